@@ -1,0 +1,22 @@
+"""Robust variable selection for regression: which columns matter, and which rows not to trust.
+
+The names in ``__all__`` are the public interface. Other modules are private, and may change.
+"""
+
+from . import datasets
+from .api import fit
+from .exceptions import ConvergenceWarning, DataWarning, InputError
+from .models.awlasso import AWLasso
+from .models.lasso import Lasso
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AWLasso",
+    "ConvergenceWarning",
+    "DataWarning",
+    "InputError",
+    "Lasso",
+    "datasets",
+    "fit",
+]

@@ -1,0 +1,82 @@
+"""The one-line entry points."""
+
+from typing import Any
+
+from .design.functions import caller_namespace
+from .exceptions import _unknown
+from .models.awlasso import AWLasso
+from .models.base import Model
+from .models.lasso import Lasso
+
+_MODELS: list[type[Model]] = [AWLasso, Lasso]
+METHODS = {model._Options.method: model for model in _MODELS}
+
+
+def _model(method: str) -> type[Model]:
+    if not isinstance(method, str) or method not in METHODS:
+        raise _unknown("method", method, METHODS)
+    return METHODS[method]
+
+
+def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any:
+    """Fit a regression, choosing its columns and finding its outliers.
+
+    Parameters
+    ----------
+    formula : str
+        An R-style formula, such as ``"y ~ ."``. A formula is code: do not take one from an
+        untrusted source.
+    data : DataFrame or dict
+        A pandas or polars frame, or a dict of columns. It is never changed.
+    method : str
+        "awlasso" or "lasso". Each model's class lists its own options.
+    **options
+        Those below, and the method's own.
+
+    Other Parameters
+    ----------------
+    sample_weight : array or column name, optional
+        Whole numbers count repeats, other weights are relative, and 0 drops the row.
+    missing : {"drop", "raise"}
+        What to do with rows that lack a value which the formula needs.
+    max_cells : float, default 5e8
+        The most rows times columns that the design may have.
+    standardize : bool, default True
+        Whether the fit is made on scaled columns. Results are always in the data's units.
+    seed : int, default 0
+        Fixes every random choice.
+    n_jobs : int, optional
+        Jobs for folds and resamples, as in joblib. The result does not depend on it.
+    progress : bool, optional
+        By default a bar appears after two seconds, in a terminal or a notebook.
+    cv : int, splitter or list of (train, test) positions
+        The folds of any cross-validation.
+    lam : float or sequence, optional
+        Linear methods: the penalty's strength, or candidates for it. By default it is tuned.
+    criterion : {"bic", "cv"}
+        Linear methods: what chooses `lam`.
+    rule : {"min", "1se"}
+        With "cv": the lowest loss, or the largest `lam` within a standard error of it.
+    penalty : {"lasso", "adaptive", "scad", "mcp"}
+        Linear methods: "mcp" by default for AWLASSO, otherwise "lasso".
+    l1_ratio : float, default 1
+        Linear methods: the share of `lam` for `penalty`; the rest is ridge.
+    penalty_factor : dict, optional
+        Linear methods: a multiple of `lam` for each named term. 0 forces the term in.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    InputError
+        A ValueError that names the column or option at fault.
+
+    Examples
+    --------
+    >>> import robustsel as rs
+    >>> rs.fit("stack_loss ~ .", data=rs.datasets.stackloss(), method="awlasso")
+    <AWLASSO 'stack_loss ~ .': 2 of 3 columns, 4 of 21 rows flagged>
+    """
+    return _model(method)._from_formula(formula, data, caller_namespace(), options).fit()

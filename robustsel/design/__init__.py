@@ -1,0 +1,1 @@
+"""Formula and frame to arrays, and back to labels."""

@@ -1,0 +1,285 @@
+"""A formula and a frame become a Design: arrays, row labels and the recipe for new rows."""
+
+import warnings
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..exceptions import DataWarning, InputError, _unknown
+from ..solvers.sample import Sample
+from .coding import code_terms, joined
+from .factors import Factor, learn
+from .frames import (
+    Label,
+    array_frame,
+    as_frame,
+    column_positions,
+    holds_numbers,
+    numbers,
+    quoted,
+    row_weights,
+)
+from .functions import capture
+from .spec import Product, Spec, refuse_non_finite, take_column
+from .syntax import ALIAS, DOT, alias, aliased, rewrite
+from .terms import Terms, check_size, parse_terms
+
+MIN_ROWS = 3
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """The options that decide which rows and columns a design has."""
+
+    sample_weight: Any = None
+    missing: str = "drop"
+    max_cells: float = 5e8
+
+
+@dataclass(frozen=True)
+class Design:
+    spec: Spec
+    sample: Sample
+    index: pd.Index  # labels of the rows used
+    used: np.ndarray  # for each row of the frame, whether it is used
+    notes: list[str]
+
+
+def design_from_arrays(y: Any, X: Any, options: DataOptions) -> Design:
+    """The design of ``y ~ .`` for a separate response and predictors."""
+    frame = array_frame(X)
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if np.shape(y) not in ((len(frame),), (len(frame), 1)):
+        raise InputError(
+            f"y must have one value for each of the {len(frame)} rows of X, but has shape {np.shape(y)}."
+        )
+    name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
+    if not isinstance(y, pd.Series):
+        y = pd.Series(np.asarray(y).ravel(), frame.index)
+    elif not isinstance(X, pd.DataFrame | pd.Series):
+        frame = frame.set_axis(y.index)
+    elif not y.index.equals(frame.index):
+        raise InputError("y and X have different row labels; align them, or pass arrays.")
+    columns = column_positions(frame)
+    while name in columns:
+        name += "_"
+    design = build_design(
+        f"{quoted(name)} ~ .", pd.concat([frame, y.rename(name)], axis=1), {}, options
+    )
+    return replace(design, spec=replace(design.spec, positional=list(columns)))
+
+
+def build_design(
+    formula: str, data: Any, caller: Mapping[str, Any], options: DataOptions
+) -> Design:
+    """Evaluate `formula` on the complete rows of `data`, with `caller`'s functions in scope."""
+    if options.missing not in ("drop", "raise"):
+        raise _unknown("value of missing", options.missing, ["drop", "raise"])
+    if not (isinstance(options.max_cells, int | float | np.number) and options.max_cells > 0):
+        raise InputError(f"max_cells must be a positive number, not {options.max_cells!r}.")
+    frame = as_frame(data)
+    positions = column_positions(frame)
+    names = list(positions)
+    numeric = holds_numbers(frame)
+    left, right = rewrite(formula, positions)
+
+    in_dot = np.ones(len(names), bool)
+    in_dot[aliased(left.code)] = False
+    weights = options.sample_weight
+    if isinstance(weights, str | int):
+        if weights not in positions:
+            raise _unknown("sample_weight column", weights, names)
+        in_dot[positions[weights]] = False
+        weights = frame.iloc[:, positions[weights]]
+    weights = np.ones(len(frame)) if weights is None else row_weights(weights, frame.index)
+
+    parsed = parse_terms(right, np.flatnonzero(in_dot), numeric, len(frame), options.max_cells)
+    named = {
+        c: _factor(c, text, caller, positions, names)
+        for c, text in parsed.typed.items()
+        if c != DOT
+    }
+    response = _factor(left.code, left.source, caller, positions, names)
+    terms = [_as_direct(term, numeric) for term in parsed.terms]
+    parsed = replace(parsed, terms=terms)
+    codes = list(dict.fromkeys(code for term in terms if isinstance(term, tuple) for code in term))
+    factors = [named.get(code) or _factor(code, code, caller, positions, names) for code in codes]
+    sources = np.concatenate([t for t in terms if isinstance(t, np.ndarray)] + [np.empty(0, int)])
+    inputs = sorted({j for code in codes for j in aliased(code)})
+    if np.isin(aliased(left.code), np.r_[sources, inputs]).all():
+        raise InputError(
+            f"The response {response.label!r} is on both sides of the formula; remove it from the right."
+        )
+    check_size(len(frame), len(sources), options.max_cells)
+
+    direct = numbers(frame, sources)
+    finite = np.isfinite(direct).all()
+    inputs = sorted({*inputs, *aliased(left.code)})
+    used, notes = _usable_rows(
+        frame, inputs if finite else [*sources, *inputs], weights, options.missing
+    )
+    index, rows = frame.index, int(used.sum())
+    if rows < len(frame):
+        direct, index, weights = direct[used], index[used], weights[used]
+    columns = {names[j]: take_column(frame, j, used) for j in inputs}
+
+    response, y, _ = learn(response, columns, rows, categorical=False)
+    if response.width != 1:
+        raise InputError(f"The response {response.label!r} must be one column.")
+    refuse_non_finite(y, [response.label], index)
+    learned = [learn(factor, columns, rows) for factor in factors]
+    factors = [factor for factor, _, _ in learned]
+    for code, factor in zip(codes, factors):
+        if factor.levels is not None:
+            _check_levels(factor, rows, implied=code not in named)
+            if len(factor.levels) == 1:
+                notes.append(f"{factor.label} has a single level.")
+
+    widths = {code: len(f.levels or ()) or f.width for code, f in zip(codes, factors)}
+    products = sum(prod(widths[code] for code in t) for t in terms if isinstance(t, tuple))
+    check_size(rows, len(sources) + products, options.max_cells)
+    spec = _lay_out(
+        formula, response.label, parsed, codes, factors, [c for _, _, c in learned], names
+    )
+    X = spec.assemble(direct, [values for _, values, _ in learned])
+    if spec.products or not finite:
+        refuse_non_finite(X, spec.labels, index)
+    sample = Sample(X, y[:, 0].copy(), _as_counts(weights), spec.term_of, spec.intercept)
+    return Design(spec, sample, index, used, notes)
+
+
+def _factor(
+    code: str, text: str, caller: Mapping[str, Any], positions: dict[Label, int], names: list[Label]
+) -> Factor:
+    inputs = {alias(j): names[j] for j in aliased(code)}
+    if code in inputs:
+        return Factor(inputs[code], code, inputs, {}, {})
+    if not inputs and "(" not in code:
+        raise _unknown("column", text, names)
+    try:
+        captured = capture(code, caller, positions)
+    except SyntaxError as error:
+        raise InputError(
+            f"Cannot read {text!r}. A column name with spaces or symbols goes in `backticks`."
+        ) from error
+    if not inputs:
+        raise InputError(f"{text!r} uses no column of the data; put its values in the frame.")
+    return Factor(text, code, inputs, captured, {})
+
+
+def _as_direct(term: tuple[str, ...] | np.ndarray, numeric: np.ndarray) -> Any:
+    """A term that is one plain numeric column becomes its position, to go straight to numpy."""
+    match = isinstance(term, tuple) and len(term) == 1 and ALIAS.fullmatch(term[0])
+    return np.array([int(match[1])]) if match and numeric[int(match[1])] else term
+
+
+def _usable_rows(
+    frame: pd.DataFrame, columns: list[int], weights: np.ndarray, missing: str
+) -> tuple[np.ndarray, list[str]]:
+    if len(frame) < MIN_ROWS:
+        raise InputError(f"A fit needs at least {MIN_ROWS} rows, but the data has {len(frame)}.")
+    wanted = weights != 0
+    holes = frame.iloc[:, columns].isna().to_numpy() & wanted[:, None]
+    incomplete = holes.any(axis=1) | np.isnan(weights)
+    used = wanted & ~incomplete
+    notes = [] if wanted.all() else [f"Rows dropped for a weight of zero: {(~wanted).sum()}."]
+    advice = ""
+    if incomplete.any():
+        counts = np.r_[holes.sum(axis=0), np.isnan(weights).sum()]
+        labels = [*frame.columns[columns], "sample_weight"]
+        worst = f"{labels[counts.argmax()]!r} ({counts.max()} of {wanted.sum()} rows)"
+        if missing == "raise":
+            raise InputError(f"Values are missing in {worst}. Fill them, or use missing='drop'.")
+        notes.append(f"Rows dropped for missing values: {incomplete.sum()}, most in {worst}.")
+        advice = f" Most values are missing in {worst}: fill or drop that column."
+    if used.sum() < MIN_ROWS:
+        raise InputError(
+            f"A fit needs at least {MIN_ROWS} usable rows, but {used.sum()} are left.{advice}"
+        )
+    return used, notes
+
+
+def _check_levels(factor: Factor, rows: int, implied: bool) -> None:
+    count = len(factor.levels or ())
+    message = (
+        f"{factor.label!r} has {count} levels in {rows} rows, and looks like an identifier. Drop it "
+        f"with '- {quoted(factor.label)}', or name it in the formula to keep it."
+    )
+    if implied and count >= 10 and 2 * count > rows:
+        raise InputError(message)
+    if implied and count > 100:
+        warnings.warn(message, DataWarning, stacklevel=5)
+
+
+def _as_counts(weights: np.ndarray) -> np.ndarray:
+    """Whole numbers count repeats. Other weights are relative, and are scaled to a mean of one."""
+    return weights.copy() if (weights == np.round(weights)).all() else weights / weights.mean()
+
+
+def _lay_out(
+    formula: str,
+    response: Label,
+    parsed: Terms,
+    codes: list[str],
+    factors: list[Factor],
+    contrasts: list[Any],
+    names: list[Label],
+) -> Spec:
+    number = {code: k for k, code in enumerate(codes)}
+
+    def members(term: Any) -> tuple[int, ...]:
+        return tuple(number[code] for code in term)
+
+    # A plain column that also enters an interaction takes part in the choice of contrasts.
+    singles = [(alias(t[0]),) for t in parsed.terms if isinstance(t, np.ndarray) and len(t) == 1]
+    to_code = [t for t in singles if t[0] in number] + [
+        t for t in parsed.terms if isinstance(t, tuple)
+    ]
+    codings = code_terms([members(t) for t in to_code], factors, contrasts, parsed.intercept)
+
+    labels: list[Label] = []
+    terms: list[Label] = []
+    sources: list[Label] = []
+    products, direct, widths = [], [np.empty(0, int)], [np.empty(0, int)]
+    for term in parsed.terms:
+        start = len(labels)
+        if isinstance(term, np.ndarray):
+            run = [names[j] for j in term.tolist()]
+            labels += run
+            terms += run
+            sources += run
+            direct.append(np.arange(start, len(labels)))
+            widths.append(np.ones(len(run), int))
+            continue
+        for block in codings[members(term)]:
+            if block.labels:
+                products.append(Product(len(labels), block.factors, block.contrasts))
+                labels += block.labels
+        terms.append(joined([factors[k].label for k in members(term)]))
+        widths.append(np.array([len(labels) - start]))
+    copied = np.concatenate(direct)
+    if products:
+        # A column named like a generated one, such as "a:b", is told apart by its backticks.
+        counts = Counter(labels)
+        for j in copied:
+            labels[j] = quoted(labels[j]) if counts[labels[j]] > 1 else labels[j]
+    term_of = np.repeat(np.arange(len(terms)), np.concatenate(widths))
+    return Spec(
+        formula,
+        response,
+        parsed.intercept,
+        labels,
+        terms,
+        term_of,
+        copied,
+        sources,
+        factors,
+        products,
+        None,
+    )

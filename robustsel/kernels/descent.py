@@ -1,0 +1,247 @@
+"""Weighted coordinate descent, and the concentration steps of trimmed fits that run on it.
+
+Matrices arrive transposed and in C order, so that ``A[j]`` is column j. Row weights ``u`` sum to
+one. Coefficient j is penalised on the scale ``unit[j] * beta[j]``.
+"""
+
+import numpy as np
+
+from .compile import kernel
+
+Array = np.ndarray
+
+L1, MCP, SCAD = 0, 1, 2
+# MCP bends at 2, not the usual 3, which leaves weak slopes shrunk where noise columns enter.
+MCP_BEND, SCAD_BEND = 2.0, 3.7
+
+
+@kernel
+def moments(A: Array, j: int, u: Array, centred: bool, mean: Array, curvature: Array) -> None:
+    """Store the weighted mean and variance of column j; the variance of a constant is 0."""
+    centre = 0.0
+    if centred:
+        for i in range(len(u)):
+            centre += u[i] * A[j, i]
+    total = 0.0
+    for i in range(len(u)):
+        gap = A[j, i] - centre
+        total += u[i] * gap * gap
+    mean[j] = centre
+    curvature[j] = total if total > 1e-24 * centre * centre else 0.0
+
+
+@kernel
+def all_moments(A: Array, u: Array, centred: bool, mean: Array, curvature: Array) -> None:
+    for j in range(len(mean)):
+        moments(A, j, u, centred, mean, curvature)
+
+
+@kernel
+def descend(
+    A: Array,
+    gram: bool,
+    u: Array,
+    centred: bool,
+    mean: Array,
+    curvature: Array,
+    unit: Array,
+    factor: Array,
+    state: Array,
+    gradient: Array,
+    beta: Array,
+    l1: float,
+    l2: float,
+    screen: float,
+    shape: int,
+    tol: float,
+    max_sweeps: int,
+) -> bool:
+    """Minimise half the weighted mean square plus the penalty, in place, from `beta`.
+
+    With `gram`, A is the centred Gram matrix and `state` is the gradient; otherwise `state` is
+    ``u * residual``. Columns whose last `gradient` is at most `screen` wait until the rest have
+    converged. A negative curvature is filled in when its column is first needed. MCP and SCAD
+    are majorised by their tangent at each update, so every update lowers the objective.
+    """
+    p, m = len(beta), len(state)
+    working = np.empty(p, np.int64)
+    waiting = np.empty(p, np.int64)
+    size = rest = 0
+    for j in range(p):
+        if curvature[j] == 0.0:
+            continue
+        if beta[j] != 0.0 or abs(gradient[j]) > screen * factor[j] * unit[j]:
+            working[size] = j
+            size += 1
+        else:
+            waiting[rest] = j
+            rest += 1
+    everything = True
+    for _ in range(max_sweeps):
+        largest = 0.0
+        for k in range(size):
+            j = working[k]
+            old = beta[j]
+            if old == 0.0 and not everything:
+                continue
+            if curvature[j] < 0.0:
+                moments(A, j, u, centred, mean, curvature)
+            if curvature[j] == 0.0:
+                beta[j] = 0.0
+                continue
+            if gram:
+                slope = state[j]
+            else:
+                slope = 0.0
+                for i in range(m):
+                    slope += A[j, i] * state[i]
+            gradient[j] = slope
+            threshold = l1 * factor[j]
+            scaled = abs(old) * unit[j]
+            if shape == MCP:
+                threshold = max(threshold - scaled / MCP_BEND, 0.0)
+            elif shape == SCAD and scaled > threshold:
+                threshold = max(SCAD_BEND * threshold - scaled, 0.0) / (SCAD_BEND - 1.0)
+            target = slope + curvature[j] * old
+            # The margin keeps rounding from admitting the twin of an active column.
+            excess = abs(target) - threshold * unit[j]
+            new = 0.0
+            if excess > 1e-10 * abs(target):
+                new = excess / (curvature[j] + l2 * factor[j] * unit[j] * unit[j])
+                new = new if target > 0.0 else -new
+            change = new - old
+            if change == 0.0:
+                continue
+            beta[j] = new
+            largest = max(largest, curvature[j] * change * change)
+            if gram:
+                for i in range(m):
+                    state[i] -= change * A[j, i]
+            else:
+                centre = mean[j]
+                for i in range(m):
+                    state[i] -= change * u[i] * (A[j, i] - centre)
+        if largest > tol or not everything:
+            everything = largest <= tol
+            continue
+        before, still = size, 0
+        for k in range(rest):
+            j = waiting[k]
+            if gram:
+                slope = state[j]
+            else:
+                slope = 0.0
+                for i in range(m):
+                    slope += A[j, i] * state[i]
+            gradient[j] = slope
+            if abs(slope) > l1 * factor[j] * unit[j]:
+                working[size] = j
+                size += 1
+            else:
+                waiting[still] = j
+                still += 1
+        rest = still
+        if size == before:
+            return True
+    return False
+
+
+@kernel
+def trim(resid: Array, w: Array, keep: float, order: Array, u: Array) -> None:
+    """Give `u` the share of each row among the `keep` units of weight that fit best."""
+    low, high, room = 0, len(order), keep
+    while high - low > 1:
+        pivot = abs(resid[order[(low + high) // 2]])
+        left, right, below = low, high - 1, 0.0
+        while left <= right:
+            while abs(resid[order[left]]) < pivot:
+                left += 1
+            while abs(resid[order[right]]) > pivot:
+                right -= 1
+            if left <= right:
+                order[left], order[right] = order[right], order[left]
+                left += 1
+                right -= 1
+        split = left if left < high else high - 1
+        for k in range(low, split):
+            below += w[order[k]]
+        if below < room:
+            low, room = split, room - below
+        else:
+            high = split
+    for k in range(len(order)):
+        u[order[k]] = w[order[k]] / keep if k < low else 0.0
+    u[order[low]] = room / keep
+
+
+@kernel
+def concentrate(
+    A: Array,
+    y: Array,
+    w: Array,
+    keep: float,
+    centred: bool,
+    unit: Array,
+    factor: Array,
+    l1: float,
+    l2: float,
+    relative: bool,
+    shape: int,
+    steps: int,
+    tol: float,
+    max_sweeps: int,
+    beta: Array,
+    u: Array,
+    resid: Array,
+    gram: bool,
+) -> tuple[float, bool]:
+    """Alternate a penalised fit to the rows `u` with keeping the rows that fit best, in place.
+
+    With `relative`, `l1` is a multiple of the kept rows' root mean square, as in the square-root
+    lasso. Gives their mean square, and whether they stopped changing. `gram` must be False: a
+    literal would compile `descend` a second time.
+    """
+    p, n = len(beta), len(y)
+    mean, curvature, gradient = np.empty(p), np.empty(p), np.empty(p)
+    state, before, order = np.empty(n), np.empty(n), np.empty(n, np.int64)
+    for i in range(n):
+        order[i] = i
+    for j in range(p):
+        gradient[j] = 0.0
+    loss, settled = 0.0, False
+    for step in range(steps + 1):
+        for i in range(n):
+            resid[i] = y[i]
+        for j in range(p):
+            curvature[j] = -1.0
+            if beta[j] != 0.0:
+                slope = beta[j]
+                for i in range(n):
+                    resid[i] -= slope * A[j, i]
+        for turn in range(2):
+            centre = 0.0
+            if centred:
+                for i in range(n):
+                    centre += u[i] * resid[i]
+            for i in range(n):
+                resid[i] -= centre
+            if turn == 0 and step > 0:
+                for i in range(n):
+                    before[i] = u[i]
+                trim(resid, w, keep, order, u)
+                moved = 0.0
+                for i in range(n):
+                    moved += abs(u[i] - before[i])
+                settled = settled and moved < 1e-9
+        loss = 0.0
+        for i in range(n):
+            state[i] = u[i] * resid[i]
+            loss += state[i] * resid[i]
+        if step == steps or settled:
+            break
+        level = l1 * np.sqrt(loss) if relative else l1
+        settled = descend(
+            A, gram, u, centred, mean, curvature, unit, factor, state, gradient, beta,
+            level, l2, level, shape, tol * loss, max_sweeps,
+        )  # fmt: skip
+    return loss, settled

@@ -1,0 +1,1 @@
+"""One file for each method: its options, and which solver and tuning it uses."""

@@ -1,0 +1,93 @@
+"""The adaptive-weight lasso."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from ..exceptions import InputError
+from ..solvers.awlasso import AdaptiveWeights
+from ..solvers.awlasso_paper import PaperSchedule
+from ..solvers.path import PathSolver
+from ..solvers.sample import Sample
+from ..solvers.scaled import scale_sample
+from ..solvers.self_paced import PAPER, SCALED, Schedule
+from ..tuning.lam import LinearFit
+from ..tuning.work import Work
+from .linear import LinearModel, LinearOptions
+
+_MAX_THRESHOLDS = 1_000
+
+
+@dataclass(frozen=True)
+class AWLassoOptions(LinearOptions):
+    method = "awlasso"
+    title = "AWLASSO"
+
+    penalty: Any = None
+    schedule: str = "scaled"
+    gamma: Any = None
+    mu: Any = None
+    k0: Any = None
+    k_end: Any = None
+
+    def __post_init__(self) -> None:
+        self._choice("schedule", ("scaled", "paper"))
+        paper = self.schedule == "paper"
+        if self.penalty is None:
+            self._set("penalty", "lasso" if paper else "mcp")
+        super().__post_init__()
+        for field in fields(Schedule):
+            if getattr(self, field.name) is None:
+                self._set(field.name, getattr(PAPER if paper else SCALED, field.name))
+            self._number(field.name, 1 if field.name == "mu" else 0, ends="()")
+        if self.k0 <= self.k_end:
+            raise InputError(f"k0 ({self.k0:g}) must be above k_end ({self.k_end:g}).")
+        if np.log(self.k0 / self.k_end) > _MAX_THRESHOLDS * np.log(self.mu):
+            raise InputError(f"mu takes over {_MAX_THRESHOLDS} steps from k0 to k_end; raise it.")
+
+    def solver(self, sample: Sample, work: Work) -> PathSolver:
+        schedule = Schedule(self.gamma, self.mu, self.k0, self.k_end)
+        data = scale_sample(sample, self.standardize, robust=self.schedule == "scaled")
+        if self.schedule == "paper":
+            return PaperSchedule(data, schedule, self.seed)
+        return AdaptiveWeights(data, self.penalty_factor, schedule, self.seed, work.track)
+
+    def facts(self, fit: LinearFit) -> dict[str, Any]:
+        if self.schedule == "paper":
+            rule = f"paper (gamma {self.gamma:g}, mu {self.mu:g}, k from {self.k0:g} to {self.k_end:g})"
+        else:
+            full = 1 / (self.k_end + 1 / self.gamma)
+            rule = f"scaled (weight 1 within {full:.2g} scales, 0 beyond {1 / self.k_end:.2g})"
+        return {"Schedule": rule, **super().facts(fit)}
+
+
+class AWLasso(LinearModel):
+    """The adaptive-weight lasso (Guo, Wang and Su 2019): selects columns and weights rows.
+
+    Alternates the weights ``v = clip(gamma (scale / |r| - k), 0, 1)`` with the slopes that
+    minimise ``sum(v r^2) / (2 sum(v)) + penalty``, while k falls from `k0` to `k_end`.
+
+    Parameters
+    ----------
+    y, X : array or frame
+        The response and the predictors; the intercept is added.
+    schedule : {"scaled", "paper"}
+        "scaled" starts from a high-breakdown fit, re-estimates the scale from the kept rows, and
+        defaults to the MCP penalty. "paper" is the published algorithm: a random half to start,
+        a scale of 1, the loss over 2n and the L1 penalty. It does not resist leverage outliers.
+    gamma, mu, k0, k_end : float, optional
+        k is divided by `mu` at each step. The defaults are 10, 1.2, 0.4 and 1 / 3.5 for "scaled",
+        and 0.4, 1.2, 2.5 and 0.0001 for "paper".
+    **options
+        Those of all linear methods; see `robustsel.fit`.
+
+    Examples
+    --------
+    >>> import robustsel as rs
+    >>> result = rs.AWLasso.from_formula("stack_loss ~ .", rs.datasets.stackloss()).fit()
+    >>> result.selected, list(result.outliers)
+    (['air_flow', 'water_temp'], [1, 3, 4, 21])
+    """
+
+    _Options = AWLassoOptions

@@ -1,0 +1,93 @@
+"""A model: a method bound to its data, ready to be fitted."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from ..design.build import DataOptions, build_design, design_from_arrays
+from ..design.functions import caller_namespace
+from ..exceptions import ConvergenceWarning, InputError
+from ..results.base import Result
+from .options import Options
+
+R = TypeVar("R", bound=Result)
+
+
+class Model(Generic[R]):
+    """The base class of all models.
+
+    Parameters
+    ----------
+    y : array or Series
+        The response.
+    X : array or DataFrame
+        The predictors, without an intercept column. An array's columns are named x1, x2, ...
+    **options
+        See `robustsel.fit`.
+    """
+
+    _Options: ClassVar[type[Options]]
+    _Result: ClassVar[Any]
+
+    def __init__(self, y: Any, X: Any, **options: Any):
+        self._given = options
+        self._design = design_from_arrays(y, X, self._Options.split(options)[0])
+
+    @classmethod
+    def from_formula(cls, formula: str, data: Any, **options: Any) -> Self:
+        """Build the model from an R-style formula.
+
+        Parameters
+        ----------
+        formula : str
+            Such as ``"y ~ ."``. A formula is code: do not take one from an untrusted source.
+        data : DataFrame or dict
+            A pandas or polars frame, or a dict of columns. It is never changed.
+        **options
+            See `robustsel.fit`.
+
+        Returns
+        -------
+        Model
+        """
+        return cls._from_formula(formula, data, caller_namespace(), options)
+
+    @classmethod
+    def _from_formula(
+        cls, formula: str, data: Any, caller: Mapping[str, Any], options: dict[str, Any]
+    ) -> Self:
+        model = cls.__new__(cls)
+        model._given = options
+        model._design = build_design(formula, data, caller, cls._Options.split(options)[0])
+        return model
+
+    def fit(self, **options: Any) -> R:
+        """Fit the model.
+
+        Parameters
+        ----------
+        **options
+            These override the options that the model was built with. ``sample_weight``,
+            ``missing`` and ``max_cells`` shape the data, so only the constructor takes them.
+
+        Returns
+        -------
+        Result
+        """
+        for field in fields(DataOptions):
+            if field.name in options:
+                raise InputError(f"Pass {field.name} when you build the model, not to its fit().")
+        settings = self._Options.split(self._given | options)[1].on(self._design)
+        result = self._Result._of(self._design, settings, settings.solve(self._design.sample))
+        if not result.converged:
+            warnings.warn(
+                f"{settings.title} stopped at an iteration cap, so the fit may be inexact.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return result
+
+    def __repr__(self) -> str:
+        n, p = self._design.sample.X.shape
+        return f"<{type(self).__name__} model: {n} rows, {p} columns>"

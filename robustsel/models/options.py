@@ -1,0 +1,102 @@
+"""The options that every method has, and the checks on option values."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields, replace
+from math import inf, isfinite
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..design.build import DataOptions, Design
+from ..exceptions import InputError, _unknown
+from ..solvers.sample import Sample
+from ..tuning.folds import read_folds
+from ..tuning.work import Work
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Options that are checked, and turned into plain Python values, as they are made."""
+
+    def _set(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+
+    def _choice(self, name: str, known: Collection[str]) -> None:
+        value = getattr(self, name)
+        if not isinstance(value, str) or value not in known:
+            raise _unknown(name, value, known)
+
+    def _flag(self, name: str) -> None:
+        value = getattr(self, name)
+        if not isinstance(value, bool | np.bool_):
+            raise InputError(f"{name} must be True or False, not {value!r}.")
+        self._set(name, bool(value))
+
+    def _number(
+        self, name: str, low: float, high: float = inf, ends: str = "[]", whole: bool = False
+    ) -> None:
+        """Check against an interval with the given `ends`. None passes where it is the default."""
+        value = getattr(self, name)
+        if value is None and getattr(type(self), name) is None:
+            return
+        number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+        x = float(value) if number else np.nan
+        above, below = (
+            x >= low if ends[0] == "[" else x > low,
+            x <= high if ends[1] == "]" else x < high,
+        )
+        if not (isfinite(x) and above and below):
+            interval = f"{ends[0]}{low:g}, {high:g}{ends[1] if high < inf else ')'}"
+            raise InputError(
+                f"{name} must be a {'whole ' * whole}number in {interval}, not {value!r}."
+            )
+        self._set(name, int(value) if whole else x)
+
+
+@dataclass(frozen=True)
+class Options(Checked, ABC):
+    """A method and its settings: all that is needed to fit it to a sample."""
+
+    method: ClassVar[str]
+    title: ClassVar[str]
+
+    standardize: bool = True
+    seed: int = 0
+    n_jobs: int | None = None
+    progress: bool | None = None
+    cv: Any = 10
+
+    def __post_init__(self) -> None:
+        self._flag("standardize")
+        self._number("seed", 0, whole=True)
+        self._number("n_jobs", -inf, whole=True)
+        if self.n_jobs == 0:
+            raise InputError("n_jobs must not be 0; use 1, or -1 for all cores.")
+        if self.progress is not None:
+            self._flag("progress")
+
+    @classmethod
+    def split(cls, given: Mapping[str, Any]) -> tuple[DataOptions, Self]:
+        """The user's keywords, as those of the design and those of the method."""
+        of_data, own = ([f.name for f in fields(c)] for c in (DataOptions, cls))
+        for name in given:
+            if name not in of_data + own:
+                raise _unknown(f"{cls.method} option", name, own + of_data)
+        return (
+            DataOptions(**{k: v for k, v in given.items() if k in of_data}),
+            cls(**{k: v for k, v in given.items() if k in own}),
+        )
+
+    @property
+    def work(self) -> Work:
+        return Work(self.n_jobs, self.progress)
+
+    def on(self, design: Design) -> Self:
+        """These options with labels and row positions resolved against `design`."""
+        return replace(self, cv=read_folds(self.cv, design.used))
+
+    @abstractmethod
+    def solve(self, sample: Sample) -> Any:
+        """Fit the method, tuning and all."""

@@ -1,0 +1,1 @@
+"""Summary tables and plots, from plain tables."""

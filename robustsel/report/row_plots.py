@@ -1,0 +1,99 @@
+"""Plots with a point for each row: the weights, and the diagnostic panel."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from .canvas import BLUE, GREEN, GREY, GUIDE, ORANGE, RED, Axes, Figure, label_points, panels
+
+KINDS = {
+    "regular": (BLUE, "o"),
+    "vertical outlier": (ORANGE, "^"),
+    "good leverage": (GREEN, "s"),
+    "bad leverage": (RED, "D"),
+}
+_LABELLED = 6
+
+
+def plot_weights(
+    rows: pd.DataFrame, history: pd.DataFrame | None, threshold: str, ax: Axes
+) -> Axes | Figure:
+    """Each row's weight and, given `history` (thresholds by rows), how some of them moved."""
+    axes = panels(ax, 1) if history is None else panels(ax, 2, (10, 3.8))
+    _scatter(axes[0], np.arange(1, len(rows) + 1), rows["weight"].to_numpy(), rows)
+    axes[0].set(xlabel="Row position", ylabel="Weight", ylim=(-0.05, 1.05))
+    axes[0].locator_params("x", integer=True)
+    axes[0].set_title("Row weights", loc="left")
+    axes[0].legend(
+        frameon=False,
+        fontsize=8,
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.16),
+        ncols=4,
+        columnspacing=0.8,
+        handletextpad=0.1,
+    )
+    if history is None:
+        return axes[0]
+    last = history.iloc[-1].to_numpy()
+    for name, colour, chosen in (
+        ("ends at 1", BLUE, last == 1),
+        ("ends between", GREY, (last > 0) & (last < 1)),
+        ("ends at 0", RED, last == 0),
+    ):
+        if chosen.any():
+            lines = axes[1].plot(
+                history.index, history.to_numpy()[:, chosen], color=colour, alpha=0.6, linewidth=1
+            )
+            lines[0].set_label(name)
+    if history.index[-1] > 20 * history.index[0]:
+        axes[1].set_xscale("log")
+    axes[1].set(xlabel=threshold, ylabel="Weight", ylim=(-0.05, 1.05))
+    axes[1].set_title("As the threshold rose", loc="left")
+    axes[1].legend(
+        frameon=False, fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=3
+    )
+    return axes[0].figure
+
+
+def plot_diagnostics(
+    rows: pd.DataFrame, fitted: np.ndarray, cutoff: float, leverage_cutoff: float, ax: Axes
+) -> Figure:
+    """The outlier map, residuals against fitted values, and a normal Q-Q plot."""
+    axes = panels(ax, 3, (12, 3.9))
+    resid = rows["std_resid"].to_numpy()
+    normal = ndtri((resid.argsort().argsort() + 0.5) / len(resid))
+    views = (
+        ("Outlier map", "Robust distance in x", rows["leverage"].to_numpy()),
+        ("Residuals against fitted", "Fitted value", fitted),
+        ("Normal Q-Q", "Normal quantile", normal),
+    )
+    for one, (title, name, x) in zip(axes, views):
+        if np.abs(resid).max() > 15 * cutoff:
+            # Gross outliers would otherwise squeeze all other rows onto one line.
+            one.set_yscale("symlog", linthresh=10)
+        one.set(xlabel=name, ylabel="Standardised residual")
+        one.set_title(title, loc="left")
+        for side in (-cutoff, cutoff) if one is not axes[2] else ():
+            one.axhline(side, **GUIDE)
+        if one is axes[0] and np.isfinite(leverage_cutoff):
+            one.axvline(leverage_cutoff, **GUIDE)
+        if one is axes[2]:
+            one.plot(np.sort(normal), np.sort(normal), **GUIDE)
+        _scatter(one, x, resid, rows)
+    axes[2].legend(frameon=False, fontsize=8)
+    return axes[0].figure
+
+
+def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, rows: pd.DataFrame) -> None:
+    many = len(rows) > 2_000
+    for kind, (colour, marker) in KINDS.items():
+        chosen = (rows["kind"] == kind).to_numpy()
+        if chosen.any():
+            ax.plot(
+                x[chosen], y[chosen], marker, color=colour, label=kind, alpha=0.75,
+                markersize=2 if many else 4.5, markeredgewidth=0, rasterized=many,
+            )  # fmt: skip
+    flagged = np.flatnonzero(rows["kind"].isin(["vertical outlier", "bad leverage"]))
+    worst = flagged[np.argsort(-np.abs(rows["std_resid"].to_numpy()[flagged]))[:_LABELLED]]
+    label_points(ax, x[worst], y[worst], rows.index[worst])

@@ -1,0 +1,152 @@
+"""A summary as text, HTML and LaTeX. Every cell is escaped, so labels stay text."""
+
+import html
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+_WIDTH = 78
+_CELL = 40
+_LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "²": r"\textsuperscript{2}",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    numeric: list[bool]
+
+
+def table(title: str, columns: dict[str, Any], most: int | None = None) -> Table:
+    """The first `most` rows of `columns`; the title says when there are more."""
+    values = [list(column) for column in columns.values()]
+    count = len(values[0])
+    if most is not None and count > most:
+        title += f" (first {most} of {count:,})"
+    rows = [[cell(value) for value in row] for row in zip(*(v[:most] for v in values))]
+    numeric = [k > 0 and not any(isinstance(x, str) for x in v) for k, v in enumerate(values)]
+    return Table(title, list(columns), rows, numeric)
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, float | np.floating):
+        return (
+            ""
+            if np.isnan(value)
+            else f"{value:.0f}"
+            if 1e4 <= abs(value) < 1e8
+            else f"{value + 0:.4g}"
+        )
+    return " ".join(str(value).split())
+
+
+def listing(labels: Sequence[Any], most: int = 6) -> str:
+    rest = f" and {len(labels) - most:,} more" if len(labels) > most else ""
+    return ", ".join(str(label) for label in labels[:most]) + rest
+
+
+class Summary:
+    """A report that prints as text, and shows as HTML in a notebook."""
+
+    def __init__(
+        self, title: str, facts: dict[str, Any], tables: Iterable[Table], notes: Iterable[str]
+    ):
+        self._title = title
+        self._facts = [[name, cell(value)] for name, value in facts.items()]
+        self._tables = [t for t in tables if t.rows]
+        self._notes = [cell(note) for note in notes]
+
+    def as_text(self) -> str:
+        """Return the summary as aligned plain text."""
+        lines = [self._title, "=" * _WIDTH]
+        indent = max((len(name) for name, _ in self._facts), default=0) + 2
+        for name, value in self._facts:
+            wrapped = textwrap.wrap(value, _WIDTH - indent, max_lines=3, placeholder=" ...")
+            lines.append(name.ljust(indent) + ("\n" + " " * indent).join(wrapped))
+        for t in self._tables:
+            grid = [[_shorten(text) for text in row] for row in (t.header, *t.rows)]
+            widths = [max(map(_width, column)) for column in zip(*grid)]
+            lines += ["", t.title, "-" * _WIDTH]
+            lines += ["  ".join(map(_pad, row, widths, t.numeric)).rstrip() for row in grid]
+        lines.append("=" * _WIDTH)
+        lines += [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in self._notes]
+        return "\n".join(lines)
+
+    def as_html(self) -> str:
+        """Return the summary as HTML tables."""
+
+        def row(tag: str, texts: list[str], numeric: list[bool]) -> str:
+            cells = (
+                f'<{tag} style="text-align:{"right" if right else "left"}">{html.escape(text)}</{tag}>'
+                for text, right in zip(texts, numeric)
+            )
+            return f"<tr>{''.join(cells)}</tr>"
+
+        # The classes keep a notebook from reading a label's dollar signs as mathematics.
+        lines = ['<div class="tex2jax_ignore mathjax_ignore">']
+        for t in self._all_tables():
+            lines.append(f"<table>\n<caption>{html.escape(t.title)}</caption>")
+            lines += [row("th", t.header, t.numeric)] if t.header else []
+            lines += [*(row("td", texts, t.numeric) for texts in t.rows), "</table>"]
+        lines += [f"<p>{html.escape(note)}</p>" for note in self._notes]
+        return "\n".join([*lines, "</div>"])
+
+    def as_latex(self) -> str:
+        """Return the summary as LaTeX tables that need no package."""
+
+        def row(texts: list[str]) -> str:
+            return " & ".join(map(_latex, texts)) + r" \\"
+
+        lines = []
+        for t in self._all_tables():
+            layout = "".join("r" if right else "l" for right in t.numeric)
+            lines += [r"\begin{center}", rf"\textbf{{{_latex(t.title)}}}\par"]
+            lines += [rf"\begin{{tabular}}{{{layout}}}", r"\hline"]
+            lines += [row(t.header), r"\hline"] if t.header else []
+            lines += [*map(row, t.rows), r"\hline", r"\end{tabular}", r"\end{center}"]
+        return "\n".join(lines + [rf"\noindent {_latex(note)}\par" for note in self._notes])
+
+    def _all_tables(self) -> list[Table]:
+        return [Table(self._title, [], self._facts, [False, False]), *self._tables]
+
+    __str__ = __repr__ = as_text
+    _repr_html_ = as_html
+
+
+def _latex(text: str) -> str:
+    return "".join(_LATEX.get(c, c) for c in text)
+
+
+def _width(text: str) -> int:
+    """The terminal columns that `text` takes: two for a Chinese character, none for an accent."""
+    return sum(
+        0
+        if unicodedata.category(c) in ("Mn", "Cf")
+        else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in text
+    )
+
+
+def _shorten(text: str) -> str:
+    return text if len(text) <= _CELL else f"{text[: _CELL - 15]}...{text[-12:]}"
+
+
+def _pad(text: str, width: int, right: bool) -> str:
+    space = " " * (width - _width(text))
+    return space + text if right else text + space

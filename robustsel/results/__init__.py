@@ -1,0 +1,1 @@
+"""Labelled, read-only results."""

@@ -1,0 +1,225 @@
+"""What the result of every method offers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..design.build import Design
+from ..design.frames import Label
+from ..design.spec import Spec
+from ..report import row_plots
+from ..report.canvas import Axes, Figure
+from ..report.summary import Summary, Table, listing, table
+from ..solvers.distances import Distances, robust_distances
+from ..solvers.sample import Sample
+
+
+class Fit(Protocol):
+    """A method's fit, on arrays."""
+
+    @property
+    def scale(self) -> float: ...
+    @property
+    def cutoff(self) -> float: ...
+    @property
+    def converged(self) -> bool: ...
+    @property
+    def selected(self) -> np.ndarray: ...
+    @property
+    def weights(self) -> np.ndarray: ...
+    @property
+    def outliers(self) -> np.ndarray: ...
+    def predict(self, X: np.ndarray) -> np.ndarray: ...
+
+
+F = TypeVar("F", bound=Fit)
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What the summary says of the training data."""
+
+    used: int
+    dropped: int
+    flagged: int
+    r_squared: float
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The training rows."""
+
+    sample: Sample
+    index: pd.Index
+    fitted: np.ndarray
+
+
+class Result(ABC, Generic[F]):
+    """A fitted model. `robustsel.fit` and ``Model.fit`` make these."""
+
+    def __init__(self, spec: Spec, options: Any, fit: F, overview: Overview, rows: Rows):
+        self._spec, self._options, self._fit = spec, options, fit
+        self._overview, self._rows = overview, rows
+
+    @classmethod
+    def _of(cls, design: Design, options: Any, fit: F) -> "Result[F]":
+        sample, notes = design.sample, list(design.notes)
+        constant = [design.spec.labels[j] for j in np.flatnonzero(~sample.varying())]
+        if constant:
+            notes.append(f"Constant, so left at 0: {listing(constant)}.")
+        fitted = fit.predict(sample.X)
+        w = sample.w * fit.weights * ~fit.outliers
+        centre = w @ sample.y / w.sum() if sample.intercept and w.any() else 0
+        left, total = w @ (sample.y - fitted) ** 2, w @ (sample.y - centre) ** 2
+        r_squared = float(1 - left / total) if total > 1e-28 * centre**2 * w.sum() else np.nan
+        n = len(fitted)
+        overview = Overview(n, len(design.used) - n, int(fit.outliers.sum()), r_squared, notes)
+        return cls(design.spec, options, fit, overview, Rows(sample, design.index, fitted))
+
+    @property
+    def selected(self) -> list[Label]:
+        """The labels of the columns that the model uses, in the design's order."""
+        return [self._spec.labels[j] for j in self._fit.selected]
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._overview.used
+
+    @property
+    def scale(self) -> float:
+        """A robust estimate of the residuals' standard deviation."""
+        return float(self._fit.scale)
+
+    @property
+    def converged(self) -> bool:
+        """Whether every solver met its tolerance."""
+        return bool(self._fit.converged)
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The fitted value of each row used."""
+        return self._by_row(self._rows.fitted, "fit")
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less the fitted value, for each row used."""
+        return self._by_row(self._rows.sample.y - self._rows.fitted, "resid")
+
+    def predict(self, new: Any) -> pd.Series:
+        """Predict the response, as the formula's left side transforms it.
+
+        Parameters
+        ----------
+        new : DataFrame or dict
+            Rows with the formula's columns, in any order. An array, for a model built from arrays.
+
+        Returns
+        -------
+        Series
+            One value for each row of `new`; NaN where a column of the formula is missing.
+        """
+        X, complete, index = self._spec.transform(new)
+        values = np.full(len(index), np.nan)
+        values[complete] = self._fit.predict(X)
+        return pd.Series(values, index, name="fit")
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Describe each row used.
+
+        Returns
+        -------
+        DataFrame
+            ``weight``; ``std_resid``, the residual over `scale`; ``leverage``, a robust distance
+            in x; and ``kind``: regular, vertical outlier, good leverage or bad leverage.
+        """
+        distances = self._distances
+        leverage = np.sqrt(distances.squared)
+        kind = self._fit.outliers + 2 * (leverage > distances.cutoff)
+        columns = {
+            "weight": self._fit.weights,
+            "std_resid": self.resid.to_numpy() / self.scale,
+            "leverage": leverage,
+            "kind": pd.Categorical.from_codes(kind, list(row_plots.KINDS)),
+        }
+        return pd.DataFrame(columns, self._rows.index)
+
+    def plot_diagnostics(self, ax: Any = None) -> Figure:
+        """Draw the outlier map, residuals against fitted values, and a normal Q-Q plot.
+
+        Parameters
+        ----------
+        ax : sequence of three Axes, optional
+
+        Returns
+        -------
+        Figure
+        """
+        cutoffs = self._fit.cutoff, self._distances.cutoff
+        return row_plots.plot_diagnostics(self.diagnostics(), self._rows.fitted, *cutoffs, ax)
+
+    @abstractmethod
+    def plot_tuning(self, ax: Axes = None) -> Axes:
+        """Draw the criterion that chose the tuning values."""
+
+    def summary(self) -> Summary:
+        """Report the fit on one screen.
+
+        Returns
+        -------
+        Summary
+            Prints as text; also has ``as_text()``, ``as_html()`` and ``as_latex()``.
+        """
+        overview = self._overview
+        own, tables, notes = self._describe()
+        facts = {
+            "Formula": self._spec.formula,
+            "Rows": f"{overview.used:,} used, {overview.dropped:,} dropped, {overview.flagged:,} flagged as outliers",
+            "Columns": f"{len(self._fit.selected):,} selected of {len(self._spec.labels):,}",
+            **own,
+            "Scale": self.scale,
+            "Robust R²": "undefined"
+            if np.isnan(overview.r_squared)
+            else f"{overview.r_squared + 1e-12:.3f}",
+            "Converged": "yes" if self.converged else "NO: a solver stopped at its iteration cap",
+        }
+        return Summary(
+            self._options.title, facts, [*tables, *self._worst_rows()], overview.notes + notes
+        )
+
+    def __repr__(self) -> str:
+        formula = self._spec.formula
+        return (
+            f"<{self._options.title} {formula if len(formula) <= 40 else formula[:37] + '...'!r}: "
+            f"{len(self._fit.selected)} of {len(self._spec.labels)} columns, "
+            f"{self._overview.flagged} of {self.nobs} rows flagged"
+            f"{'' if self.converged else ', not converged'}>"
+        )
+
+    @abstractmethod
+    def _describe(self) -> tuple[dict[str, Any], list[Table], list[str]]:
+        """The method's own facts, tables and notes for the summary."""
+
+    def _by_row(self, values: np.ndarray, name: str) -> pd.Series:
+        return pd.Series(values, self._rows.index, name=name, copy=True)
+
+    @cached_property
+    def _distances(self) -> Distances:
+        sample = self._rows.sample
+        n, p = sample.X.shape
+        # Among many columns, a row that is extreme in the few that matter would not stand out.
+        if p > min(n / 4, 100) and len(self._fit.selected):
+            sample = sample.columns(self._fit.selected)
+        return robust_distances(sample.X, sample.w)
+
+    def _worst_rows(self) -> list[Table]:
+        if not self._overview.flagged:
+            return []
+        rows = self.diagnostics()[self._fit.outliers]
+        rows = rows.iloc[np.argsort(-rows["std_resid"].abs().to_numpy(), kind="stable")]
+        return [table("Outliers, worst first", {"row": rows.index, **dict(rows.items())}, most=8)]

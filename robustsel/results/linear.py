@@ -1,0 +1,149 @@
+"""The result of a linear method."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..design.frames import Label
+from ..report import path_plots, row_plots
+from ..report.canvas import Axes, Figure
+from ..report.summary import Table, table
+from ..solvers.self_paced import self_paced
+from ..tuning.lam import LinearFit
+from .base import Result
+
+
+class LinearResult(Result[LinearFit]):
+    """A fitted linear model, with its path and its row weights."""
+
+    @property
+    def params(self) -> pd.Series:
+        """The intercept and every column's slope, in the data's units."""
+        values = np.r_[self._fit.intercept, self._fit.coef][not self._spec.intercept :]
+        return pd.Series(values, self._param_labels(), name="coef")
+
+    @property
+    def lam(self) -> float:
+        """The strength of the penalty."""
+        return float(self._fit.lam)
+
+    @property
+    def path(self) -> pd.DataFrame:
+        """`params` at each lambda that was fitted, one row each, largest first."""
+        path = self._fit.path
+        values = np.zeros((len(path.lams), 1 + len(self._spec.labels)))
+        values[:, 0], values[:, 1 + path.columns] = path.intercepts, path.slopes
+        return pd.DataFrame(
+            values[:, not self._spec.intercept :], self._lams(), self._param_labels()
+        )
+
+    @property
+    def tuning(self) -> pd.DataFrame:
+        """At each lambda: the number ``selected``, ``bic``, and any ``cv`` loss and ``cv_se``."""
+        path = self._fit.path
+        columns = {"selected": np.count_nonzero(path.slopes, axis=1), "bic": path.bic}
+        validated = {} if path.cv is None else {"cv": path.cv, "cv_se": path.cv_se}
+        return pd.DataFrame(columns | validated, self._lams())
+
+    @property
+    def weights(self) -> pd.Series:
+        """The weight in [0, 1] that the method gave each row, apart from any sample_weight."""
+        return self._by_row(self._fit.weights, "weight")
+
+    @property
+    def outliers(self) -> pd.Index:
+        """The labels of the rows not to trust."""
+        return self._rows.index[self._fit.outliers]
+
+    def plot_path(self, ax: Axes = None) -> Axes:
+        """Draw the coefficients against lambda, on the scale on which they are penalised.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
+        path = self._fit.path
+        labels = [self._spec.labels[j] for j in path.columns]
+        frame = pd.DataFrame(path.slopes * path.unit, self._lams(), labels)
+        return path_plots.plot_path(frame, self.lam, self._options.standardize, ax)
+
+    def plot_tuning(self, ax: Axes = None) -> Axes:
+        """Draw BIC, or the cross-validated loss, against lambda.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
+        return path_plots.plot_tuning(self.tuning, self.lam, ax)
+
+    def plot_weights(self, ax: Any = None) -> Axes | Figure:
+        """Draw each row's weight and, for AWLASSO, how the weights moved as the threshold rose.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Two of them for AWLASSO.
+
+        Returns
+        -------
+        Figure for AWLASSO, otherwise Axes
+        """
+        stages = self._fit.stages
+        raw = stages is not None and (stages.scales == 1).all()
+        threshold = f"Residual at which the weight reaches 0{'' if raw else ', in scales'}"
+        return row_plots.plot_weights(self.diagnostics(), self._weight_history(), threshold, ax)
+
+    def _weight_history(self) -> pd.DataFrame | None:
+        """Weights by threshold, for up to 200 rows spread over the largest residuals."""
+        stages, sample = self._fit.stages, self._rows.sample
+        if stages is None:
+            return None
+        size = np.abs(self.resid.to_numpy())
+        rows = np.argsort(-size)[: max(200, np.count_nonzero(size > 1.5 * self.scale))]
+        rows = rows[:: -(-len(rows) // 200)]
+        resid = (
+            sample.y[rows, None]
+            - stages.intercepts
+            - sample.X[np.ix_(rows, stages.columns)] @ stages.slopes.T
+        )
+        return pd.DataFrame(
+            self_paced(resid / stages.scales, stages.k, stages.gamma).T, 1 / stages.k
+        )
+
+    def _param_labels(self) -> list[Label]:
+        return [self._spec.intercept_label] * self._spec.intercept + self._spec.labels
+
+    def _lams(self) -> pd.Index:
+        return pd.Index(self._fit.path.lams, name="lam")
+
+    def _describe(self) -> tuple[dict[str, Any], list[Table], list[str]]:
+        fit, spec = self._fit, self._spec
+        effects = np.zeros(len(fit.coef))
+        effects[fit.path.columns] = fit.coef[fit.path.columns] * fit.path.unit
+        order = fit.selected[np.argsort(-np.abs(effects[fit.selected]), kind="stable")]
+        lead = int(spec.intercept)
+        columns = {
+            "column": [spec.intercept_label] * lead + [spec.labels[j] for j in order],
+            "coef": [fit.intercept] * lead + list(fit.coef[order]),
+        }
+        if self._options.standardize:
+            columns["standardised"] = [np.nan] * lead + list(effects[order])
+        notes = ["No p-values are shown: the usual ones are wrong after selection."]
+        if fit.exact:
+            notes.insert(
+                0, "At least half the rows lie exactly on the fit, so any other row is flagged."
+            )
+        return (
+            self._options.facts(fit),
+            [table("Selected coefficients, largest first", columns, most=16)],
+            notes,
+        )

@@ -1,0 +1,1 @@
+"""Arrays in, small records out."""

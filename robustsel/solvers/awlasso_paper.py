@@ -1,0 +1,64 @@
+"""AWLASSO as published: raw residuals, a random half to start, and the loss over 2n."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from .least_squares import LeastSquares
+from .path import PathSolver, Stage, Step, Verdict
+from .penalty import Penalty
+from .scaled import Scaled
+from .scales import m_scale
+from .self_paced import Schedule, self_paced
+
+
+class PaperSchedule(PathSolver):
+    """Runs the whole schedule afresh at each lambda, from the same random half."""
+
+    per_decade = 8
+
+    def __init__(self, data: Scaled, schedule: Schedule, seed: int):
+        self.data, self.schedule = data, schedule
+        n = len(data.sample.y)
+        self.half = (np.random.default_rng(seed).permutation(n) < (n + 1) // 2).astype(float)
+
+    def largest(self, penalty: Penalty) -> float:
+        free = np.flatnonzero(penalty.factor == 0)
+        null = PaperSchedule(self.data.columns(free), self.schedule, 0)
+        null.half = self.half
+        v = null._run(penalty.columns(free), 0.0)[1]
+        if not v.any():
+            return 0.0
+        solver = LeastSquares(self.data, v, self.unit)
+        return solver.largest(penalty) * solver.rows / float(self.data.sample.w.sum())
+
+    def walk(self, penalty: Penalty, lams: Iterable[float]) -> Iterator[Step]:
+        return (self._run(penalty, lam)[0] for lam in lams)
+
+    def finish(self, penalty: Penalty, step: Step) -> Verdict:
+        step, v, stages = self._run(penalty, step.lam)
+        return replace(self.by_residual(step, v), stages=stages)
+
+    def _run(self, penalty: Penalty, lam: float) -> tuple[Step, np.ndarray, tuple[Stage, ...]]:
+        data, w, gamma = self.data, self.data.sample.w, self.schedule.gamma
+        total, v, coef, stages = float(w.sum()), self.half, np.zeros(len(self.unit)), []
+        for k in self.schedule.above_end():
+            # While every weight is zero there is nothing to fit, and the threshold just rises.
+            if v.any():
+                solver = LeastSquares(data, v, self.unit)
+                step = solver.solve(penalty, lam * total / solver.rows, coef)
+                coef, resid = step.coef, data.resid(step.intercept, step.coef)
+            v = self_paced(resid, k, gamma)
+            stages.append(Stage(k, gamma, 1.0, step.intercept, coef))
+        scale = max(m_scale(resid, w), data.resolution)
+        noise = min(scale, gamma) / np.sqrt(total) / np.max(self.unit * penalty.factor, initial=1)
+        step = replace(
+            step,
+            lam=lam,
+            variance=scale**2,
+            rows=total,
+            converged=step.converged and bool(v.any()),
+            flat=bool(lam < 0.02 * noise),
+        )
+        return step, v, tuple(stages)

@@ -1,0 +1,36 @@
+"""The penalty of a linear method, apart from its strength."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..kernels.descent import L1, MCP, MCP_BEND, SCAD, SCAD_BEND
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """``sum(P(|b|; lam * l1_ratio * factor) + lam * (1 - l1_ratio) * factor * b^2 / 2)``."""
+
+    kind: str
+    factor: np.ndarray
+    l1_ratio: float = 1.0
+
+    @property
+    def shape(self) -> int:
+        return {"mcp": MCP, "scad": SCAD}.get(self.kind, L1)
+
+    def levels(self, lam: float) -> tuple[float, float]:
+        """The strengths of the sparse part and of the ridge part."""
+        return float(lam * self.l1_ratio), float(lam * (1 - self.l1_ratio))
+
+    def columns(self, columns: np.ndarray) -> "Penalty":
+        return replace(self, factor=self.factor[columns])
+
+    def tangent(self, size: np.ndarray, lam: float) -> np.ndarray:
+        """The slope of P at coefficients of absolute value `size`."""
+        level = lam * self.l1_ratio * self.factor
+        if self.shape == MCP:
+            return np.maximum(level - size / MCP_BEND, 0)
+        if self.shape == SCAD:
+            return np.clip((SCAD_BEND * level - size) / (SCAD_BEND - 1), 0, level)
+        return level

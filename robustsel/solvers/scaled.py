@@ -1,0 +1,70 @@
+"""A centred and scaled copy of a sample, on which the linear solvers work."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .sample import Sample, linear_part
+from .scales import quantile, spread
+
+_BLOCK_CELLS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """`sample.X` is ``(X - centre) / divisor``, and `sample.y` is ``y - offset``."""
+
+    sample: Sample
+    centre: np.ndarray
+    divisor: np.ndarray
+    offset: float
+    standardize: bool
+    resolution: float  # residuals below this are rounding error
+
+    @property
+    def unit(self) -> np.ndarray:
+        """Turns a coefficient of `sample` into the one that is penalised."""
+        return np.ones(len(self.divisor)) if self.standardize else 1 / self.divisor
+
+    def take(self, rows: np.ndarray) -> "Scaled":
+        return replace(self, sample=self.sample.take(rows))
+
+    def columns(self, columns: np.ndarray) -> "Scaled":
+        return replace(
+            self,
+            sample=self.sample.columns(columns),
+            centre=self.centre[columns],
+            divisor=self.divisor[columns],
+        )
+
+    def resid(self, intercept: float, coef: np.ndarray) -> np.ndarray:
+        return self.sample.y - intercept - linear_part(self.sample.X, coef)
+
+    def in_data_units(self, intercept: float, coef: np.ndarray) -> tuple[float, np.ndarray]:
+        slopes = coef / self.divisor
+        return self.offset + intercept - float(slopes @ self.centre), slopes
+
+
+def scale_sample(sample: Sample, standardize: bool, robust: bool) -> Scaled:
+    """Centre and scale by median and MAD if `robust`, else by mean and sd. Constants become 0."""
+    X, w = sample.X, sample.w
+    n, p = X.shape
+    u = w / w.sum()
+    Z, centre, divisor = np.empty((n, p), order="F"), np.zeros(p), np.empty(p)
+    width = max(_BLOCK_CELLS // n, 1)
+    for start in range(0, p, width):
+        part = slice(start, start + width)
+        if sample.intercept:
+            centre[part] = quantile(X[:, part], w) if robust else u @ X[:, part]
+        block = np.subtract(X[:, part], centre[part], out=Z[:, part])
+        size = spread(block, w) if robust else np.sqrt(np.einsum("i,ij,ij->j", u, block, block))
+        constant = ~sample.columns(part).varying()
+        block[:, constant] = 0
+        divisor[part] = np.where(constant | (size == 0), 1, size)
+        block /= divisor[part]
+    offset = float(quantile(sample.y, w)) if sample.intercept else 0.0
+    y = sample.y - offset
+    resolution = 1e-7 * float(spread(y[:, None], w)[0]) + 1e-14 * abs(offset)
+    return Scaled(
+        replace(sample, X=Z, y=y), centre, divisor, offset, standardize, resolution or 1e-100
+    )

@@ -1,0 +1,51 @@
+"""Robust location and scale, under row weights."""
+
+import numpy as np
+
+MAD_TO_SD = 1.482602218505602
+
+
+def quantile(values: np.ndarray, w: np.ndarray, q: float = 0.5) -> np.ndarray:
+    """The weighted `q` quantile of each column; midway between two values at a tie."""
+    if w.min() == w.max():
+        ordered = np.sort(values, axis=0)
+        position = q * len(w)
+        low, high = int(np.ceil(position - 1e-9)) - 1, int(position + 1e-9)
+        return ordered[max(low, 0)] / 2 + ordered[min(high, len(w) - 1)] / 2
+    order = np.argsort(values, axis=0)
+    share = np.cumsum(w[order], axis=0) / w.sum()
+    ends = [np.minimum((share < q + e).sum(axis=0), len(w) - 1) for e in (-1e-12, 1e-12)]
+    rows = np.take_along_axis(order, np.array(ends), axis=0)
+    return np.take_along_axis(values, rows, axis=0).mean(axis=0)
+
+
+def spread(deviations: np.ndarray, w: np.ndarray) -> np.ndarray:
+    """The MAD of each centred column, or for dummies and the like a robust stand-in for the sd."""
+    size = np.abs(deviations)
+    result = MAD_TO_SD * quantile(size, w)
+    for j in np.flatnonzero(result == 0):
+        off = size[:, j] > 0
+        if off.any():
+            result[j] = quantile(size[off, j], w[off]) * np.sqrt(w[off].sum() / w.sum())
+    return result
+
+
+def mad(resid: np.ndarray, w: np.ndarray) -> float:
+    """The median absolute residual, as an estimate of a normal sd."""
+    return MAD_TO_SD * float(quantile(np.abs(resid), w))
+
+
+def m_scale(resid: np.ndarray, w: np.ndarray, fitted: float = 0) -> float:
+    """The bisquare M-estimate of scale with a breakdown point of 50%, after `fitted` parameters."""
+    total = w.sum()
+    target = max(total - fitted, 1) / 2
+    scale = mad(resid, w)
+    for _ in range(50):
+        if scale == 0:
+            break
+        inside = 1 - np.minimum(np.abs(resid) / (1.5476 * scale), 1) ** 2
+        ratio = np.sqrt((total - w @ (inside * inside * inside)) / target)
+        scale *= ratio
+        if abs(ratio - 1) < 1e-4:
+            break
+    return float(scale)

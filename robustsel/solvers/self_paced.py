@@ -1,0 +1,36 @@
+"""The self-paced weight rule of AWLASSO, and its falling sequence of k."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+
+def self_paced(resid: np.ndarray, k: float | np.ndarray, gamma: float) -> np.ndarray:
+    """1 up to ``|r| = 1 / (k + 1 / gamma)``, and 0 from ``|r| = 1 / k``."""
+    return np.clip(gamma * (1 / np.maximum(np.abs(resid), 1e-150) - k), 0, 1)
+
+
+@cache
+def normal_variance(k: float, gamma: float) -> float:
+    """The weighted variance that the rule leaves of standard normal residuals."""
+    z = np.linspace(0, min(1 / k, 9), 2_000)[1:]
+    mass = self_paced(z, k, gamma) * np.exp(-(z**2) / 2)
+    return float(mass @ z**2 / mass.sum())
+
+
+@dataclass(frozen=True)
+class Schedule:
+    gamma: float
+    mu: float
+    k0: float
+    k_end: float
+
+    def above_end(self) -> list[float]:
+        """k0, k0 / mu, ... for as long as k is above k_end."""
+        count = int(np.ceil(np.log(self.k0 / self.k_end) / np.log(self.mu)))
+        return [self.k0 / self.mu**i for i in range(count)]
+
+
+PAPER = Schedule(gamma=0.4, mu=1.2, k0=2.5, k_end=1e-4)
+SCALED = Schedule(gamma=10.0, mu=1.2, k0=0.4, k_end=1 / 3.5)

@@ -1,0 +1,1 @@
+"""Folds, parallel work, and the choice of tuning values. Knows no model."""

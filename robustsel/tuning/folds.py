@@ -1,0 +1,56 @@
+"""Training and validation rows, from a number of folds or from the user's own splits."""
+
+from typing import Any
+
+import numpy as np
+
+from ..exceptions import InputError
+
+Fold = tuple[np.ndarray, np.ndarray]
+Folds = int | list[Fold]
+
+
+def read_folds(cv: Any, used: np.ndarray) -> Folds:
+    """The option `cv`, whose positions count all rows of the data, in terms of the `used` rows."""
+    if isinstance(cv, int | np.integer) and cv >= 2:
+        return int(min(cv, used.sum()))
+    n = len(used)
+    try:
+        splits = cv.split(np.empty((n, 1))) if hasattr(cv, "split") else cv
+        pairs = [(np.arange(n)[np.asarray(a)], np.arange(n)[np.asarray(b)]) for a, b in splits]
+    except (TypeError, ValueError, IndexError) as error:
+        raise InputError(
+            "cv must be a number of folds from 2, a splitter, or a list of (train, test) row "
+            f"positions; for groups, pass list(splitter.split(data, groups=...)). ({error})"
+        ) from error
+    if any(np.isin(test, train).any() for train, test in pairs):
+        raise InputError("cv has a fold whose test rows are also among its training rows.")
+    folds = restrict(pairs, np.flatnonzero(used), n)
+    if not folds:
+        raise InputError("cv has no fold with a test row and at least two training rows.")
+    return folds
+
+
+def restrict(folds: list[Fold], rows: np.ndarray, n: int) -> list[Fold]:
+    """`folds` of `n` rows, renumbered for the subset `rows`."""
+    position = np.full(n, -1)
+    position[rows] = np.arange(len(rows))
+    moved = ((position[train], position[test]) for train, test in folds)
+    inside = ((train[train >= 0], test[test >= 0]) for train, test in moved)
+    return [(train, test) for train, test in inside if len(train) >= 2 and len(test)]
+
+
+def make_folds(cv: Folds, n: int, seed: int) -> list[Fold]:
+    """Random folds of nearly equal size; as many folds as rows, or more, is leave-one-out."""
+    if not isinstance(cv, int):
+        return cv
+    fold = np.random.default_rng(seed).permutation(n) % cv
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(min(cv, n))]
+
+
+def mean_and_error(losses: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean loss and its standard error, from each fold's summed loss and weight."""
+    losses, weights = losses[weights > 0], weights[weights > 0]
+    mean = losses.sum(axis=0) / weights.sum()
+    variance = weights @ (losses / weights[:, None] - mean) ** 2 / weights.sum()
+    return mean, np.sqrt(variance / max(len(weights) - 1, 1))
