@@ -1,5 +1,6 @@
 """A formula and a frame become a Design: arrays, row labels and the recipe for new rows."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping
@@ -57,7 +58,8 @@ def design_from_arrays(y: Any, X: Any, options: DataOptions) -> Design:
         y = y.iloc[:, 0]
     if np.shape(y) not in ((len(frame),), (len(frame), 1)):
         raise InputError(
-            f"y must have one value for each of the {len(frame)} rows of X, but has shape {np.shape(y)}."
+            f"y must have one value for each of the {len(frame)} rows of X, but has shape "
+            f"{np.shape(y)}."
         )
     name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
     if not isinstance(y, pd.Series):
@@ -112,9 +114,10 @@ def build_design(
     factors = [named.get(code) or _factor(code, code, caller, positions, names) for code in codes]
     sources = np.concatenate([t for t in terms if isinstance(t, np.ndarray)] + [np.empty(0, int)])
     inputs = sorted({j for code in codes for j in aliased(code)})
-    if np.isin(aliased(left.code), np.r_[sources, inputs]).all():
+    if all(j in inputs or j in sources for j in aliased(left.code)):
         raise InputError(
-            f"The response {response.label!r} is on both sides of the formula; remove it from the right."
+            f"The response {response.label!r} is on both sides of the formula; remove it "
+            "from the right."
         )
     check_size(len(frame), len(sources), options.max_cells)
 
@@ -160,7 +163,7 @@ def _factor(
     inputs = {alias(j): names[j] for j in aliased(code)}
     if code in inputs:
         return Factor(inputs[code], code, inputs, {}, {})
-    if not inputs and "(" not in code:
+    if not inputs and re.fullmatch(r"[\w.]+", code):
         raise _unknown("column", text, names)
     try:
         captured = capture(code, caller, positions)
@@ -208,7 +211,8 @@ def _usable_rows(
 def _check_levels(factor: Factor, rows: int, implied: bool) -> None:
     count = len(factor.levels or ())
     message = (
-        f"{factor.label!r} has {count} levels in {rows} rows, and looks like an identifier. Drop it "
+        f"{factor.label!r} has {count} levels in {rows} rows, and looks like an "
+        "identifier. Drop it "
         f"with '- {quoted(factor.label)}', or name it in the formula to keep it."
     )
     if implied and count >= 10 and 2 * count > rows:
@@ -243,6 +247,7 @@ def _lay_out(
     ]
     codings = code_terms([members(t) for t in to_code], factors, contrasts, parsed.intercept)
 
+    every_name = np.fromiter(names, object, len(names))
     labels: list[Label] = []
     terms: list[Label] = []
     sources: list[Label] = []
@@ -250,7 +255,7 @@ def _lay_out(
     for term in parsed.terms:
         start = len(labels)
         if isinstance(term, np.ndarray):
-            run = [names[j] for j in term.tolist()]
+            run = every_name[term].tolist()
             labels += run
             terms += run
             sources += run

@@ -71,7 +71,8 @@ def column_positions(frame: pd.DataFrame) -> dict[Label, int]:
 
 def holds_numbers(frame: pd.DataFrame) -> np.ndarray:
     """Which columns have a numeric dtype."""
-    return np.array([dtype.kind in "iuf" for dtype in frame.dtypes.to_numpy()], bool)
+    kinds = "".join([dtype.kind for dtype in frame.dtypes.tolist()])
+    return np.isin(np.frombuffer(kinds.encode(), "S1"), [b"i", b"u", b"f"])
 
 
 def numbers(frame: pd.DataFrame, positions: np.ndarray) -> np.ndarray:

@@ -92,7 +92,8 @@ class Spec:
             return frame
         if frame.shape[1] != len(self.positional):
             raise InputError(
-                f"The new data has {frame.shape[1]} columns, but the fit had {len(self.positional)}."
+                f"The new data has {frame.shape[1]} columns, but the fit had "
+                f"{len(self.positional)}."
             )
         return frame.set_axis(self.positional, axis=1)
 

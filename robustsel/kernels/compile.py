@@ -6,7 +6,11 @@ from typing import Any
 from numba import njit
 
 # Only the flags that vectorise sums: full fastmath would break comparisons with infinity.
-_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

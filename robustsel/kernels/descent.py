@@ -11,8 +11,8 @@ from .compile import kernel
 Array = np.ndarray
 
 L1, MCP, SCAD = 0, 1, 2
-# MCP bends at 2, not the usual 3, which leaves weak slopes shrunk where noise columns enter.
-MCP_BEND, SCAD_BEND = 2.0, 3.7
+# MCP bends at 1.5: the usual 3 leaves weak slopes still shrunk where noise columns enter.
+MCP_BEND, SCAD_BEND = 1.5, 3.7
 
 
 @kernel

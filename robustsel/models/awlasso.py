@@ -55,7 +55,10 @@ class AWLassoOptions(LinearOptions):
 
     def facts(self, fit: LinearFit) -> dict[str, Any]:
         if self.schedule == "paper":
-            rule = f"paper (gamma {self.gamma:g}, mu {self.mu:g}, k from {self.k0:g} to {self.k_end:g})"
+            rule = (
+                f"paper (gamma {self.gamma:g}, mu {self.mu:g}, k from {self.k0:g} to "
+                f"{self.k_end:g})"
+            )
         else:
             full = 1 / (self.k_end + 1 / self.gamma)
             rule = f"scaled (weight 1 within {full:.2g} scales, 0 beyond {1 / self.k_end:.2g})"

@@ -7,7 +7,7 @@ from .canvas import BLUE, GREY, GUIDE, PALETTE, Axes, literal, panels, short
 
 
 def plot_path(path: pd.DataFrame, lam: float, standardised: bool, ax: Axes) -> Axes:
-    """One line for each column of `path`; those that are largest at `lam` get a colour and a name."""
+    """One line for each column of `path`; the largest at `lam` get a colour and a name."""
     (ax,) = panels(ax, 1)
     lams, values = path.index.to_numpy(), path.to_numpy()
     chosen = np.abs(values[np.abs(lams - lam).argmin()])
@@ -69,6 +69,8 @@ def _lambda_axis(ax: Axes, lams: np.ndarray, lam: float) -> None:
         ax.set_xscale("log")
     elif lams.max() > 0:
         ax.set_xscale("symlog", linthresh=lams[lams > 0].min())
+    if len(lams) == 1:
+        ax.set_xlim((lam / 2, 2 * lam) if lam else (-1, 1))
     ax.axvline(lam, label=f"chosen λ = {lam:.3g}", **GUIDE)
     ax.margins(x=0.01)
     ax.xaxis.set_inverted(True)

@@ -46,6 +46,7 @@ def table(title: str, columns: dict[str, Any], most: int | None = None) -> Table
 
 def cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
+        value = float(value)
         return (
             ""
             if np.isnan(value)
@@ -92,9 +93,10 @@ class Summary:
         """Return the summary as HTML tables."""
 
         def row(tag: str, texts: list[str], numeric: list[bool]) -> str:
+            sides = ("right" if right else "left" for right in numeric)
             cells = (
-                f'<{tag} style="text-align:{"right" if right else "left"}">{html.escape(text)}</{tag}>'
-                for text, right in zip(texts, numeric)
+                f'<{tag} style="text-align:{side}">{html.escape(text)}</{tag}>'
+                for text, side in zip(texts, sides)
             )
             return f"<tr>{''.join(cells)}</tr>"
 

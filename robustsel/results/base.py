@@ -69,7 +69,7 @@ class Result(ABC, Generic[F]):
     @classmethod
     def _of(cls, design: Design, options: Any, fit: F) -> "Result[F]":
         sample, notes = design.sample, list(design.notes)
-        constant = [design.spec.labels[j] for j in np.flatnonzero(~sample.varying())]
+        constant = [design.spec.labels[j] for j in np.flatnonzero(~sample.varying)]
         if constant:
             notes.append(f"Constant, so left at 0: {listing(constant)}.")
         fitted = fit.predict(sample.X)
@@ -179,7 +179,10 @@ class Result(ABC, Generic[F]):
         own, tables, notes = self._describe()
         facts = {
             "Formula": self._spec.formula,
-            "Rows": f"{overview.used:,} used, {overview.dropped:,} dropped, {overview.flagged:,} flagged as outliers",
+            "Rows": (
+                f"{overview.used:,} used, {overview.dropped:,} dropped, {overview.flagged:,} "
+                "flagged as outliers"
+            ),
             "Columns": f"{len(self._fit.selected):,} selected of {len(self._spec.labels):,}",
             **own,
             "Scale": self.scale,

@@ -10,12 +10,15 @@ from .path import PathSolver, Stage, Step, Track, Verdict, best_by_bic, bic
 from .penalty import Penalty
 from .scaled import Scaled
 from .scales import m_scale, quantile
-from .search import Basin, Trimmed, distinct, subsample
+from .search import Basin, Trimmed, distinct
 from .self_paced import Schedule, normal_variance, self_paced
+from .starts import leverage_views, screen, subsample
 
 MAX_UPDATES = 200
 _MAX_SELECTIONS = 8
 _STARTS = 30
+# The scale comes from rows well inside the last threshold, or near outliers would creep in.
+_SCALE_K, _SCALE_GAMMA = 1 / 2.75, 10.0
 
 
 @dataclass(frozen=True)
@@ -42,17 +45,7 @@ class AdaptiveWeights(PathSolver):
         rng = np.random.default_rng(seed)
         # The weights must not depend on the columns' units, whatever is penalised in the end.
         whole = replace(data, standardize=True)
-        part = subsample(whole, rng)
-        seen: set[bytes] = set()
-        found = (
-            self._learn(part, self._first_weights(part, b.resid, np.count_nonzero(b.coef)), seen)
-            for b in track(self._basins(part, rng), "starts")
-        )
-        learned = min(filter(None, found), key=lambda c: self._merit(part, c))
-        if part is not whole:
-            step = learned.step
-            v = self._first_weights(whole, data.resid(step.intercept, step.coef), step.df)
-            learned = self._learn(whole, v, set()) or learned
+        learned = self._best_start(whole, rng)
         self.learned = self._with_rare_levels(whole, learned)
         reusable = self.learned.solver if data.standardize else None
         self.weighted = reusable or LeastSquares(data, self.learned.v)
@@ -71,27 +64,43 @@ class AdaptiveWeights(PathSolver):
         learned, k = self.learned, self.schedule.k_end
         step = self.weighted.solve(penalty, step.lam, step.coef)
         step = replace(step, converged=step.converged and learned.step.converged)
-        resid = self.data.resid(step.intercept, step.coef)
-        scale = self._scale(self.data, resid, learned.v, k, step.df)
+        scale = learned.stages[-1].scale * (step.variance / learned.step.variance) ** 0.5
         return Verdict(step, learned.v, learned.v == 0, scale, 1 / k, learned.stages)
 
-    def _basins(self, data: Scaled, rng: np.random.Generator) -> Iterator[Basin]:
-        """Lightly penalised trimmed fits: half the rows resist most, but 75% learn more."""
-        total, p = data.sample.w.sum(), len(data.divisor)
-        half = min(np.ceil(total + min(p, total / 4) + 1) / 2, total)
-        for keep in sorted({half, max(0.75 * total, half)}):
-            lam = 0.5 * np.sqrt(2 * np.log(p + 1) / keep)
-            trimmed = Trimmed(data, float(keep), self.pilot, np.ones(p), float(lam), relative=True)
-            yield from distinct(trimmed.search(rng, _STARTS, 4), 0.15)[:2]
+    def _best_start(self, whole: Scaled, rng: np.random.Generator) -> _Learned:
+        """Follow each basin on a share of the rows and columns, and the best one on all."""
+        part = subsample(whole, rng)
+        views = leverage_views(part.sample)
+        columns = screen(part.sample, views, self.pilot.factor == 0)
+        part, pilot = part.columns(columns), self.pilot.columns(columns)
+        seen: set[bytes] = set()
+        found = (
+            self._learn(part, pilot, self._first_weights(part, basin.resid, basin.coef), seen)
+            for basin in self.track(_basins(part, pilot, views, rng), "starts")
+        )
+        best = min(filter(None, found), key=lambda c: self._merit(part, c))
+        if part.sample.X.shape == whole.sample.X.shape:
+            return best
+        coef = np.zeros(len(whole.divisor))
+        coef[columns] = best.step.coef
+        resid = whole.resid(best.step.intercept, coef)
+        v = self._weights(resid / best.stages[-1].scale, self.schedule.k_end)
+        return self._learn(whole, self.pilot, v, set()) or best
 
     def _merit(self, data: Scaled, learned: _Learned) -> float:
-        """Basins differ in which rows they keep, so compare them by a scale of all rows."""
-        step, w = learned.step, data.sample.w
-        scale = max(m_scale(data.resid(step.intercept, step.coef), w), data.resolution)
-        return bic(scale**2, w.sum(), step.df, len(step.coef))
+        """Basins keep different rows, so compare them mainly by a scale of all rows.
 
-    def _first_weights(self, data: Scaled, resid: np.ndarray, df: float) -> np.ndarray:
-        w = data.sample.w
+        Near 50% outliers that scale is noisy, and the kept rows' own scale steadies it. A small
+        price on the first rejections stops a lucky tight half of a small sample from winning.
+        """
+        step, w = learned.step, data.sample.w
+        overall = max(m_scale(data.resid(step.intercept, step.coef), w), data.resolution)
+        scale = overall ** (2 / 3) * learned.stages[-1].scale ** (1 / 3)
+        rejected = float(w @ (learned.v == 0))
+        return bic(scale**2, w.sum(), step.df, self.pilot.choices) + 3 * min(rejected, 8)
+
+    def _first_weights(self, data: Scaled, resid: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        w, df = data.sample.w, int(np.count_nonzero(coef))
         scale = max(m_scale(resid, w, min(df, w.sum() / 4) + 1), data.resolution)
         return self._weights(resid / scale, self.schedule.k0)
 
@@ -100,14 +109,16 @@ class AdaptiveWeights(PathSolver):
         k = min(k, 0.5 / max(np.abs(standardised).min(), 1e-150))
         return self_paced(standardised, k, self.schedule.gamma)
 
-    def _scale(self, data: Scaled, resid: np.ndarray, v: np.ndarray, k: float, df: float) -> float:
-        kept = data.sample.w * v
+    def _rescale(self, data: Scaled, resid: np.ndarray, scale: float, df: float) -> float:
+        kept = data.sample.w * self_paced(resid / scale, _SCALE_K, _SCALE_GAMMA)
         variance = (kept * resid) @ resid / max(kept.sum() - df - data.sample.intercept, 1)
         return max(
-            float(np.sqrt(variance / normal_variance(k, self.schedule.gamma))), data.resolution
+            float(variance / normal_variance(_SCALE_K, _SCALE_GAMMA)) ** 0.5, data.resolution
         )
 
-    def _learn(self, data: Scaled, v: np.ndarray, seen: set[bytes]) -> _Learned | None:
+    def _learn(
+        self, data: Scaled, pilot: Penalty, v: np.ndarray, seen: set[bytes]
+    ) -> _Learned | None:
         """Choose columns under the weights and raise the threshold on them, until the two agree.
 
         Gives None if the first choice is in `seen`, since it would end as an earlier one did.
@@ -115,7 +126,7 @@ class AdaptiveWeights(PathSolver):
         learned, supports = None, []
         for _ in self.track(range(_MAX_SELECTIONS), "weights"):
             solver = LeastSquares(data, v)
-            chosen = best_by_bic(solver, self.pilot)
+            chosen = best_by_bic(solver, pilot)
             support = np.flatnonzero(chosen.coef).tolist()
             if learned and support in supports:
                 return replace(learned, solver=solver)
@@ -125,31 +136,29 @@ class AdaptiveWeights(PathSolver):
                 return None
             seen.add(key)
             supports.append(support)
-            learned = self._anneal(
-                data, chosen, v, self.schedule.k_end if learned else self.schedule.k0
-            )
+            learned = self._anneal(data, pilot, chosen, v)
             v = learned.v
         return learned
 
-    def _anneal(self, data: Scaled, step: Step, v: np.ndarray, before: float) -> _Learned:
-        """Alternate weights and slopes on the columns in `step`, as k falls and then at k_end.
-
-        `v` are the weights that gave `step`, and `before` is their k.
-        """
+    def _anneal(self, data: Scaled, pilot: Penalty, step: Step, v: np.ndarray) -> _Learned:
+        """Alternate weights and slopes on the columns in `step`, as k falls and then at k_end."""
         schedule, p, support = self.schedule, len(step.coef), np.flatnonzero(step.coef)
-        narrow, penalty = data.columns(support), self.pilot.columns(support)
-        step, stages = replace(step, coef=step.coef[support]), {}
+        narrow, penalty = data.columns(support), pilot.columns(support)
+        # Where the fit is exact, the path's tolerance would pass for residuals.
+        step = LeastSquares(narrow, v).solve(penalty, step.lam, step.coef[support])
+        scale, stages = step.variance**0.5, dict[float, Stage]()
         for k in [*schedule.above_end(), *[schedule.k_end] * MAX_UPDATES]:
             resid = narrow.resid(step.intercept, step.coef)
-            scale = self._scale(data, resid, v, before, step.df)
+            scale, before = self._rescale(data, resid, scale, step.df), scale
             v, last = self._weights(resid / scale, k), v
+            moved = max(np.abs(v - last).max(), abs(scale / before - 1))
+            settled = bool(k in stages and moved < 1e-4)
             coef = np.zeros(p)
             coef[support] = step.coef
             stages[k] = Stage(k, schedule.gamma, scale, step.intercept, coef)
-            settled = bool(k == before == schedule.k_end and np.abs(v - last).max() < 1e-4)
             if settled:
                 break
-            step, before = LeastSquares(narrow, v).solve(penalty, step.lam, step.coef), k
+            step = LeastSquares(narrow, v).solve(penalty, step.lam, step.coef)
         return _Learned(replace(step, coef=coef, converged=settled), v, tuple(stages.values()))
 
     def _with_rare_levels(self, data: Scaled, learned: _Learned) -> _Learned:
@@ -164,8 +173,30 @@ class AdaptiveWeights(PathSolver):
             agreeing = self_paced(own, self.schedule.k0, self.schedule.gamma)
             if w[rows] @ agreeing >= max(w[rows].sum() / 2, 2.5):
                 v[rows] = agreeing
-        other = None if np.array_equal(v, learned.v) else self._learn(data, v, set())
+        other = None if np.array_equal(v, learned.v) else self._learn(data, self.pilot, v, set())
         return min(filter(None, [learned, other]), key=lambda c: self._merit(data, c))
+
+
+def _basins(
+    data: Scaled, pilot: Penalty, views: list[np.ndarray], rng: np.random.Generator
+) -> Iterator[Basin]:
+    """Trimmed fits to half the rows, which resist most, and to 75%, which learn more."""
+    y, total, p = data.sample.y, data.sample.w.sum(), len(data.divisor)
+    half = min(np.ceil(total + min(p, total / 4) + 1) / 2, total)
+    for keep in sorted({half, max(0.75 * total, half)}):
+        noise = float(np.sqrt(2 * np.log(p + 1) / keep))
+        # A penalty shrinks the slopes until bad leverage rows fit, but wide data needs one.
+        light = Trimmed(data, float(keep), pilot, np.ones(p), 0.03 * noise, relative=True)
+        heavy = replace(light, lam=0.5 * noise)
+        if p < keep / 4:
+            found = light.from_views([y, *views]) + light.from_random(rng, _STARTS, 4)
+            yield from distinct(found, 0.15)[:2]
+            yield from distinct(heavy.from_views([y, *views[:1]]), 0.15)[:1]
+            continue
+        found = heavy.from_views([y, *views]) + heavy.from_random(rng, _STARTS, 4)
+        yield from distinct(found, 0.15)[:2]
+        # Light fits that come close to interpolating cannot be ranked, so try them all.
+        yield from distinct(light.from_views([y, *views]), 0.08)[: None if keep > half else 3]
 
 
 def _rejected_levels(data: Scaled, rejected: np.ndarray) -> Iterator[np.ndarray]:

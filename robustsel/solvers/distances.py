@@ -35,7 +35,7 @@ def robust_distances(X: np.ndarray, w: np.ndarray) -> Distances:
     Z, weights = take_rows(X, rows), w[rows]
     centre = quantile(Z, weights)
     size = MAD_TO_SD * quantile(np.abs(Z - centre), weights)
-    inner = ((Z > Z.min(axis=0)) & (Z < Z.max(axis=0))).any(axis=0)
+    inner = ((Z.min(axis=0) < Z) & (Z.max(axis=0) > Z)).any(axis=0)
     used = np.flatnonzero(inner & (size > 0))
     p = len(used)
     if not p:

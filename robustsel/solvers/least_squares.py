@@ -39,7 +39,9 @@ class LeastSquares(PathSolver):
         all_moments(self.A, self.u, sample.intercept, self.mean, self.curvature)
         self.cross = self.A @ (self.u * self.y)
         self.gram = p <= _GRAM_COLUMNS and p < np.count_nonzero(weights)
-        if self.gram:
+        if self.gram and self.u.min() == self.u.max() and np.all(self.mean**2 <= self.curvature):
+            self.A = X.T @ X * self.u[0] - np.outer(self.mean, self.mean)
+        elif self.gram:
             self.A = self._gram(X, self.mean)
         else:
             self.inverse_u = 1 / np.where(self.u > 0, self.u, np.inf)
@@ -112,7 +114,7 @@ class LeastSquares(PathSolver):
             screen = penalty.l1_ratio * (max(2 * lam - before, lam / 2) if before else lam)
             tol = _PATH_TOLERANCE * variance
             converged = self._minimise(penalty, lam, screen, tol, beta, state, gradient)
-            step = self._step(penalty, lam, beta, state, converged, weakest)
+            step = self._step(penalty, lam, beta, state, converged, float(weakest))
             variance, before = step.variance, lam
             yield step
 
@@ -144,7 +146,7 @@ class LeastSquares(PathSolver):
         variance = self._variance(beta, state)
         l1, l2 = penalty.levels(lam)
         flat = l1 <= 0.02 * weakest * (variance / self.rows) ** 0.5 and l2 <= 1e-3 * weakest**2
-        df = self._ridge_df(penalty, l2, beta) if l2 else np.count_nonzero(beta)
+        df = self._ridge_df(penalty, l2, beta) if l2 else int(np.count_nonzero(beta))
         intercept = self.y_mean - float(self.mean @ beta)
         return Step(lam, intercept, beta.copy(), variance, self.rows, df, converged, flat)
 
@@ -174,7 +176,7 @@ class LeastSquares(PathSolver):
         """Coordinate descent in rounds, with an exact step whenever a round does not converge."""
         l1, l2 = penalty.levels(lam)
         for _ in range(MAX_ROUNDS):
-            size = np.count_nonzero(beta)
+            size = int(np.count_nonzero(beta))
             sweeps = int(min(max(size, 100), 2e9 // ((size + 1) * len(state) + 1) + 3))
             if descend(
                 self.A, self.gram, self.u, self.data.sample.intercept, self.mean, self.curvature,

@@ -108,7 +108,7 @@ def bic(variance: float, rows: float, df: float, columns: int) -> float:
 
 
 def score(step: Step, penalty: Penalty) -> float:
-    return bic(step.variance, step.rows, step.df, len(step.coef) if penalty.l1_ratio else 1)
+    return bic(step.variance, step.rows, step.df, penalty.choices)
 
 
 def grid(solver: PathSolver, penalty: Penalty) -> list[float]:
@@ -118,18 +118,26 @@ def grid(solver: PathSolver, penalty: Penalty) -> list[float]:
     return (top * 10**-decades).tolist() if top > 0 else [0.0]
 
 
-def trace(solver: PathSolver, penalty: Penalty, spare: int = 100) -> Iterator[Step]:
-    """Walk down the grid until the path flattens, or has `spare` terms beyond twice the best."""
+def trace(solver: PathSolver, penalty: Penalty, brief: bool = False) -> Iterator[Step]:
+    """Walk down the grid until the path flattens, or has far more terms than BIC's best.
+
+    A `brief` path is only for finding that best, and ends as soon as it is well past.
+    """
     lams = grid(solver, penalty)
-    best, best_df = inf, 0.0
-    free = np.count_nonzero(penalty.factor == 0)
+    best, best_df, before = inf, 0.0, inf
+    p, free = len(penalty.factor), int(np.count_nonzero(penalty.factor == 0))
     for step in solver.walk(penalty, lams):
         yield step
         if (value := score(step, penalty)) < best:
             best, best_df = value, step.df
-        room = step.rows - 2 if len(step.coef) <= step.rows - 2 else (step.rows + free) / 2
-        if step.df > min(room, 2 * best_df + spare) or (step.flat and step.lam < lams[0] / 100):
+        room = step.rows - 2 if p <= step.rows - 2 else (step.rows + free) / 2
+        if step.df > min(room, 2 * best_df + (20 if brief else 100)):
             return
+        if step.flat and step.lam < lams[0] / 100:
+            return
+        if brief and step.df == p and step.variance > before * (1 - 1e-6):
+            return
+        before = step.variance
 
 
 def lowest(scores: np.ndarray) -> int:
@@ -138,7 +146,7 @@ def lowest(scores: np.ndarray) -> int:
 
 
 def best_by_bic(solver: PathSolver, penalty: Penalty) -> Step:
-    steps = list(trace(solver, penalty, spare=20))
+    steps = list(trace(solver, penalty, brief=True))
     return steps[lowest(np.array([score(step, penalty) for step in steps]))]
 
 

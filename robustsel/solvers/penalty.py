@@ -14,17 +14,24 @@ class Penalty:
     kind: str
     factor: np.ndarray
     l1_ratio: float = 1.0
+    screened_out: int = 0  # columns that competed for a place, but are no longer here
 
     @property
     def shape(self) -> int:
         return {"mcp": MCP, "scad": SCAD}.get(self.kind, L1)
+
+    @property
+    def choices(self) -> int:
+        """How many columns a selection was made from."""
+        return len(self.factor) + self.screened_out if self.l1_ratio else 1
 
     def levels(self, lam: float) -> tuple[float, float]:
         """The strengths of the sparse part and of the ridge part."""
         return float(lam * self.l1_ratio), float(lam * (1 - self.l1_ratio))
 
     def columns(self, columns: np.ndarray) -> "Penalty":
-        return replace(self, factor=self.factor[columns])
+        left_out = self.screened_out + len(self.factor) - len(columns)
+        return replace(self, factor=self.factor[columns], screened_out=left_out)
 
     def tangent(self, size: np.ndarray, lam: float) -> np.ndarray:
         """The slope of P at coefficients of absolute value `size`."""

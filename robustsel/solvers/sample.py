@@ -1,6 +1,7 @@
 """The arrays that every method is fitted to."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Sample:
     def columns(self, columns: np.ndarray | slice) -> "Sample":
         return replace(self, X=self.X.T[columns].T, groups=self.groups[columns])
 
+    @cached_property
     def varying(self) -> np.ndarray:
         """Which columns carry anything that the intercept does not, beyond rounding."""
         low, high = self.X.min(axis=0), self.X.max(axis=0)

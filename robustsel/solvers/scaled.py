@@ -7,7 +7,7 @@ import numpy as np
 from .sample import Sample, linear_part
 from .scales import quantile, spread
 
-_BLOCK_CELLS = 1 << 19
+_BLOCK_CELLS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Scaled:
         return replace(self, sample=self.sample.take(rows))
 
     def columns(self, columns: np.ndarray) -> "Scaled":
+        if len(columns) == len(self.divisor):
+            return self
         return replace(
             self,
             sample=self.sample.columns(columns),
@@ -57,11 +59,11 @@ def scale_sample(sample: Sample, standardize: bool, robust: bool) -> Scaled:
         if sample.intercept:
             centre[part] = quantile(X[:, part], w) if robust else u @ X[:, part]
         block = np.subtract(X[:, part], centre[part], out=Z[:, part])
-        size = spread(block, w) if robust else np.sqrt(np.einsum("i,ij,ij->j", u, block, block))
-        constant = ~sample.columns(part).varying()
+        size = spread(block, w) if robust else np.sqrt(u @ (block * block))
+        constant = ~sample.varying[part]
         block[:, constant] = 0
         divisor[part] = np.where(constant | (size == 0), 1, size)
-        block /= divisor[part]
+        block *= 1 / divisor[part]
     offset = float(quantile(sample.y, w)) if sample.intercept else 0.0
     y = sample.y - offset
     resolution = 1e-7 * float(spread(y[:, None], w)[0]) + 1e-14 * abs(offset)

@@ -1,13 +1,14 @@
 """The search for good trimmed fits from many starts, shared by AWLASSO and sparse LTS."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from heapq import nsmallest
 
 import numpy as np
 
-from ..kernels.descent import L1, concentrate, trim
+from ..kernels.descent import L1, concentrate
 from .penalty import Penalty
 from .scaled import Scaled
+from .starts import nearest, random_starts
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Trimmed:
     lam: float
     relative: bool = False
 
-    def improve(self, basin: Basin, steps: int, tol: float = 1e-4, sweeps: int = 12) -> Basin:
+    def improve(self, basin: Basin, steps: int, tol: float = 1e-4, sweeps: int = 25) -> Basin:
         """Take concentration steps, in place."""
         sample, factor = self.data.sample, self.penalty.factor
         l1, l2 = self.penalty.levels(self.lam)
@@ -49,49 +50,23 @@ class Trimmed:
         basin.objective = (loss**0.5 if self.relative else loss / 2) + cost
         return basin
 
-    def nearest(self, distance: np.ndarray) -> np.ndarray:
-        """The shares of the rows that are kept when those nearest to zero are."""
-        u = np.empty(len(distance))
-        trim(distance, self.data.sample.w, self.keep, np.arange(len(u)), u)
-        return u
-
     def fresh(self, u: np.ndarray) -> Basin:
         return Basin(np.zeros(len(self.unit)), u, np.empty(len(u)))
 
-    def search(self, rng: np.random.Generator, starts: int, finalists: int) -> list[Basin]:
-        """The distinct fits that the most promising starts lead to, best first."""
-        pool: list[Basin] = []
-        for u in self._random_starts(rng, starts):
-            pool.append(self.improve(self.fresh(u), 3, 1e-2, 6))
-            if len(pool) > 4 * finalists:
-                pool = sorted(pool, key=lambda b: b.objective)[:finalists]
-        pool = sorted(pool, key=lambda b: b.objective)[:finalists]
-        pool += [self.fresh(u) for u in self._plain_starts()]
-        return distinct([self.improve(basin, 20) for basin in pool], 1e-9)
+    def from_views(self, views: list[np.ndarray]) -> list[Basin]:
+        """The fit that the rows nearest to zero in each view lead to."""
+        starts = (nearest(view, self.data.sample.w, self.keep) for view in views)
+        return [self.improve(self.fresh(u), 20) for u in starts]
 
-    def _plain_starts(self) -> Iterator[np.ndarray]:
-        """All rows, then the rows that look least extreme in y, in x, and in both."""
-        sample = self.data.sample
-        yield sample.w / sample.w.sum()
-        yield self.nearest(sample.y)
-        if sample.X.size:
-            radius = np.einsum("ij,ij->i", sample.X, sample.X)
-            yield self.nearest(radius)
-            yield self.nearest(np.maximum(sample.X.max(axis=1), -sample.X.min(axis=1)))
-            yield self.nearest(_ranks(radius) + _ranks(np.abs(sample.y)))
-
-    def _random_starts(self, rng: np.random.Generator, count: int) -> Iterator[np.ndarray]:
-        """A few rows each: fewer are more often clean, and more say more about the slopes."""
-        w, p = self.data.sample.w, len(self.unit)
-        rows = rng.choice(len(w), (count, 8), p=w / w.sum())
-        for start, size in enumerate(np.minimum(3 + np.arange(count) % 6, p + 1)):
-            u = np.zeros(len(w))
-            u[rows[start, :size]] = 1
-            yield u / u.sum()
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    return np.argsort(np.argsort(values)).astype(float)
+    def from_random(self, rng: np.random.Generator, starts: int, finalists: int) -> list[Basin]:
+        """The fits that all rows, and the most promising of many small subsets, lead to."""
+        w = self.data.sample.w
+        tried = (
+            self.improve(self.fresh(u), 3, 1e-2, 6)
+            for u in random_starts(self.data.sample, rng, starts)
+        )
+        pool = [*nsmallest(finalists, tried, key=lambda b: b.objective), self.fresh(w / w.sum())]
+        return [self.improve(basin, 20) for basin in pool]
 
 
 def distinct(basins: list[Basin], apart: float) -> list[Basin]:
@@ -101,10 +76,3 @@ def distinct(basins: list[Basin], apart: float) -> list[Basin]:
         if all(np.abs(basin.u - other.u).sum() > 2 * apart for other in kept):
             kept.append(basin)
     return kept
-
-
-def subsample(data: Scaled, rng: np.random.Generator) -> Scaled:
-    """Enough rows of tall data to tell the basins apart."""
-    n, p = data.sample.X.shape
-    size = min(max(600, 3 * p), 2_000)
-    return data if n <= size else data.take(np.sort(rng.choice(n, size, replace=False)))

@@ -95,7 +95,7 @@ def fit_path(
         path, best = replace(path, cv=cv, cv_se=cv_se), cv.argmin()
         slack = cv_se[best] if rule == "1se" else 0
         chosen = int(np.argmax(cv <= cv[best] * (1 + 1e-6) + slack))
-        verdict, converged = solver.finish(penalty, steps[chosen]), converged and settled.all()
+        verdict, converged = solver.finish(penalty, steps[chosen]), converged and all(settled)
 
     step = verdict.step
     intercept, coef = solver.data.in_data_units(step.intercept, step.coef)

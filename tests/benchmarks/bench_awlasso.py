@@ -13,7 +13,9 @@ def default_fit(n, p, seed=0):
 
 
 def bench_against_sparse_lts():
-    call = 'sparseLTS(x, y, lambda = seq(0.2, 0.02, length.out = 10), mode = "fraction", crit = "BIC")'
+    call = (
+        'sparseLTS(x, y, lambda = seq(0.2, 0.02, length.out = 10), mode = "fraction", crit = "BIC")'
+    )
     for n, p, least in ((200, 8, 10), (100, 500, 50)):
         fit, data = default_fit(n, p)
         theirs, _ = in_r("robustHD", call, *arrays(data))
@@ -31,7 +33,9 @@ def bench_tall():
     small = seconds(default_fit(100_000, 50)[0], 3)
     fit, data = default_fit(1_000_000, 50)
     yield at_most("AWLASSO, 1,000,000 / 100,000 rows x 50", seconds(fit, 3), small, 12)
-    yield at_most("AWLASSO's extra memory / the data", peak_bytes(fit) / 1e6, data.size * 8e-6, 3, "MB")
+    yield at_most(
+        "AWLASSO's extra memory / the data", peak_bytes(fit) / 1e6, data.size * 8e-6, 3, "MB"
+    )
 
 
 def bench_wide():

@@ -78,9 +78,15 @@ def arrays(data):
 
 def faster(name, ours, theirs, least):
     ratio = theirs / ours
-    return ratio >= least, f"{name}: {ratio:.3g} times faster (at least {least}; {ours:.3g} s, {theirs:.3g} s)"
+    return (
+        ratio >= least,
+        f"{name}: {ratio:.3g} times faster (at least {least}; {ours:.3g} s, {theirs:.3g} s)",
+    )
 
 
 def at_most(name, ours, theirs, most, unit="s"):
     ratio = ours / theirs
-    return ratio <= most, f"{name}: ratio {ratio:.4g} (at most {most}; {ours:.4g} {unit}, {theirs:.4g} {unit})"
+    return (
+        ratio <= most,
+        f"{name}: ratio {ratio:.4g} (at most {most}; {ours:.4g} {unit}, {theirs:.4g} {unit})",
+    )
