@@ -7,7 +7,10 @@ from . import datasets
 from .api import fit
 from .exceptions import ConvergenceWarning, DataWarning, InputError
 from .models.awlasso import AWLasso
+from .models.lad_lasso import LADLasso
 from .models.lasso import Lasso
+from .models.sparse_lts import SparseLTS
+from .models.wlad_lasso import WLADLasso
 
 __version__ = "0.1.0"
 
@@ -16,7 +19,10 @@ __all__ = [
     "ConvergenceWarning",
     "DataWarning",
     "InputError",
+    "LADLasso",
     "Lasso",
+    "SparseLTS",
+    "WLADLasso",
     "datasets",
     "fit",
 ]

@@ -6,9 +6,12 @@ from .design.functions import caller_namespace
 from .exceptions import _unknown
 from .models.awlasso import AWLasso
 from .models.base import Model
+from .models.lad_lasso import LADLasso
 from .models.lasso import Lasso
+from .models.sparse_lts import SparseLTS
+from .models.wlad_lasso import WLADLasso
 
-_MODELS: list[type[Model]] = [AWLasso, Lasso]
+_MODELS: list[type[Model]] = [AWLasso, Lasso, LADLasso, WLADLasso, SparseLTS]
 METHODS = {model._Options.method: model for model in _MODELS}
 
 
@@ -29,7 +32,8 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     data : DataFrame or dict
         A pandas or polars frame, or a dict of columns. It is never changed.
     method : str
-        "awlasso" or "lasso". Each model's class lists its own options.
+        "awlasso", "lasso", "lad_lasso", "wlad_lasso" or "sparse_lts".
+        Each model's class lists its own options.
     **options
         Those below, and the method's own.
 
@@ -57,7 +61,7 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
         Linear methods: what chooses `lam`.
     rule : {"min", "1se"}
         With "cv": the lowest loss, or the largest `lam` within a standard error of it.
-    penalty : {"lasso", "adaptive", "scad", "mcp"}
+    penalty : {"lasso", "adaptive", "scad", "mcp", "group"}
         Linear methods: "mcp" by default for AWLASSO, otherwise "lasso".
     l1_ratio : float, default 1
         Linear methods: the share of `lam` for `penalty`; the rest is ridge.

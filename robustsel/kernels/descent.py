@@ -194,12 +194,12 @@ def concentrate(
     u: Array,
     resid: Array,
     gram: bool,
-) -> tuple[float, bool]:
+) -> float:
     """Alternate a penalised fit to the rows `u` with keeping the rows that fit best, in place.
 
     With `relative`, `l1` is a multiple of the kept rows' root mean square, as in the square-root
-    lasso. Gives their mean square, and whether they stopped changing. `gram` must be False: a
-    literal would compile `descend` a second time.
+    lasso. Gives their mean square. `gram` must be False: a literal would compile `descend` a
+    second time.
     """
     p, n = len(beta), len(y)
     mean, curvature, gradient = np.empty(p), np.empty(p), np.empty(p)
@@ -244,4 +244,4 @@ def concentrate(
             A, gram, u, centred, mean, curvature, unit, factor, state, gradient, beta,
             level, l2, level, shape, tol * loss, max_sweeps,
         )  # fmt: skip
-    return loss, settled
+    return loss

@@ -20,7 +20,13 @@ from ..tuning.work import Work
 from .base import Model
 from .options import Options
 
-_PENALTIES = {"lasso": "lasso", "adaptive": "adaptive lasso", "scad": "SCAD", "mcp": "MCP"}
+_PENALTIES = {
+    "lasso": "lasso",
+    "adaptive": "adaptive lasso",
+    "scad": "SCAD",
+    "mcp": "MCP",
+    "group": "group lasso",
+}
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,10 @@ class LinearOptions(Options):
                 raise InputError(f"penalty_factor of {name!r} must be a finite number from 0.")
             if name in spec.terms:
                 factor[spec.term_of == spec.terms.index(name)] = value
+            elif name in spec.labels and self.penalty == "group":
+                raise InputError(
+                    f"With penalty='group', penalty_factor names whole terms, not {name!r}."
+                )
             elif name in spec.labels:
                 factor[spec.labels.index(name)] = value
             else:
@@ -74,7 +84,8 @@ class LinearOptions(Options):
 
     def prepare(self, sample: Sample, work: Work) -> tuple[PathSolver, Penalty]:
         solver = self.solver(sample, work)
-        penalty = Penalty(self.penalty, self.penalty_factor, self.l1_ratio)
+        groups = sample.groups if self.penalty == "group" else None
+        penalty = Penalty(self.penalty, self.penalty_factor, self.l1_ratio, groups)
         return solver, adaptive(solver, penalty) if self.penalty == "adaptive" else penalty
 
     @abstractmethod

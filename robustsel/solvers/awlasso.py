@@ -10,13 +10,12 @@ from .path import PathSolver, Stage, Step, Track, Verdict, best_by_bic, bic
 from .penalty import Penalty
 from .scaled import Scaled
 from .scales import m_scale, quantile
-from .search import Basin, Trimmed, distinct
+from .search import Basin, explore
 from .self_paced import Schedule, normal_variance, self_paced
 from .starts import leverage_views, screen, subsample
 
 MAX_UPDATES = 200
 _MAX_SELECTIONS = 8
-_STARTS = 30
 # The scale comes from rows well inside the last threshold, or near outliers would creep in.
 _SCALE_K, _SCALE_GAMMA = 1 / 2.75, 10.0
 
@@ -181,22 +180,10 @@ def _basins(
     data: Scaled, pilot: Penalty, views: list[np.ndarray], rng: np.random.Generator
 ) -> Iterator[Basin]:
     """Trimmed fits to half the rows, which resist most, and to 75%, which learn more."""
-    y, total, p = data.sample.y, data.sample.w.sum(), len(data.divisor)
+    total, p = data.sample.w.sum(), len(data.divisor)
     half = min(np.ceil(total + min(p, total / 4) + 1) / 2, total)
     for keep in sorted({half, max(0.75 * total, half)}):
-        noise = float(np.sqrt(2 * np.log(p + 1) / keep))
-        # A penalty shrinks the slopes until bad leverage rows fit, but wide data needs one.
-        light = Trimmed(data, float(keep), pilot, np.ones(p), 0.03 * noise, relative=True)
-        heavy = replace(light, lam=0.5 * noise)
-        if p < keep / 4:
-            found = light.from_views([y, *views]) + light.from_random(rng, _STARTS, 4)
-            yield from distinct(found, 0.15)[:2]
-            yield from distinct(heavy.from_views([y, *views[:1]]), 0.15)[:1]
-            continue
-        found = heavy.from_views([y, *views]) + heavy.from_random(rng, _STARTS, 4)
-        yield from distinct(found, 0.15)[:2]
-        # Light fits that come close to interpolating cannot be ranked, so try them all.
-        yield from distinct(light.from_views([y, *views]), 0.08)[: None if keep > half else 3]
+        yield from explore(data, pilot.factor, views, float(keep), rng, exhaustive=keep > half)
 
 
 def _rejected_levels(data: Scaled, rejected: np.ndarray) -> Iterator[np.ndarray]:

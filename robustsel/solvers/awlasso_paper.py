@@ -9,7 +9,7 @@ from .least_squares import LeastSquares
 from .path import PathSolver, Stage, Step, Verdict
 from .penalty import Penalty
 from .scaled import Scaled
-from .scales import m_scale
+from .scales import tau_scale
 from .self_paced import Schedule, self_paced
 
 
@@ -51,7 +51,7 @@ class PaperSchedule(PathSolver):
                 coef, resid = step.coef, data.resid(step.intercept, step.coef)
             v = self_paced(resid, k, gamma)
             stages.append(Stage(k, gamma, 1.0, step.intercept, coef))
-        scale = max(m_scale(resid, w), data.resolution)
+        scale = max(tau_scale(resid, w, step.df + 1), data.resolution)
         noise = min(scale, gamma) / np.sqrt(total) / np.max(self.unit * penalty.factor, initial=1)
         step = replace(
             step,

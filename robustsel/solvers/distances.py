@@ -56,14 +56,18 @@ def robust_distances(X: np.ndarray, w: np.ndarray) -> Distances:
 
 
 def _calibrate(squared: np.ndarray, w: np.ndarray, p: int) -> tuple[np.ndarray, float]:
-    """Match the chi-squared median, and widen its cutoff where correlation spreads the rest."""
-    squared = squared * chdtri(p, 0.5) / max(float(quantile(squared, w)), 1e-12)
-    roots = np.cbrt(squared)
-    # The lower half gives the spread, since outliers lie above.
-    lower, middle = quantile(roots, w, 0.25), quantile(roots, w)
-    return squared, float(
-        max(chdtri(p, 0.025), (middle + 1.96 * MAD_TO_SD * (middle - lower)) ** 3)
-    )
+    """Match regular rows to the chi-squared median. Widen its cutoff if correlation spreads them."""
+    regular = w
+    for _ in range(3):
+        roots = np.cbrt(squared)
+        lower, middle = (float(quantile(roots, regular, q)) for q in (0.25, 0.5))
+        middle = max(middle, 1e-4)
+        # The lower half gives the spread, since outliers lie above.
+        cutoff = max(
+            chdtri(p, 0.025) / chdtri(p, 0.5), (1 + 1.96 * MAD_TO_SD * (1 - lower / middle)) ** 3
+        )
+        regular = w * (squared <= 1.3 * cutoff * middle**3)
+    return squared * chdtri(p, 0.5) / middle**3, float(cutoff * chdtri(p, 0.5))
 
 
 def _mcd(Z: np.ndarray, w: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ..kernels.descent import all_moments, descend
+from .group import descend_on_groups, shrunk_share
 from .path import PathSolver, Step, Verdict
 from .penalty import Penalty
 from .sample import linear_part
@@ -97,7 +98,7 @@ class LeastSquares(PathSolver):
             return 0.0
         if penalty.l1_ratio == 0:
             return float(1e3 * np.max((self.curvature / self.unit**2)[held] / penalty.factor[held]))
-        pull = np.abs(self._gradient(self._state(self._start(penalty)))) / self.unit
+        pull = penalty.pooled(self._gradient(self._state(self._start(penalty))) / self.unit)
         return float(np.max(pull[held] / penalty.factor[held])) / penalty.l1_ratio
 
     def walk(self, penalty: Penalty, lams: Iterable[float]) -> Iterator[Step]:
@@ -147,6 +148,8 @@ class LeastSquares(PathSolver):
         l1, l2 = penalty.levels(lam)
         flat = l1 <= 0.02 * weakest * (variance / self.rows) ** 0.5 and l2 <= 1e-3 * weakest**2
         df = self._ridge_df(penalty, l2, beta) if l2 else int(np.count_nonzero(beta))
+        if penalty.groups is not None and df:
+            df *= shrunk_share(penalty, l1, beta * self.unit)
         intercept = self.y_mean - float(self.mean @ beta)
         return Step(lam, intercept, beta.copy(), variance, self.rows, df, converged, flat)
 
@@ -175,6 +178,8 @@ class LeastSquares(PathSolver):
     ) -> bool:
         """Coordinate descent in rounds, with an exact step whenever a round does not converge."""
         l1, l2 = penalty.levels(lam)
+        if penalty.groups is not None and l1:
+            return self._minimise_groups(penalty, lam, tol, beta, state)
         for _ in range(MAX_ROUNDS):
             size = int(np.count_nonzero(beta))
             sweeps = int(min(max(size, 100), 2e9 // ((size + 1) * len(state) + 1) + 3))
@@ -185,6 +190,31 @@ class LeastSquares(PathSolver):
             ):  # fmt: skip
                 return True
             self._newton(penalty, lam, beta, state)
+        return False
+
+    def _minimise_groups(
+        self, penalty: Penalty, lam: float, tol: float, beta: np.ndarray, state: np.ndarray
+    ) -> bool:
+        """Solve on the groups that are active or want to be, until no other group does."""
+        working, converged = np.zeros(len(beta), bool), True
+        for _ in range(MAX_ROUNDS):
+            pull = np.where(self.curvature > 0, self._gradient(state), 0) / self.unit
+            wanted = penalty.pooled(pull) > penalty.levels(lam)[0] * penalty.factor
+            wanted |= penalty.pooled(beta) > 0
+            if converged and not (wanted & ~working).any():
+                return True
+            working |= wanted
+            columns = np.flatnonzero(working)
+            unit = np.where(self.curvature[columns] > 0, self.unit[columns], np.inf)
+            gram, theta = (
+                self._active_gram(columns) / np.outer(unit, unit),
+                (beta * self.unit)[columns],
+            )
+            converged = descend_on_groups(
+                gram, pull[columns], theta, penalty.columns(columns), lam, tol
+            )
+            beta[columns] = theta / unit
+            state[:] = self._state(beta)
         return False
 
     def _newton(self, penalty: Penalty, lam: float, beta: np.ndarray, state: np.ndarray) -> None:

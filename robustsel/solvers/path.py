@@ -10,7 +10,7 @@ import numpy as np
 
 from .penalty import Penalty
 from .scaled import Scaled
-from .scales import mad
+from .scales import m_scale
 
 # Wraps an iterable of slow steps, with a label, to show their progress.
 Track = Callable[[Iterable[Any], str], Iterable[Any]]
@@ -31,7 +31,6 @@ class Step:
     df: float
     converged: bool
     flat: bool  # the penalty is lost in the noise, so smaller lambdas add nothing
-    v: np.ndarray | None = None  # the rows' weights, for solvers that need them back in `finish`
 
 
 @dataclass(frozen=True)
@@ -84,31 +83,33 @@ class PathSolver(ABC):
         """The validation loss of each row: bounded, so that outliers cannot choose lambda."""
         return np.minimum(np.abs(resid), 4 * scale) ** 2
 
-    def by_residual(self, step: Step, weights: np.ndarray) -> Verdict:
-        """Judge the rows by their residuals alone."""
+    def by_residual(self, step: Step, weights: np.ndarray, scale: float | None = None) -> Verdict:
+        """Judge the rows by their residuals alone, against `scale` or else their M-scale."""
         resid, w = self.data.resid(step.intercept, step.coef), self.data.sample.w
-        # A fit can pass through as many rows as it has parameters.
-        scale = mad(resid, w) * np.sqrt(w.sum() / max(w.sum() - step.df - 1, 1))
+        if scale is None:
+            scale = m_scale(resid, w, step.df + 1)
         scale = max(scale, self.data.resolution)
         return Verdict(step, weights, np.abs(resid) > OUTLIER_CUTOFF * scale, scale, OUTLIER_CUTOFF)
 
 
-def bic(variance: float, rows: float, df: float, columns: int) -> float:
+def bic(variance: float, rows: float, df: float, columns: int, shrunk: bool = False) -> float:
     """An extended BIC, with a small-sample term that keeps it from the saturated model.
 
     The price of choosing among `columns` rises to the full ``2 log(columns)`` as they reach the
-    number of rows.
+    number of rows. It is halved for `shrunk` slopes, which gain less from being chosen.
     """
     if df and rows - df <= 1:
         return inf
     rows = max(rows, 2.0)
     choice = log(max(columns, 1))
-    price = log(rows) + 2 * choice * min(choice / log(rows), 1)
+    price = log(rows) + (1 if shrunk else 2) * choice * min(choice / log(rows), 1)
     return rows * log(variance) + (df * price * rows / (rows - df - 1) if df else 0)
 
 
 def score(step: Step, penalty: Penalty) -> float:
-    return bic(step.variance, step.rows, step.df, penalty.choices)
+    return bic(
+        step.variance, step.rows, step.df, penalty.choices, penalty.kind in ("lasso", "group")
+    )
 
 
 def grid(solver: PathSolver, penalty: Penalty) -> list[float]:

@@ -14,6 +14,7 @@ class Penalty:
     kind: str
     factor: np.ndarray
     l1_ratio: float = 1.0
+    groups: np.ndarray | None = None  # the term of each column, for the group penalty
     screened_out: int = 0  # columns that competed for a place, but are no longer here
 
     @property
@@ -31,7 +32,8 @@ class Penalty:
 
     def columns(self, columns: np.ndarray) -> "Penalty":
         left_out = self.screened_out + len(self.factor) - len(columns)
-        return replace(self, factor=self.factor[columns], screened_out=left_out)
+        groups = None if self.groups is None else self.groups[columns]
+        return replace(self, factor=self.factor[columns], groups=groups, screened_out=left_out)
 
     def tangent(self, size: np.ndarray, lam: float) -> np.ndarray:
         """The slope of P at coefficients of absolute value `size`."""
@@ -41,3 +43,25 @@ class Penalty:
         if self.shape == SCAD:
             return np.clip((SCAD_BEND * level - size) / (SCAD_BEND - 1), 0, level)
         return level
+
+    def value(self, size: np.ndarray, lam: float) -> float:
+        """The penalty on coefficients of absolute value `size`."""
+        l1, l2 = self.levels(lam)
+        ridge = l2 / 2 * (self.factor @ size**2) if l2 else 0.0
+        if self.groups is not None:
+            size = self.pooled(size)
+        if self.shape == L1:
+            return float(l1 * (self.factor @ size) + ridge)
+        # The slope is constant, then falls linearly to zero: a rectangle and a trapezium.
+        level = l1 * self.factor
+        start, end = (0, MCP_BEND) if self.shape == MCP else (1, SCAD_BEND)
+        flat = np.minimum(size, start * level)
+        falling = np.minimum(size, end * level) - flat
+        return float(level @ flat + falling @ (level + self.tangent(size, lam)) / 2 + ridge)
+
+    def pooled(self, values: np.ndarray) -> np.ndarray:
+        """For each column, the root mean square of `values` over its group."""
+        if self.groups is None:
+            return np.abs(values)
+        total, count = np.bincount(self.groups, values**2), np.bincount(self.groups)
+        return np.sqrt(total[self.groups] / count[self.groups])

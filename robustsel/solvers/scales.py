@@ -36,10 +36,13 @@ def mad(resid: np.ndarray, w: np.ndarray) -> float:
 
 
 def m_scale(resid: np.ndarray, w: np.ndarray, fitted: float = 0) -> float:
-    """The bisquare M-estimate of scale with a breakdown point of 50%, after `fitted` parameters."""
+    """The bisquare M-estimate of scale with a breakdown point of 50%.
+
+    A fit can pass through as many rows as it has `fitted` parameters, so those do not count.
+    """
     total = w.sum()
     target = max(total - fitted, 1) / 2
-    scale = mad(resid, w)
+    scale = MAD_TO_SD * float(quantile(np.abs(resid), w, 1 - target / total))
     for _ in range(50):
         if scale == 0:
             break
@@ -49,3 +52,9 @@ def m_scale(resid: np.ndarray, w: np.ndarray, fitted: float = 0) -> float:
         if abs(ratio - 1) < 1e-4:
             break
     return float(scale)
+
+
+def tau_scale(resid: np.ndarray, w: np.ndarray, fitted: float) -> float:
+    """A root mean square with residuals capped at two M-scales: robust, and efficient."""
+    capped = np.minimum(np.abs(resid), 2 * m_scale(resid, w, fitted))
+    return float(np.sqrt(w @ capped**2 / w.sum()))

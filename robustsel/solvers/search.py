@@ -1,14 +1,16 @@
 """The search for good trimmed fits from many starts, shared by AWLASSO and sparse LTS."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import nsmallest
 
 import numpy as np
 
-from ..kernels.descent import L1, concentrate
+from ..kernels.descent import concentrate
 from .penalty import Penalty
 from .scaled import Scaled
 from .starts import nearest, random_starts
+
+_STARTS = 30
 
 
 @dataclass
@@ -19,7 +21,9 @@ class Basin:
     u: np.ndarray
     resid: np.ndarray
     objective: float = np.inf
-    settled: bool = False
+
+    def copy(self) -> "Basin":
+        return Basin(self.coef.copy(), self.u.copy(), self.resid.copy(), self.objective)
 
 
 @dataclass(frozen=True)
@@ -40,13 +44,12 @@ class Trimmed:
         """Take concentration steps, in place."""
         sample, factor = self.data.sample, self.penalty.factor
         l1, l2 = self.penalty.levels(self.lam)
-        loss, basin.settled = concentrate(
+        loss = concentrate(
             np.ascontiguousarray(sample.X.T), sample.y, sample.w, self.keep, sample.intercept,
-            self.unit, factor, l1, l2, self.relative, L1, steps, tol, sweeps,
+            self.unit, factor, l1, l2, self.relative, self.penalty.shape, steps, tol, sweeps,
             basin.coef, basin.u, basin.resid, False,
         )  # fmt: skip
-        size = np.abs(basin.coef) * self.unit
-        cost = factor @ (size * (l1 + l2 / 2 * size) if l2 else l1 * size)
+        cost = self.penalty.value(np.abs(basin.coef) * self.unit, self.lam)
         basin.objective = (loss**0.5 if self.relative else loss / 2) + cost
         return basin
 
@@ -68,6 +71,15 @@ class Trimmed:
         pool = [*nsmallest(finalists, tried, key=lambda b: b.objective), self.fresh(w / w.sum())]
         return [self.improve(basin, 20) for basin in pool]
 
+    def shake(self, best: Basin, rng: np.random.Generator, tries: int) -> Basin:
+        """Refit without a random share of the kept rows, and keep whatever ends lower."""
+        for share in np.resize([0.1, 0.25, 0.5], tries):
+            u = best.u * (rng.random(len(best.u)) > share)
+            if u.any():
+                other = self.improve(replace(best.copy(), u=u / u.sum()), 10)
+                best = other if other.objective < best.objective else best
+        return best
+
 
 def distinct(basins: list[Basin], apart: float) -> list[Basin]:
     """Best first, without those that differ from a better one in under `apart` of their rows."""
@@ -76,3 +88,27 @@ def distinct(basins: list[Basin], apart: float) -> list[Basin]:
         if all(np.abs(basin.u - other.u).sum() > 2 * apart for other in kept):
             kept.append(basin)
     return kept
+
+
+def explore(
+    data: Scaled,
+    factor: np.ndarray,
+    views: list[np.ndarray],
+    keep: float,
+    rng: np.random.Generator,
+    exhaustive: bool,
+) -> list[Basin]:
+    """The few basins worth following, whatever lambda and the columns' units turn out to be."""
+    y, p = data.sample.y, len(factor)
+    noise = float(np.sqrt(2 * np.log(p + 1) / keep))
+    lasso = Penalty("lasso", (factor > 0).astype(float))
+    # A penalty shrinks the slopes until bad leverage rows fit, but wide data needs one.
+    light = Trimmed(data, keep, lasso, np.ones(p), 0.03 * noise, relative=True)
+    heavy = replace(light, lam=0.5 * noise)
+    if p < keep / 4:
+        found = light.from_views([y, *views]) + light.from_random(rng, _STARTS, 4)
+        return distinct(found, 0.15)[:2] + distinct(heavy.from_views([y, *views[:1]]), 0.15)[:1]
+    found = heavy.from_views([y, *views]) + heavy.from_random(rng, _STARTS, 4)
+    # Light fits come close to interpolating here, so their order says little.
+    loose = distinct(light.from_views([y, *views]), 0.08)
+    return distinct(found, 0.15)[:2] + (loose if exhaustive else loose[:3])

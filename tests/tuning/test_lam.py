@@ -64,3 +64,9 @@ def test_progress_bar(table, capsys):
     assert capsys.readouterr().err == ""
     rs.fit("y ~ .", table, criterion="cv", cv=3, progress=True)
     assert "folds" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", [{"method": "lad_lasso"}, {"schedule": "paper"}], ids=str)
+def test_bic_is_not_drawn_to_fits_that_interpolate(options):
+    data = rs.datasets.contaminated(60, 150, 0.1, "vertical").data
+    assert 3 <= len(rs.fit("y ~ .", data, **options).selected) <= 10
