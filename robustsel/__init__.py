@@ -7,15 +7,19 @@ from . import datasets
 from .api import fit
 from .exceptions import ConvergenceWarning, DataWarning, InputError
 from .models.awlasso import AWLasso
+from .models.bagged_svr import BaggedSVR
 from .models.lad_lasso import LADLasso
 from .models.lasso import Lasso
 from .models.sparse_lts import SparseLTS
+from .models.svr import SVR
 from .models.wlad_lasso import WLADLasso
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "SVR",
     "AWLasso",
+    "BaggedSVR",
     "ConvergenceWarning",
     "DataWarning",
     "InputError",

@@ -5,13 +5,15 @@ from typing import Any
 from .design.functions import caller_namespace
 from .exceptions import _unknown
 from .models.awlasso import AWLasso
+from .models.bagged_svr import BaggedSVR
 from .models.base import Model
 from .models.lad_lasso import LADLasso
 from .models.lasso import Lasso
 from .models.sparse_lts import SparseLTS
+from .models.svr import SVR
 from .models.wlad_lasso import WLADLasso
 
-_MODELS: list[type[Model]] = [AWLasso, Lasso, LADLasso, WLADLasso, SparseLTS]
+_MODELS: list[type[Model]] = [AWLasso, Lasso, LADLasso, WLADLasso, SparseLTS, SVR, BaggedSVR]
 METHODS = {model._Options.method: model for model in _MODELS}
 
 
@@ -32,7 +34,7 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     data : DataFrame or dict
         A pandas or polars frame, or a dict of columns. It is never changed.
     method : str
-        "awlasso", "lasso", "lad_lasso", "wlad_lasso" or "sparse_lts".
+        "awlasso", "lasso", "lad_lasso", "wlad_lasso", "sparse_lts", "svr" or "bagged_svr".
         Each model's class lists its own options.
     **options
         Those below, and the method's own.
@@ -53,8 +55,9 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
         Jobs for folds and resamples, as in joblib. The result does not depend on it.
     progress : bool, optional
         By default a bar appears after two seconds, in a terminal or a notebook.
-    cv : int, splitter or list of (train, test) positions
-        The folds of any cross-validation.
+    cv : int, "loo", float, splitter or list of (train, test) positions
+        The folds of any cross-validation: their number, leave-one-out, a share of the rows to
+        hold out, or your own.
     lam : float or sequence, optional
         Linear methods: the penalty's strength, or candidates for it. By default it is tuned.
     criterion : {"bic", "cv"}

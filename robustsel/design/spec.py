@@ -40,6 +40,14 @@ class Spec:
     def intercept_label(self) -> str:
         return "(Intercept)" if "Intercept" in self.labels else "Intercept"
 
+    def levels(self, term: Label) -> tuple[list[Any], np.ndarray] | None:
+        """The levels of a term that is one factor, and the design columns' values at each."""
+        for product in self.products:
+            factor, contrast = self.factors[product.factors[0]], product.contrasts[0]
+            if len(product.factors) == 1 and factor.label == term and contrast is not None:
+                return list(factor.levels or ()), contrast
+        return None
+
     def assemble(self, direct: np.ndarray, values: list[np.ndarray]) -> np.ndarray:
         """The design matrix, in Fortran order, from its plain columns and its factors' values."""
         if not self.products:

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +17,7 @@ from ..tuning.folds import make_folds
 from ..tuning.lam import LinearFit, fit_path
 from ..tuning.work import Work
 from .base import Model
-from .options import Options
+from .options import Options, number
 
 _PENALTIES = {
     "lasso": "lasso",
@@ -46,17 +45,7 @@ class LinearOptions(Options):
         self._number("l1_ratio", 0, 1)
         if self.rule == "1se" and self.criterion != "cv":
             raise InputError("rule='1se' needs criterion='cv', since BIC has no standard error.")
-        if np.ndim(self.lam) == 0:
-            self._number("lam", 0)
-            return
-        lams = np.asarray(self.lam)
-        if lams.dtype.kind not in "iuf" or not (
-            lams.size and np.isfinite(lams).all() and lams.min() >= 0
-        ):
-            raise InputError(
-                f"lam must be a number from 0, or a sequence of them, not {self.lam!r}."
-            )
-        self._set("lam", np.unique(lams.astype(float))[::-1].copy())
+        self._numbers("lam", 0)
 
     def on(self, design: Design) -> Self:
         spec, given = design.spec, {} if self.penalty_factor is None else self.penalty_factor
@@ -64,8 +53,7 @@ class LinearOptions(Options):
             raise InputError("penalty_factor must map terms to numbers, as in {'age': 0}.")
         factor = np.ones(len(spec.labels))
         for name, value in given.items():
-            if not (isinstance(value, Real) and 0 <= float(value) < np.inf):
-                raise InputError(f"penalty_factor of {name!r} must be a finite number from 0.")
+            value = number(f"penalty_factor of {name!r}", value, 0)
             if name in spec.terms:
                 factor[spec.term_of == spec.terms.index(name)] = value
             elif name in spec.labels and self.penalty == "group":

@@ -16,6 +16,20 @@ from ..tuning.folds import read_folds
 from ..tuning.work import Work
 
 
+def number(
+    name: str, value: Any, low: float, high: float = inf, ends: str = "[]", whole: bool = False
+) -> Any:
+    """`value` as a plain number, if it is in the interval with the given `ends`."""
+    numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    x = float(value) if numeric else np.nan
+    above = x >= low if ends[0] == "[" else x > low
+    below = x <= high if ends[1] == "]" else x < high
+    if not (isfinite(x) and above and below):
+        interval = f"{ends[0]}{low:g}, {high:g}{ends[1] if high < inf else ')'}"
+        raise InputError(f"{name} must be a {'whole ' * whole}number in {interval}, not {value!r}.")
+    return int(value) if whole else x
+
+
 @dataclass(frozen=True)
 class Checked:
     """Options that are checked, and turned into plain Python values, as they are made."""
@@ -39,20 +53,15 @@ class Checked:
     ) -> None:
         """Check against an interval with the given `ends`. None passes where it is the default."""
         value = getattr(self, name)
-        if value is None and getattr(type(self), name) is None:
-            return
-        number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-        x = float(value) if number else np.nan
-        above, below = (
-            x >= low if ends[0] == "[" else x > low,
-            x <= high if ends[1] == "]" else x < high,
-        )
-        if not (isfinite(x) and above and below):
-            interval = f"{ends[0]}{low:g}, {high:g}{ends[1] if high < inf else ')'}"
-            raise InputError(
-                f"{name} must be a {'whole ' * whole}number in {interval}, not {value!r}."
-            )
-        self._set(name, int(value) if whole else x)
+        if value is not None or getattr(type(self), name) is not None:
+            self._set(name, number(name, value, low, high, ends, whole))
+
+    def _numbers(self, name: str, low: float, ends: str = "[]", whole: bool = False) -> None:
+        """As `_number`, but a sequence of candidates passes too, and becomes a rising array."""
+        values = getattr(self, name)
+        if np.ndim(values) != 1 or not len(values):
+            return self._number(name, low, inf, ends, whole)
+        self._set(name, np.unique([number(name, v, low, inf, ends, whole) for v in values]))
 
 
 @dataclass(frozen=True)
@@ -95,7 +104,7 @@ class Options(Checked, ABC):
 
     def on(self, design: Design) -> Self:
         """These options with labels and row positions resolved against `design`."""
-        return replace(self, cv=read_folds(self.cv, design.used))
+        return replace(self, cv=read_folds(self.cv, design.used, self.seed))
 
     @abstractmethod
     def solve(self, sample: Sample) -> Any:

@@ -26,6 +26,8 @@ class Fit(Protocol):
     @property
     def cutoff(self) -> float: ...
     @property
+    def r_squared(self) -> float: ...
+    @property
     def converged(self) -> bool: ...
     @property
     def selected(self) -> np.ndarray: ...
@@ -46,7 +48,6 @@ class Overview:
     used: int
     dropped: int
     flagged: int
-    r_squared: float
     notes: list[str]
 
 
@@ -56,7 +57,6 @@ class Rows:
 
     sample: Sample
     index: pd.Index
-    fitted: np.ndarray
 
 
 class Result(ABC, Generic[F]):
@@ -72,14 +72,9 @@ class Result(ABC, Generic[F]):
         constant = [design.spec.labels[j] for j in np.flatnonzero(~sample.varying)]
         if constant:
             notes.append(f"Constant, so left at 0: {listing(constant)}.")
-        fitted = fit.predict(sample.X)
-        w = sample.w * fit.weights * ~fit.outliers
-        centre = w @ sample.y / w.sum() if sample.intercept and w.any() else 0
-        left, total = w @ (sample.y - fitted) ** 2, w @ (sample.y - centre) ** 2
-        r_squared = float(1 - left / total) if total > 1e-28 * centre**2 * w.sum() else np.nan
-        n = len(fitted)
-        overview = Overview(n, len(design.used) - n, int(fit.outliers.sum()), r_squared, notes)
-        return cls(design.spec, options, fit, overview, Rows(sample, design.index, fitted))
+        n = len(sample.y)
+        overview = Overview(n, len(design.used) - n, int(fit.outliers.sum()), notes)
+        return cls(design.spec, options, fit, overview, Rows(sample, design.index))
 
     @property
     def selected(self) -> list[Label]:
@@ -104,12 +99,12 @@ class Result(ABC, Generic[F]):
     @property
     def fittedvalues(self) -> pd.Series:
         """The fitted value of each row used."""
-        return self._by_row(self._rows.fitted, "fit")
+        return self._by_row(self._fitted, "fit")
 
     @property
     def resid(self) -> pd.Series:
         """The response less the fitted value, for each row used."""
-        return self._by_row(self._rows.sample.y - self._rows.fitted, "resid")
+        return self._by_row(self._rows.sample.y - self._fitted, "resid")
 
     def predict(self, new: Any) -> pd.Series:
         """Predict the response, as the formula's left side transforms it.
@@ -161,7 +156,7 @@ class Result(ABC, Generic[F]):
         Figure
         """
         cutoffs = self._fit.cutoff, self._distances.cutoff
-        return row_plots.plot_diagnostics(self.diagnostics(), self._rows.fitted, *cutoffs, ax)
+        return row_plots.plot_diagnostics(self.diagnostics(), self._fitted, *cutoffs, ax)
 
     @abstractmethod
     def plot_tuning(self, ax: Axes = None) -> Axes:
@@ -187,8 +182,8 @@ class Result(ABC, Generic[F]):
             **own,
             "Scale": self.scale,
             "Robust R²": "undefined"
-            if np.isnan(overview.r_squared)
-            else f"{overview.r_squared + 1e-12:.3f}",
+            if np.isnan(self._fit.r_squared)
+            else f"{self._fit.r_squared + 1e-12:.3f}",
             "Converged": "yes" if self.converged else "NO: a solver stopped at its iteration cap",
         }
         return Summary(
@@ -210,6 +205,10 @@ class Result(ABC, Generic[F]):
 
     def _by_row(self, values: np.ndarray, name: str) -> pd.Series:
         return pd.Series(values, self._rows.index, name=name, copy=True)
+
+    @cached_property
+    def _fitted(self) -> np.ndarray:
+        return self._fit.predict(self._rows.sample.X)
 
     @cached_property
     def _distances(self) -> Distances:

@@ -56,7 +56,7 @@ def robust_distances(X: np.ndarray, w: np.ndarray) -> Distances:
 
 
 def _calibrate(squared: np.ndarray, w: np.ndarray, p: int) -> tuple[np.ndarray, float]:
-    """Match regular rows to the chi-squared median. Widen its cutoff if correlation spreads them."""
+    """Match regular rows to the chi-squared median, with a cutoff that fits their spread."""
     regular = w
     for _ in range(3):
         roots = np.cbrt(squared)

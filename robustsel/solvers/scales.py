@@ -58,3 +58,10 @@ def tau_scale(resid: np.ndarray, w: np.ndarray, fitted: float) -> float:
     """A root mean square with residuals capped at two M-scales: robust, and efficient."""
     capped = np.minimum(np.abs(resid), 2 * m_scale(resid, w, fitted))
     return float(np.sqrt(w @ capped**2 / w.sum()))
+
+
+def r_squared(y: np.ndarray, resid: np.ndarray, w: np.ndarray, centred: bool) -> float:
+    """The share of variance explained under `w`; NaN if there is none to explain."""
+    centre = w @ y / w.sum() if centred and w.any() else 0
+    total = (w * (y - centre)) @ (y - centre)
+    return float(1 - (w * resid) @ resid / total) if total > 1e-28 * centre**2 * w.sum() else np.nan

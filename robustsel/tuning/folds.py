@@ -10,18 +10,25 @@ Fold = tuple[np.ndarray, np.ndarray]
 Folds = int | list[Fold]
 
 
-def read_folds(cv: Any, used: np.ndarray) -> Folds:
+def read_folds(cv: Any, used: np.ndarray, seed: int) -> Folds:
     """The option `cv`, whose positions count all rows of the data, in terms of the `used` rows."""
     if isinstance(cv, int | np.integer) and cv >= 2:
         return int(min(cv, used.sum()))
+    if isinstance(cv, str) and cv == "loo":
+        return int(used.sum())
+    if isinstance(cv, float) and 0 < cv < 1:
+        order = np.random.default_rng(seed).permutation(used.sum())
+        held = int(np.clip(round(cv * len(order)), 1, len(order) - 2))
+        return [(np.sort(order[held:]), np.sort(order[:held]))]
     n = len(used)
     try:
         splits = cv.split(np.empty((n, 1))) if hasattr(cv, "split") else cv
         pairs = [(np.arange(n)[np.asarray(a)], np.arange(n)[np.asarray(b)]) for a, b in splits]
     except (TypeError, ValueError, IndexError) as error:
         raise InputError(
-            "cv must be a number of folds from 2, a splitter, or a list of (train, test) row "
-            f"positions; for groups, pass list(splitter.split(data, groups=...)). ({error})"
+            "cv must be a number of folds from 2, 'loo', a share to hold out, a splitter, or a "
+            "list of (train, test) row positions; for groups, pass "
+            f"list(splitter.split(data, groups=...)). ({error})"
         ) from error
     if any(np.isin(test, train).any() for train, test in pairs):
         raise InputError("cv has a fold whose test rows are also among its training rows.")
@@ -38,6 +45,11 @@ def restrict(folds: list[Fold], rows: np.ndarray, n: int) -> list[Fold]:
     moved = ((position[train], position[test]) for train, test in folds)
     inside = ((train[train >= 0], test[test >= 0]) for train, test in moved)
     return [(train, test) for train, test in inside if len(train) >= 2 and len(test)]
+
+
+def folds_within(cv: Folds, rows: np.ndarray, n: int) -> Folds:
+    """`cv` for the subset `rows` of `n` rows; five random folds if none of the user's is left."""
+    return cv if isinstance(cv, int) else restrict(cv, rows, n) or 5
 
 
 def make_folds(cv: Folds, n: int, seed: int) -> list[Fold]:

@@ -10,6 +10,7 @@ from ..exceptions import InputError
 from ..solvers.path import PathSolver, Step, Verdict, grid, lowest, score, trace
 from ..solvers.penalty import Penalty
 from ..solvers.sample import Sample, linear_part
+from ..solvers.scales import r_squared
 from .folds import Fold, mean_and_error
 from .work import QUIET, Work
 
@@ -49,6 +50,7 @@ class LinearFit:
     lam: float
     scale: float
     cutoff: float  # in scales
+    r_squared: float
     converged: bool
     exact: bool  # the scale is at the level of rounding error
     path: Path
@@ -77,7 +79,7 @@ def fit_path(
     if lam is None:
         walk = trace(solver, penalty)
     elif isinstance(lam, np.ndarray):
-        walk = solver.walk(penalty, lam.tolist())
+        walk = solver.walk(penalty, lam[::-1].tolist())
     else:
         above = [value for value in grid(solver, penalty)[: 4 * solver.per_decade] if value > lam]
         walk = solver.walk(penalty, [*above, lam])
@@ -100,12 +102,17 @@ def fit_path(
     step = verdict.step
     intercept, coef = solver.data.in_data_units(step.intercept, step.coef)
     steps[chosen] = step
+    resid, trusted = (
+        solver.data.resid(step.intercept, step.coef),
+        verdict.weights * ~verdict.outliers,
+    )
     return LinearFit(
         intercept=intercept,
         coef=coef,
         lam=step.lam,
         scale=verdict.scale,
         cutoff=verdict.cutoff,
+        r_squared=r_squared(sample.y, resid, sample.w * trusted, sample.intercept),
         converged=bool(converged and step.converged),
         exact=verdict.scale < 2 * solver.data.resolution,
         path=replace(_path(solver, penalty, steps), bic=path.bic, cv=path.cv, cv_se=path.cv_se),

@@ -1,0 +1,184 @@
+"""Fits an ensemble of SVRs on weighted draws of attributes, choosing how many to draw."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ..solvers.attributes import attribute_weights, draw_orders
+from ..solvers.kernel_matrix import Kernel
+from ..solvers.machine import Problem, Setting, assemble
+from ..solvers.svr import Dual
+from .svr import KernelFit, Tuned, Validation, judge
+from .work import Work
+
+_TRIAL_MEMBERS = 12
+_TRIAL_SIZES = 7
+
+Draw = tuple[np.ndarray, np.ndarray]  # a member's inputs, and its multiples of row weights
+
+
+@dataclass(frozen=True)
+class Plan:
+    weighting: str
+    sizes: np.ndarray | None
+    members: int
+    bootstrap: bool
+    rescale_gamma: bool
+    seed: int
+    C_factors: tuple[float, ...] = (1.0,)  # candidates for the members' C, over the single SVR's
+
+
+@dataclass(frozen=True)
+class BaggedFit(KernelFit):
+    terms: np.ndarray  # the term of each attribute, or the number of each component
+    attribute_weights: np.ndarray
+    drawn: np.ndarray  # the share of members that drew each attribute
+    size: int
+    C_factor: float
+    by_size: np.ndarray  # a row of size and RMSE for each size tried
+    by_members: np.ndarray  # the RMSE of the first member, the first two, ...
+    out_of_bag: float | None
+
+
+class _Ensemble:
+    def __init__(
+        self, problem: Problem, groups: np.ndarray, setting: Setting, plan: Plan, work: Work
+    ):
+        self.problem, self.setting, self.plan, self.work = problem, setting, plan, work
+        self.terms, self.attribute = np.unique(groups, return_inverse=True)
+        self.weights, self.converged = attribute_weights(
+            problem, plan.weighting, setting, self.attribute
+        )
+        self.variances = problem.variances
+        rng, w = np.random.default_rng(plan.seed), problem.w
+        self.turns = draw_orders(self.weights, plan.members, rng)
+        self.resampled = (
+            rng.multinomial(round(w.sum()), w / w.sum(), plan.members) / w
+            if plan.bootstrap
+            else None
+        )
+
+    def draws(self, size: int, members: int) -> tuple[list[Draw], np.ndarray]:
+        """The distinct draws among the first `members`, and which of them each member has."""
+        masks = self.turns[:members] < size
+        which = np.arange(len(masks))
+        if self.resampled is None:
+            masks, which = np.unique(masks, axis=0, return_inverse=True)
+        inputs = [np.flatnonzero(mask[self.attribute]) for mask in masks]
+        rows = (
+            [np.ones(len(self.problem.w))] * len(masks)
+            if self.resampled is None
+            else list(self.resampled)
+        )
+        return list(zip(inputs, rows)), which.ravel()
+
+    def kernel(self, inputs: np.ndarray) -> Kernel:
+        """A tuned gamma suits distances over all inputs, and fewer inputs make them shorter."""
+        kernel = self.setting.kernel
+        if not (self.plan.rescale_gamma and len(inputs)):
+            return kernel
+        return replace(
+            kernel, gamma=float(kernel.gamma * self.variances.sum() / self.variances[inputs].sum())
+        )
+
+    def fit(self, factor: float, draw: Draw) -> Dual:
+        problem, (inputs, rows) = self.problem, draw
+        source = problem.source(self.kernel(inputs), inputs)
+        return problem.solve(source, self.setting, factor * problem.w * rows)
+
+    def held_out(self, check: Validation, size: int, factor: float, members: int) -> np.ndarray:
+        """A row of held-out residuals for each member."""
+        draws, which = self.draws(size, members)
+        found = self.work.map(partial(self._validate, check, factor), draws, "members")
+        self.converged &= all(converged for _, converged in found)
+        return np.array([resid for resid, _ in found])[which]
+
+    def _validate(self, check: Validation, factor: float, draw: Draw) -> tuple[np.ndarray, bool]:
+        inputs, rows = draw
+        source, resid, converged = check.problem.source(self.kernel(inputs), inputs), [], True
+        for fold in check.folds:
+            w = check.training(fold)
+            resampled = w * rows[check.rows]
+            dual = check.problem.solve(
+                source, self.setting, factor * (resampled if resampled.any() else w)
+            )
+            resid.append(dual.resid[fold[1]])
+            converged &= dual.converged
+        return np.concatenate(resid), converged
+
+
+def fit_bagged(
+    problem: Problem,
+    groups: np.ndarray,
+    tuned: Tuned,
+    plan: Plan,
+    check: Validation | None,
+    work: Work,
+) -> BaggedFit:
+    """`groups` gives the term of each input. Without `check`, `plan` must have one size."""
+    ensemble = _Ensemble(problem, groups, tuned.setting, plan, work)
+    count = len(ensemble.terms)
+    spread = np.unique(np.ceil(np.arange(1, _TRIAL_SIZES + 1) * count / _TRIAL_SIZES).astype(int))
+    sizes = spread if plan.sizes is None else np.unique(np.minimum(plan.sizes, count))
+    size, factor = int(sizes[0]), plan.C_factors[0]
+    by_size, by_members = np.empty((0, 2)), np.empty(0)
+    if check is not None:
+        if len(sizes) * len(plan.C_factors) > 1:
+            size, factor, by_size = _choose(ensemble, check, sizes.tolist())
+        running = ensemble.held_out(check, size, factor, plan.members).cumsum(axis=0)
+        running /= np.arange(1, plan.members + 1)[:, None]
+        by_members = np.array([check.rmse(resid) for resid in running])
+        tuned = replace(tuned, rmse=float(by_members[-1]), scale=check.scale(running[-1]))
+
+    draws, which = ensemble.draws(size, plan.members)
+    duals, shares = (
+        work.map(partial(ensemble.fit, factor), draws, "members"),
+        np.bincount(which) / plan.members,
+    )
+    parts = [
+        (ensemble.kernel(inputs), inputs, d, s) for (inputs, _), d, s in zip(draws, duals, shares)
+    ]
+    resid = np.array([dual.resid for dual in duals])
+    converged = ensemble.converged and all(dual.converged for dual in duals)
+    return BaggedFit(
+        **vars(judge(problem, assemble(problem, parts), tuned, shares @ resid, converged)),
+        terms=ensemble.terms,
+        attribute_weights=ensemble.weights,
+        drawn=(ensemble.turns < size).mean(axis=0),
+        size=size,
+        C_factor=factor,
+        by_size=by_size,
+        by_members=by_members,
+        out_of_bag=None
+        if ensemble.resampled is None
+        else _out_of_bag(problem, resid, ensemble.resampled == 0),
+    )
+
+
+def _choose(
+    ensemble: _Ensemble, check: Validation, sizes: list[int]
+) -> tuple[int, float, np.ndarray]:
+    """The best size and factor of C for small trial ensembles, and each size's best RMSE."""
+    trials: dict[tuple[int, float], np.ndarray] = {}
+    for factor in ensemble.plan.C_factors:
+        for size in ensemble.work.track(sizes, "sizes"):
+            trials[size, factor] = ensemble.held_out(check, size, factor, _TRIAL_MEMBERS).mean(
+                axis=0
+            )
+        ranked = sorted(trials, key=lambda key: check.loss(trials[key]))
+        # A higher C is slower, so only the leading sizes go on to it.
+        sizes = [size for size, _ in ranked[:3]]
+    rmse = {size: check.rmse(trials[size, factor]) for size, factor in reversed(ranked)}
+    return *ranked[0], np.array(sorted(rmse.items()) if len(rmse) > 1 else []).reshape(-1, 2)
+
+
+def _out_of_bag(problem: Problem, resid: np.ndarray, unseen: np.ndarray) -> float | None:
+    """The RMSE of each row's mean over the members that did not draw it."""
+    rows = unseen.any(axis=0)
+    if not rows.any():
+        return None
+    mean = (resid * unseen).sum(axis=0)[rows] / unseen.sum(axis=0)[rows]
+    return problem.coordinates.y_scale * float(
+        np.sqrt(np.average(mean**2, weights=problem.w[rows]))
+    )

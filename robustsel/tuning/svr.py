@@ -1,0 +1,208 @@
+"""Fits an SVR, choosing C, gamma and epsilon by cross-validation."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ..solvers.kernel_matrix import FullMatrix, Kernel
+from ..solvers.machine import Machine, Problem, Setting, assemble
+from ..solvers.path import OUTLIER_CUTOFF
+from ..solvers.scales import m_scale, r_squared
+from ..solvers.svr import solve_dual
+from .folds import Fold, Folds, folds_within, make_folds
+from .work import Work
+
+MAX_TUNING_ROWS = 2_000
+# Powers of four around each natural value: where the search starts, and how far it may go.
+_C_POWERS = {"rbf": (-1, 3, 5), "poly": (-2, 1, 3), "linear": (-3, 0, 2)}
+_GAMMA_POWERS = {"rbf": (-2, 1, 3), "poly": (-1, 0, 1), "linear": (0, 0, 0)}
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The rows and folds on which settings are compared."""
+
+    problem: Problem
+    rows: np.ndarray
+    folds: list[Fold]
+
+    @property
+    def w(self) -> np.ndarray:
+        """The weight of each held-out residual, in the order of the folds."""
+        return self.problem.w[np.concatenate([test for _, test in self.folds])]
+
+    def training(self, fold: Fold) -> np.ndarray:
+        """Row weights that are zero outside the training rows, so folds share one kernel."""
+        return self.problem.w * np.bincount(fold[0], minlength=len(self.rows))
+
+    def loss(self, resid: np.ndarray) -> float:
+        """Squared error that turns linear at twice the spread of y, so outliers cannot choose."""
+        inner = np.minimum(np.abs(resid), 2 * self.problem.y_size)
+        return float(np.average(inner * (2 * np.abs(resid) - inner), weights=self.w))
+
+    def rmse(self, resid: np.ndarray) -> float:
+        return self.problem.coordinates.y_scale * float(
+            np.sqrt(np.average(resid**2, weights=self.w))
+        )
+
+    def scale(self, resid: np.ndarray) -> float:
+        return m_scale(resid, self.w)
+
+
+def validation(problem: Problem, cv: Folds, seed: int) -> Validation:
+    n = len(problem.y)
+    rows = np.sort(np.random.default_rng(seed).permutation(n)[:MAX_TUNING_ROWS])
+    return Validation(
+        problem.take(rows), rows, make_folds(folds_within(cv, rows, n), len(rows), seed)
+    )
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The user's candidates for each value, or None to search around a natural one."""
+
+    kernel: Kernel
+    C: np.ndarray | None
+    gamma: np.ndarray | None
+    epsilon: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Tuned:
+    setting: Setting
+    surface: np.ndarray  # a row of C, gamma, epsilon, loss and RMSE for each setting tried
+    rmse: float | None = None
+    scale: float | None = None  # of the held-out residuals, in the problem's units
+    converged: bool = True
+
+
+def tune(check: Validation, grid: Grid, work: Work) -> Tuned:
+    """Search C and gamma, widening while the best is on an edge; then epsilon, near the best."""
+    problem, kind = check.problem, grid.kernel.kind
+    total = float(problem.variances.sum()) or 1.0
+    natural_C = problem.y_size * (
+        len(problem.Z.T) / total if kind == "linear" and problem.Z.size else 1
+    )
+    Cs, C_limits = _axis(grid.C, natural_C, _C_POWERS[kind])
+    gammas, gamma_limits = _axis(grid.gamma, 1 / total, _GAMMA_POWERS[kind])
+    epsilons = [0.1 * problem.y_size] if grid.epsilon is None else grid.epsilon.tolist()
+    if len(Cs) == len(gammas) == len(epsilons) == 1:
+        setting = Setting(replace(grid.kernel, gamma=gammas[0]), Cs[0], epsilons[0])
+        return Tuned(setting, np.empty((0, 5)))
+
+    products = np.matmul(*grid.kernel.sides(problem.Z))
+    found: dict[tuple[float, float, float], np.ndarray] = {}
+    converged: list[bool] = []
+
+    def search(gammas: list[float], Cs: list[float], epsilons: list[float]) -> tuple[float, ...]:
+        for gamma in work.track(gammas, "tuning"):
+            kernel = replace(grid.kernel, gamma=gamma)
+            K = FullMatrix(kernel.apply(products, np.empty(products.shape, np.float32)))
+            held_out = work.map(partial(_along_C, check, K, Cs, epsilons), check.folds, "folds")
+            converged.extend(ok for _, ok in held_out)
+            keys = ((C, gamma, epsilon) for epsilon in epsilons for C in Cs)
+            found.update(zip(keys, np.hstack([resid for resid, _ in held_out])))
+        return min(found, key=lambda key: check.loss(found[key]))
+
+    C, gamma, epsilon = search(gammas, Cs, epsilons)
+    while True:
+        if wider := _beyond(gamma, gammas, gamma_limits):
+            gammas = sorted(gammas + wider)
+            C, gamma, epsilon = search(wider, Cs, epsilons)
+        elif wider := _beyond(C, Cs, C_limits):
+            Cs = sorted(Cs + wider)
+            C, gamma, epsilon = search(
+                [g for g in gammas if gamma / 5 < g <= gamma], wider, epsilons
+            )
+        else:
+            break
+    if grid.epsilon is None:
+        C, gamma, epsilon = search(
+            [gamma], [c for c in Cs if C / 5 < c <= C], [epsilon / 5, 3 * epsilon]
+        )
+    surface = np.array([(*key, check.loss(r), check.rmse(r)) for key, r in sorted(found.items())])
+    best, setting = found[C, gamma, epsilon], Setting(replace(grid.kernel, gamma=gamma), C, epsilon)
+    return Tuned(setting, surface, check.rmse(best), check.scale(best), all(converged))
+
+
+def _axis(
+    given: np.ndarray | None, natural: float, powers: tuple[int, int, int]
+) -> tuple[list[float], tuple[float, float]]:
+    if given is not None:
+        return given.tolist(), (given[0], given[-1])
+    first, last, limit = powers
+    lowest = first - (limit - last)
+    return [natural * 4.0**k for k in range(first, last + 1)], (
+        natural * 4.0**lowest,
+        natural * 4.0**limit,
+    )
+
+
+def _beyond(best: float, values: list[float], limits: tuple[float, float]) -> list[float]:
+    if best == values[0] > limits[0]:
+        return [best / 4]
+    return [best * 4] if best == values[-1] < limits[1] else []
+
+
+def _along_C(
+    check: Validation, K: FullMatrix, Cs: list[float], epsilons: list[float], fold: Fold
+) -> tuple[np.ndarray, bool]:
+    """One fold's held-out residuals at each epsilon and rising C, with warm starts."""
+    problem, w, rows, converged = check.problem, check.training(fold), [], True
+    for epsilon in epsilons:
+        dual = None
+        for before, C in zip([Cs[0], *Cs], Cs):
+            # While most variables are at their bounds, they rise with C.
+            bounded = dual is not None and 2 * np.count_nonzero(
+                np.abs(dual.beta) >= np.where(w > 0, before * w, np.inf)
+            ) > np.count_nonzero(dual.beta)
+            dual = solve_dual(
+                K, problem.y, C * w, epsilon, problem.tol, dual, C / before if bounded else 1
+            )
+            rows.append(dual.resid[fold[1]])
+            converged &= dual.converged
+    return np.array(rows), converged
+
+
+@dataclass(frozen=True)
+class KernelFit:
+    machine: Machine
+    tuned: Tuned
+    selected: np.ndarray
+    scale: float
+    r_squared: float
+    converged: bool
+    outliers: np.ndarray
+
+    cutoff = OUTLIER_CUTOFF
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self.outliers))
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.machine.predict(X)
+
+
+def judge(
+    problem: Problem, machine: Machine, tuned: Tuned, resid: np.ndarray, converged: bool
+) -> KernelFit:
+    """Training residuals bunch at epsilon, so held-out ones give the scale where there are any."""
+    scale = max(tuned.scale or m_scale(resid, problem.w), problem.tol)
+    outliers = np.abs(resid) > OUTLIER_CUTOFF * scale
+    columns = problem.coordinates.columns
+    if problem.coordinates.rotation is None:
+        columns = columns[np.unique(np.concatenate([m.inputs for m in machine.members]))]
+    explained = r_squared(problem.y, resid, problem.w * ~outliers, centred=True)
+    scale *= problem.coordinates.y_scale
+    return KernelFit(
+        machine, tuned, columns, scale, explained, bool(converged and tuned.converged), outliers
+    )
+
+
+def fit_svr(problem: Problem, tuned: Tuned) -> KernelFit:
+    kernel = tuned.setting.kernel
+    dual = problem.solve(problem.source(kernel), tuned.setting, problem.w)
+    machine = assemble(problem, [(kernel, np.arange(problem.Z.shape[1]), dual, 1.0)])
+    return judge(problem, machine, tuned, dual.resid, dual.converged)
