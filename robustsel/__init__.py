@@ -4,10 +4,12 @@ The names in ``__all__`` are the public interface. Other modules are private, an
 """
 
 from . import datasets
-from .api import fit
+from .api import fit, select
 from .exceptions import ConvergenceWarning, DataWarning, InputError
 from .models.awlasso import AWLasso
 from .models.bagged_svr import BaggedSVR
+from .models.causal import CausalSVR
+from .models.kci import kci_test
 from .models.lad_lasso import LADLasso
 from .models.lasso import Lasso
 from .models.sparse_lts import SparseLTS
@@ -20,6 +22,7 @@ __all__ = [
     "SVR",
     "AWLasso",
     "BaggedSVR",
+    "CausalSVR",
     "ConvergenceWarning",
     "DataWarning",
     "InputError",
@@ -29,4 +32,6 @@ __all__ = [
     "WLADLasso",
     "datasets",
     "fit",
+    "kci_test",
+    "select",
 ]

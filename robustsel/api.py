@@ -2,18 +2,31 @@
 
 from typing import Any
 
+from .design.build import build_design
 from .design.functions import caller_namespace
-from .exceptions import _unknown
+from .exceptions import InputError, _unknown
 from .models.awlasso import AWLasso
 from .models.bagged_svr import BaggedSVR
 from .models.base import Model
+from .models.causal import CausalSVR
 from .models.lad_lasso import LADLasso
 from .models.lasso import Lasso
+from .models.selection import SelectOptions
 from .models.sparse_lts import SparseLTS
 from .models.svr import SVR
 from .models.wlad_lasso import WLADLasso
+from .results.selection import SelectionResult
 
-_MODELS: list[type[Model]] = [AWLasso, Lasso, LADLasso, WLADLasso, SparseLTS, SVR, BaggedSVR]
+_MODELS: list[type[Model]] = [
+    AWLasso,
+    Lasso,
+    LADLasso,
+    WLADLasso,
+    SparseLTS,
+    SVR,
+    BaggedSVR,
+    CausalSVR,
+]
 METHODS = {model._Options.method: model for model in _MODELS}
 
 
@@ -34,7 +47,8 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     data : DataFrame or dict
         A pandas or polars frame, or a dict of columns. It is never changed.
     method : str
-        "awlasso", "lasso", "lad_lasso", "wlad_lasso", "sparse_lts", "svr" or "bagged_svr".
+        "awlasso", "lasso", "lad_lasso", "wlad_lasso", "sparse_lts", "svr", "bagged_svr" or
+        "causal".
         Each model's class lists its own options.
     **options
         Those below, and the method's own.
@@ -87,3 +101,50 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     <AWLASSO 'stack_loss ~ .': 2 of 3 columns, 4 of 21 rows flagged>
     """
     return _model(method)._from_formula(formula, data, caller_namespace(), options).fit()
+
+
+def select(formula: str, data: Any, method: str = "causal", **options: Any) -> SelectionResult:
+    """Select the terms that are tied to the response, linearly or not, without fitting a model.
+
+    Parameters
+    ----------
+    formula, data
+        As for `fit`. A factor is one variable.
+    method : {"causal", "blanket", "mrmr", "migs"}
+        "causal" keeps the terms that no subset of the others separates from the response: its
+        parents and children. "blanket" tests each given all the other survivors, in polynomial
+        time. "mrmr" and "migs" rank by mutual information.
+    **options
+        Those below, and ``sample_weight``, ``missing``, ``max_cells``, ``seed``, ``n_jobs``,
+        ``progress`` and ``cv`` as for `fit`.
+
+    Other Parameters
+    ----------------
+    alpha : float, optional
+        The level of each test: 0.05 for "causal" and 0.01 for "blanket".
+    approximation : {"auto", "exact", "low_rank"}
+        As for `kci_test`.
+    max_sets : int, default 64
+        "causal": the most conditioning sets to try on a term in each pass.
+    n_features : int, optional
+        "mrmr" and "migs": how many terms to keep. Left out, up to 20 are compared by `cv`.
+
+    Returns
+    -------
+    SelectionResult
+        With ``selected``, ``dropped``, ``summary()`` and ``plot()``.
+
+    Examples
+    --------
+    >>> import robustsel as rs
+    >>> rs.select("y ~ .", rs.datasets.causal_network()).selected
+    ['x2', 'x3', 'x4']
+    """
+    if "selector" in options:
+        raise InputError("select() takes the selector as its method, as in method='blanket'.")
+    of_data, settings = SelectOptions.split(options | {"selector": method})
+    design = build_design(formula, data, caller_namespace(), of_data)
+    settings = settings.on(design)
+    return SelectionResult(
+        design.spec, settings.select(design.sample, settings.work), design.overview(0)
+    )

@@ -2,5 +2,6 @@
 
 from ._contaminated import contaminated
 from ._examples import stackloss
+from ._network import causal_network
 
-__all__ = ["contaminated", "stackloss"]
+__all__ = ["causal_network", "contaminated", "stackloss"]

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..exceptions import DataWarning, InputError, _unknown
+from ..report.summary import listing
 from ..solvers.sample import Sample
 from .coding import code_terms, joined
 from .factors import Factor, learn
@@ -43,12 +44,27 @@ class DataOptions:
 
 
 @dataclass(frozen=True)
+class Overview:
+    """What a summary says of the training data."""
+
+    used: int
+    dropped: int
+    flagged: int
+    notes: list[str]
+
+
+@dataclass(frozen=True)
 class Design:
     spec: Spec
     sample: Sample
     index: pd.Index  # labels of the rows used
     used: np.ndarray  # for each row of the frame, whether it is used
     notes: list[str]
+
+    def overview(self, flagged: int) -> Overview:
+        constant = [self.spec.labels[j] for j in np.flatnonzero(~self.sample.varying)]
+        notes = self.notes + [f"Constant, so left at 0: {listing(constant)}."] * bool(constant)
+        return Overview(len(self.index), len(self.used) - len(self.index), flagged, notes)
 
 
 def design_from_arrays(y: Any, X: Any, options: DataOptions) -> Design:

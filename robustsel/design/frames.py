@@ -77,7 +77,7 @@ def holds_numbers(frame: pd.DataFrame) -> np.ndarray:
 
 def numbers(frame: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
     """Numeric columns as float64, with NaN where missing. May be a view."""
-    return frame.iloc[:, positions].astype(np.float64).to_numpy()
+    return frame.take(positions, axis=1).astype(np.float64).to_numpy()
 
 
 def plain(values: pd.Series) -> pd.Series:

@@ -107,7 +107,8 @@ class Spec:
 
 
 def take_column(frame: pd.DataFrame, position: int, rows: np.ndarray) -> pd.Series:
-    return plain(frame.iloc[:, position].reset_index(drop=True)[rows].reset_index(drop=True))
+    column = frame.iloc[:, position]
+    return plain(pd.Series(column.array[rows], dtype=column.dtype))
 
 
 def refuse_non_finite(X: np.ndarray, labels: list[Label], index: pd.Index) -> None:

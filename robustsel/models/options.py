@@ -1,6 +1,5 @@
 """The options that every method has, and the checks on option values."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields, replace
 from math import inf, isfinite
@@ -12,8 +11,11 @@ import numpy as np
 from ..design.build import DataOptions, Design
 from ..exceptions import InputError, _unknown
 from ..solvers.sample import Sample
-from ..tuning.folds import read_folds
+from ..tuning.folds import folds_within, read_folds
 from ..tuning.work import Work
+
+# Marks a field that `on` fills in, and that is no option of the user's.
+INTERNAL = {"internal": True}
 
 
 def number(
@@ -65,7 +67,7 @@ class Checked:
 
 
 @dataclass(frozen=True)
-class Options(Checked, ABC):
+class Options(Checked):
     """A method and its settings: all that is needed to fit it to a sample."""
 
     method: ClassVar[str]
@@ -89,7 +91,9 @@ class Options(Checked, ABC):
     @classmethod
     def split(cls, given: Mapping[str, Any]) -> tuple[DataOptions, Self]:
         """The user's keywords, as those of the design and those of the method."""
-        of_data, own = ([f.name for f in fields(c)] for c in (DataOptions, cls))
+        of_data, own = (
+            [f.name for f in fields(c) if f.metadata != INTERNAL] for c in (DataOptions, cls)
+        )
         for name in given:
             if name not in of_data + own:
                 raise _unknown(f"{cls.method} option", name, own + of_data)
@@ -106,6 +110,10 @@ class Options(Checked, ABC):
         """These options with labels and row positions resolved against `design`."""
         return replace(self, cv=read_folds(self.cv, design.used, self.seed))
 
-    @abstractmethod
+    def within(self, rows: np.ndarray, n: int) -> Self:
+        """These options for a quiet, serial fit to the subset `rows` of the `n` rows."""
+        return replace(self, cv=folds_within(self.cv, rows, n), n_jobs=1, progress=False)
+
     def solve(self, sample: Sample) -> Any:
         """Fit the method, tuning and all."""
+        raise NotImplementedError

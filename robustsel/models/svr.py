@@ -50,8 +50,8 @@ class SVROptions(Options):
         gamma = np.ones(1) if self.kernel == "linear" else gamma
         return Grid(Kernel(self.kernel, 1.0, self.degree or 3, coef0), C, gamma, epsilon)
 
-    def pose(self, sample: Sample) -> Problem:
-        return pose(sample, self.standardize, self.kernel, self.cache_size)
+    def pose(self, sample: Sample, among: np.ndarray | None = None) -> Problem:
+        return pose(sample, self.standardize, self.kernel, self.cache_size, among)
 
     def solve(self, sample: Sample) -> KernelFit:
         problem = self.pose(sample)

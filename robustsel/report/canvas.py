@@ -1,6 +1,5 @@
 """What all plots share: axes, colours, and labels that stay text."""
 
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -52,26 +51,23 @@ def short(label: Any) -> str:
     return text if len(text) <= 26 else f"{text[:14]}…{text[-11:]}"
 
 
-def label_points(ax: Axes, x: np.ndarray, y: np.ndarray, labels: Sequence[Any]) -> None:
-    """Label points towards the middle of the axes, stacked so that no two labels collide."""
+def label_points(ax: Axes, x: np.ndarray, y: np.ndarray, labels: dict[int, Any]) -> None:
+    """Label the points at the positions in `labels`, each at the nearest spot that is free."""
     ax.autoscale_view()
     spots = (ax.transData + ax.transAxes.inverted()).transform(np.column_stack([x, y]))
-    placed: list[tuple[float, float]] = [(across, up) for across, up in spots]
-    for (across, up), point, label in zip(spots, zip(x, y), labels):
-        left = across > 0.6
-        across += -0.05 if left else 0.05
-        offsets = sorted(np.arange(-20, 21) * 0.048, key=abs)
-        heights = (up + offset for offset in offsets if 0.02 < up + offset < 0.99)
-        width = 0.02 + 0.014 * len(short(label))
-        free = (
-            h
-            for h in heights
-            if all(abs(h - b) > 0.044 or abs(across - a) > width for a, b in placed)
-        )
-        placed.append((across, next(free, up)))
+    taken = np.unique(spots.round(2), axis=0)
+    offsets = np.stack(np.meshgrid(*[np.linspace(-0.3, 0.3, 25)] * 2), -1).reshape(-1, 2)
+    offsets = offsets[np.argsort(np.hypot(*offsets.T), kind="stable")]
+    for position, label in labels.items():
+        half = np.array([0.012 + 0.012 * len(short(label)), 0.038])
+        places = spots[position] + offsets
+        inside = (np.abs(places - 0.5) < 0.5 - half).all(axis=1)
+        free = (p for p in places[inside] if (np.abs(taken - p) > half).any(axis=1).all())
+        place = next(free, spots[position])
+        taken = np.vstack([taken, place + np.linspace(-1, 1, 5)[:, None] * [half[0], 0]])
         ax.annotate(
-            short(label), point, placed[-1], textcoords="axes fraction", fontsize=8,
-            ha="right" if left else "left", va="center",
+            short(label), (x[position], y[position]), tuple(place), textcoords="axes fraction",
+            fontsize=8, ha="center", va="center",
             arrowprops={"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0},
             **literal(),
         )  # fmt: skip

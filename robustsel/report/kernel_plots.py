@@ -87,6 +87,7 @@ def plot_dependence(curves: list[pd.Series], response: Any, ax: Any) -> Figure:
             one.plot(curve.index, curve, color=BLUE)
         else:
             one.plot(range(len(curve)), curve, "o", color=BLUE)
+            one.set_xlim(-0.5, len(curve) - 0.5)
             labels = [short(level) for level in curve.index]
             one.set_xticks(range(len(curve)), labels, rotation=30, ha="right", **literal())
         one.set_xlabel(short(curve.name), **literal())

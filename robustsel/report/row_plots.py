@@ -69,9 +69,10 @@ def plot_diagnostics(
         ("Normal Q-Q", "Normal quantile", normal),
     )
     for one, (title, name, x) in zip(axes, views):
-        if np.abs(resid).max() > 15 * cutoff:
+        if np.abs(resid).max() > 100:
             # Gross outliers would otherwise squeeze all other rows onto one line.
             one.set_yscale("symlog", linthresh=10)
+            one.yaxis.set_major_formatter("{x:g}")
         one.set(xlabel=name, ylabel="Standardised residual")
         one.set_title(title, loc="left")
         for side in (-cutoff, cutoff) if one is not axes[2] else ():
@@ -96,4 +97,4 @@ def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, rows: pd.DataFrame) -> None
             )  # fmt: skip
     flagged = np.flatnonzero(rows["kind"].isin(["vertical outlier", "bad leverage"]))
     worst = flagged[np.argsort(-np.abs(rows["std_resid"].to_numpy()[flagged]))[:_LABELLED]]
-    label_points(ax, x[worst], y[worst], rows.index[worst])
+    label_points(ax, x, y, dict(zip(worst, rows.index[worst])))

@@ -8,12 +8,12 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..design.build import Design
+from ..design.build import Design, Overview
 from ..design.frames import Label
 from ..design.spec import Spec
 from ..report import row_plots
 from ..report.canvas import Axes, Figure
-from ..report.summary import Summary, Table, listing, table
+from ..report.summary import Summary, Table, table
 from ..solvers.distances import Distances, robust_distances
 from ..solvers.sample import Sample
 
@@ -42,16 +42,6 @@ F = TypeVar("F", bound=Fit)
 
 
 @dataclass(frozen=True)
-class Overview:
-    """What the summary says of the training data."""
-
-    used: int
-    dropped: int
-    flagged: int
-    notes: list[str]
-
-
-@dataclass(frozen=True)
 class Rows:
     """The training rows."""
 
@@ -68,13 +58,8 @@ class Result(ABC, Generic[F]):
 
     @classmethod
     def _of(cls, design: Design, options: Any, fit: F) -> "Result[F]":
-        sample, notes = design.sample, list(design.notes)
-        constant = [design.spec.labels[j] for j in np.flatnonzero(~sample.varying)]
-        if constant:
-            notes.append(f"Constant, so left at 0: {listing(constant)}.")
-        n = len(sample.y)
-        overview = Overview(n, len(design.used) - n, int(fit.outliers.sum()), notes)
-        return cls(design.spec, options, fit, overview, Rows(sample, design.index))
+        overview = design.overview(int(fit.outliers.sum()))
+        return cls(design.spec, options, fit, overview, Rows(design.sample, design.index))
 
     @property
     def selected(self) -> list[Label]:

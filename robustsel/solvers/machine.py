@@ -64,11 +64,14 @@ class Problem:
         return solve_dual(source, self.y, setting.C * w, setting.epsilon, self.tol)
 
 
-def pose(sample: Sample, standardize: bool, kind: str, megabytes: float) -> Problem:
-    """Scale x by its sd and y by its MAD, if asked to. Constant columns are left out."""
+def pose(
+    sample: Sample, standardize: bool, kind: str, megabytes: float, among: np.ndarray | None = None
+) -> Problem:
+    """Scale x by its sd and y by its MAD, if asked to. The inputs are the varying `among`."""
     if len(sample.y) > MAX_ROWS:
         raise InputError(f"SVR takes at most {MAX_ROWS:,} rows; fit it to a sample of them.")
     columns = np.flatnonzero(replace(sample, intercept=True).varying)
+    columns = columns if among is None else np.intersect1d(columns, among)
     X, w = sample.X[:, columns], sample.w
     centre = w @ X / w.sum()
     divisor = np.sqrt(w @ (X - centre) ** 2 / w.sum()) if standardize else np.ones(len(columns))

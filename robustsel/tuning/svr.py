@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..solvers.kernel_matrix import FullMatrix, Kernel
+from ..solvers.kernel_matrix import FullMatrix, Kernel, Source
 from ..solvers.machine import Machine, Problem, Setting, assemble
 from ..solvers.path import OUTLIER_CUTOFF
 from ..solvers.scales import m_scale, r_squared
@@ -26,6 +26,7 @@ class Validation:
     problem: Problem
     rows: np.ndarray
     folds: list[Fold]
+    own: list[Problem] | None = None  # each fold's inputs, where they are selected within it
 
     @property
     def w(self) -> np.ndarray:
@@ -67,6 +68,12 @@ class Grid:
     gamma: np.ndarray | None
     epsilon: np.ndarray | None
 
+    @property
+    def searches(self) -> bool:
+        """Whether there is anything to tune. epsilon is only searched along with another."""
+        free = (self.C, self.gamma, np.ones(1) if self.epsilon is None else self.epsilon)
+        return any(values is None or len(values) > 1 for values in free)
+
 
 @dataclass(frozen=True)
 class Tuned:
@@ -78,7 +85,7 @@ class Tuned:
 
 
 def tune(check: Validation, grid: Grid, work: Work) -> Tuned:
-    """Search C and gamma, widening while the best is on an edge; then epsilon, near the best."""
+    """Search C and gamma, widening while the best is on an edge; then refine gamma and epsilon."""
     problem, kind = check.problem, grid.kernel.kind
     total = float(problem.variances.sum()) or 1.0
     natural_C = problem.y_size * (
@@ -87,19 +94,24 @@ def tune(check: Validation, grid: Grid, work: Work) -> Tuned:
     Cs, C_limits = _axis(grid.C, natural_C, _C_POWERS[kind])
     gammas, gamma_limits = _axis(grid.gamma, 1 / total, _GAMMA_POWERS[kind])
     epsilons = [0.1 * problem.y_size] if grid.epsilon is None else grid.epsilon.tolist()
-    if len(Cs) == len(gammas) == len(epsilons) == 1:
+    if not grid.searches:
         setting = Setting(replace(grid.kernel, gamma=gammas[0]), Cs[0], epsilons[0])
         return Tuned(setting, np.empty((0, 5)))
 
-    products = np.matmul(*grid.kernel.sides(problem.Z))
+    products = None if check.own else np.matmul(*grid.kernel.sides(problem.Z))
     found: dict[tuple[float, float, float], np.ndarray] = {}
     converged: list[bool] = []
 
     def search(gammas: list[float], Cs: list[float], epsilons: list[float]) -> tuple[float, ...]:
         for gamma in work.track(gammas, "tuning"):
             kernel = replace(grid.kernel, gamma=gamma)
-            K = FullMatrix(kernel.apply(products, np.empty(products.shape, np.float32)))
-            held_out = work.map(partial(_along_C, check, K, Cs, epsilons), check.folds, "folds")
+            K = (
+                None
+                if products is None
+                else FullMatrix(kernel.apply(products, np.empty(products.shape, np.float32)))
+            )
+            along = partial(_along_C, check, kernel, K, Cs, epsilons)
+            held_out = work.map(along, range(len(check.folds)), "folds")
             converged.extend(ok for _, ok in held_out)
             keys = ((C, gamma, epsilon) for epsilon in epsilons for C in Cs)
             found.update(zip(keys, np.hstack([resid for resid, _ in held_out])))
@@ -117,6 +129,10 @@ def tune(check: Validation, grid: Grid, work: Work) -> Tuned:
             )
         else:
             break
+    if grid.gamma is None and kind == "rbf":
+        C, gamma, epsilon = search(
+            [gamma / 2, gamma * 2], [c for c in Cs if C / 5 < c < 5 * C], epsilons
+        )
     if grid.epsilon is None:
         C, gamma, epsilon = search(
             [gamma], [c for c in Cs if C / 5 < c <= C], [epsilon / 5, 3 * epsilon]
@@ -146,20 +162,31 @@ def _beyond(best: float, values: list[float], limits: tuple[float, float]) -> li
 
 
 def _along_C(
-    check: Validation, K: FullMatrix, Cs: list[float], epsilons: list[float], fold: Fold
+    check: Validation,
+    kernel: Kernel,
+    K: Source | None,
+    Cs: list[float],
+    epsilons: list[float],
+    k: int,
 ) -> tuple[np.ndarray, bool]:
-    """One fold's held-out residuals at each epsilon and rising C, with warm starts."""
+    """Fold k's held-out residuals at each epsilon and rising C, with warm starts."""
+    fold = check.folds[k]
     problem, w, rows, converged = check.problem, check.training(fold), [], True
+    if K is None:
+        assert check.own
+        ratio = (problem.variances.sum() or 1) / (check.own[k].variances.sum() or 1)
+        K = check.own[k].source(replace(kernel, gamma=kernel.gamma * ratio))
     for epsilon in epsilons:
         dual = None
         for before, C in zip([Cs[0], *Cs], Cs):
+            growth = 1.0
             # While most variables are at their bounds, they rise with C.
-            bounded = dual is not None and 2 * np.count_nonzero(
-                np.abs(dual.beta) >= np.where(w > 0, before * w, np.inf)
-            ) > np.count_nonzero(dual.beta)
-            dual = solve_dual(
-                K, problem.y, C * w, epsilon, problem.tol, dual, C / before if bounded else 1
-            )
+            if dual is not None and dual.beta.any():
+                used = dual.beta != 0
+                growth = (
+                    C / before if np.mean(np.abs(dual.beta[used]) >= before * w[used]) > 0.5 else 1
+                )
+            dual = solve_dual(K, problem.y, C * w, epsilon, problem.tol, dual, growth)
             rows.append(dual.resid[fold[1]])
             converged &= dual.converged
     return np.array(rows), converged

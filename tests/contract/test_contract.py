@@ -14,7 +14,11 @@ from robustsel.api import METHODS
 
 # Settings that leave nothing to cross-validate, for the methods that would otherwise do so.
 SVR_SETTINGS = {"C": 1, "gamma": 0.1, "epsilon": 0.05}
-UNTUNED = {"svr": SVR_SETTINGS, "bagged_svr": SVR_SETTINGS | {"subset_size": 3}}
+UNTUNED = {
+    "causal": SVR_SETTINGS,
+    "svr": SVR_SETTINGS,
+    "bagged_svr": SVR_SETTINGS | {"subset_size": 3},
+}
 
 
 @pytest.fixture(params=METHODS)

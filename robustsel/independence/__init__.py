@@ -1,0 +1,1 @@
+"""Kernel independence tests and mutual information."""

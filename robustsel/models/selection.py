@@ -1,0 +1,66 @@
+"""The options of the four selectors."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..design.build import Design
+from ..exceptions import InputError, _unknown
+from ..independence.tester import APPROXIMATIONS
+from ..solvers.sample import Sample
+from ..tuning.selection import Selection, by_information, by_tests, by_validated_information
+from ..tuning.work import Work
+from .options import INTERNAL, Options
+
+_OWN_OPTIONS = {
+    "causal": ("alpha", "approximation", "max_sets"),
+    "blanket": ("alpha", "approximation"),
+    "mrmr": ("n_features",),
+    "migs": ("n_features",),
+}
+
+
+@dataclass(frozen=True)
+class SelectOptions(Options):
+    method = "select"
+
+    cv: Any = 5
+    selector: str = "causal"
+    alpha: Any = None
+    approximation: str = "auto"
+    max_sets: int = 64
+    n_features: Any = None
+    # The terms sorted by name, so that no tie is settled by the order of the columns.
+    order: Any = field(default=None, metadata=INTERNAL)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.selector, str) or self.selector not in _OWN_OPTIONS:
+            raise _unknown("selection method", self.selector, _OWN_OPTIONS)
+        self._choice("approximation", APPROXIMATIONS)
+        self._number("alpha", 0, 1, ends="()")
+        self._number("max_sets", 1, whole=True)
+        self._number("n_features", 1, whole=True)
+        for name in ("alpha", "approximation", "max_sets", "n_features"):
+            if name not in _OWN_OPTIONS[self.selector] and getattr(self, name) != getattr(
+                SelectOptions, name
+            ):
+                raise InputError(f"{name} is not an option of the selector {self.selector!r}.")
+
+    def on(self, design: Design) -> Self:
+        terms = design.spec.terms
+        if (self.n_features or 0) > len(terms):
+            raise InputError(f"n_features must be at most {len(terms)}, the number of terms.")
+        order = sorted(np.unique(design.spec.term_of), key=lambda t: str(terms[t]))
+        return replace(super().on(design), order=np.array(order, int))
+
+    def select(self, sample: Sample, work: Work) -> Selection:
+        if self.selector in ("causal", "blanket"):
+            alpha = self.alpha or (0.05 if self.selector == "causal" else 0.01)
+            return by_tests(
+                sample, self.order, self.selector, alpha, self.approximation, self.max_sets, work
+            )
+        if self.n_features:
+            return by_information(sample, self.order, self.selector, self.n_features)
+        return by_validated_information(sample, self.order, self.selector, self.cv, self.seed, work)
