@@ -4,7 +4,7 @@ The names in ``__all__`` are the public interface. Other modules are private, an
 """
 
 from . import datasets
-from .api import fit, select
+from .api import compare, fit, load, select
 from .exceptions import ConvergenceWarning, DataWarning, InputError
 from .models.awlasso import AWLasso
 from .models.bagged_svr import BaggedSVR
@@ -30,8 +30,10 @@ __all__ = [
     "Lasso",
     "SparseLTS",
     "WLADLasso",
+    "compare",
     "datasets",
     "fit",
     "kci_test",
+    "load",
     "select",
 ]

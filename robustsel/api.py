@@ -1,5 +1,7 @@
 """The one-line entry points."""
 
+from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import Any
 
 from .design.build import build_design
@@ -9,12 +11,17 @@ from .models.awlasso import AWLasso
 from .models.bagged_svr import BaggedSVR
 from .models.base import Model
 from .models.causal import CausalSVR
+from .models.compare import CompareOptions, compare_on
 from .models.lad_lasso import LADLasso
 from .models.lasso import Lasso
+from .models.options import refuse_data_options
 from .models.selection import SelectOptions
 from .models.sparse_lts import SparseLTS
 from .models.svr import SVR
 from .models.wlad_lasso import WLADLasso
+from .results import storage
+from .results.base import Rows
+from .results.comparison import Comparison
 from .results.selection import SelectionResult
 
 _MODELS: list[type[Model]] = [
@@ -147,4 +154,79 @@ def select(formula: str, data: Any, method: str = "causal", **options: Any) -> S
     settings = settings.on(design)
     return SelectionResult(
         design.spec, settings.select(design.sample, settings.work), design.overview(0)
+    )
+
+
+def compare(
+    formula: str,
+    data: Any,
+    methods: Sequence[str] | Mapping[str, Mapping[str, Any]] = (
+        "awlasso",
+        "sparse_lts",
+        "lad_lasso",
+        "lasso",
+    ),
+    **options: Any,
+) -> Comparison:
+    """Cross-validate several methods on the same folds, tuning each afresh in every fold.
+
+    Parameters
+    ----------
+    formula, data
+        As for `fit`.
+    methods : list or dict
+        Method names, or labels with their options, as in ``{"ridge": {"method": "lasso",
+        "l1_ratio": 0}}``. A label without ``"method"`` is the method's name.
+    **options
+        Those that every method has; see `fit`. `cv` defaults to 5.
+
+    Returns
+    -------
+    Comparison
+        With ``table``, ``selection``, ``results``, ``summary()`` and ``plot()``.
+
+    Examples
+    --------
+    >>> import robustsel as rs
+    >>> found = rs.compare("y ~ .", rs.datasets.contaminated().data, ["lasso", "awlasso"])
+    >>> found.table["robust_error"].idxmin()
+    'awlasso'
+    """
+    if isinstance(methods, str) or not len(methods):
+        raise InputError("methods must be a list of method names, such as ['awlasso', 'lasso'].")
+    of_data, shared = CompareOptions.split(options)
+    common = {name: getattr(shared, name) for name in ("standardize", "seed", "n_jobs", "progress")}
+    entries = {}
+    for label in methods:
+        own = dict(methods[label]) if isinstance(methods, Mapping) else {}
+        refuse_data_options(own, "to compare(), for all methods at once")
+        entries[label] = _model(own.pop("method", label)), common | own
+    design = build_design(formula, data, caller_namespace(), of_data)
+    return compare_on(design, entries, shared.on(design))
+
+
+def load(path: str | PathLike) -> Any:
+    """Open a model that ``result.save`` wrote, in this or any earlier release.
+
+    The file holds no pickle, but its formula is code: open only files that you trust.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, is no robustsel model, or has a newer format.
+    """
+    parts = storage.read(path)
+    model = _model(parts["method"])
+    rows = Rows(parts["sample"], parts["index"]) if "sample" in parts else None
+    options = model._Options(**parts["options"])
+    return model._Result(
+        parts["spec"], options, parts["fit"], parts["overview"], rows, parts["calibration"]
     )

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from math import inf, isfinite, nan
+from numbers import Integral, Real
+from typing import Any
 
 __all__ = ["ConvergenceWarning", "DataWarning", "InputError"]
 
@@ -25,3 +28,17 @@ def _unknown(what: str, name: object, known: Iterable[object]) -> InputError:
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listing = f" Choose from: {', '.join(names)}." if 0 < len(names) <= 25 else ""
     return InputError(f"Unknown {what} {name!r}.{hint}{listing}")
+
+
+def _number(
+    name: str, value: Any, low: float, high: float = inf, ends: str = "[]", whole: bool = False
+) -> Any:
+    """`value` as a plain number, if it is in the interval with the given `ends`."""
+    numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    x = float(value) if numeric else nan
+    above = x >= low if ends[0] == "[" else x > low
+    below = x <= high if ends[1] == "]" else x < high
+    if not (isfinite(x) and above and below):
+        interval = f"{ends[0]}{low:g}, {high:g}{ends[1] if high < inf else ')'}"
+        raise InputError(f"{name} must be a {'whole ' * whole}number in {interval}, not {value!r}.")
+    return int(value) if whole else x

@@ -25,6 +25,7 @@ from .frames import (
     numbers,
     quoted,
     row_weights,
+    unused_name,
 )
 from .functions import capture
 from .spec import Product, Spec, refuse_non_finite, take_column
@@ -85,8 +86,7 @@ def design_from_arrays(y: Any, X: Any, options: DataOptions) -> Design:
     elif not y.index.equals(frame.index):
         raise InputError("y and X have different row labels; align them, or pass arrays.")
     columns = column_positions(frame)
-    while name in columns:
-        name += "_"
+    name = unused_name(name, columns)
     design = build_design(
         f"{quoted(name)} ~ .", pd.concat([frame, y.rename(name)], axis=1), {}, options
     )

@@ -114,6 +114,12 @@ def refuse_misread(values: pd.Series, label: Label) -> None:
         )
 
 
+def unused_name(name: str, taken: Any) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
 def quoted(label: Label) -> str:
     """A column label as it is written in a formula."""
     text = str(label)

@@ -20,14 +20,16 @@ class Tester:
     """Most of a test's cost lies in its conditioning set, so recent sets are kept."""
 
     def __init__(self, y: Variable, variables: list[Variable], w: np.ndarray, approximation: str):
-        unweighted = bool((w == 1).all())
-        small = unweighted and len(w) < _AUTO_EXACT_ROWS
+        whole, total = bool((w == w.round()).all()), w.sum()
+        small = whole and total < _AUTO_EXACT_ROWS
         self.exact = approximation == "exact" or (approximation == "auto" and small)
-        if self.exact and not (unweighted and len(w) <= exact.MAX_ROWS):
+        if self.exact and not (whole and total <= exact.MAX_ROWS):
             raise InputError(
-                f"approximation='exact' takes at most {exact.MAX_ROWS:,} rows, without "
+                f"approximation='exact' takes at most {exact.MAX_ROWS:,} rows, and only whole "
                 "weights; use 'low_rank'."
             )
+        if self.exact:
+            y, *variables = (v.repeated(w.astype(int)) for v in (y, *variables))
         self.y, self.variables, self.w = y, variables, w
         self.outcomes: dict[tuple[int, frozenset[int]], Outcome] = {}
         self._features: dict[int | None, np.ndarray] = {}

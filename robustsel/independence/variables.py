@@ -19,6 +19,10 @@ class Variable:
     def dimensions(self) -> int:
         return self.points.shape[1] if self.levels is None else min(self.points.shape[1], 1)
 
+    def repeated(self, counts: np.ndarray) -> "Variable":
+        levels = None if self.levels is None else self.levels.repeat(counts)
+        return Variable(self.points.repeat(counts, axis=0), levels)
+
 
 def numeric(values: np.ndarray, w: np.ndarray, tame: bool = True) -> Variable:
     """With `tame`, heavy-tailed columns become normal scores, or the bulk would be one point."""
@@ -65,4 +69,4 @@ def mid_ranks(column: np.ndarray, w: np.ndarray) -> np.ndarray:
 
 def _standardised(column: np.ndarray, w: np.ndarray) -> np.ndarray:
     centred = column - w @ column / w.sum()
-    return centred / np.sqrt(w @ centred**2 / (w.sum() - 1))
+    return centred / np.sqrt(w @ centred**2 / max(w.sum() - 1, w.sum() / 2))

@@ -48,6 +48,10 @@ class BaggedSVROptions(SVROptions):
         plan = self._plan(self.subset_size, (1.0, 4.0) if self.C is None else (1.0,))
         return fit_bagged(problem, groups, tuned, plan, check, self.work)
 
+    def solve_like(self, sample: Sample, fit: BaggedFit) -> BaggedFit:
+        plan = self._plan(fit.size, (fit.C_factor,))
+        return fit_bagged(*self._attributes(sample), fit.tuned, plan, None, self.work)
+
     def _attributes(self, sample: Sample) -> tuple[Problem, np.ndarray]:
         problem = self.pose(sample)
         if self.weighting != "pca":

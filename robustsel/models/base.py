@@ -2,14 +2,13 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from ..design.build import DataOptions, build_design, design_from_arrays
+from ..design.build import Design, build_design, design_from_arrays
 from ..design.functions import caller_namespace
-from ..exceptions import ConvergenceWarning, InputError
+from ..exceptions import ConvergenceWarning
 from ..results.base import Result
-from .options import Options
+from .options import Options, refuse_data_options
 
 R = TypeVar("R", bound=Result)
 
@@ -75,16 +74,18 @@ class Model(Generic[R]):
         -------
         Result
         """
-        for field in fields(DataOptions):
-            if field.name in options:
-                raise InputError(f"Pass {field.name} when you build the model, not to its fit().")
+        refuse_data_options(options, "when you build the model, not to its fit()")
         settings = self._Options.split(self._given | options)[1].on(self._design)
-        result = self._Result._of(self._design, settings, settings.solve(self._design.sample))
+        return self._solve(self._design, settings)
+
+    @classmethod
+    def _solve(cls, design: Design, settings: Options) -> R:
+        result = cls._Result._of(design, settings, settings.solve(design.sample))
         if not result.converged:
             warnings.warn(
                 f"{settings.title} stopped at an iteration cap, so the fit may be inexact.",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
         return result
 

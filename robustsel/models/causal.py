@@ -10,7 +10,7 @@ from ..solvers.machine import Problem
 from ..solvers.sample import Sample
 from ..tuning.folds import Fold
 from ..tuning.selection import CausalFit
-from ..tuning.svr import fit_svr, tune, validation
+from ..tuning.svr import KernelFit, fit_svr, tune, validation
 from ..tuning.work import QUIET
 from .base import Model
 from .selection import SelectOptions
@@ -33,6 +33,15 @@ class CausalOptions(SelectOptions, SVROptions):
             check = replace(check, own=own)
         fit = fit_svr(problem, tune(check, self.grid, self.work))
         return CausalFit(**vars(fit), selection=selection)
+
+    def solve_like(self, sample: Sample, fit: CausalFit) -> KernelFit:
+        problem = self.pose(sample, self.select(sample, self.work).columns(sample))
+        tuned, kernel = fit.tuned, fit.tuned.setting.kernel
+        if not isinstance(self.gamma, float):
+            ratio = max(len(fit.selected), 1) / max(problem.Z.shape[1], 1)
+            setting = replace(tuned.setting, kernel=replace(kernel, gamma=kernel.gamma * ratio))
+            tuned = replace(tuned, setting=setting)
+        return fit_svr(problem, tuned)
 
     def _fold_problem(self, sample: Sample, rows: np.ndarray, fold: Fold) -> Problem:
         """The inputs that the fold's training rows select, on all validation rows."""

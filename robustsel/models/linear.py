@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..design.build import Design
-from ..exceptions import InputError, _unknown
+from ..exceptions import InputError, _number, _unknown
 from ..results.linear import LinearResult
 from ..solvers.path import PathSolver, adaptive
 from ..solvers.penalty import Penalty
@@ -17,7 +17,7 @@ from ..tuning.folds import make_folds
 from ..tuning.lam import LinearFit, fit_path
 from ..tuning.work import Work
 from .base import Model
-from .options import Options, number
+from .options import Options
 
 _PENALTIES = {
     "lasso": "lasso",
@@ -53,7 +53,7 @@ class LinearOptions(Options):
             raise InputError("penalty_factor must map terms to numbers, as in {'age': 0}.")
         factor = np.ones(len(spec.labels))
         for name, value in given.items():
-            value = number(f"penalty_factor of {name!r}", value, 0)
+            value = _number(f"penalty_factor of {name!r}", value, 0)
             if name in spec.terms:
                 factor[spec.term_of == spec.terms.index(name)] = value
             elif name in spec.labels and self.penalty == "group":
@@ -69,6 +69,12 @@ class LinearOptions(Options):
     def solve(self, sample: Sample) -> LinearFit:
         folds = make_folds(self.cv, len(sample.y), self.seed) if self.criterion == "cv" else None
         return fit_path(sample, self.prepare, self.lam, folds, self.rule, self.work)
+
+    def solve_like(self, sample: Sample, fit: LinearFit) -> LinearFit:
+        by_bic = self.criterion == "bic"
+        return (self if by_bic else replace(self, lam=fit.lam, criterion="bic", rule="min")).solve(
+            sample
+        )
 
     def prepare(self, sample: Sample, work: Work) -> tuple[PathSolver, Penalty]:
         solver = self.solver(sample, work)

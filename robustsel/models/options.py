@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields, replace
-from math import inf, isfinite
-from numbers import Integral, Real
+from math import inf
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ..design.build import DataOptions, Design
-from ..exceptions import InputError, _unknown
+from ..exceptions import InputError, _number, _unknown
 from ..solvers.sample import Sample
 from ..tuning.folds import folds_within, read_folds
 from ..tuning.work import Work
@@ -18,18 +17,10 @@ from ..tuning.work import Work
 INTERNAL = {"internal": True}
 
 
-def number(
-    name: str, value: Any, low: float, high: float = inf, ends: str = "[]", whole: bool = False
-) -> Any:
-    """`value` as a plain number, if it is in the interval with the given `ends`."""
-    numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    x = float(value) if numeric else np.nan
-    above = x >= low if ends[0] == "[" else x > low
-    below = x <= high if ends[1] == "]" else x < high
-    if not (isfinite(x) and above and below):
-        interval = f"{ends[0]}{low:g}, {high:g}{ends[1] if high < inf else ')'}"
-        raise InputError(f"{name} must be a {'whole ' * whole}number in {interval}, not {value!r}.")
-    return int(value) if whole else x
+def refuse_data_options(given: Mapping[str, Any], where: str) -> None:
+    for field in fields(DataOptions):
+        if field.name in given:
+            raise InputError(f"Pass {field.name} {where}.")
 
 
 @dataclass(frozen=True)
@@ -56,14 +47,14 @@ class Checked:
         """Check against an interval with the given `ends`. None passes where it is the default."""
         value = getattr(self, name)
         if value is not None or getattr(type(self), name) is not None:
-            self._set(name, number(name, value, low, high, ends, whole))
+            self._set(name, _number(name, value, low, high, ends, whole))
 
     def _numbers(self, name: str, low: float, ends: str = "[]", whole: bool = False) -> None:
         """As `_number`, but a sequence of candidates passes too, and becomes a rising array."""
         values = getattr(self, name)
         if np.ndim(values) != 1 or not len(values):
             return self._number(name, low, inf, ends, whole)
-        self._set(name, np.unique([number(name, v, low, inf, ends, whole) for v in values]))
+        self._set(name, np.unique([_number(name, v, low, inf, ends, whole) for v in values]))
 
 
 @dataclass(frozen=True)
@@ -116,4 +107,11 @@ class Options(Checked):
 
     def solve(self, sample: Sample) -> Any:
         """Fit the method, tuning and all."""
+        raise NotImplementedError
+
+    def refit(self, sample: Sample, fit: Any, rows: np.ndarray) -> Any:
+        """Fit to `rows` of `sample`, taking from `fit` whatever cross-validation chose there."""
+        return self.within(rows, len(sample.y)).solve_like(sample.take(rows), fit)
+
+    def solve_like(self, sample: Sample, fit: Any) -> Any:
         raise NotImplementedError

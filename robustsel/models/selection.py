@@ -13,7 +13,7 @@ from ..tuning.selection import Selection, by_information, by_tests, by_validated
 from ..tuning.work import Work
 from .options import INTERNAL, Options
 
-_OWN_OPTIONS = {
+SELECTORS = {
     "causal": ("alpha", "approximation", "max_sets"),
     "blanket": ("alpha", "approximation"),
     "mrmr": ("n_features",),
@@ -36,14 +36,14 @@ class SelectOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.selector, str) or self.selector not in _OWN_OPTIONS:
-            raise _unknown("selection method", self.selector, _OWN_OPTIONS)
+        if not isinstance(self.selector, str) or self.selector not in SELECTORS:
+            raise _unknown("selection method", self.selector, SELECTORS)
         self._choice("approximation", APPROXIMATIONS)
         self._number("alpha", 0, 1, ends="()")
         self._number("max_sets", 1, whole=True)
         self._number("n_features", 1, whole=True)
         for name in ("alpha", "approximation", "max_sets", "n_features"):
-            if name not in _OWN_OPTIONS[self.selector] and getattr(self, name) != getattr(
+            if name not in SELECTORS[self.selector] and getattr(self, name) != getattr(
                 SelectOptions, name
             ):
                 raise InputError(f"{name} is not an option of the selector {self.selector!r}.")

@@ -57,6 +57,9 @@ class SVROptions(Options):
         problem = self.pose(sample)
         return fit_svr(problem, tune(validation(problem, self.cv, self.seed), self.grid, self.work))
 
+    def solve_like(self, sample: Sample, fit: Any) -> KernelFit:
+        return fit_svr(self.pose(sample), fit.tuned)
+
 
 class SVR(Model[SVRResult]):
     """Epsilon support vector regression (Vapnik 1995), tuned by cross-validation.

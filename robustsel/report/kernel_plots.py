@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .canvas import BLUE, GUIDE, RED, Axes, Figure, literal, panels, short
+from .canvas import BLUE, GREY, GUIDE, RED, Axes, Figure, literal, panels, short
 
 
 def plot_surface(tuning: pd.DataFrame, chosen: dict[str, float], ax: Axes) -> Axes:
@@ -57,11 +57,15 @@ def plot_error(error: pd.Series, name: str, chosen: int | None, ax: Axes) -> Axe
     return ax
 
 
-def plot_bars(values: pd.Series, name: str, ax: Axes, most: int = 25) -> Axes:
-    """The largest of `values`, as labelled bars."""
+def plot_bars(values: pd.Series, name: str, ax: Axes, threshold: float | None = None) -> Axes:
+    """The largest of `values`, as labelled bars; those below any `threshold` are grey."""
+    most = 25
     top = values.sort_values(ascending=False, kind="stable").head(most)
     (ax,) = panels(ax, 1, (6, 1.2 + 0.24 * max(len(top), 5)))
-    ax.barh(range(len(top)), top, color=BLUE)
+    ax.barh(range(len(top)), top, color=np.where(top >= (threshold or 0), BLUE, GREY).tolist())
+    if threshold is not None:
+        ax.axvline(threshold, **GUIDE)
+        ax.set_xlim(0, 1)
     ax.set_yticks(range(len(top)), [short(label) for label in top.index], **literal())
     ax.yaxis.set_inverted(True)
     ax.set_xlabel(

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from os import PathLike
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -11,11 +12,17 @@ import pandas as pd
 from ..design.build import Design, Overview
 from ..design.frames import Label
 from ..design.spec import Spec
+from ..exceptions import InputError, _number, _unknown
+from ..inference.prediction import Calibration, calibrate
+from ..inference.refits import Refit, out_of_fold
 from ..report import row_plots
 from ..report.canvas import Axes, Figure
 from ..report.summary import Summary, Table, table
 from ..solvers.distances import Distances, robust_distances
 from ..solvers.sample import Sample
+from ..tuning.folds import make_folds
+from . import storage
+from .codec import field_values
 
 
 class Fit(Protocol):
@@ -52,9 +59,17 @@ class Rows:
 class Result(ABC, Generic[F]):
     """A fitted model. `robustsel.fit` and ``Model.fit`` make these."""
 
-    def __init__(self, spec: Spec, options: Any, fit: F, overview: Overview, rows: Rows):
+    def __init__(
+        self,
+        spec: Spec,
+        options: Any,
+        fit: F,
+        overview: Overview,
+        rows: Rows | None,
+        calibration: Calibration | None = None,
+    ):
         self._spec, self._options, self._fit = spec, options, fit
-        self._overview, self._rows = overview, rows
+        self._overview, self._kept_rows, self._calibration = overview, rows, calibration
 
     @classmethod
     def _of(cls, design: Design, options: Any, fit: F) -> "Result[F]":
@@ -91,23 +106,64 @@ class Result(ABC, Generic[F]):
         """The response less the fitted value, for each row used."""
         return self._by_row(self._rows.sample.y - self._fitted, "resid")
 
-    def predict(self, new: Any) -> pd.Series:
+    def predict(self, new: Any, interval: str | None = None, level: float = 0.9) -> Any:
         """Predict the response, as the formula's left side transforms it.
 
         Parameters
         ----------
         new : DataFrame or dict
             Rows with the formula's columns, in any order. An array, for a model built from arrays.
+        interval : {None, "prediction"}
+            Add an interval for the response of a new clean row. It comes from out-of-fold
+            residuals, so the first call refits the model once for each fold.
+        level : float, default 0.9
 
         Returns
         -------
-        Series
-            One value for each row of `new`; NaN where a column of the formula is missing.
+        Series, or with an interval a DataFrame of ``fit``, ``lwr`` and ``upr``
+            A row for each row of `new`; NaN where a column of the formula is missing.
         """
+        if interval not in (None, "prediction"):
+            raise _unknown("interval", interval, ["prediction"])
+        level = _number("level", level, 0, 1, "()")
         X, complete, index = self._spec.transform(new)
         values = np.full(len(index), np.nan)
         values[complete] = self._fit.predict(X)
-        return pd.Series(values, index, name="fit")
+        if interval is None:
+            return pd.Series(values, index, name="fit")
+        below, above = self._calibrated().offsets(level)
+        return pd.DataFrame({"fit": values, "lwr": values + below, "upr": values + above}, index)
+
+    def save(self, path: str | PathLike, *, data: bool = True) -> None:
+        """Write the model to one file, which `robustsel.load` opens in this or any later release.
+
+        Parameters
+        ----------
+        path : str or path
+            Used as it is; ``.npz`` is the usual ending. An existing file is replaced atomically.
+        data : bool, default True
+            Whether to include the training rows. Without them the model still predicts, with
+            intervals, and has its summary. Factor levels, spline knots, sorted held-out residuals
+            and an SVR's support vectors, which are training rows, always remain.
+        """
+        storage.refuse_callers_code(self._spec)
+        parts = {
+            "method": self._options.method,
+            "options": field_values(self._options),
+            "spec": self._spec,
+            "overview": self._overview,
+        }
+        if data and self._kept_rows is not None:
+            parts |= {
+                "fit": self._fit,
+                "calibration": self._calibration,
+                **field_values(self._rows),
+            }
+        else:
+            own = field_values(self._fit)
+            emptied = {name: own[name][:0] for name in ("weights", "outliers") if name in own}
+            parts |= {"fit": type(self._fit)(**own | emptied), "calibration": self._calibrated()}
+        storage.write(path, parts)
 
     def diagnostics(self) -> pd.DataFrame:
         """Describe each row used.
@@ -188,6 +244,27 @@ class Result(ABC, Generic[F]):
     def _describe(self) -> tuple[dict[str, Any], list[Table], list[str]]:
         """The method's own facts, tables and notes for the summary."""
 
+    @property
+    def _rows(self) -> Rows:
+        if self._kept_rows is None:
+            raise InputError(
+                "This needs the training rows, and the model was saved with data=False."
+            )
+        return self._kept_rows
+
+    @property
+    def _refit(self) -> Refit:
+        return partial(self._options.refit, self._rows.sample, self._fit)
+
+    def _calibrated(self) -> Calibration:
+        if self._calibration is None:
+            sample, options = self._rows.sample, self._options
+            folds = make_folds(options.cv, len(sample.y), options.seed)
+            self._calibration = calibrate(
+                *out_of_fold(sample, self._refit, folds, options.work.map)
+            )
+        return self._calibration
+
     def _by_row(self, values: np.ndarray, name: str) -> pd.Series:
         return pd.Series(values, self._rows.index, name=name, copy=True)
 
@@ -205,7 +282,7 @@ class Result(ABC, Generic[F]):
         return robust_distances(sample.X, sample.w)
 
     def _worst_rows(self) -> list[Table]:
-        if not self._overview.flagged:
+        if not self._overview.flagged or self._kept_rows is None:
             return []
         rows = self.diagnostics()[self._fit.outliers]
         rows = rows.iloc[np.argsort(-rows["std_resid"].abs().to_numpy(), kind="stable")]

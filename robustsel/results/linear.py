@@ -1,17 +1,23 @@
 """The result of a linear method."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..design.frames import Label
+from ..exceptions import InputError, _number
+from ..inference.refits import halves, warn_unconverged
+from ..inference.splitting import aggregate, one_split
+from ..inference.stability import false_selections, frequencies
 from ..report import path_plots, row_plots
 from ..report.canvas import Axes, Figure
 from ..report.summary import Table, table
 from ..solvers.self_paced import self_paced
 from ..tuning.lam import LinearFit
 from .base import Result
+from .stability import StabilityResult
 
 
 class LinearResult(Result[LinearFit]):
@@ -55,6 +61,62 @@ class LinearResult(Result[LinearFit]):
     def outliers(self) -> pd.Index:
         """The labels of the rows not to trust."""
         return self._rows.index[self._fit.outliers]
+
+    def inference(self, level: float = 0.95, *, splits: int = 50) -> pd.DataFrame:
+        """Give confidence intervals and p-values that allow for the selection.
+
+        Each split selects columns on half of the rows, and estimates them without a penalty, and
+        robustly, on the other half (Meinshausen, Meier and Bühlmann 2009).
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            Of each interval on its own.
+        splits : int, default 50
+
+        Returns
+        -------
+        DataFrame
+            ``coef``, ``lwr``, ``upr`` and the family-wise ``pvalue``, indexed as `params`. A column
+            that most splits leave out has no estimate, infinite ends and a p-value of 1.
+        """
+        level, splits = (
+            _number("level", level, 0, 1, "()"),
+            _number("splits", splits, 1, whole=True),
+        )
+        sample, options = self._rows.sample, self._options
+        if getattr(options, "quantile", 0.5) != 0.5:
+            raise InputError("inference() refits the centre of the data, so it needs quantile=0.5.")
+        split = partial(one_split, sample, self._refit, options.seed)
+        found = options.work.map(split, halves(len(sample.y), splits, options.seed), "splits")
+        warn_unconverged(s.converged for s in found)
+        values = aggregate(found, len(self._spec.labels), level)[not self._spec.intercept :]
+        return pd.DataFrame(values, self._param_labels(), ["coef", "lwr", "upr", "pvalue"])
+
+    def stability(self, threshold: float = 0.75, *, pairs: int = 50) -> StabilityResult:
+        """Repeat the selection on complementary halves of the rows (Shah and Samworth 2013).
+
+        Parameters
+        ----------
+        threshold : float, default 0.75
+            The frequency, above 0.5, from which a column counts as stable.
+        pairs : int, default 50
+
+        Returns
+        -------
+        StabilityResult
+            With ``frequencies``, ``selected``, the ``bound`` on false selections, and ``plot()``.
+        """
+        threshold, pairs = (
+            _number("threshold", threshold, 0.5, 1, "(]"),
+            _number("pairs", pairs, 1, whole=True),
+        )
+        sample, options = self._rows.sample, self._options
+        shares = frequencies(sample, self._refit, pairs, options.seed, options.work.map)
+        bound = false_selections(shares[(options.penalty_factor > 0) & sample.varying], threshold)
+        return StabilityResult(
+            pd.Series(shares, self._spec.labels, name="frequency"), threshold, bound
+        )
 
     def plot_path(self, ax: Axes = None) -> Axes:
         """Draw the coefficients against lambda, on the scale on which they are penalised.
@@ -137,7 +199,7 @@ class LinearResult(Result[LinearFit]):
         }
         if self._options.standardize:
             columns["standardised"] = [np.nan] * lead + list(effects[order])
-        notes = ["No p-values are shown: the usual ones are wrong after selection."]
+        notes = ["For intervals and p-values that allow for the selection, call inference()."]
         if fit.exact:
             notes.insert(
                 0, "At least half the rows lie exactly on the fit, so any other row is flagged."

@@ -72,19 +72,21 @@ class AdaptiveWeights(PathSolver):
         views = leverage_views(part.sample)
         columns = screen(part.sample, views, self.pilot.factor == 0)
         part, pilot = part.columns(columns), self.pilot.columns(columns)
-        seen: set[bytes] = set()
-        found = (
-            self._learn(part, pilot, self._first_weights(part, basin.resid, basin.coef), seen)
-            for basin in self.track(_basins(part, pilot, views, rng), "starts")
-        )
-        best = min(filter(None, found), key=lambda c: self._merit(part, c))
-        if part.sample.X.shape == whole.sample.X.shape:
-            return best
+        found: dict[bytes, _Learned] = {}
+        for basin in self.track(_basins(part, pilot, views, rng), "starts"):
+            v = self._first_weights(part, basin.resid, basin.coef)
+            first = best_by_bic(LeastSquares(part, v), pilot)
+            # Basins that choose the same columns and reject the same rows would end alike.
+            far = np.abs(part.resid(first.intercept, first.coef)) > 5 * np.sqrt(first.variance)
+            key = np.packbits(np.r_[first.coef != 0, far]).tobytes()
+            if key not in found:
+                found[key] = self._learn(part, pilot, v, first)
+        best = min(found.values(), key=lambda c: self._merit(part, c))
         coef = np.zeros(len(whole.divisor))
         coef[columns] = best.step.coef
         resid = whole.resid(best.step.intercept, coef)
         v = self._weights(resid / best.stages[-1].scale, self.schedule.k_end)
-        return self._learn(whole, self.pilot, v, set()) or best
+        return self._learn(whole, self.pilot, v)
 
     def _merit(self, data: Scaled, learned: _Learned) -> float:
         """Basins keep different rows, so compare them mainly by a scale of all rows.
@@ -116,35 +118,28 @@ class AdaptiveWeights(PathSolver):
         )
 
     def _learn(
-        self, data: Scaled, pilot: Penalty, v: np.ndarray, seen: set[bytes]
-    ) -> _Learned | None:
-        """Choose columns under the weights and raise the threshold on them, until the two agree.
-
-        Gives None if the first choice is in `seen`, since it would end as an earlier one did.
-        """
-        learned, supports = None, []
+        self, data: Scaled, pilot: Penalty, v: np.ndarray, first: Step | None = None
+    ) -> _Learned:
+        """Choose columns under the weights and raise the threshold on them, until the two agree."""
+        chosen, supports = first or best_by_bic(LeastSquares(data, v), pilot), []
         for _ in self.track(range(_MAX_SELECTIONS), "weights"):
-            solver = LeastSquares(data, v)
-            chosen = best_by_bic(solver, pilot)
-            support = np.flatnonzero(chosen.coef).tolist()
-            if learned and support in supports:
-                return replace(learned, solver=solver)
-            far = np.abs(data.resid(chosen.intercept, chosen.coef)) > 5 * np.sqrt(chosen.variance)
-            key = np.packbits(np.r_[chosen.coef != 0, far]).tobytes()
-            if not learned and key in seen:
-                return None
-            seen.add(key)
-            supports.append(support)
+            supports.append(np.flatnonzero(chosen.coef).tolist())
             learned = self._anneal(data, pilot, chosen, v)
-            v = learned.v
-        return learned
+            v, solver = learned.v, LeastSquares(data, learned.v)
+            chosen = best_by_bic(solver, pilot)
+            if np.flatnonzero(chosen.coef).tolist() in supports:
+                break
+        return replace(learned, solver=solver)
 
     def _anneal(self, data: Scaled, pilot: Penalty, step: Step, v: np.ndarray) -> _Learned:
-        """Alternate weights and slopes on the columns in `step`, as k falls and then at k_end."""
+        """Alternate weights and slopes on the columns in `step`, as k falls and then at k_end.
+
+        MCP leaves the chosen slopes all but unshrunk, so they are refitted without it: at the
+        chosen lambda, a small change of weights could tip one of them to zero.
+        """
         schedule, p, support = self.schedule, len(step.coef), np.flatnonzero(step.coef)
         narrow, penalty = data.columns(support), pilot.columns(support)
-        # Where the fit is exact, the path's tolerance would pass for residuals.
-        step = LeastSquares(narrow, v).solve(penalty, step.lam, step.coef[support])
+        step = LeastSquares(narrow, v).solve(penalty, 0.0, step.coef[support])
         scale, stages = step.variance**0.5, dict[float, Stage]()
         for k in [*schedule.above_end(), *[schedule.k_end] * MAX_UPDATES]:
             resid = narrow.resid(step.intercept, step.coef)
@@ -157,7 +152,7 @@ class AdaptiveWeights(PathSolver):
             stages[k] = Stage(k, schedule.gamma, scale, step.intercept, coef)
             if settled:
                 break
-            step = LeastSquares(narrow, v).solve(penalty, step.lam, step.coef)
+            step = LeastSquares(narrow, v).solve(penalty, 0.0, step.coef)
         return _Learned(replace(step, coef=coef, converged=settled), v, tuple(stages.values()))
 
     def _with_rare_levels(self, data: Scaled, learned: _Learned) -> _Learned:
@@ -172,8 +167,9 @@ class AdaptiveWeights(PathSolver):
             agreeing = self_paced(own, self.schedule.k0, self.schedule.gamma)
             if w[rows] @ agreeing >= max(w[rows].sum() / 2, 2.5):
                 v[rows] = agreeing
-        other = None if np.array_equal(v, learned.v) else self._learn(data, self.pilot, v, set())
-        return min(filter(None, [learned, other]), key=lambda c: self._merit(data, c))
+        if np.array_equal(v, learned.v):
+            return learned
+        return min(learned, self._learn(data, self.pilot, v), key=lambda c: self._merit(data, c))
 
 
 def _basins(

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..exceptions import InputError
 from .least_squares import LeastSquares
 from .path import PathSolver, Stage, Step, Verdict
 from .penalty import Penalty
@@ -38,6 +39,11 @@ class PaperSchedule(PathSolver):
 
     def finish(self, penalty: Penalty, step: Step) -> Verdict:
         step, v, stages = self._run(penalty, step.lam)
+        if not v.any():
+            raise InputError(
+                "schedule='paper' gave every row a weight of 0: it works on raw residuals, and all "
+                "are above 1 / k_end. Rescale the response, or lower k_end."
+            )
         return replace(self.by_residual(step, v), stages=stages)
 
     def _run(self, penalty: Penalty, lam: float) -> tuple[Step, np.ndarray, tuple[Stage, ...]]:
@@ -58,7 +64,6 @@ class PaperSchedule(PathSolver):
             lam=lam,
             variance=scale**2,
             rows=total,
-            converged=step.converged and bool(v.any()),
             flat=bool(lam < 0.02 * noise),
         )
         return step, v, tuple(stages)

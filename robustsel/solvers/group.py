@@ -29,12 +29,47 @@ def descend_on_groups(
         gradient[block], theta[block] = gradient[block] @ vectors, theta[block] @ vectors
         rotations.append((block, vectors))
     l1, l2 = np.outer(penalty.levels(lam), penalty.factor[starts])
-    sweeps = int(np.clip(5e8 // gram.size, 3, 20_000))
+    sweeps = int(np.clip(5e8 // gram.size, 3, 300))
     l1 *= np.sqrt(counts)
     converged = descend_blocks(gram, gradient, theta, edges, l1, l2, float(tol), sweeps)
+    if not converged:
+        _newton(gram, gradient, theta, np.repeat(np.arange(len(counts)), counts), l1, l2)
     for block, vectors in rotations:
         theta[block] = vectors @ theta[block]
     return converged
+
+
+def _newton(
+    gram: np.ndarray,
+    gradient: np.ndarray,
+    theta: np.ndarray,
+    group: np.ndarray,
+    l1: np.ndarray,
+    l2: np.ndarray,
+) -> None:
+    """One damped step on the active groups, where correlation between them makes descent crawl."""
+    active = np.flatnonzero(theta)
+    b, group, gram = theta[active], group[active], gram[np.ix_(active, active)]
+
+    def lengths(b: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.bincount(group, b**2, len(l1)))
+
+    def change(move: np.ndarray) -> float:
+        new, old = lengths(b + move), lengths(b)
+        return move @ (gram @ move / 2 - gradient[active]) + (new - old) @ (
+            l1 + l2 * (new + old) / 2
+        )
+
+    length = lengths(b)[group]
+    pull, direction = l1[group] / length, b / length
+    hessian = gram + np.diag(pull + l2[group] + 1e-12 * gram.diagonal())
+    hessian -= (group[:, None] == group) * np.outer(pull * direction, direction)
+    move = np.linalg.lstsq(hessian, gradient[active] - (pull + l2[group]) * b)[0]
+    # The step may also stop where the first group comes closest to zero.
+    closing = np.max(-np.bincount(group, move * b)[group] / length**2, initial=1)
+    theta[active] += min(
+        (move * share for share in (0, 1, 0.5, 0.1, 0.01, 1 / closing)), key=change
+    )
 
 
 def shrunk_share(penalty: Penalty, l1: float, theta: np.ndarray) -> float:

@@ -32,5 +32,17 @@ class Schedule:
         return [self.k0 / self.mu**i for i in range(count)]
 
 
+def normal_efficiency(schedule: Schedule) -> float:
+    """The weighted residual variance over the true variance of the slopes, under normal noise.
+
+    Weights that depend on the residuals make the fit vary more than fixed ones would.
+    """
+    z = np.linspace(0, min(1 / schedule.k_end, 9), 2_000)[1:]
+    v, density = self_paced(z, schedule.k_end, schedule.gamma), np.exp(-(z**2) / 2)
+    # By Stein's identity, the slope of the influence function averages v z^2.
+    slope = density @ (v * z**2)
+    return float(slope**3 / (density @ (v * z) ** 2) / (density @ v) ** 2)
+
+
 PAPER = Schedule(gamma=0.4, mu=1.2, k0=2.5, k_end=1e-4)
 SCALED = Schedule(gamma=10.0, mu=1.2, k0=0.4, k_end=1 / 3.5)

@@ -59,7 +59,7 @@ class TrimmedLasso(PathSolver):
             pool = [replace(trimmed.fresh(u.copy()), coef=b) for u, b in zip(self.seeds, coefs)]
             best = min((trimmed.improve(basin, 10) for basin in pool + carried), key=_objective)
             self.best[lam], carried = best.copy(), [best.copy()]
-            yield self._fit(penalty, lam, best, 1e-4 if self.part is not self.data else 0)[0]
+            yield self._fit(penalty, lam, best, 1e-4 if len(self.data.sample.y) > 2_000 else 0)[0]
 
     def finish(self, penalty: Penalty, step: Step) -> Verdict:
         trimmed, rng = self._trimmed(penalty, step.lam), np.random.default_rng(self.seed)

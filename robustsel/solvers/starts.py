@@ -1,6 +1,7 @@
 """Where a search for a trimmed fit begins: on rows that look central, or on a few at random."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -75,10 +76,18 @@ def _first_component(Z: np.ndarray, w: np.ndarray) -> np.ndarray:
 
 
 def subsample(data: Scaled, rng: np.random.Generator) -> Scaled:
-    """Enough rows of tall data to tell the basins apart."""
+    """The rows to search: enough of tall data to tell the basins apart, each once, and sorted.
+
+    Random starts on small data then depend neither on its order nor on how repeats are written.
+    """
     n, p = data.sample.X.shape
     size = min(max(600, 5 * p), 2_000)
-    return data if n <= size else data.take(np.sort(rng.choice(n, size, replace=False)))
+    sample = data.sample if n <= size else data.sample.take(rng.choice(n, size, replace=False))
+    keys = np.array([sample.X @ np.log(np.arange(p) + np.pi), sample.y])
+    sample = sample.take(np.lexsort(keys))
+    new = np.r_[True, (sample.X[1:] != sample.X[:-1]).any(axis=1) | (np.diff(sample.y) != 0)]
+    w = np.add.reduceat(sample.w, np.flatnonzero(new))
+    return replace(data, sample=replace(sample.take(np.flatnonzero(new)), w=w))
 
 
 def screen(

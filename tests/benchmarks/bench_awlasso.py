@@ -16,9 +16,9 @@ def bench_against_sparse_lts():
     call = (
         'sparseLTS(x, y, lambda = seq(0.2, 0.02, length.out = 10), mode = "fraction", crit = "BIC")'
     )
-    for n, p, least in ((200, 8, 10), (100, 500, 50)):
+    for n, p, least, repeats in ((200, 8, 10, 5), (100, 500, 50, 1)):
         fit, data = default_fit(n, p)
-        theirs, _ = in_r("robustHD", call, *arrays(data))
+        theirs, _ = in_r("robustHD", call, *arrays(data), repeats=repeats)
         yield faster(f"AWLASSO against sparseLTS, {n} x {p}", seconds(fit, 9), theirs, least)
 
 

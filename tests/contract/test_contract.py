@@ -180,3 +180,29 @@ def test_reports(fit, table):
 def test_unknown_option_names_the_nearest(fit, table):
     with pytest.raises(rs.InputError, match="'standardise'.*'standardize'"):
         fit("y ~ .", table, standardise=False)
+
+
+def test_prediction_intervals_ignore_outliers(fit, table):
+    table.loc[:8, "y"] += np.resize([40, -40], 9)
+    result = fit("y ~ .", table, cv=4)
+    wide, narrow = (result.predict(table[9:], "prediction", level) for level in (0.9, 0.5))
+    assert list(wide) == ["fit", "lwr", "upr"] and wide["fit"].equals(result.predict(table[9:]))
+    assert (wide["lwr"] < narrow["lwr"]).all() and (narrow["upr"] < wide["upr"]).all()
+    assert table.y[9:].between(wide["lwr"], wide["upr"]).mean() > 0.85
+    assert (wide["upr"] - wide["lwr"]).mean() < 20
+
+
+def test_saves_and_loads(fit, table, tmp_path):
+    table.loc[3, "y"] += 30
+    result = fit("y ~ scale(a) + poly(b, 2) + g", table, cv=3)
+    for data in (False, True):
+        result.save(tmp_path / "model", data=data)
+        loaded = rs.load(tmp_path / "model")
+        assert type(loaded) is type(result) and repr(loaded) == repr(result)
+        assert_frame_equal(
+            *(r.predict(table, "prediction") for r in (loaded, result)), check_exact=True
+        )
+        assert str(loaded.summary())[:500] == str(result.summary())[:500]
+        assert loaded.plot_tuning().figure.axes
+    assert str(loaded.summary()) == str(result.summary())
+    assert_frame_equal(loaded.diagnostics(), result.diagnostics())

@@ -96,7 +96,7 @@ def test_validated_error_is_not_flattered_by_selection():
         ({"n_features": 2}, "n_features is not an option"),
         ({"method": "migs", "n_features": 9}, "at most 4"),
         ({"order": [0]}, "option 'order'"),
-        ({"approximation": "exact", "sample_weight": np.arange(90)}, "without weights"),
+        ({"approximation": "exact", "sample_weight": np.arange(90) / 7}, "whole weights"),
     ],
 )
 def test_refusals(table, options, message):

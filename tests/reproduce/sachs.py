@@ -22,7 +22,13 @@ def main(folder):
         for method in ("causal", "blanket", "mrmr", "migs"):
             found = {(y, x) for y in data for x in rs.select(f"{y} ~ .", rows, method).selected}
             hits = len(found & true)
-            print(f"{name} rows, {method}: precision {hits / len(found):.2f}, recall {hits / len(true):.2f}", flush=True)
+            print(
+                (
+                    f"{name} rows, {method}: precision {hits / len(found):.2f}, recall "
+                    f"{hits / len(true):.2f}"
+                ),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

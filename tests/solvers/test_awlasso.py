@@ -73,6 +73,8 @@ def test_paper_schedule_tunes():
     result = rs.fit("y ~ .", made.data, schedule="paper")
     assert not result.path.iloc[0, 1:].any()
     assert_allclose(result.params[1:], made.coef, atol=0.4)
+    with pytest.raises(rs.InputError, match="Rescale the response"):
+        rs.fit("y ~ .", made.data.assign(y=made.data.y * 1e12), schedule="paper")
 
 
 @pytest.mark.parametrize("noise", [0, 1e-6, 1e-3])
@@ -113,3 +115,11 @@ def test_many_slopes_and_leverage_rows_with_ordinary_responses(n, p, true, bad):
     y = X @ coef + rng.normal(size=n)
     X[:bad] += 3 * np.sign(coef)
     assert_allclose(rs.AWLasso(y, X).fit().params[1:], coef, atol=0.35)
+
+
+def test_row_order_does_not_matter_even_where_the_search_is_a_gamble():
+    rng = np.random.default_rng(0)
+    X, y, order = rng.normal(size=(25, 40)), rng.standard_cauchy(25), rng.permutation(25)
+    assert_allclose(
+        rs.AWLasso(y[order], X[order]).fit().params, rs.AWLasso(y, X).fit().params, atol=1e-7
+    )

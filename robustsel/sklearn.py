@@ -1,0 +1,177 @@
+"""scikit-learn estimators. They need the ``sklearn`` extra."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .api import _model, select
+from .design.build import MIN_ROWS
+from .design.frames import unused_name
+from .models.selection import SELECTORS
+
+__all__ = ["RobustRegressor", "RobustSelector"]
+
+
+class _Adapter(BaseEstimator):
+    def __init__(
+        self,
+        method: str = "awlasso",
+        *,
+        lam: Any = None,
+        penalty: str | None = None,
+        l1_ratio: float | None = None,
+        seed: int = 0,
+        options: dict[str, Any] | None = None,
+    ):
+        self.method = method
+        self.lam = lam
+        self.penalty = penalty
+        self.l1_ratio = l1_ratio
+        self.seed = seed
+        self.options = options
+
+    def _training(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[pd.DataFrame, np.ndarray, dict[str, Any]]:
+        X, y = validate_data(
+            self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=MIN_ROWS
+        )
+        given = {
+            k: v
+            for k, v in self.get_params().items()
+            if k not in ("method", "options") and v is not None
+        }
+        if sample_weight is not None:
+            given["sample_weight"] = np.asarray(sample_weight)
+        return pd.DataFrame(X, columns=self._names(), copy=False), y, (self.options or {}) | given
+
+    def _names(self) -> list[str]:
+        default = [f"x{j}" for j in range(self.n_features_in_)]
+        return list(getattr(self, "feature_names_in_", default))
+
+
+class RobustRegressor(RegressorMixin, _Adapter):
+    """Any of robustsel's methods as a scikit-learn regressor, on numeric columns.
+
+    Parameters
+    ----------
+    method : str, default "awlasso"
+    lam, penalty, l1_ratio, seed
+        As for `robustsel.fit`. None is the method's default.
+    options : dict, optional
+        Any other options of the method, such as ``{"C": 10}``.
+
+    Attributes
+    ----------
+    result_ : Result
+        The robustsel result, with its summary, diagnostics and plots.
+    coef_, intercept_
+        For the linear methods.
+
+    Examples
+    --------
+    >>> import robustsel as rs
+    >>> from robustsel.sklearn import RobustRegressor
+    >>> data = rs.datasets.stackloss()
+    >>> RobustRegressor().fit(data.iloc[:, 1:], data.stack_loss).coef_.round(1).tolist()
+    [0.8, 0.6, 0.0]
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the method.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns)
+        y, sample_weight : array of shape (rows,)
+
+        Returns
+        -------
+        self
+        """
+        X, y, options = self._training(X, y, sample_weight)
+        self.result_ = _model(self.method)(y, X, **options).fit()
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict the response.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns)
+
+        Returns
+        -------
+        array of shape (rows,)
+        """
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        return self.result_.predict(X).to_numpy(copy=True)
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The slopes of a linear method."""
+        return self.result_.params.to_numpy(copy=True)[1:]
+
+    @property
+    def intercept_(self) -> float:
+        """The intercept of a linear method."""
+        return float(self.result_.params.iloc[0])
+
+
+class RobustSelector(SelectorMixin, _Adapter):
+    """Keeps the columns that a linear method, or a method of `robustsel.select`, selects.
+
+    Parameters
+    ----------
+    method : str, default "awlasso"
+    lam, penalty, l1_ratio, seed, options
+        As for `RobustRegressor`.
+
+    Attributes
+    ----------
+    result_ : Result or SelectionResult
+
+    Examples
+    --------
+    >>> import robustsel as rs
+    >>> from robustsel.sklearn import RobustSelector
+    >>> data = rs.datasets.stackloss()
+    >>> RobustSelector().fit(data.iloc[:, 1:], data.stack_loss).get_feature_names_out().tolist()
+    ['air_flow', 'water_temp']
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Select columns.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns)
+        y, sample_weight : array of shape (rows,)
+
+        Returns
+        -------
+        self
+        """
+        X, y, options = self._training(X, y, sample_weight)
+        if self.method in SELECTORS:
+            response = unused_name("y", X.columns)
+            self.result_: Any = select(
+                f"{response} ~ .", X.assign(**{response: y}), self.method, **options
+            )
+        else:
+            self.result_ = _model(self.method)(y, X, **options).fit()
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return pd.Index(self._names()).isin(self.result_.selected)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
