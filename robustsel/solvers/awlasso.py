@@ -98,11 +98,11 @@ class AdaptiveWeights(PathSolver):
         overall = max(m_scale(data.resid(step.intercept, step.coef), w), data.resolution)
         scale = overall ** (2 / 3) * learned.stages[-1].scale ** (1 / 3)
         rejected = float(w @ (learned.v == 0))
-        return bic(scale**2, w.sum(), step.df, self.pilot.choices) + 3 * min(rejected, 8)
+        return bic(scale**2, w.sum(), step.df, self.pilot.choices) + 4 * min(rejected, 8)
 
     def _first_weights(self, data: Scaled, resid: np.ndarray, coef: np.ndarray) -> np.ndarray:
         w, df = data.sample.w, int(np.count_nonzero(coef))
-        scale = max(m_scale(resid, w, min(df, w.sum() / 4) + 1), data.resolution)
+        scale = max(m_scale(resid, w, _allowance(df, w.sum()) + 1), data.resolution)
         return self._weights(resid / scale, self.schedule.k0)
 
     def _weights(self, standardised: np.ndarray, k: float) -> np.ndarray:
@@ -141,9 +141,13 @@ class AdaptiveWeights(PathSolver):
         narrow, penalty = data.columns(support), pilot.columns(support)
         step = LeastSquares(narrow, v).solve(penalty, 0.0, step.coef[support])
         scale, stages = step.variance**0.5, dict[float, Stage]()
-        for k in [*schedule.above_end(), *[schedule.k_end] * MAX_UPDATES]:
+        ks = schedule.above_end()
+        for turn, k in enumerate(ks + [schedule.k_end] * MAX_UPDATES, -len(ks)):
             resid = narrow.resid(step.intercept, step.coef)
-            scale, before = self._rescale(data, resid, scale, step.df), scale
+            before = scale
+            # Scale and weights can chase each other in a cycle; under a fixed scale they cannot.
+            if turn < MAX_UPDATES // 4:
+                scale = self._rescale(data, resid, scale, step.df)
             v, last = self._weights(resid / scale, k), v
             moved = max(np.abs(v - last).max(), abs(scale / before - 1))
             settled = bool(k in stages and moved < 1e-4)
@@ -172,12 +176,17 @@ class AdaptiveWeights(PathSolver):
         return min(learned, self._learn(data, self.pilot, v), key=lambda c: self._merit(data, c))
 
 
+def _allowance(parameters: float, rows: float) -> float:
+    """How many rows to discount as fitted for free. Each one lowers the breakdown point."""
+    return min(parameters, rows / 4, max(rows / 10, 7))
+
+
 def _basins(
     data: Scaled, pilot: Penalty, views: list[np.ndarray], rng: np.random.Generator
 ) -> Iterator[Basin]:
     """Trimmed fits to half the rows, which resist most, and to 75%, which learn more."""
     total, p = data.sample.w.sum(), len(data.divisor)
-    half = min(np.ceil(total + min(p, total / 4) + 1) / 2, total)
+    half = min(np.ceil(total + _allowance(p, total) + 1) / 2, total)
     for keep in sorted({half, max(0.75 * total, half)}):
         yield from explore(data, pilot.factor, views, float(keep), rng, exhaustive=keep > half)
 
