@@ -2,35 +2,32 @@
 
 import re
 import warnings
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..exceptions import DataWarning, InputError, _unknown
+from ..exceptions import DataWarning, InputError, _number, _unknown
 from ..report.summary import listing
 from ..solvers.sample import Sample
-from .coding import code_terms, joined
 from .factors import Factor, learn
 from .frames import (
     Label,
-    array_frame,
     as_frame,
     column_positions,
     holds_numbers,
     numbers,
     quoted,
     row_weights,
-    unused_name,
 )
 from .functions import capture
-from .spec import Product, Spec, refuse_non_finite, take_column
+from .layout import lay_out
+from .spec import Spec, in_range, refuse_non_finite, take_column
 from .syntax import ALIAS, DOT, alias, aliased, rewrite
-from .terms import Terms, check_size, parse_terms
+from .terms import check_size, parse_terms
 
 MIN_ROWS = 3
 
@@ -42,6 +39,12 @@ class DataOptions:
     sample_weight: Any = None
     missing: str = "drop"
     max_cells: float = 5e8
+
+    def __post_init__(self) -> None:
+        if self.missing not in ("drop", "raise"):
+            raise _unknown("value of missing", self.missing, ["drop", "raise"])
+        if self.max_cells != inf:
+            _number("max_cells", self.max_cells, 1)
 
 
 @dataclass(frozen=True)
@@ -68,39 +71,10 @@ class Design:
         return Overview(len(self.index), len(self.used) - len(self.index), flagged, notes)
 
 
-def design_from_arrays(y: Any, X: Any, options: DataOptions) -> Design:
-    """The design of ``y ~ .`` for a separate response and predictors."""
-    frame = array_frame(X)
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
-        y = y.iloc[:, 0]
-    if np.shape(y) not in ((len(frame),), (len(frame), 1)):
-        raise InputError(
-            f"y must have one value for each of the {len(frame)} rows of X, but has shape "
-            f"{np.shape(y)}."
-        )
-    name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
-    if not isinstance(y, pd.Series):
-        y = pd.Series(np.asarray(y).ravel(), frame.index)
-    elif not isinstance(X, pd.DataFrame | pd.Series):
-        frame = frame.set_axis(y.index)
-    elif not y.index.equals(frame.index):
-        raise InputError("y and X have different row labels; align them, or pass arrays.")
-    columns = column_positions(frame)
-    name = unused_name(name, columns)
-    design = build_design(
-        f"{quoted(name)} ~ .", pd.concat([frame, y.rename(name)], axis=1), {}, options
-    )
-    return replace(design, spec=replace(design.spec, positional=list(columns)))
-
-
 def build_design(
     formula: str, data: Any, caller: Mapping[str, Any], options: DataOptions
 ) -> Design:
     """Evaluate `formula` on the complete rows of `data`, with `caller`'s functions in scope."""
-    if options.missing not in ("drop", "raise"):
-        raise _unknown("value of missing", options.missing, ["drop", "raise"])
-    if not (isinstance(options.max_cells, int | float | np.number) and options.max_cells > 0):
-        raise InputError(f"max_cells must be a positive number, not {options.max_cells!r}.")
     frame = as_frame(data)
     positions = column_positions(frame)
     names = list(positions)
@@ -138,7 +112,7 @@ def build_design(
     check_size(len(frame), len(sources), options.max_cells)
 
     direct = numbers(frame, sources)
-    finite = np.isfinite(direct).all()
+    finite = in_range(direct)
     inputs = sorted({*inputs, *aliased(left.code)})
     used, notes = _usable_rows(
         frame, inputs if finite else [*sources, *inputs], weights, options.missing
@@ -163,7 +137,7 @@ def build_design(
     widths = {code: len(f.levels or ()) or f.width for code, f in zip(codes, factors)}
     products = sum(prod(widths[code] for code in t) for t in terms if isinstance(t, tuple))
     check_size(rows, len(sources) + products, options.max_cells)
-    spec = _lay_out(
+    spec = lay_out(
         formula, response.label, parsed, codes, factors, [c for _, _, c in learned], names
     )
     X = spec.assemble(direct, [values for _, values, _ in learned])
@@ -240,67 +214,3 @@ def _check_levels(factor: Factor, rows: int, implied: bool) -> None:
 def _as_counts(weights: np.ndarray) -> np.ndarray:
     """Whole numbers count repeats. Other weights are relative, and are scaled to a mean of one."""
     return weights.copy() if (weights == np.round(weights)).all() else weights / weights.mean()
-
-
-def _lay_out(
-    formula: str,
-    response: Label,
-    parsed: Terms,
-    codes: list[str],
-    factors: list[Factor],
-    contrasts: list[Any],
-    names: list[Label],
-) -> Spec:
-    number = {code: k for k, code in enumerate(codes)}
-
-    def members(term: Any) -> tuple[int, ...]:
-        return tuple(number[code] for code in term)
-
-    # A plain column that also enters an interaction takes part in the choice of contrasts.
-    singles = [(alias(t[0]),) for t in parsed.terms if isinstance(t, np.ndarray) and len(t) == 1]
-    to_code = [t for t in singles if t[0] in number] + [
-        t for t in parsed.terms if isinstance(t, tuple)
-    ]
-    codings = code_terms([members(t) for t in to_code], factors, contrasts, parsed.intercept)
-
-    every_name = np.fromiter(names, object, len(names))
-    labels: list[Label] = []
-    terms: list[Label] = []
-    sources: list[Label] = []
-    products, direct, widths = [], [np.empty(0, int)], [np.empty(0, int)]
-    for term in parsed.terms:
-        start = len(labels)
-        if isinstance(term, np.ndarray):
-            run = every_name[term].tolist()
-            labels += run
-            terms += run
-            sources += run
-            direct.append(np.arange(start, len(labels)))
-            widths.append(np.ones(len(run), int))
-            continue
-        for block in codings[members(term)]:
-            if block.labels:
-                products.append(Product(len(labels), block.factors, block.contrasts))
-                labels += block.labels
-        terms.append(joined([factors[k].label for k in members(term)]))
-        widths.append(np.array([len(labels) - start]))
-    copied = np.concatenate(direct)
-    if products:
-        # A column named like a generated one, such as "a:b", is told apart by its backticks.
-        counts = Counter(labels)
-        for j in copied:
-            labels[j] = quoted(labels[j]) if counts[labels[j]] > 1 else labels[j]
-    term_of = np.repeat(np.arange(len(terms)), np.concatenate(widths))
-    return Spec(
-        formula,
-        response,
-        parsed.intercept,
-        labels,
-        terms,
-        term_of,
-        copied,
-        sources,
-        factors,
-        products,
-        None,
-    )

@@ -54,7 +54,11 @@ def array_frame(X: Any) -> pd.DataFrame:
     if values.ndim not in (1, 2):
         raise InputError(f"X must have one or two dimensions, not {values.ndim}.")
     frame = pd.DataFrame(values, copy=False)
-    return frame.set_axis([f"x{j + 1}" for j in range(frame.shape[1])], axis=1)
+    return frame.set_axis(array_labels(frame.shape[1]), axis=1)
+
+
+def array_labels(count: int) -> list[Label]:
+    return [f"x{j + 1}" for j in range(count)]
 
 
 def column_positions(frame: pd.DataFrame) -> dict[Label, int]:

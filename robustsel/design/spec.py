@@ -10,6 +10,8 @@ from ..exceptions import InputError
 from .factors import Factor
 from .frames import Label, array_frame, as_frame, column_positions, holds_numbers, numbers, plain
 
+_LARGEST = 1e100
+
 
 @dataclass(frozen=True)
 class Product:
@@ -111,12 +113,15 @@ def take_column(frame: pd.DataFrame, position: int, rows: np.ndarray) -> pd.Seri
     return plain(pd.Series(column.array[rows], dtype=column.dtype))
 
 
+def in_range(values: np.ndarray) -> bool:
+    """Whether all values are finite, and small enough to square."""
+    return bool(values.min(initial=0) > -_LARGEST and values.max(initial=0) < _LARGEST)
+
+
 def refuse_non_finite(X: np.ndarray, labels: list[Label], index: pd.Index) -> None:
-    finite = np.isfinite(X)
-    if not finite.all():
-        column = int(finite.all(axis=0).argmin())
-        row = int(finite[:, column].argmin())
+    if not in_range(X):
+        column, row = np.argwhere(~(np.abs(X.T) < _LARGEST))[0]
         raise InputError(
-            f"{labels[column]!r} is {X[row, column]} in row {index[row]}. "
-            "Drop such rows, or change the term so that it is finite."
+            f"{labels[column]!r} is {X[row, column]} in row {index[row]}. Drop such rows, or "
+            f"change the term so that it is finite and below {_LARGEST:g}."
         )

@@ -13,7 +13,7 @@ from .variables import Variable, together
 
 _CANDIDATES = 1_000
 _RIDGES = 10.0 ** np.arange(-7, 3.1, 0.5)
-_MAX_LEVELS = 30
+_MAX_FEATURES = 30
 
 
 def _components(
@@ -46,7 +46,7 @@ def _components(
 
 def features(variable: Variable, w: np.ndarray) -> np.ndarray:
     """The leading kernel components: three for each numeric column, and a factor's contrasts."""
-    count = 3 * variable.dimensions if variable.levels is None else _MAX_LEVELS
+    count = int(min(3 * variable.dimensions if variable.levels is None else np.inf, _MAX_FEATURES))
     if not variable.dimensions:
         return np.empty((len(w), 0))
     width = 1.5 * np.sqrt(variable.dimensions)

@@ -11,8 +11,7 @@ from .compile import kernel
 
 Array = np.ndarray
 
-_INDEX = (1 << 20) - 1
-MAX_ROWS = _INDEX + 1
+_INDEX = (1 << 13) - 1  # so `optimise` takes at most 8,192 variables
 _BLOCKED = 1e300
 
 
@@ -36,7 +35,7 @@ def optimise(
 ) -> int:
     """Update pairs chosen by second-order gain (Fan, Chen and Lin 2005); give their number."""
     n = len(beta)
-    up, down, diagonal = np.empty(n), np.empty(n), np.empty(n)
+    up, down, diagonal = np.empty(n), np.empty(n), np.empty(n, np.float32)
     for t in range(n):
         up[t], down[t] = _offsets(beta[t], bounds[t], epsilon)
         diagonal[t] = K[t, t]
@@ -48,16 +47,18 @@ def optimise(
             best = max(best, _ranked(cost - gradient[t] - up[t], t))
         i = best & _INDEX
         cost, own = gradient[i] + up[i], diagonal[i]
-        best = violated = 0
+        # The partner need only be nearly the best, so single precision serves, at twice the speed.
+        keenest, violated, limit = np.int32(0), np.int32(0), np.float32(tol)
         for t in range(n):
-            gain = max(gradient[t] + down[t] - cost, 0.0)
-            curvature = max(own + diagonal[t] - 2.0 * K[i, t], 1e-12)
-            violated += gain > tol
-            best = max(best, int(np.float64(gain * gain / curvature).view(np.int64)) & ~_INDEX | t)
+            gain = max(np.float32(gradient[t] + down[t] - cost), np.float32(0))
+            rough = max(own + diagonal[t] - K[i, t] - K[i, t], np.float32(1e-12))
+            violated = np.int32(violated + (gain > limit))
+            bits = np.float32(gain * gain / rough).view(np.int32)
+            keenest = max(keenest, np.int32(bits & ~_INDEX | t))
         if violated == 0 or iteration == budget:
             return iteration
-        j = best & _INDEX
-        curvature = max(own + diagonal[j] - 2.0 * K[i, j], 1e-12)
+        j = int(keenest) & _INDEX
+        curvature = max(float(own) - 2.0 * K[i, j] + diagonal[j], 1e-12)
         # A variable stops at its bound, or at zero, where its slope changes.
         top = 0.0 if beta[i] < 0.0 else bounds[i]
         bottom = 0.0 if beta[j] > 0.0 else -bounds[j]

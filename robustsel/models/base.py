@@ -4,7 +4,8 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from ..design.build import Design, build_design, design_from_arrays
+from ..design.arrays import design_from_arrays
+from ..design.build import Design, build_design
 from ..design.functions import caller_namespace
 from ..exceptions import ConvergenceWarning
 from ..results.base import Result

@@ -11,7 +11,7 @@ from ..exceptions import InputError, _unknown
 from ..independence.tester import APPROXIMATIONS, Tester
 from ..independence.variables import Variable, factor, numeric, together
 
-_MIN_ROWS = 5
+_MIN_ROWS, _MAX_LEVELS = 5, 500
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ def kci_test(x: Any, y: Any, z: Any = None, approximation: str = "auto") -> KCIR
     Parameters
     ----------
     x, y, z : array, Series or DataFrame
-        One or more columns each, matched by position. Text and categories are factors. Rows with
-        a missing value are dropped. A constant is independent of everything.
+        One or more columns each, matched by position. Text and categories are factors, of up to
+        500 levels. Rows with a missing value are dropped. A constant has a p-value of 1.
     approximation : {"auto", "exact", "low_rank"}
         "exact" gives causal-learn's default p-values, in cubic time, for up to 5,000 rows.
         "low_rank" takes linear time. "auto" is exact below 50 rows, and
@@ -72,7 +72,13 @@ def _variable(frame: pd.DataFrame, name: str, w: np.ndarray, tame: bool) -> Vari
         column = plain(raw)
         if column.dtype not in (float, bool):
             refuse_misread(column, name)
-            parts.append(factor(pd.factorize(column)[0]))
+            codes, levels = pd.factorize(column)
+            if len(levels) > _MAX_LEVELS:
+                raise InputError(
+                    f"{name} has {len(levels):,} levels, and the limit is {_MAX_LEVELS}; "
+                    "merge some."
+                )
+            parts.append(factor(codes))
         elif np.isinf(column).any():
             raise InputError(f"{name} has infinite values; drop those rows.")
         else:

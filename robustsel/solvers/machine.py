@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..exceptions import InputError
-from ..kernels.smo import MAX_ROWS
 from .kernel_matrix import Kernel, Source, kernel_source
 from .sample import Sample
 from .scales import quantile, spread
 from .svr import Dual, solve_dual
+
+MAX_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)

@@ -43,8 +43,13 @@ class TrimmedLasso(PathSolver):
 
     def largest(self, penalty: Penalty) -> float:
         # A slope can always move the fit to other rows, so this is the largest among the basins.
-        w = self.part.sample.w
-        return max(LeastSquares(self.part, u / w, self.unit).largest(penalty) for u in self.seeds)
+        # One of them may hold a gross value, which must not carry the whole grid away.
+        sample, size = self.part.sample, 100 * tau_scale(self.part.sample.y, self.part.sample.w, 0)
+        bounded = replace(
+            sample, X=sample.X.clip(-100, 100), y=sample.y.clip(-size or None, size or None)
+        )
+        part = replace(self.part, sample=bounded)
+        return max(LeastSquares(part, u / sample.w, self.unit).largest(penalty) for u in self.seeds)
 
     def _trimmed(self, penalty: Penalty, lam: float) -> Trimmed:
         narrow = self.narrow

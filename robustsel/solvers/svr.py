@@ -56,7 +56,7 @@ def solve_dual(
             source.square(rows),
             bounds[rows],
             epsilon,
-            max(tol / 2, gap / 20),
+            max(0.9 * tol, gap / 20),
             budget,
             moved,
             gradient[rows],

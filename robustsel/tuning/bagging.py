@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -87,12 +88,16 @@ class _Ensemble:
         source = problem.source(self.kernel(inputs), inputs)
         return problem.solve(source, self.setting, factor * problem.w * rows)
 
-    def held_out(self, check: Validation, size: int, factor: float, members: int) -> np.ndarray:
-        """A row of held-out residuals for each member."""
-        draws, which = self.draws(size, members)
-        found = self.work.map(partial(self._validate, check, factor), draws, "members")
+    def held_out(
+        self, check: Validation, sizes: list[int], factor: float, members: int
+    ) -> list[np.ndarray]:
+        """For each size, a row of held-out residuals for each member."""
+        drawn = [self.draws(size, members) for size in sizes]
+        jobs = [draw for draws, _ in drawn for draw in draws]
+        found = self.work.map(partial(self._validate, check, factor), jobs, "members")
         self.converged &= all(converged for _, converged in found)
-        return np.array([resid for resid, _ in found])[which]
+        rows = (resid for resid, _ in found)
+        return [np.array(list(islice(rows, len(draws))))[which] for draws, which in drawn]
 
     def _validate(self, check: Validation, factor: float, draw: Draw) -> tuple[np.ndarray, bool]:
         inputs, rows = draw
@@ -126,7 +131,7 @@ def fit_bagged(
     if check is not None:
         if len(sizes) * len(plan.C_factors) > 1:
             size, factor, by_size = _choose(ensemble, check, sizes.tolist())
-        running = ensemble.held_out(check, size, factor, plan.members).cumsum(axis=0)
+        running = ensemble.held_out(check, [size], factor, plan.members)[0].cumsum(axis=0)
         running /= np.arange(1, plan.members + 1)[:, None]
         by_members = np.array([check.rmse(resid) for resid in running])
         tuned = replace(tuned, rmse=float(by_members[-1]), scale=check.scale(running[-1]))
@@ -162,10 +167,8 @@ def _choose(
     """The best size and factor of C for small trial ensembles, and each size's best RMSE."""
     trials: dict[tuple[int, float], np.ndarray] = {}
     for factor in ensemble.plan.C_factors:
-        for size in ensemble.work.track(sizes, "sizes"):
-            trials[size, factor] = ensemble.held_out(check, size, factor, _TRIAL_MEMBERS).mean(
-                axis=0
-            )
+        for size, resid in zip(sizes, ensemble.held_out(check, sizes, factor, _TRIAL_MEMBERS)):
+            trials[size, factor] = resid.mean(axis=0)
         ranked = sorted(trials, key=lambda key: check.loss(trials[key]))
         # A higher C is slower, so only the leading sizes go on to it.
         sizes = [size for size, _ in ranked[:3]]

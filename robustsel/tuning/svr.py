@@ -39,8 +39,10 @@ class Validation:
 
     def loss(self, resid: np.ndarray) -> float:
         """Squared error that turns linear at twice the spread of y, so outliers cannot choose."""
-        inner = np.minimum(np.abs(resid), 2 * self.problem.y_size)
-        return float(np.average(inner * (2 * np.abs(resid) - inner), weights=self.w))
+        # Without a cap, a missing-value code such as 1e30 would round all other rows away.
+        size = np.minimum(np.abs(resid), 1e6 * self.problem.y_size)
+        inner = np.minimum(size, 2 * self.problem.y_size)
+        return float(np.average(inner * (2 * size - inner), weights=self.w))
 
     def rmse(self, resid: np.ndarray) -> float:
         return self.problem.coordinates.y_scale * float(

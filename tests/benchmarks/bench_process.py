@@ -51,10 +51,11 @@ def bench_two_jobs():
     for name, n, p, options in (
         ("AWLASSO cross-validation, 50,000 x 200", 50_000, 200, {"criterion": "cv"}),
         ("SVR cross-validation, 10 folds, 1,500 x 10", 1_500, 10, {"method": "svr", "cv": 10}),
-        ("bagging, 1,500 x 10", 1_500, 10, {"method": "bagged_svr", "C": 4, "gamma": 0.1}),
+        ("bagging, 2,000 x 20", 2_000, 20, {"method": "bagged_svr", "C": 4, "gamma": 0.05}),
     ):
         fit = partial(rs.fit, "y ~ .", rs.datasets.contaminated(n, p).data, **options)
-        two, one = (seconds(partial(fit, n_jobs=jobs), 3) for jobs in (2, 1))
+        times = [[seconds(partial(fit, n_jobs=j), 1, warm=False) for j in (2, 1)] for _ in range(3)]
+        two, one = map(median, zip(*times))
         yield faster(f"two jobs against one, {name}", two, one, 1.6)
 
 

@@ -206,3 +206,10 @@ def test_saves_and_loads(fit, table, tmp_path):
         assert loaded.plot_tuning().figure.axes
     assert str(loaded.summary()) == str(result.summary())
     assert_frame_equal(loaded.diagnostics(), result.diagnostics())
+
+
+def test_a_missing_value_code_in_the_response(fit, method, table):
+    if method == "lasso":
+        pytest.skip("the lasso is not robust")
+    result = fit("y ~ .", table.assign(y=table.y.mask(table.index < 2, 9.99e30)))
+    assert result.resid[2:].std() < 1.2

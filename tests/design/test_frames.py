@@ -1,4 +1,5 @@
 import datetime
+from dataclasses import asdict
 from decimal import Decimal
 
 import numpy as np
@@ -70,6 +71,7 @@ def test_missing_rows_go_before_transforms_and_levels(table):
         (np.array([1, 2, 3], "m8[s]"), "dates or times"),
         ([1j, 2, 3], "complex"),
         ([1, np.inf, 2], "is inf in row 1"),
+        ([1, 1.7e308], "below 1e"),
         ([np.nan], "90 of 90"),
         ([None], "90 of 90"),
         ([f"id-{i}x" for i in range(90)], "identifier.*- odd"),
@@ -144,3 +146,11 @@ def test_array_constructor_refusals(table):
         rs.Lasso(table.y, X).fit().predict(np.zeros((2, 3)))
     with pytest.raises(TypeError, match="data must be"):
         rs.fit("y ~ .", "file.csv")
+
+
+def test_clean_arrays_give_the_design_that_lists_do(table):
+    X, y = table[["a", "b"]].to_numpy(), table.y.to_numpy()
+    direct, general = rs.Lasso(y, X)._design, rs.Lasso(y.tolist(), X.tolist())._design
+    for part in ("spec", "sample"):
+        np.testing.assert_equal(*(asdict(getattr(design, part)) for design in (direct, general)))
+    assert direct.index.equals(general.index)

@@ -100,6 +100,7 @@ def test_missing_rows_and_refusals():
         ((x, y[1:]), "same number of rows"),
         ((x[:3], y[:3]), "at least 5"),
         ((x, y, z + np.inf), "z has infinite"),
+        ((np.arange(600), [f"id{i}" for i in range(600)]), "y has 600 levels"),
         ((x, y, z, "fast"), "approximation"),
         ((np.arange(6_000), np.arange(6_000), None, "exact"), "at most 5,000"),
     ):

@@ -65,3 +65,9 @@ def test_published_outliers(r_data):
     assert list(rs.fit("Y ~ .", r_data("robustbase", "hbk"), "sparse_lts").outliers) == list(
         range(1, 11)
     )
+
+
+def test_a_missing_value_code_in_a_predictor():
+    made = rs.datasets.contaminated()
+    made.data.loc[:2, "x1"] = 1e30
+    assert_allclose(rs.fit("y ~ .", made.data, "sparse_lts").params[1:], made.coef, atol=0.4)

@@ -1,0 +1,55 @@
+"""The design of a separate response and predictors: ``y ~ .`` without a formula."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..exceptions import InputError
+from ..solvers.sample import Sample
+from .build import MIN_ROWS, DataOptions, Design, build_design
+from .frames import array_frame, array_labels, column_positions, quoted, unused_name
+from .spec import Spec, in_range
+from .terms import check_size
+
+
+def design_from_arrays(y: Any, X: Any, options: DataOptions) -> Design:
+    if options.sample_weight is None and _clean(y, 1) and _clean(X, 2) and len(X) == len(y):
+        return _direct(y, X, options)
+    frame = array_frame(X)
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if np.shape(y) not in ((len(frame),), (len(frame), 1)):
+        raise InputError(
+            f"y must have one value for each of the {len(frame)} rows of X, but has shape "
+            f"{np.shape(y)}."
+        )
+    name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
+    if not isinstance(y, pd.Series):
+        y = pd.Series(np.asarray(y).ravel(), frame.index)
+    elif not isinstance(X, pd.DataFrame | pd.Series):
+        frame = frame.set_axis(y.index)
+    elif not y.index.equals(frame.index):
+        raise InputError("y and X have different row labels; align them, or pass arrays.")
+    columns = column_positions(frame)
+    name = unused_name(name, columns)
+    design = build_design(
+        f"{quoted(name)} ~ .", pd.concat([frame, y.rename(name)], axis=1), {}, options
+    )
+    return replace(design, spec=replace(design.spec, positional=list(columns)))
+
+
+def _clean(values: Any, dimensions: int) -> bool:
+    floats = type(values) is np.ndarray and values.dtype == float and values.ndim == dimensions
+    return floats and len(values) >= MIN_ROWS and in_range(values)
+
+
+def _direct(y: np.ndarray, X: np.ndarray, options: DataOptions) -> Design:
+    """Finite float arrays need no frame, which would cost as much as a small fit."""
+    n, p = X.shape
+    check_size(n, p, options.max_cells)
+    labels, columns = array_labels(p), np.arange(p)
+    spec = Spec("y ~ .", "y", True, labels, labels, columns, columns, labels, [], [], labels)
+    sample = Sample(X.copy("F"), y.copy(), np.ones(n), columns, True)
+    return Design(spec, sample, pd.RangeIndex(n), np.ones(n, bool), [])
