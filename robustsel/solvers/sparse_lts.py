@@ -16,6 +16,7 @@ from .starts import leverage_views, nearest, screen, subsample
 
 MAX_CONCENTRATIONS = 200
 _REWEIGHT_CUTOFF = 2.5
+_GROSS = 1e4  # in robust scales
 
 
 class TrimmedLasso(PathSolver):
@@ -44,10 +45,9 @@ class TrimmedLasso(PathSolver):
     def largest(self, penalty: Penalty) -> float:
         # A slope can always move the fit to other rows, so this is the largest among the basins.
         # One of them may hold a gross value, which must not carry the whole grid away.
-        sample, size = self.part.sample, 100 * tau_scale(self.part.sample.y, self.part.sample.w, 0)
-        bounded = replace(
-            sample, X=sample.X.clip(-100, 100), y=sample.y.clip(-size or None, size or None)
-        )
+        sample = self.part.sample
+        size = _GROSS * tau_scale(sample.y, sample.w, 0) or np.inf
+        bounded = replace(sample, X=sample.X.clip(-_GROSS, _GROSS), y=sample.y.clip(-size, size))
         part = replace(self.part, sample=bounded)
         return max(LeastSquares(part, u / sample.w, self.unit).largest(penalty) for u in self.seeds)
 
