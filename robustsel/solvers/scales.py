@@ -20,13 +20,21 @@ def quantile(values: np.ndarray, w: np.ndarray, q: float = 0.5) -> np.ndarray:
 
 
 def spread(deviations: np.ndarray, w: np.ndarray) -> np.ndarray:
-    """The MAD of each centred column, or for dummies and the like a robust stand-in for the sd."""
-    size = np.abs(deviations)
+    """The MAD of each centred column, or for dummies and the like a robust stand-in for the sd.
+
+    The MAD collapses as one value nears half of a column, as zero does in a spline's basis.
+    """
+    size, total = np.abs(deviations), w.sum()
     result = MAD_TO_SD * quantile(size, w)
-    for j in np.flatnonzero(result == 0):
-        off = size[:, j] > 0
-        if off.any():
-            result[j] = quantile(size[off, j], w[off]) * np.sqrt(w[off].sum() / w.sum())
+    for j in np.flatnonzero(w @ size > 2 * total * result):
+        values, which = np.unique(deviations[:, j], return_inverse=True)
+        share = np.bincount(which, w) / total
+        mode = share.argmax()
+        if share[mode] > 0.3:
+            away = np.abs(deviations[:, j] - values[mode])
+            typical = quantile(away[away > 0], w[away > 0])
+            capped = np.minimum(away / typical, 10)
+            result[j] = max(result[j], typical * np.sqrt(w @ capped**2 / total))
     return result
 
 
