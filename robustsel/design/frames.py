@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -75,8 +76,9 @@ def column_positions(frame: pd.DataFrame) -> dict[Label, int]:
 
 def holds_numbers(frame: pd.DataFrame) -> np.ndarray:
     """Which columns have a numeric dtype."""
-    kinds = "".join([dtype.kind for dtype in frame.dtypes.tolist()])
-    return np.isin(np.frombuffer(kinds.encode(), "S1"), [b"i", b"u", b"f"])
+    # Wide frames have long runs of one dtype, and groupby passes over a run without Python.
+    runs = [(dtype.kind in "iuf", len(list(run))) for dtype, run in groupby(frame.dtypes.tolist())]
+    return np.repeat(*np.array(runs, int).reshape(-1, 2).T).astype(bool)
 
 
 def numbers(frame: pd.DataFrame, positions: np.ndarray) -> np.ndarray:

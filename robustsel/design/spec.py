@@ -115,7 +115,11 @@ def take_column(frame: pd.DataFrame, position: int, rows: np.ndarray) -> pd.Seri
 
 def in_range(values: np.ndarray) -> bool:
     """Whether all values are finite, and small enough to square."""
-    return bool(values.min(initial=0) > -_LARGEST and values.max(initial=0) < _LARGEST)
+    # One pass settles all but the rarest data.
+    flat = values.ravel("K")
+    if np.vdot(flat, flat) < _LARGEST**2 / 2:
+        return True
+    return bool(values.min() > -_LARGEST and values.max() < _LARGEST)
 
 
 def refuse_non_finite(X: np.ndarray, labels: list[Label], index: pd.Index) -> None:
