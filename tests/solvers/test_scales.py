@@ -5,11 +5,28 @@ from hypothesis import strategies as st
 from scipy.stats import median_abs_deviation
 
 import robustsel as rs
-from robustsel.solvers.scales import spread
+from robustsel.solvers.scales import quantile, spread
 
 
 def size(x):
     return spread((x - np.median(x))[:, None], np.ones(len(x)))[0]
+
+
+@given(
+    st.integers(0, 999),
+    st.sampled_from([7, 200, 5_001, 8_000]),
+    st.sampled_from([0.001, 0.25, 0.5, 0.9]),
+    st.booleans(),
+)
+def test_a_weighted_quantile_is_that_of_the_repeated_rows(seed, n, q, weighted):
+    rng = np.random.default_rng(seed)
+    x, rank = rng.normal(size=n), np.arange(n)
+    # Ties, a dummy split in half, sorted rows, and a period that misleads a strided probe.
+    X = np.c_[x, x.round(), rank % 2, np.sort(x), x + 9 * (rank % 20 == 0), np.ones(n)]
+    counts = rng.integers(0, 4, n) + (rank == 0) if weighted else np.ones(n, int)
+    expected = np.quantile(X.repeat(counts, axis=0), q, axis=0, method="averaged_inverted_cdf")
+    assert quantile(X, counts.astype(float), q) == pytest.approx(expected, abs=1e-12)
+    assert float(quantile(x, counts.astype(float), q)) == pytest.approx(expected[0], abs=1e-12)
 
 
 @given(st.integers(0, 999), st.integers(0, 80))
