@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice, product
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from .folds import Fold, Folds, folds_within, make_folds
 from .work import Work
 
 MAX_TUNING_ROWS = 2_000
+_GAMMAS_AT_ONCE = 4  # each holds a kernel matrix
 # Powers of four around each natural value: where the search starts, and how far it may go.
 _C_POWERS = {"rbf": (-1, 3, 5), "poly": (-2, 1, 3), "linear": (-3, 0, 2)}
 _GAMMA_POWERS = {"rbf": (-2, 1, 3), "poly": (-1, 0, 1), "linear": (0, 0, 0)}
@@ -104,19 +106,24 @@ def tune(check: Validation, grid: Grid, work: Work) -> Tuned:
     found: dict[tuple[float, float, float], np.ndarray] = {}
     converged: list[bool] = []
 
+    def with_matrix(gamma: float) -> tuple[Kernel, Source | None]:
+        kernel = replace(grid.kernel, gamma=gamma)
+        if products is None:
+            return kernel, None
+        return kernel, FullMatrix(kernel.apply(products, np.empty(products.shape, np.float32)))
+
     def search(gammas: list[float], Cs: list[float], epsilons: list[float]) -> tuple[float, ...]:
-        for gamma in work.track(gammas, "tuning"):
-            kernel = replace(grid.kernel, gamma=gamma)
-            K = (
-                None
-                if products is None
-                else FullMatrix(kernel.apply(products, np.empty(products.shape, np.float32)))
-            )
-            along = partial(_along_C, check, kernel, K, Cs, epsilons)
-            held_out = work.map(along, range(len(check.folds)), "folds")
-            converged.extend(ok for _, ok in held_out)
-            keys = ((C, gamma, epsilon) for epsilon in epsilons for C in Cs)
-            found.update(zip(keys, np.hstack([resid for resid, _ in held_out])))
+        along, count = partial(_along_C, check, Cs, epsilons), len(check.folds)
+        # The folds of one gamma alone would leave cores idle at the end of each.
+        for start in range(0, len(gammas), _GAMMAS_AT_ONCE):
+            batch = gammas[start : start + _GAMMAS_AT_ONCE]
+            jobs = product(map(with_matrix, batch), range(count))
+            held_out = iter(work.map(along, list(jobs), "tuning"))
+            for gamma in batch:
+                resid, settled = zip(*islice(held_out, count))
+                converged.extend(settled)
+                keys = ((C, gamma, epsilon) for epsilon in epsilons for C in Cs)
+                found.update(zip(keys, np.hstack(resid)))
         return min(found, key=lambda key: check.loss(found[key]))
 
     C, gamma, epsilon = search(gammas, Cs, epsilons)
@@ -165,13 +172,12 @@ def _beyond(best: float, values: list[float], limits: tuple[float, float]) -> li
 
 def _along_C(
     check: Validation,
-    kernel: Kernel,
-    K: Source | None,
     Cs: list[float],
     epsilons: list[float],
-    k: int,
+    job: tuple[tuple[Kernel, Source | None], int],
 ) -> tuple[np.ndarray, bool]:
-    """Fold k's held-out residuals at each epsilon and rising C, with warm starts."""
+    """One kernel's held-out residuals in fold k, at each epsilon and rising C, with warm starts."""
+    (kernel, K), k = job
     fold = check.folds[k]
     problem, w, rows, converged = check.problem, check.training(fold), [], True
     if K is None:
