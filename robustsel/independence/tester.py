@@ -11,7 +11,7 @@ from .outcome import NO_EVIDENCE, Outcome
 from .variables import Variable
 
 APPROXIMATIONS = ("auto", "exact", "low_rank")
-# The low-rank test has more power and a truer size, except on so few rows that it is timid.
+# Given a few terms, the low-rank test has more power, except on so few rows that it is timid.
 _AUTO_EXACT_ROWS = 50
 _CACHE_BYTES = 200e6
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from harness import arrays, at_most, faster, in_r, peak_bytes, seconds
+from harness import arrays, at_most, faster, in_r, in_turns, peak_bytes, seconds
 
 import robustsel as rs
 
@@ -25,8 +25,9 @@ def bench_against_sparse_lts():
 def bench_against_cv_glmnet():
     for n, p, most in ((10_000, 200, 1), (100, 500, 2)):
         fit, data = default_fit(n, p)
-        theirs, _ = in_r("glmnet", "cv.glmnet(x, y)", *arrays(data), repeats=7)
-        yield at_most(f"AWLASSO / cv.glmnet, {n} x {p}", seconds(fit, 7), theirs, most)
+        peer = partial(in_r, "glmnet", "cv.glmnet(x, y)", *arrays(data), repeats=5)
+        times = in_turns(partial(seconds, fit), lambda peer=peer: peer()[0])
+        yield at_most(f"AWLASSO / cv.glmnet, {n} x {p}", *times, most)
 
 
 def bench_tall():

@@ -6,10 +6,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from statistics import median
 
-from harness import at_most, faster, peer, seconds
+import numpy as np
+from harness import at_most, faster, in_turns, peer, seconds
 
 import robustsel as rs
 
@@ -47,6 +49,13 @@ def bench_first_fit():
     yield at_most("first fit, compiling / skglm's", *times, 1.5)
 
 
+def perfectly_parallel(n_jobs):
+    """Shows what a second core can give, which on a shared machine is often less than double."""
+    square = np.ones((400, 400))
+    with ThreadPoolExecutor(n_jobs) as pool:
+        list(pool.map(lambda _: (square @ square).sum(), range(400)))
+
+
 def bench_two_jobs():
     for name, n, p, options in (
         ("AWLASSO cross-validation, 50,000 x 200", 50_000, 200, {"criterion": "cv"}),
@@ -54,9 +63,10 @@ def bench_two_jobs():
         ("bagging, 2,000 x 20", 2_000, 20, {"method": "bagged_svr", "C": 4, "gamma": 0.05}),
     ):
         fit = partial(rs.fit, "y ~ .", rs.datasets.contaminated(n, p).data, **options)
-        times = [[seconds(partial(fit, n_jobs=j), 1, warm=False) for j in (2, 1)] for _ in range(3)]
-        two, one = map(median, zip(*times))
+        calls = [partial(call, n_jobs=j) for call in (fit, perfectly_parallel) for j in (2, 1)]
+        two, one, *control = in_turns(*(partial(seconds, call, 1, warm=False) for call in calls))
         yield faster(f"two jobs against one, {name}", two, one, 1.6)
+        yield True, f"  perfectly parallel work gained {control[1] / control[0]:.3g} times"
 
 
 def bench_interrupt():

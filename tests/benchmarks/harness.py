@@ -33,6 +33,11 @@ def seconds(call, repeats=5, warm=True):
     return median(times[warm:])
 
 
+def in_turns(*timers, rounds=5):
+    """The median of each timer. They take turns, so that a slow spell of the machine hits all."""
+    return np.median([[timer() for timer in timers] for _ in range(rounds)], axis=0)
+
+
 def peak_bytes(call):
     """The most memory that Python and numpy hold at once during `call`, beyond what they held."""
     tracemalloc.start()
