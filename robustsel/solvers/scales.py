@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ..kernels.quantiles import tall_quantile
+
 MAD_TO_SD = 1.482602218505602
 _SORTED_ROWS = 5_000
 
@@ -10,23 +12,10 @@ def quantile(values: np.ndarray, w: np.ndarray, q: float = 0.5) -> np.ndarray:
     """The weighted `q` quantile of each column; midway between two values at a tie."""
     if len(w) <= _SORTED_ROWS:
         return _by_sorting(values, w, q)
-    found = [_by_bracketing(column, w, q) for column in np.atleast_2d(values.T)]
+    columns, w = np.ascontiguousarray(np.atleast_2d(values.T)), np.ascontiguousarray(w)
+    scratch = np.empty((2, len(w)))
+    found = [tall_quantile(column, w, float(q), *scratch) for column in columns]
     return np.reshape(found, values.shape[1:])
-
-
-def _by_bracketing(column: np.ndarray, w: np.ndarray, q: float) -> np.ndarray:
-    """Sort only the rows that a probe places near the quantile, so that the time is linear.
-
-    numpy's partition takes no weights, and on a dummy it is far slower than a sort.
-    """
-    step = round(len(w) ** (1 / 3))
-    probe, share = (column[::step], w[::step]), 2 * (step / len(w)) ** 0.5
-    under = column < _by_sorting(*probe, max(q - share, 0))
-    near = np.flatnonzero(~under & (column <= _by_sorting(*probe, min(q + share, 1))))
-    inner = (q * w.sum() - w @ under) / (w[near].sum() or np.inf)
-    if 1e-6 < inner < 1 - 1e-6:
-        return _by_sorting(column[near], w[near], inner)
-    return _by_sorting(column, w, q)
 
 
 def _by_sorting(values: np.ndarray, w: np.ndarray, q: float) -> np.ndarray:
