@@ -117,8 +117,9 @@ def tune(check: Validation, grid: Grid, work: Work) -> Tuned:
         # The folds of one gamma alone would leave cores idle at the end of each.
         for start in range(0, len(gammas), _GAMMAS_AT_ONCE):
             batch = gammas[start : start + _GAMMAS_AT_ONCE]
-            jobs = product(map(with_matrix, batch), range(count))
-            held_out = iter(work.map(along, list(jobs), "tuning"))
+            jobs = list(product(map(with_matrix, batch), range(count)))
+            held_out = iter(work.map(along, jobs, "tuning"))
+            del jobs  # frees this batch's matrices before the next are built
             for gamma in batch:
                 resid, settled = zip(*islice(held_out, count))
                 converged.extend(settled)
