@@ -106,7 +106,7 @@ def bench_test_size():
                 rejected += rs.kci_test(x, y, z, approximation=approximation).pvalue < 0.05
             sizes.append(rejected / 200)
         line = f"false rejections at 5%, {approximation}, n = {n}, given 1, 3, 5, 8: {sizes}"
-        yield approximation == "exact" or max(sizes[:2]) <= 0.09, line
+        yield max(sizes[:2]) <= 0.09, line
 
 
 def bench_coverage():
