@@ -15,6 +15,7 @@ class Sample:
     w: np.ndarray  # positive; counts of repeats, or relative with a mean of one
     groups: np.ndarray  # the term of each column, in rising order
     intercept: bool
+    disposable: bool = False  # nothing else reads X, so scaling may overwrite it
 
     def take(self, rows: np.ndarray) -> "Sample":
         return replace(self, X=take_rows(self.X, rows), y=self.y[rows], w=self.w[rows])

@@ -49,10 +49,11 @@ class Scaled:
 
 def scale_sample(sample: Sample, standardize: bool, robust: bool) -> Scaled:
     """Centre and scale by median and MAD if `robust`, else by mean and sd. Constants become 0."""
-    X, w = sample.X, sample.w
+    X, w, varying = sample.X, sample.w, sample.varying
     n, p = X.shape
     u = w / w.sum()
-    Z, centre, divisor = np.empty((n, p), order="F"), np.zeros(p), np.empty(p)
+    Z = X if sample.disposable else np.empty((n, p), order="F")
+    centre, divisor = np.zeros(p), np.empty(p)
     width = max(_BLOCK_CELLS // n, 1)
     for start in range(0, p, width):
         part = slice(start, start + width)
@@ -60,13 +61,12 @@ def scale_sample(sample: Sample, standardize: bool, robust: bool) -> Scaled:
             centre[part] = quantile(X[:, part], w) if robust else u @ X[:, part]
         block = np.subtract(X[:, part], centre[part], out=Z[:, part])
         size = spread(block, w) if robust else np.sqrt(u @ (block * block))
-        constant = ~sample.varying[part]
+        constant = ~varying[part]
         block[:, constant] = 0
         divisor[part] = np.where(constant | (size == 0), 1, size)
         block *= 1 / divisor[part]
     offset = float(quantile(sample.y, w)) if sample.intercept else 0.0
     y = sample.y - offset
     resolution = 1e-7 * float(spread(y[:, None], w)[0]) + 1e-14 * abs(offset)
-    return Scaled(
-        replace(sample, X=Z, y=y), centre, divisor, offset, standardize, resolution or 1e-100
-    )
+    scaled = replace(sample, X=Z, y=y, disposable=False)
+    return Scaled(scaled, centre, divisor, offset, standardize, resolution or 1e-100)

@@ -151,7 +151,7 @@ def _validate(
 ) -> tuple[np.ndarray, float, bool]:
     """One fold's summed loss at each lambda. Scaling and weights come from its training rows."""
     train, test = fold
-    solver, penalty = prepare(sample.take(train), QUIET)
+    solver, penalty = prepare(replace(sample.take(train), disposable=True), QUIET)
     steps = list(solver.walk(penalty, lams.tolist()))
     columns, intercepts, slopes = _in_data_units(solver, steps)
     X, y = sample.X[np.ix_(test, columns)], sample.y[test]

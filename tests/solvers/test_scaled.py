@@ -1,0 +1,23 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from robustsel.solvers.sample import Sample
+from robustsel.solvers.scaled import scale_sample
+
+
+@pytest.mark.parametrize("robust", [False, True])
+def test_only_a_disposable_sample_is_scaled_in_place(robust):
+    rng = np.random.default_rng(0)
+    X = np.asfortranarray(rng.normal(5, 2, size=(40, 3)))
+    X[:, 1] = rng.choice([0.3, 0.1 + 0.2], 40)  # constant, but it would vary once centred
+    sample = Sample(X.copy("F"), rng.normal(size=40), np.ones(40), np.arange(3), True)
+    copied = scale_sample(sample, True, robust).sample
+    assert_array_equal(sample.X, X)
+
+    in_place = scale_sample(replace(sample, disposable=True), True, robust).sample
+    assert in_place.X is sample.X and not in_place.disposable
+    assert_array_equal(in_place.X, copied.X)
+    assert not in_place.X[:, 1].any()
