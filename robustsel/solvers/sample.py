@@ -15,7 +15,6 @@ class Sample:
     w: np.ndarray  # positive; counts of repeats, or relative with a mean of one
     groups: np.ndarray  # the term of each column, in rising order
     intercept: bool
-    disposable: bool = False  # nothing else reads X, so scaling may overwrite it
 
     def take(self, rows: np.ndarray) -> "Sample":
         return replace(self, X=take_rows(self.X, rows), y=self.y[rows], w=self.w[rows])
@@ -34,6 +33,17 @@ class Sample:
         """The columns of each term that has any."""
         edges = np.flatnonzero(np.diff(self.groups)) + 1
         return np.split(np.arange(len(self.groups)), edges) if len(self.groups) else []
+
+
+class Disposable(Sample):
+    """A sample whose X nothing else reads, so that scaling may overwrite it.
+
+    It is a type and not a field, because the fields of `Sample` are saved with a model.
+    """
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Disposable":
+        return cls(sample.X, sample.y, sample.w, sample.groups, sample.intercept)
 
 
 def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:

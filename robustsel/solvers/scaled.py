@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .sample import Sample, linear_part
+from .sample import Disposable, Sample, linear_part
 from .scales import quantile, spread
 
 _BLOCK_CELLS = 1 << 16
@@ -52,7 +52,7 @@ def scale_sample(sample: Sample, standardize: bool, robust: bool) -> Scaled:
     X, w, varying = sample.X, sample.w, sample.varying
     n, p = X.shape
     u = w / w.sum()
-    Z = X if sample.disposable else np.empty((n, p), order="F")
+    Z = X if isinstance(sample, Disposable) else np.empty((n, p), order="F")
     centre, divisor = np.zeros(p), np.empty(p)
     width = max(_BLOCK_CELLS // n, 1)
     for start in range(0, p, width):
@@ -68,5 +68,5 @@ def scale_sample(sample: Sample, standardize: bool, robust: bool) -> Scaled:
     offset = float(quantile(sample.y, w)) if sample.intercept else 0.0
     y = sample.y - offset
     resolution = 1e-7 * float(spread(y[:, None], w)[0]) + 1e-14 * abs(offset)
-    scaled = replace(sample, X=Z, y=y, disposable=False)
+    scaled = Sample(Z, y, w, sample.groups, sample.intercept)
     return Scaled(scaled, centre, divisor, offset, standardize, resolution or 1e-100)

@@ -9,7 +9,7 @@ import numpy as np
 from ..exceptions import InputError
 from ..solvers.path import PathSolver, Step, Verdict, grid, lowest, score, trace
 from ..solvers.penalty import Penalty
-from ..solvers.sample import Sample, linear_part
+from ..solvers.sample import Disposable, Sample, linear_part
 from ..solvers.scales import r_squared
 from .folds import Fold, mean_and_error
 from .work import QUIET, Work
@@ -151,7 +151,7 @@ def _validate(
 ) -> tuple[np.ndarray, float, bool]:
     """One fold's summed loss at each lambda. Scaling and weights come from its training rows."""
     train, test = fold
-    solver, penalty = prepare(replace(sample.take(train), disposable=True), QUIET)
+    solver, penalty = prepare(Disposable.of(sample.take(train)), QUIET)
     steps = list(solver.walk(penalty, lams.tolist()))
     columns, intercepts, slopes = _in_data_units(solver, steps)
     X, y = sample.X[np.ix_(test, columns)], sample.y[test]

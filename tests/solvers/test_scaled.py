@@ -1,10 +1,8 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from robustsel.solvers.sample import Sample
+from robustsel.solvers.sample import Disposable, Sample
 from robustsel.solvers.scaled import scale_sample
 
 
@@ -17,7 +15,7 @@ def test_only_a_disposable_sample_is_scaled_in_place(robust):
     copied = scale_sample(sample, True, robust).sample
     assert_array_equal(sample.X, X)
 
-    in_place = scale_sample(replace(sample, disposable=True), True, robust).sample
-    assert in_place.X is sample.X and not in_place.disposable
+    in_place = scale_sample(Disposable.of(sample), True, robust).sample
+    assert in_place.X is sample.X and not isinstance(in_place, Disposable)
     assert_array_equal(in_place.X, copied.X)
     assert not in_place.X[:, 1].any()
