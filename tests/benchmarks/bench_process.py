@@ -8,7 +8,6 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from statistics import median
 
 import numpy as np
 from harness import at_most, faster, in_turns, peer, seconds
@@ -45,7 +44,7 @@ def bench_first_fit():
             return float(python(FIRST_FIT.format(module=module, call=call), NUMBA_CACHE_DIR=cache))
 
     calls = ("robustsel", "robustsel.AWLasso(y, X).fit()"), ("skglm", "skglm.Lasso(0.1).fit(X, y)")
-    times = (median(cold(*call) for _ in range(3)) for call in calls)
+    times = in_turns(*(partial(cold, *call) for call in calls), rounds=3)
     yield at_most("first fit, compiling / skglm's", *times, 1.5)
 
 
