@@ -7,6 +7,7 @@ from typing import Any
 from .design.build import build_design
 from .design.functions import caller_namespace
 from .exceptions import InputError, _unknown
+from .io import archive
 from .models.awlasso import AWLasso
 from .models.bagged_svr import BaggedSVR
 from .models.base import Model
@@ -19,8 +20,6 @@ from .models.selection import SelectOptions
 from .models.sparse_lts import SparseLTS
 from .models.svr import SVR
 from .models.wlad_lasso import WLADLasso
-from .results import storage
-from .results.base import Rows
 from .results.comparison import Comparison
 from .results.selection import SelectionResult
 
@@ -223,10 +222,14 @@ def load(path: str | PathLike) -> Any:
     InputError
         If the file is damaged, is no robustsel model, or has a newer format.
     """
-    parts = storage.read(path)
-    model = _model(parts["method"])
-    rows = Rows(parts["sample"], parts["index"]) if "sample" in parts else None
-    options = model._Options(**parts["options"])
+    saved = archive.read(path)
+    try:
+        model = _model(saved.method)
+        options = model._Options(**saved.options)
+    except (InputError, TypeError) as error:
+        raise InputError(
+            f"{str(path)!r} has a newer format ({error}). Upgrade robustsel."
+        ) from None
     return model._Result(
-        parts["spec"], options, parts["fit"], parts["overview"], rows, parts["calibration"]
+        saved.spec, options, saved.fit, saved.overview, saved.rows, saved.calibration
     )

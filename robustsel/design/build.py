@@ -58,6 +58,14 @@ class Overview:
 
 
 @dataclass(frozen=True)
+class Rows:
+    """The training rows."""
+
+    sample: Sample
+    index: pd.Index
+
+
+@dataclass(frozen=True)
 class Design:
     spec: Spec
     sample: Sample
@@ -152,7 +160,7 @@ def _factor(
 ) -> Factor:
     inputs = {alias(j): names[j] for j in aliased(code)}
     if code in inputs:
-        return Factor(inputs[code], code, inputs, {}, {})
+        return Factor(inputs[code], code, inputs, {}, [])
     if not inputs and re.fullmatch(r"[\w.]+", code):
         raise _unknown("column", text, names)
     try:
@@ -163,7 +171,7 @@ def _factor(
         ) from error
     if not inputs:
         raise InputError(f"{text!r} uses no column of the data; put its values in the frame.")
-    return Factor(text, code, inputs, captured, {})
+    return Factor(text, code, inputs, captured, [])
 
 
 def _as_direct(term: tuple[str, ...] | np.ndarray, numeric: np.ndarray) -> Any:

@@ -1,5 +1,6 @@
 """One factor of a formula: learned from the training rows, then evaluated on any rows."""
 
+import ast
 import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,12 +9,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from patsy import EvalEnvironment, EvalFactor, PatsyError
+from patsy import EvalEnvironment, PatsyError
 
 from ..exceptions import InputError
 from .frames import Label, plain, refuse_misread
 from .functions import Categorical, namespace
 from .syntax import ALIAS
+from .transforms import Transform, kind_of
 
 Columns = Mapping[Label, pd.Series]
 
@@ -26,7 +28,7 @@ class Factor:
     code: str
     inputs: dict[str, Label]  # alias in `code` -> column
     captured: dict[str, Any]  # the caller's constants and functions
-    states: dict[str, dict[str, Any]]  # attributes of each stateful transform in `code`
+    transforms: list[Transform]  # `code` calls them _t0_, _t1_, ...
     levels: list[Any] | None = None
     width: int = 1
 
@@ -38,12 +40,7 @@ class Factor:
         data = {name: columns[column] for name, column in self.inputs.items()}
         if self.code in data:
             return Categorical(data[self.code])
-        names = namespace(self.captured)
-        for name, state in self.states.items():
-            # patsy names each transform _patsy_stobj<n>__<function>__.
-            transform = names[name.split("__", 1)[1][:-2]].__patsy_stateful_transform__()
-            vars(transform).update(state)
-            names[name] = transform
+        names = namespace(self.captured) | {f"_t{k}_": t for k, t in enumerate(self.transforms)}
         with _naming(self.label, data, self.inputs):
             value = EvalEnvironment([data, names]).eval(self.code)
         marked = value if isinstance(value, Categorical) else Categorical(value)
@@ -80,7 +77,7 @@ def learn(
 ) -> tuple[Factor, np.ndarray, Any]:
     """Fix the transforms' states and the levels. Gives the factor, its values and its contrast."""
     if not ALIAS.fullmatch(factor.code):
-        factor = _memorize(factor, columns)
+        factor = _with_transforms(factor)
     marked = factor._evaluate(columns, rows)
     values = marked.values
     if values.ndim == 2:
@@ -91,30 +88,20 @@ def learn(
     return factor, factor._encode(values), marked.contrast
 
 
-def _memorize(factor: Factor, columns: Columns) -> Factor:
-    data = {name: columns[column] for name, column in factor.inputs.items()}
-    evaluator = EvalFactor(factor.code)
-    state: dict[str, Any] = {}
-    with _naming(factor.label, data, factor.inputs):
-        environment = EvalEnvironment([namespace(factor.captured)])
-        for turn in range(evaluator.memorize_passes_needed(state, environment)):
-            evaluator.memorize_chunk(state, turn, data)
-            evaluator.memorize_finish(state, turn)
-    states = {
-        name: {key: _portable(value) for key, value in vars(transform).items()}
-        for name, transform in state["transforms"].items()
-    }
+def _with_transforms(factor: Factor) -> Factor:
+    """Give each call that learns from its rows a state of its own, still empty."""
+    tree, names = ast.parse(factor.code, mode="eval"), namespace(factor.captured)
+    transforms: list[Transform] = []
+    for name in (node.func for node in ast.walk(tree) if isinstance(node, ast.Call)):
+        if isinstance(name, ast.Name) and name.id in names and (kind := kind_of(names[name.id])):
+            name.id = f"_t{len(transforms)}_"
+            transforms.append(Transform(kind, {}))
     # Later edits to the caller's lists and arrays must not reach the model.
     captured = {
         name: copy.deepcopy(value) if isinstance(value, list | dict | np.ndarray) else value
         for name, value in factor.captured.items()
     }
-    return replace(factor, code=state["eval_code"], states=states, captured=captured)
-
-
-def _portable(value: Any) -> Any:
-    """patsy sums in long double, whose layout differs between machines."""
-    return value.astype(float) if getattr(value, "dtype", None) == np.longdouble else value
+    return replace(factor, code=ast.unparse(tree), transforms=transforms, captured=captured)
 
 
 def _level(value: Any) -> Any:

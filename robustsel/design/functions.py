@@ -16,6 +16,7 @@ import patsy.builtins
 
 from ..exceptions import _unknown
 from .syntax import ALIAS
+from .transforms import stateless
 
 
 @dataclass(frozen=True)
@@ -52,53 +53,6 @@ def _log(x: Any, base: float | None = None) -> Any:
     return np.log(x) if base is None else np.log(x) / np.log(base)
 
 
-class _Scale:
-    """R's ``scale``: divides by the root mean square with n - 1, after any centring."""
-
-    def memorize_chunk(self, x: Any, center: bool = True, scale: bool = True) -> None:
-        x = np.asarray(x, float)
-        self.shift = x.mean(axis=0) * center
-        spread = np.sqrt(((x - self.shift) ** 2).sum(axis=0) / (len(x) - 1))
-        self.divisor = np.where(scale & (spread > 0), spread, 1.0)
-
-    def memorize_finish(self) -> None:
-        pass
-
-    def transform(self, x: Any, center: bool = True, scale: bool = True) -> np.ndarray:
-        return (np.asarray(x, float) - self.shift) / self.divisor
-
-
-class _Poly:
-    """R's ``poly``: orthonormal polynomials, by their three-term recurrence."""
-
-    def memorize_chunk(self, x: Any, degree: int = 1, raw: bool = False) -> None:
-        if raw:
-            return
-        x = np.asarray(x, float)
-        if not 1 <= degree < len(np.unique(x)):
-            raise ValueError("degree must be at least 1, and below the number of distinct values")
-        self.centres, self.norms = [], [float(np.sqrt(len(x)))]
-        before, last = np.zeros(len(x)), np.full(len(x), 1 / self.norms[0])
-        for _ in range(int(degree)):
-            self.centres.append(float(x @ last**2))
-            step = (x - self.centres[-1]) * last - self.norms[-1] * before
-            self.norms.append(float(np.linalg.norm(step)))
-            before, last = last, step / self.norms[-1]
-
-    def memorize_finish(self) -> None:
-        pass
-
-    def transform(self, x: Any, degree: int = 1, raw: bool = False) -> np.ndarray:
-        x = np.asarray(x, float)
-        if raw:
-            return x[:, None] ** np.arange(1, degree + 1)
-        columns = [np.zeros(len(x)), np.full(len(x), 1 / self.norms[0])]
-        for k, centre in enumerate(self.centres):
-            step = (x - centre) * columns[-1] - self.norms[k] * columns[-2]
-            columns.append(step / self.norms[k + 1])
-        return np.column_stack(columns[2:])
-
-
 _NUMPY = "sqrt exp abs log2 log10 log1p expm1 sin cos tan tanh sign floor"
 BUILT_IN: dict[str, Any] = {
     **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__ if name != "Q"},
@@ -113,8 +67,8 @@ BUILT_IN: dict[str, Any] = {
     "C": Categorical,
     "factor": _factor,
     "relevel": _relevel,
-    "scale": patsy.stateful_transform(_Scale),
-    "poly": patsy.stateful_transform(_Poly),
+    "scale": stateless("scale"),
+    "poly": stateless("poly"),
     "pi": np.pi,
     "TRUE": True,
     "FALSE": False,

@@ -1,7 +1,7 @@
 """What the result of every method offers."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike
 from typing import Any, Generic, Protocol, TypeVar
@@ -9,20 +9,19 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..design.build import Design, Overview
+from ..design.build import Design, Overview, Rows
 from ..design.frames import Label
 from ..design.spec import Spec
 from ..exceptions import InputError, _number, _unknown
 from ..inference.prediction import Calibration, calibrate
 from ..inference.refits import Refit, out_of_fold
+from ..io import archive
+from ..io.schema import SavedModel
 from ..report import row_plots
 from ..report.canvas import Axes, Figure
 from ..report.summary import Summary, Table, table
 from ..solvers.distances import Distances, robust_distances
-from ..solvers.sample import Sample
 from ..tuning.folds import make_folds
-from . import storage
-from .codec import field_values
 
 
 class Fit(Protocol):
@@ -46,14 +45,7 @@ class Fit(Protocol):
 
 
 F = TypeVar("F", bound=Fit)
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The training rows."""
-
-    sample: Sample
-    index: pd.Index
+_BY_ROW = ("weights", "outliers")  # the fields of a fit that have a value for each row
 
 
 class Result(ABC, Generic[F]):
@@ -140,30 +132,21 @@ class Result(ABC, Generic[F]):
         Parameters
         ----------
         path : str or path
-            Used as it is; ``.npz`` is the usual ending. An existing file is replaced atomically.
+            Used as it is; ``.npz`` is the usual ending. An existing file is replaced atomically
+            and keeps its permissions. A symbolic link is followed.
         data : bool, default True
             Whether to include the training rows. Without them the model still predicts, with
             intervals, and has its summary. Factor levels, spline knots, sorted held-out residuals
             and an SVR's support vectors, which are training rows, always remain.
         """
-        storage.refuse_callers_code(self._spec)
-        parts = {
-            "method": self._options.method,
-            "options": field_values(self._options),
-            "spec": self._spec,
-            "overview": self._overview,
-        }
-        if data and self._kept_rows is not None:
-            parts |= {
-                "fit": self._fit,
-                "calibration": self._calibration,
-                **field_values(self._rows),
-            }
-        else:
-            own = field_values(self._fit)
-            emptied = {name: own[name][:0] for name in ("weights", "outliers") if name in own}
-            parts |= {"fit": type(self._fit)(**own | emptied), "calibration": self._calibrated()}
-        storage.write(path, parts)
+        fit: Any = self._fit
+        rows = self._kept_rows if data else None
+        if rows is None:
+            fit = replace(fit, **{k: v[:0] for k, v in vars(fit).items() if k in _BY_ROW})
+        calibration = self._calibration if rows else self._calibrated()
+        method, options = self._options.method, vars(self._options)
+        saved = SavedModel(method, options, self._spec, self._overview, fit, calibration, rows)
+        archive.write(path, saved)
 
     def diagnostics(self) -> pd.DataFrame:
         """Describe each row used.

@@ -1,0 +1,1 @@
+"""The saved format: its schema, and a migration for each older version."""

@@ -1,0 +1,123 @@
+"""A saved model's file: a zip of one JSON header and numpy arrays, with no pickle."""
+
+import json
+import os
+import shutil
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import IO
+from uuid import uuid4
+
+import numpy as np
+from numpy.lib import format as npy
+
+from ..design.functions import Imported
+from ..exceptions import InputError
+from . import format1, schema
+from .values import Arrays, encode
+
+FORMAT = 2
+_HEADER = "robustsel.json"
+_LIBRARIES = ("math", "numpy", "pandas", "patsy", "scipy")
+
+
+def write(path: str | os.PathLike, model: schema.SavedModel) -> None:
+    _refuse_what_would_not_load(model)
+    arrays: Arrays = {}
+    header = json.dumps({"format": FORMAT, "model": schema.write("model", model, arrays)})
+    with (
+        _replacing(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        archive.writestr(_HEADER, header)
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def _refuse_what_would_not_load(model: schema.SavedModel) -> None:
+    for factor in model.spec.factors:
+        for name, value in factor.captured.items():
+            try:
+                encode(value, {})
+                if isinstance(value, Imported) and value.module.split(".")[0] not in _LIBRARIES:
+                    raise TypeError(value.module)
+            except TypeError as error:
+                raise InputError(
+                    f"The term {factor.label!r} uses your own {name!r}, which a saved model cannot "
+                    "hold. Compute that column before fitting, or use pickle."
+                ) from error
+    try:
+        arrays: Arrays = {}
+        schema.read("rows", schema.write("rows", model.rows, arrays), arrays)
+    except (TypeError, ValueError, LookupError) as error:
+        raise InputError(
+            f"The row labels cannot be saved: {error}. Fit with plainer labels, as "
+            "data.reset_index(drop=True) gives, or save with data=False."
+        ) from error
+
+
+@contextmanager
+def _replacing(path: str | os.PathLike) -> Iterator[IO[bytes]]:
+    """A file that takes the place and the permissions of `path` once it is whole."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():  # renaming would destroy a pipe or a device
+        with open(path, "wb") as file:
+            yield file
+        return
+    temporary = target.with_name(f".{uuid4().hex}.tmp")
+    try:
+        temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+        try:
+            with temporary.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, temporary)
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
+
+
+def read(path: str | os.PathLike) -> schema.SavedModel:
+    name = repr(os.fspath(path))
+    with open(path, "rb") as file:
+        try:
+            return _model(zipfile.ZipFile(file), os.fstat(file.fileno()).st_size)
+        except schema.UnknownFieldError as error:
+            raise InputError(f"{name} has a newer format ({error}). Upgrade robustsel.") from None
+        except Exception as error:  # zipfile, json and numpy each fail in many ways on bad bytes
+            raise InputError(
+                f"{name} is not a robustsel model, or is damaged ({error})."
+            ) from error
+
+
+def _model(archive: zipfile.ZipFile, size: int) -> schema.SavedModel:
+    for member in archive.infolist():
+        # Reading would allocate whatever these declare.
+        if member.compress_size > size or member.compress_type > zipfile.ZIP_DEFLATED:
+            raise ValueError(f"{member.filename} has an impossible size or compression")
+    header = json.loads(archive.read(_HEADER))
+    if header["format"] > FORMAT:
+        raise schema.UnknownFieldError(f"format {header['format']}")
+    members = (name for name in archive.namelist() if name != _HEADER)
+    arrays = {name.removesuffix(".npy"): _array(archive.read(name)) for name in members}
+    model = header["model"]
+    return schema.read(
+        "model", format1.to_format_2(model, arrays) if header["format"] == 1 else model, arrays
+    )
+
+
+def _array(content: bytes) -> np.ndarray:
+    """Unlike ``numpy.load``, this allocates what the bytes hold, not what their header declares."""
+    stream = BytesIO(content)
+    npy.read_magic(stream)
+    shape, fortran, dtype = npy.read_array_header_1_0(stream)
+    values = np.frombuffer(content, dtype, offset=stream.tell())
+    return values.reshape(shape, order="F" if fortran else "C").copy("K")

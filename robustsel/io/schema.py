@@ -1,0 +1,160 @@
+"""Format 2, field by field. vignettes/saved-format.md says what each field means.
+
+The names here are the format, and the classes only lend their constructors. When an attribute is
+renamed, map the old name to it in `attributes`. A new field is `Added`, with the value that older
+files imply.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..design.build import Overview, Rows
+from ..design.factors import Factor
+from ..design.spec import Product, Spec
+from ..design.transforms import Transform
+from ..inference.prediction import Calibration
+from ..solvers.causal import Separation
+from ..solvers.kernel_matrix import Kernel
+from ..solvers.machine import Coordinates, Machine, Member, Setting
+from ..solvers.sample import Sample
+from ..tuning.bagging import BaggedFit
+from ..tuning.lam import LinearFit, Path, Stages
+from ..tuning.selection import CausalFit, Selection
+from ..tuning.svr import KernelFit, Tuned
+from .values import Arrays, decode, encode, index_from, index_parts
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    method: str
+    options: dict[str, Any]
+    spec: Spec
+    overview: Overview
+    fit: Any
+    calibration: Calibration | None
+    rows: Rows | None
+
+
+class UnknownFieldError(Exception):
+    """The file uses a field that a later release added."""
+
+
+@dataclass(frozen=True)
+class Added:
+    """A field that is left out while it has its default, so earlier releases can still read it."""
+
+    kind: Any
+    default: Any
+
+
+@dataclass(frozen=True)
+class Record:
+    """A field's kind is a type, a record's name, a list of one name, or a tuple of choices."""
+
+    build: type
+    fields: dict[str, Any]
+    attributes: dict[str, str] = field(default_factory=dict)
+
+
+Array, Number, Label = np.ndarray, float | int, str | int
+_KERNEL_FIT = dict(
+    machine="machine", tuned="tuned", selected=Array, scale=Number, r_squared=Number,
+    converged=bool, outliers=Array,
+)  # fmt: skip
+
+# fmt: off
+RECORDS = {
+    "model": Record(SavedModel, dict(
+        method=str, options=dict, design="design", overview="overview", calibration="calibration",
+        fit=("linear_fit", "svr_fit", "bagged_fit", "causal_fit"), rows="rows"),
+        attributes={"design": "spec"}),
+    "overview": Record(Overview, dict(used=int, dropped=int, flagged=int, notes=list)),
+    "calibration": Record(Calibration, dict(centre=Number, distances=Array, counts=Array)),
+    "rows": Record(Rows, dict(sample="sample", index=pd.Index)),
+    "sample": Record(Sample, dict(X=Array, y=Array, w=Array, groups=Array, intercept=bool)),
+
+    "design": Record(Spec, dict(
+        formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
+        direct=Array, sources=list, factors=["factor"], products=["product"],
+        positional=list | None)),
+    "factor": Record(Factor, dict(
+        label=Label, code=str, inputs=dict, captured=dict, transforms=["transform"],
+        levels=list | None, width=int)),
+    "transform": Record(Transform, dict(kind=str, state=dict)),
+    "product": Record(Product, dict(start=int, factors=list, contrasts=list)),
+
+    "linear_fit": Record(LinearFit, dict(
+        intercept=Number, coef=Array, lam=Number, scale=Number, cutoff=Number, r_squared=Number,
+        converged=bool, exact=bool, path="path", stages="stages", weights=Array, outliers=Array)),
+    "path": Record(Path, dict(
+        lams=Array, columns=Array, intercepts=Array, slopes=Array, unit=Array, bic=Array,
+        cv=Array | None, cv_se=Array | None)),
+    "stages": Record(Stages, dict(
+        k=Array, gamma=Number, scales=Array, columns=Array, intercepts=Array, slopes=Array)),
+
+    "svr_fit": Record(KernelFit, _KERNEL_FIT),
+    "machine": Record(Machine, dict(coordinates="coordinates", support=Array, members=["member"])),
+    "coordinates": Record(Coordinates, dict(
+        columns=Array, centre=Array, divisor=Array, rotation=Array | None, offset=Number,
+        y_scale=Number)),
+    "member": Record(Member, dict(
+        kernel="kernel", inputs=Array, support=Array, dual=Array, bias=Number, share=Number)),
+    "kernel": Record(Kernel, dict(kind=str, gamma=Number, degree=int, coef0=Number)),
+    "tuned": Record(Tuned, dict(
+        setting="setting", surface=Array, rmse=Number | None, scale=Number | None, converged=bool)),
+    "setting": Record(Setting, dict(kernel="kernel", C=Number, epsilon=Number)),
+    "bagged_fit": Record(BaggedFit, _KERNEL_FIT | dict(
+        terms=Array, attribute_weights=Array, drawn=Array, size=int, C_factor=Number,
+        by_size=Array, by_members=Array, out_of_bag=Number | None)),
+
+    "causal_fit": Record(CausalFit, _KERNEL_FIT | dict(selection="selection")),
+    "selection": Record(Selection, dict(
+        selector=str, kept=list, alpha=Number | None, tests=int, dropped=["separation"],
+        max_sets=int | None, over_budget=list, scores=list, validated=bool)),
+    "separation": Record(Separation, dict(variable=int, given=list, pvalue=Number)),
+}
+# fmt: on
+
+
+def write(kind: Any, value: Any, arrays: Arrays) -> Any:
+    """`value`, of the given `kind`, as JSON."""
+    if isinstance(kind, list):
+        return [write(kind[0], item, arrays) for item in value]
+    if isinstance(kind, tuple):
+        return {k: write(k, value, arrays) for k in kind if RECORDS[k].build is type(value)}
+    if not isinstance(kind, str) or value is None:
+        return encode(index_parts(value) if kind is pd.Index else value, arrays)
+    record, document = RECORDS[kind], {}
+    for name, own in record.fields.items():
+        part = getattr(value, record.attributes.get(name, name))
+        if not (isinstance(own, Added) and np.array_equal(part, own.default)):
+            document[name] = write(getattr(own, "kind", own), part, arrays)
+    return document
+
+
+def read(kind: Any, document: Any, arrays: Arrays) -> Any:
+    """The value of the given `kind` that the JSON `document` stands for."""
+    if isinstance(kind, list):
+        return [read(kind[0], item, arrays) for item in document]
+    if isinstance(kind, tuple):
+        ((name, document),) = document.items()
+        return read(kind[kind.index(name)], document, arrays)
+    if not isinstance(kind, str):
+        value = decode(document, arrays)
+        value = index_from(value) if kind is pd.Index else value
+        if not isinstance(value, kind):
+            raise TypeError(f"a {type(value).__name__} stands for a {kind}")
+        return value
+    if document is None:
+        return None
+    record, parts = RECORDS[kind], {}
+    if unknown := document.keys() - record.fields.keys():
+        raise UnknownFieldError(f"{kind}.{min(unknown)}")
+    for name, own in record.fields.items():
+        implied = isinstance(own, Added) and name not in document
+        part = own.default if implied else read(getattr(own, "kind", own), document[name], arrays)
+        parts[record.attributes.get(name, name)] = part
+    return record.build(**parts)

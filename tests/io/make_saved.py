@@ -1,0 +1,93 @@
+"""Writes the fixtures of the current format: a model for each method, and what it must give.
+
+Run it when a format or a method is added. It never overwrites: old fixtures are the promise.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import robustsel as rs
+from robustsel.api import METHODS
+from robustsel.io.archive import FORMAT
+
+FORMULA = (
+    "y ~ a + g + standardize(b) + center(c):g + poly(c, 2) "
+    "+ bs(d, df=4) + cr(e, df=3) + scale(log(d))"
+)
+
+
+EVERY_TRANSFORM = (
+    "y ~ center(a) + standardize(b, ddof=1) + standardize(np.c_[a * b, a * c], center=False) "
+    "+ cc(c, df=3, constraints='center') + cr(center(d), knots=[0]) + poly(e, 2, raw=True) "
+    "+ te(cr(a, df=3), cr(e, df=3), constraints='center') + scale(np.tanh(e)) + C(g, Sum) "
+    "+ bs(b, knots=knots, degree=2, include_intercept=True) + bs(c, df=2, degree=0)"
+)
+HOURS = pd.date_range("2024-03-30", periods=60, freq="h", tz="UTC")
+LABELS = {
+    "dateutil": HOURS.tz_convert("dateutil/Europe/Paris"),
+    "levels": pd.MultiIndex.from_arrays(
+        [
+            pd.array([True, False, None] * 20, dtype="boolean"),
+            HOURS.tz_convert("+05:30"),
+            HOURS.tz_localize(None).to_period("h"),
+            pd.cut(np.arange(60), 3),
+        ]
+    ),
+}
+
+
+def cases(data):
+    """The name, formula, data and options of each fixture."""
+    for method in METHODS:
+        # Some ridge keeps every transform in use in one of the models.
+        own = {"bagged_svr": {"n_estimators": 4}, "lasso": {"l1_ratio": 0}}.get(method, {})
+        yield method, FORMULA, data, {"method": method, **own}
+    yield "without_rows", FORMULA, data, {}
+    yield "transforms", EVERY_TRANSFORM, data, {"method": "lasso", "l1_ratio": 0, "lam": 0.1}
+    for name, index in LABELS.items():
+        yield f"labels_{name}", "y ~ a + b + g", data.set_axis(index), {}
+
+
+def details(result, new):
+    """What a loaded model gives by refitting, or from its rows."""
+    found = {"interval": result.predict(new, "prediction").to_numpy().tolist()}
+    if result._kept_rows is not None:
+        rows = result.diagnostics()
+        found["labels"] = [str(label) for label in rows.index]
+        found["diagnostics"] = rows[["weight", "std_resid"]].to_numpy().tolist()
+        if hasattr(result, "inference"):
+            found["significant"] = result.inference(splits=9).query("pvalue < 0.01").index.tolist()
+    return found
+
+
+def main():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.uniform(1, 3, (60, 5)).round(2), columns=list("abcde"))
+    data["g"] = np.resize(["lo", "mid", "hi"], 60)
+    data["y"] = 4 * data.a - 3 * data.b + 3 * (data.g == "hi") + rng.normal(size=60).round(2) / 3
+    data.loc[:2, "y"] += 15
+    knots = [1.5, 2.5]  # noqa: F841  (used in a formula)
+    folder = Path(__file__).parents[1] / "results" / "saved" / f"format{FORMAT}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, formula, frame, options in cases(data):
+        if (folder / f"{name}.npz").exists():
+            continue
+        result, rows = rs.fit(formula, frame, cv=3, **options), name != "without_rows"
+        result.save(folder / f"{name}.npz", data=rows)
+        expected = {
+            "new": data[:6].to_dict("list"),
+            "predicted": result.predict(data[:6]).tolist(),
+            "selected": result.selected,
+            "scale": result.scale,
+            "resid": result.resid.tolist() if rows else None,
+        }
+        (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
+        whole = details(result if rows else rs.load(folder / f"{name}.npz"), data[:6])
+        (folder / f"{name}.details.json").write_text(json.dumps(whole) + "\n")
+
+
+if __name__ == "__main__":
+    main()
