@@ -2,26 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any
+from typing import Any, Literal, Unpack, overload
 
 from .design.build import build_design
 from .design.functions import caller_namespace
 from .exceptions import InputError, _unknown
 from .io import archive
-from .models.awlasso import AWLasso
-from .models.bagged_svr import BaggedSVR
+from .models.awlasso import AWLasso, AWLassoKeywords
+from .models.bagged_svr import BaggedSVR, BaggedSVRKeywords
 from .models.base import Model
-from .models.causal import CausalSVR
+from .models.causal import CausalKeywords, CausalSVR
 from .models.compare import CompareOptions, compare_on
-from .models.lad_lasso import LADLasso
+from .models.lad_lasso import LADLasso, LADLassoKeywords
 from .models.lasso import Lasso
-from .models.options import refuse_data_options
-from .models.selection import SelectOptions
-from .models.sparse_lts import SparseLTS
-from .models.svr import SVR
+from .models.linear import LinearKeywords
+from .models.options import Keywords, refuse_data_options
+from .models.selection import SelectKeywords, SelectOptions, select_terms
+from .models.sparse_lts import SparseLTS, SparseLTSKeywords
+from .models.svr import SVR, SVRKeywords
 from .models.wlad_lasso import WLADLasso
+from .results.bagged_svr import BaggedSVRResult
+from .results.causal import CausalResult
 from .results.comparison import Comparison
+from .results.linear import LinearResult
 from .results.selection import SelectionResult
+from .results.svr import SVRResult
 
 _MODELS: list[type[Model]] = [
     AWLasso,
@@ -42,6 +47,38 @@ def _model(method: str) -> type[Model]:
     return METHODS[method]
 
 
+class _AnyKeywords(
+    AWLassoKeywords, LADLassoKeywords, SparseLTSKeywords, BaggedSVRKeywords, CausalKeywords
+):
+    """For a method that is only known when the program runs."""
+
+
+# fmt: off
+@overload
+def fit(formula: str, data: Any, method: Literal["awlasso"] = ...,
+        **options: Unpack[AWLassoKeywords]) -> LinearResult: ...
+@overload
+def fit(formula: str, data: Any, method: Literal["lasso", "wlad_lasso"],
+        **options: Unpack[LinearKeywords]) -> LinearResult: ...
+@overload
+def fit(formula: str, data: Any, method: Literal["lad_lasso"],
+        **options: Unpack[LADLassoKeywords]) -> LinearResult: ...
+@overload
+def fit(formula: str, data: Any, method: Literal["sparse_lts"],
+        **options: Unpack[SparseLTSKeywords]) -> LinearResult: ...
+@overload
+def fit(formula: str, data: Any, method: Literal["svr"],
+        **options: Unpack[SVRKeywords]) -> SVRResult: ...
+@overload
+def fit(formula: str, data: Any, method: Literal["bagged_svr"],
+        **options: Unpack[BaggedSVRKeywords]) -> BaggedSVRResult: ...
+@overload
+def fit(formula: str, data: Any, method: Literal["causal"],
+        **options: Unpack[CausalKeywords]) -> CausalResult: ...
+@overload
+def fit(formula: str, data: Any, method: str,
+        **options: Unpack[_AnyKeywords]) -> Any: ...
+# fmt: on
 def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any:
     """Fit a regression, choosing its columns and finding its outliers.
 
@@ -109,7 +146,9 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     return _model(method)._from_formula(formula, data, caller_namespace(), options).fit()
 
 
-def select(formula: str, data: Any, method: str = "causal", **options: Any) -> SelectionResult:
+def select(
+    formula: str, data: Any, method: str = "causal", **options: Unpack[SelectKeywords]
+) -> SelectionResult:
     """Select the terms that are tied to the response, linearly or not, without fitting a model.
 
     Parameters
@@ -148,12 +187,10 @@ def select(formula: str, data: Any, method: str = "causal", **options: Any) -> S
     """
     if "selector" in options:
         raise InputError("select() takes the selector as its method, as in method='blanket'.")
-    of_data, settings = SelectOptions.split(options | {"selector": method})
+    of_data, settings = SelectOptions.split({**options, "selector": method})
     design = build_design(formula, data, caller_namespace(), of_data)
-    settings = settings.on(design)
-    return SelectionResult(
-        design.spec, settings.select(design.sample, settings.work), design.overview(0)
-    )
+    settings = settings.resolve(design)
+    return SelectionResult(design.spec, select_terms(design.sample, settings), design.overview(0))
 
 
 def compare(
@@ -165,7 +202,7 @@ def compare(
         "lad_lasso",
         "lasso",
     ),
-    **options: Any,
+    **options: Unpack[Keywords],
 ) -> Comparison:
     """Cross-validate several methods on the same folds, tuning each afresh in every fold.
 
@@ -201,7 +238,7 @@ def compare(
         refuse_data_options(own, "to compare(), for all methods at once")
         entries[label] = _model(own.pop("method", label)), common | own
     design = build_design(formula, data, caller_namespace(), of_data)
-    return compare_on(design, entries, shared.on(design))
+    return compare_on(design, entries, shared.resolve(design))
 
 
 def load(path: str | PathLike) -> Any:
@@ -231,5 +268,5 @@ def load(path: str | PathLike) -> Any:
             f"{str(path)!r} has a newer format ({error}). Upgrade robustsel."
         ) from None
     return model._Result(
-        saved.spec, options, saved.fit, saved.overview, saved.rows, saved.calibration
+        model, saved.spec, options, saved.fit, saved.overview, saved.rows, saved.calibration
     )

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.sample import Sample
 from ..exceptions import InputError
-from ..solvers.sample import Sample
 from .build import MIN_ROWS, DataOptions, Design, build_design
 from .frames import array_frame, array_labels, column_positions, quoted, unused_name
-from .spec import Spec, in_range
+from .spec import DesignSpec, in_range
 from .terms import check_size
 
 
@@ -50,6 +50,6 @@ def _direct(y: np.ndarray, X: np.ndarray, options: DataOptions) -> Design:
     n, p = X.shape
     check_size(n, p, options.max_cells)
     labels, columns = array_labels(p), np.arange(p)
-    spec = Spec("y ~ .", "y", True, labels, labels, columns, columns, labels, [], [], labels)
+    spec = DesignSpec("y ~ .", "y", True, labels, labels, columns, columns, labels, [], [], labels)
     sample = Sample(X.copy("F"), y.copy(), np.ones(n), columns, True)
     return Design(spec, sample, pd.RangeIndex(n), np.ones(n, bool), [])

@@ -10,22 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.sample import Sample
 from ..exceptions import DataWarning, InputError, _number, _unknown
 from ..report.summary import listing
-from ..solvers.sample import Sample
 from .factors import Factor, learn
-from .frames import (
-    Label,
-    as_frame,
-    column_positions,
-    holds_numbers,
-    numbers,
-    quoted,
-    row_weights,
-)
+from .frames import Label, as_frame, column_positions, holds_numbers, numbers, quoted, row_weights
 from .functions import capture
 from .layout import lay_out
-from .spec import Spec, in_range, refuse_non_finite, take_column
+from .spec import DesignSpec, in_range, refuse_non_finite, take_column
 from .syntax import ALIAS, DOT, alias, aliased, rewrite
 from .terms import check_size, parse_terms
 
@@ -67,7 +59,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Design:
-    spec: Spec
+    spec: DesignSpec
     sample: Sample
     index: pd.Index  # labels of the rows used
     used: np.ndarray  # for each row of the frame, whether it is used

@@ -24,10 +24,7 @@ class Coding:
 
 
 def code_terms(
-    terms: list[tuple[int, ...]],
-    factors: list[Factor],
-    contrasts: list[Any],
-    intercept: bool,
+    terms: list[tuple[int, ...]], factors: list[Factor], contrasts: list[Any], intercept: bool
 ) -> dict[tuple[int, ...], list[Coding]]:
     """The blocks of each term; a term is a tuple of positions in `factors`."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from .coding import code_terms, joined
 from .factors import Factor
 from .frames import Label, quoted
-from .spec import Product, Spec
+from .spec import DesignSpec, Product
 from .syntax import alias
 from .terms import Terms
 
@@ -21,7 +21,7 @@ def lay_out(
     factors: list[Factor],
     contrasts: list[Any],
     names: list[Label],
-) -> Spec:
+) -> DesignSpec:
     """`codes` names the `factors` in `parsed`, and `names` are the frame's columns."""
     number = {code: k for k, code in enumerate(codes)}
 
@@ -63,7 +63,7 @@ def lay_out(
         for j in copied:
             labels[j] = quoted(labels[j]) if counts[labels[j]] > 1 else labels[j]
     term_of = np.repeat(np.arange(len(terms)), np.concatenate(widths))
-    return Spec(
+    return DesignSpec(
         formula,
         response,
         parsed.intercept,

@@ -23,7 +23,7 @@ class Product:
 
 
 @dataclass(frozen=True)
-class Spec:
+class DesignSpec:
     """Column labels, the term of each column, and how to compute each."""
 
     formula: str

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..exceptions import InputError
-from ..solvers.scales import m_scale, quantile
+from ..robust.scales import m_scale, quantile
 
 _CUTOFF = 4.0
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.sample import Sample
 from ..exceptions import ConvergenceWarning, InputError
-from ..solvers.sample import Sample
 
 Refit = Callable[[np.ndarray], Any]  # the method's fit to these rows of the sample
 

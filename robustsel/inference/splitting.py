@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from ..solvers.awlasso import AdaptiveWeights
-from ..solvers.penalty import Penalty
-from ..solvers.sample import Sample
-from ..solvers.scaled import scale_sample
-from ..solvers.self_paced import SCALED, normal_efficiency
-from ..tuning.lam import LinearFit
+from ..core.parallel import SERIAL
+from ..core.sample import Sample
+from ..linear.awlasso import UnderWeights, learn_weights
+from ..linear.penalties import Penalty
+from ..linear.tuning import LinearFit
+from ..robust.self_paced import SCALED, normal_efficiency
+from ..robust.standardize import standardize_sample
 from .refits import Refit
 
 _EXTRA_COLUMNS = 3
@@ -32,12 +33,14 @@ def one_split(
 ) -> Split:
     fit = refit(halves[0])
     columns = _screened(fit, most=len(halves[1]) // 3)
-    data = scale_sample(sample.columns(columns).take(halves[1]), standardize=True, robust=True)
+    data = standardize_sample(
+        sample.columns(columns).take(halves[1]), standardize=True, robust=True
+    )
     free = Penalty("lasso", np.zeros(len(columns)))
-    solver = AdaptiveWeights(data, free.factor, SCALED, seed, lambda items, _: items)
-    verdict = solver.finish(free, next(solver.walk(free, [0.0])))
+    solver = UnderWeights(data, learn_weights(data, free.factor, SCALED, seed, SERIAL.track))
+    final = solver.finalize(free, next(solver.fit_path(free, [0.0])))
 
-    lead, w = int(sample.intercept), data.sample.w * verdict.weights
+    lead, w = int(sample.intercept), data.sample.w * final.weights
     design = np.c_[np.ones((len(w), lead)), data.sample.X] * np.sqrt(w)[:, None]
     # Each row of `wanted` turns the scaled coefficients into one in the data's units.
     wanted = np.diag(np.r_[np.ones(lead), 1 / data.divisor])
@@ -47,15 +50,15 @@ def one_split(
         wanted, axis=1
     )
     df = max(w.sum() - np.vdot(inverse.T, design), 1)
-    resid = data.resid(verdict.step.intercept, verdict.step.coef)
+    resid = data.resid(final.point.intercept, final.point.coef)
     sigma = max(np.sqrt((w * resid) @ resid / df / normal_efficiency(SCALED)), data.resolution)
-    intercept, slopes = data.in_data_units(verdict.step.intercept, verdict.step.coef)
+    intercept, slopes = data.in_data_units(final.point.intercept, final.point.coef)
     return Split(
         np.r_[np.full(lead, -1), columns][~lost],
         np.r_[np.full(lead, intercept), slopes][~lost],
         sigma * np.linalg.norm(wanted @ inverse, axis=1)[~lost],
         df,
-        fit.converged and verdict.step.converged,
+        fit.converged and final.point.converged,
     )
 
 

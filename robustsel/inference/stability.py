@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..solvers.sample import Sample
+from ..core.sample import Sample
 from .refits import Refit, halves, warn_unconverged
 
 

@@ -11,19 +11,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.sample import Sample
 from ..design.build import Overview, Rows
 from ..design.factors import Factor
-from ..design.spec import Product, Spec
+from ..design.spec import DesignSpec, Product
 from ..design.transforms import Transform
 from ..inference.prediction import Calibration
-from ..solvers.causal import Separation
-from ..solvers.kernel_matrix import Kernel
-from ..solvers.machine import Coordinates, Machine, Member, Setting
-from ..solvers.sample import Sample
-from ..tuning.bagging import BaggedFit
-from ..tuning.lam import LinearFit, Path, Stages
-from ..tuning.selection import CausalFit, Selection
-from ..tuning.svr import KernelFit, Tuned
+from ..linear.tuning import LinearFit, Path, Stages
+from ..selection.search import Separation
+from ..selection.selectors import CausalFit, Selection
+from ..svr.bagging import BaggedFit
+from ..svr.kernel_matrix import Kernel
+from ..svr.predictor import Member, SVRPredictor
+from ..svr.problem import Coordinates, SVRParams
+from ..svr.tuning import KernelFit, Tuned
 from .values import Arrays, decode, encode, index_from, index_parts
 
 
@@ -31,7 +32,7 @@ from .values import Arrays, decode, encode, index_from, index_parts
 class SavedModel:
     method: str
     options: dict[str, Any]
-    spec: Spec
+    spec: DesignSpec
     overview: Overview
     fit: Any
     calibration: Calibration | None
@@ -64,6 +65,7 @@ _KERNEL_FIT = dict(
     machine="machine", tuned="tuned", selected=Array, scale=Number, r_squared=Number,
     converged=bool, outliers=Array,
 )  # fmt: skip
+_PREDICTOR = {"machine": "predictor"}
 
 # fmt: off
 RECORDS = {
@@ -76,7 +78,7 @@ RECORDS = {
     "rows": Record(Rows, dict(sample="sample", index=pd.Index)),
     "sample": Record(Sample, dict(X=Array, y=Array, w=Array, groups=Array, intercept=bool)),
 
-    "design": Record(Spec, dict(
+    "design": Record(DesignSpec, dict(
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
         direct=Array, sources=list, factors=["factor"], products=["product"],
         positional=list | None)),
@@ -95,8 +97,9 @@ RECORDS = {
     "stages": Record(Stages, dict(
         k=Array, gamma=Number, scales=Array, columns=Array, intercepts=Array, slopes=Array)),
 
-    "svr_fit": Record(KernelFit, _KERNEL_FIT),
-    "machine": Record(Machine, dict(coordinates="coordinates", support=Array, members=["member"])),
+    "svr_fit": Record(KernelFit, _KERNEL_FIT, _PREDICTOR),
+    "machine": Record(SVRPredictor, dict(
+        coordinates="coordinates", support=Array, members=["member"])),
     "coordinates": Record(Coordinates, dict(
         columns=Array, centre=Array, divisor=Array, rotation=Array | None, offset=Number,
         y_scale=Number)),
@@ -104,13 +107,14 @@ RECORDS = {
         kernel="kernel", inputs=Array, support=Array, dual=Array, bias=Number, share=Number)),
     "kernel": Record(Kernel, dict(kind=str, gamma=Number, degree=int, coef0=Number)),
     "tuned": Record(Tuned, dict(
-        setting="setting", surface=Array, rmse=Number | None, scale=Number | None, converged=bool)),
-    "setting": Record(Setting, dict(kernel="kernel", C=Number, epsilon=Number)),
+        setting="setting", surface=Array, rmse=Number | None, scale=Number | None, converged=bool),
+        attributes={"setting": "params"}),
+    "setting": Record(SVRParams, dict(kernel="kernel", C=Number, epsilon=Number)),
     "bagged_fit": Record(BaggedFit, _KERNEL_FIT | dict(
         terms=Array, attribute_weights=Array, drawn=Array, size=int, C_factor=Number,
-        by_size=Array, by_members=Array, out_of_bag=Number | None)),
+        by_size=Array, by_members=Array, out_of_bag=Number | None), _PREDICTOR),
 
-    "causal_fit": Record(CausalFit, _KERNEL_FIT | dict(selection="selection")),
+    "causal_fit": Record(CausalFit, _KERNEL_FIT | dict(selection="selection"), _PREDICTOR),
     "selection": Record(Selection, dict(
         selector=str, kept=list, alpha=Number | None, tests=int, dropped=["separation"],
         max_sets=int | None, over_budget=list, scores=list, validated=bool)),

@@ -1,1 +1,1 @@
-"""One file for each method: its options, and which solver and tuning it uses."""
+"""One file for each method: its typed options, and its fit."""

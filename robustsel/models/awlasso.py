@@ -1,28 +1,35 @@
 """The adaptive-weight lasso."""
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import numpy as np
 
+from ..core.parallel import Progress
 from ..exceptions import InputError
-from ..solvers.awlasso import AdaptiveWeights
-from ..solvers.awlasso_paper import PaperSchedule
-from ..solvers.path import PathSolver
-from ..solvers.sample import Sample
-from ..solvers.scaled import scale_sample
-from ..solvers.self_paced import PAPER, SCALED, Schedule
-from ..tuning.lam import LinearFit
-from ..tuning.work import Work
-from .linear import LinearModel, LinearOptions
+from ..linear.awlasso import UnderWeights, learn_weights
+from ..linear.awlasso_paper import PaperSchedule
+from ..linear.path import PathSolver
+from ..linear.tuning import LinearFit
+from ..results.linear import LinearResult
+from ..robust.self_paced import PAPER, SCALED, Schedule
+from ..robust.standardize import StandardizedSample
+from .linear import LinearKeywords, LinearModel, LinearOptions
 
 _MAX_THRESHOLDS = 1_000
+
+
+class AWLassoKeywords(LinearKeywords, total=False):
+    schedule: Literal["scaled", "paper"]
+    gamma: Any
+    mu: float
+    k0: float
+    k_end: float
 
 
 @dataclass(frozen=True)
 class AWLassoOptions(LinearOptions):
     method = "awlasso"
-    title = "AWLASSO"
 
     penalty: Any = None
     schedule: str = "scaled"
@@ -45,24 +52,6 @@ class AWLassoOptions(LinearOptions):
             raise InputError(f"k0 ({self.k0:g}) must be above k_end ({self.k_end:g}).")
         if np.log(self.k0 / self.k_end) > _MAX_THRESHOLDS * np.log(self.mu):
             raise InputError(f"mu takes over {_MAX_THRESHOLDS} steps from k0 to k_end; raise it.")
-
-    def solver(self, sample: Sample, work: Work) -> PathSolver:
-        schedule = Schedule(self.gamma, self.mu, self.k0, self.k_end)
-        data = scale_sample(sample, self.standardize, robust=self.schedule == "scaled")
-        if self.schedule == "paper":
-            return PaperSchedule(data, schedule, self.seed)
-        return AdaptiveWeights(data, self.penalty_factor, schedule, self.seed, work.track)
-
-    def facts(self, fit: LinearFit) -> dict[str, Any]:
-        if self.schedule == "paper":
-            rule = (
-                f"paper (gamma {self.gamma:g}, mu {self.mu:g}, k from {self.k0:g} to "
-                f"{self.k_end:g})"
-            )
-        else:
-            full = 1 / (self.k_end + 1 / self.gamma)
-            rule = f"scaled (weight 1 within {full:.2g} scales, 0 beyond {1 / self.k_end:.2g})"
-        return {"Schedule": rule, **super().facts(fit)}
 
 
 class AWLasso(LinearModel):
@@ -93,4 +82,36 @@ class AWLasso(LinearModel):
     (['air_flow', 'water_temp'], [1, 3, 4, 21])
     """
 
+    _title = "AWLASSO"
     _Options = AWLassoOptions
+
+    if TYPE_CHECKING:
+
+        def __init__(self, y: Any, X: Any, **options: Unpack[AWLassoKeywords]): ...
+        @classmethod
+        def from_formula(
+            cls, formula: str, data: Any, **options: Unpack[AWLassoKeywords]
+        ) -> Self: ...
+        def fit(self, **options: Unpack[AWLassoKeywords]) -> LinearResult: ...
+
+    @classmethod
+    def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
+        schedule = Schedule(options.gamma, options.mu, options.k0, options.k_end)
+        if options.schedule == "paper":
+            return PaperSchedule(data, schedule, options.seed)
+        learned = learn_weights(data, options.penalty_factor, schedule, options.seed, progress)
+        return UnderWeights(data, learned)
+
+    @classmethod
+    def _scales_robustly(cls, options: Any) -> bool:
+        return options.schedule == "scaled"
+
+    @classmethod
+    def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
+        gamma, k_end = options.gamma, options.k_end
+        if options.schedule == "paper":
+            rule = f"paper (gamma {gamma:g}, mu {options.mu:g}, k from {options.k0:g} to {k_end:g})"
+        else:
+            full = 1 / (k_end + 1 / gamma)
+            rule = f"scaled (weight 1 within {full:.2g} scales, 0 beyond {1 / k_end:.2g})"
+        return {"Schedule": rule, **super()._facts(options, fit)}

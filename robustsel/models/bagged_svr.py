@@ -1,26 +1,33 @@
 """Attribute-weighted bagging of SVRs."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import numpy as np
 
+from ..core.sample import Sample
 from ..design.build import Design
 from ..exceptions import InputError
 from ..results.bagged_svr import BaggedSVRResult
-from ..solvers.attributes import principal_components
-from ..solvers.machine import Problem
-from ..solvers.sample import Sample
-from ..tuning.bagging import BaggedFit, Plan, fit_bagged
-from ..tuning.svr import tune, validation
+from ..svr.attributes import principal_components
+from ..svr.bagging import BaggedFit, BaggingPlan, fit_bagged
+from ..svr.problem import SVRProblem
+from ..svr.tuning import make_validation, tune
 from .base import Model
-from .svr import SVROptions
+from .options import Candidates
+from .svr import SVRKeywords, SVROptions, problem_for
+
+
+class BaggedSVRKeywords(SVRKeywords, total=False):
+    weighting: Literal["svr", "pca", "linear_svr", "uniform"]
+    subset_size: Candidates
+    n_estimators: int
+    bootstrap: bool
 
 
 @dataclass(frozen=True)
 class BaggedSVROptions(SVROptions):
     method = "bagged_svr"
-    title = "Bagged SVR"
 
     weighting: str = "svr"
     subset_size: Any = None
@@ -34,37 +41,11 @@ class BaggedSVROptions(SVROptions):
         self._number("n_estimators", 1, whole=True)
         self._flag("bootstrap")
 
-    def on(self, design: Design) -> Self:
+    def resolve(self, design: Design) -> Self:
         count = len(design.spec.labels if self.weighting == "pca" else design.spec.terms)
         if self.subset_size is not None and np.max(self.subset_size) > count:
             raise InputError(f"subset_size must be at most {count}, the number of attributes.")
-        return super().on(design)
-
-    def solve(self, sample: Sample) -> BaggedFit:
-        problem, groups = self._attributes(sample)
-        check = validation(problem, self.cv, self.seed)
-        tuned = tune(check, self.grid, self.work)
-        # Averaging cuts the variance, so members often do best with less regularisation.
-        plan = self._plan(self.subset_size, (1.0, 4.0) if self.C is None else (1.0,))
-        return fit_bagged(problem, groups, tuned, plan, check, self.work)
-
-    def solve_like(self, sample: Sample, fit: BaggedFit) -> BaggedFit:
-        plan = self._plan(fit.size, (fit.C_factor,))
-        return fit_bagged(*self._attributes(sample), fit.tuned, plan, None, self.work)
-
-    def _attributes(self, sample: Sample) -> tuple[Problem, np.ndarray]:
-        problem = self.pose(sample)
-        if self.weighting != "pca":
-            return problem, sample.groups[problem.coordinates.columns]
-        problem = principal_components(problem)
-        return problem, np.arange(problem.Z.shape[1])
-
-    def _plan(self, size: Any, C_factors: tuple[float, ...]) -> Plan:
-        sizes = None if size is None else np.atleast_1d(size)
-        rescale = not isinstance(self.gamma, float)
-        return Plan(
-            self.weighting, sizes, self.n_estimators, self.bootstrap, rescale, self.seed, C_factors
-        )
+        return super().resolve(design)
 
 
 class BaggedSVR(Model[BaggedSVRResult]):
@@ -98,5 +79,46 @@ class BaggedSVR(Model[BaggedSVRResult]):
     'x2'
     """
 
+    _title = "Bagged SVR"
     _Options = BaggedSVROptions
     _Result = BaggedSVRResult
+
+    if TYPE_CHECKING:
+
+        def __init__(self, y: Any, X: Any, **options: Unpack[BaggedSVRKeywords]): ...
+        @classmethod
+        def from_formula(
+            cls, formula: str, data: Any, **options: Unpack[BaggedSVRKeywords]
+        ) -> Self: ...
+        def fit(self, **options: Unpack[BaggedSVRKeywords]) -> BaggedSVRResult: ...
+
+    @classmethod
+    def _fit(cls, sample: Sample, options: BaggedSVROptions) -> BaggedFit:
+        problem, groups = _attributes(sample, options)
+        validation = make_validation(problem, options.cv, options.seed)
+        tuned = tune(validation, options.grid, options.executor)
+        # Averaging cuts the variance, so members often do best with less regularisation.
+        plan = _plan(options, options.subset_size, (1.0, 4.0) if options.C is None else (1.0,))
+        return fit_bagged(problem, groups, tuned, plan, validation, options.executor)
+
+    @classmethod
+    def _refit_tuned(cls, sample: Sample, options: BaggedSVROptions, fit: BaggedFit) -> BaggedFit:
+        plan = _plan(options, fit.size, (fit.C_factor,))
+        return fit_bagged(*_attributes(sample, options), fit.tuned, plan, None, options.executor)
+
+
+def _attributes(sample: Sample, options: BaggedSVROptions) -> tuple[SVRProblem, np.ndarray]:
+    """The problem, and the attribute that each of its inputs belongs to."""
+    problem = problem_for(sample, options)
+    if options.weighting != "pca":
+        return problem, sample.groups[problem.coordinates.columns]
+    problem = principal_components(problem)
+    return problem, np.arange(problem.Z.shape[1])
+
+
+def _plan(options: BaggedSVROptions, size: Any, C_factors: tuple[float, ...]) -> BaggingPlan:
+    sizes = None if size is None else np.atleast_1d(size)
+    members, rescale = options.n_estimators, not isinstance(options.gamma, float)
+    return BaggingPlan(
+        options.weighting, sizes, members, options.bootstrap, rescale, options.seed, C_factors
+    )

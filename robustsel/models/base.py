@@ -2,14 +2,17 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack
 
+import numpy as np
+
+from ..core.sample import Sample
 from ..design.arrays import design_from_arrays
 from ..design.build import Design, build_design
 from ..design.functions import caller_namespace
 from ..exceptions import ConvergenceWarning
 from ..results.base import Result
-from .options import Options, refuse_data_options
+from .options import Keywords, Options, refuse_data_options
 
 R = TypeVar("R", bound=Result)
 
@@ -27,15 +30,16 @@ class Model(Generic[R]):
         See `robustsel.fit`.
     """
 
+    _title: ClassVar[str]
     _Options: ClassVar[type[Options]]
     _Result: ClassVar[Any]
 
-    def __init__(self, y: Any, X: Any, **options: Any):
-        self._given = options
+    def __init__(self, y: Any, X: Any, **options: Unpack[Keywords]):
+        self._given: dict[str, Any] = dict(options)
         self._design = design_from_arrays(y, X, self._Options.split(options)[0])
 
     @classmethod
-    def from_formula(cls, formula: str, data: Any, **options: Any) -> Self:
+    def from_formula(cls, formula: str, data: Any, **options: Unpack[Keywords]) -> Self:
         """Build the model from an R-style formula.
 
         Parameters
@@ -55,14 +59,14 @@ class Model(Generic[R]):
 
     @classmethod
     def _from_formula(
-        cls, formula: str, data: Any, caller: Mapping[str, Any], options: dict[str, Any]
+        cls, formula: str, data: Any, caller: Mapping[str, Any], options: Mapping[str, Any]
     ) -> Self:
         model = cls.__new__(cls)
-        model._given = options
+        model._given = dict(options)
         model._design = build_design(formula, data, caller, cls._Options.split(options)[0])
         return model
 
-    def fit(self, **options: Any) -> R:
+    def fit(self, **options: Unpack[Keywords]) -> R:
         """Fit the model.
 
         Parameters
@@ -76,19 +80,35 @@ class Model(Generic[R]):
         Result
         """
         refuse_data_options(options, "when you build the model, not to its fit()")
-        settings = self._Options.split(self._given | options)[1].on(self._design)
+        settings = self._Options.split({**self._given, **options})[1].resolve(self._design)
         return self._solve(self._design, settings)
 
     @classmethod
     def _solve(cls, design: Design, settings: Options) -> R:
-        result = cls._Result._of(design, settings, settings.solve(design.sample))
+        result = cls._Result._of(cls, design, settings, cls._fit(design.sample, settings))
         if not result.converged:
             warnings.warn(
-                f"{settings.title} stopped at an iteration cap, so the fit may be inexact.",
+                f"{cls._title} stopped at an iteration cap, so the fit may be inexact.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
         return result
+
+    @classmethod
+    def _fit(cls, sample: Sample, options: Any) -> Any:
+        """Fit the method to arrays, tuning and all."""
+        raise NotImplementedError
+
+    @classmethod
+    def _refit_tuned(cls, sample: Sample, options: Any, fit: Any) -> Any:
+        """As `_fit`, but taking from `fit` whatever cross-validation chose there."""
+        raise NotImplementedError
+
+    @classmethod
+    def _refit(cls, sample: Sample, options: Options, fit: Any, rows: np.ndarray) -> Any:
+        """Fit to `rows` of `sample`: tuned as `fit` was, or afresh if that is None."""
+        part, options = sample.take(rows), options.within(rows, len(sample.y))
+        return cls._fit(part, options) if fit is None else cls._refit_tuned(part, options, fit)
 
     def __repr__(self) -> str:
         n, p = self._design.sample.X.shape

@@ -2,52 +2,28 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
+from ..core.folds import Fold
+from ..core.sample import Sample
 from ..results.causal import CausalResult
-from ..solvers.machine import Problem
-from ..solvers.sample import Sample
-from ..tuning.folds import Fold
-from ..tuning.selection import CausalFit
-from ..tuning.svr import KernelFit, fit_svr, tune, validation
-from ..tuning.work import QUIET
+from ..selection.selectors import CausalFit
+from ..svr.problem import SVRProblem
+from ..svr.tuning import KernelFit, fit_svr, make_validation, tune
 from .base import Model
-from .selection import SelectOptions
-from .svr import SVROptions
+from .selection import SelectKeywords, SelectOptions, Selector, select_terms
+from .svr import SVRKeywords, SVROptions, problem_for
+
+
+class CausalKeywords(SelectKeywords, SVRKeywords, total=False):
+    selector: Selector
 
 
 @dataclass(frozen=True)
 class CausalOptions(SelectOptions, SVROptions):
     method = "causal"
-    title = "Causal SVR"
-
-    def solve(self, sample: Sample) -> CausalFit:
-        selection = self.select(sample, self.work)
-        problem = self.pose(sample, selection.columns(sample))
-        check = validation(problem, self.cv, self.seed)
-        if self.grid.searches:
-            own = self.work.map(
-                partial(self._fold_problem, sample, check.rows), check.folds, "selection in folds"
-            )
-            check = replace(check, own=own)
-        fit = fit_svr(problem, tune(check, self.grid, self.work))
-        return CausalFit(**vars(fit), selection=selection)
-
-    def solve_like(self, sample: Sample, fit: CausalFit) -> KernelFit:
-        problem = self.pose(sample, self.select(sample, self.work).columns(sample))
-        tuned, kernel = fit.tuned, fit.tuned.setting.kernel
-        if not isinstance(self.gamma, float):
-            ratio = max(len(fit.selected), 1) / max(problem.Z.shape[1], 1)
-            setting = replace(tuned.setting, kernel=replace(kernel, gamma=kernel.gamma * ratio))
-            tuned = replace(tuned, setting=setting)
-        return fit_svr(problem, tuned)
-
-    def _fold_problem(self, sample: Sample, rows: np.ndarray, fold: Fold) -> Problem:
-        """The inputs that the fold's training rows select, on all validation rows."""
-        train = rows[fold[0]]
-        selection = self.within(train, len(sample.y)).select(sample.take(train), QUIET)
-        return self.pose(sample, selection.columns(sample)).take(rows)
 
 
 class CausalSVR(Model[CausalResult]):
@@ -72,5 +48,45 @@ class CausalSVR(Model[CausalResult]):
     ['x2', 'x3', 'x4']
     """
 
+    _title = "Causal SVR"
     _Options = CausalOptions
     _Result = CausalResult
+
+    if TYPE_CHECKING:
+
+        def __init__(self, y: Any, X: Any, **options: Unpack[CausalKeywords]): ...
+        @classmethod
+        def from_formula(
+            cls, formula: str, data: Any, **options: Unpack[CausalKeywords]
+        ) -> Self: ...
+        def fit(self, **options: Unpack[CausalKeywords]) -> CausalResult: ...
+
+    @classmethod
+    def _fit(cls, sample: Sample, options: CausalOptions) -> CausalFit:
+        selection, executor = select_terms(sample, options), options.executor
+        problem = problem_for(sample, options, selection.columns(sample))
+        validation = make_validation(problem, options.cv, options.seed)
+        if options.grid.searches:
+            in_fold = partial(_fold_problem, sample, options, validation.rows)
+            own = executor.map(in_fold, validation.folds, "selection in folds")
+            validation = replace(validation, own=own)
+        fit = fit_svr(problem, tune(validation, options.grid, executor))
+        return CausalFit(**vars(fit), selection=selection)
+
+    @classmethod
+    def _refit_tuned(cls, sample: Sample, options: CausalOptions, fit: CausalFit) -> KernelFit:
+        problem = problem_for(sample, options, select_terms(sample, options).columns(sample))
+        params = fit.tuned.params
+        if not isinstance(options.gamma, float):
+            gamma = params.kernel.gamma * (max(len(fit.selected), 1) / max(problem.Z.shape[1], 1))
+            params = replace(params, kernel=replace(params.kernel, gamma=gamma))
+        return fit_svr(problem, replace(fit.tuned, params=params))
+
+
+def _fold_problem(
+    sample: Sample, options: CausalOptions, rows: np.ndarray, fold: Fold
+) -> SVRProblem:
+    """The inputs that the fold's training rows select, on all validation rows."""
+    train = rows[fold[0]]
+    selection = select_terms(sample.take(train), options.within(train, len(sample.y)))
+    return problem_for(sample, options, selection.columns(sample)).take(rows)

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..core.folds import make_folds
 from ..design.build import Design
 from ..inference.refits import out_of_fold
 from ..results.comparison import Comparison
-from ..solvers.sample import Sample
-from ..solvers.scales import tau_scale
-from ..tuning.folds import make_folds
+from ..robust.scales import tau_scale
 from .base import Model
 from .options import Options
 
@@ -28,21 +27,21 @@ def compare_on(
     design: Design, entries: Mapping[str, tuple[type[Model], dict[str, Any]]], shared: Options
 ) -> Comparison:
     """`entries` gives each label its model and options; `shared` gives the folds."""
-    sample, work = design.sample, shared.work
+    sample, executor = design.sample, shared.executor
     folds = make_folds(shared.cv, len(sample.y), shared.seed)
     # All options are checked before any of the slow work.
     settings = {
-        name: model._Options.split(given)[1].on(design) for name, (model, given) in entries.items()
+        name: model._Options.split(given)[1].resolve(design)
+        for name, (model, given) in entries.items()
     }
     results, errors = {}, {}
     for name, options in settings.items():
         if not isinstance(shared.cv, int) and "cv" not in entries[name][1]:
             options = replace(options, cv=shared.cv)
-        results[name] = entries[name][0]._solve(design, options)
-        resid, w = out_of_fold(sample, partial(_tuned_on, options, sample), folds, work.map)
+        model = entries[name][0]
+        results[name] = model._solve(design, options)
+        resid, w = out_of_fold(
+            sample, partial(model._refit, sample, options, None), folds, executor.map
+        )
         errors[name] = tau_scale(resid, w, 0), float(np.sqrt(np.average(resid**2, weights=w)))
     return Comparison(results, errors, len(folds))
-
-
-def _tuned_on(options: Options, sample: Sample, rows: np.ndarray) -> Any:
-    return options.within(rows, len(sample.y)).solve(sample.take(rows))

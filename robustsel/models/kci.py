@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..design.frames import array_frame, plain, refuse_misread
 from ..exceptions import InputError, _unknown
-from ..independence.tester import APPROXIMATIONS, Tester
-from ..independence.variables import Variable, factor, numeric, together
+from ..selection.cache import APPROXIMATIONS, CITestCache
+from ..selection.variables import Variable, factor, numeric, together
 
 _MIN_ROWS, _MAX_LEVELS = 5, 500
 
@@ -62,7 +62,7 @@ def kci_test(x: Any, y: Any, z: Any = None, approximation: str = "auto") -> KCIR
         _variable(frame[complete], name, w, tame=approximation != "exact")
         for name, frame in frames.items()
     )
-    outcome = Tester(second, [first, *given], w, approximation)(0, [1] * len(given))
+    outcome = CITestCache(second, [first, *given], w, approximation)(0, [1] * len(given))
     return KCIResult(outcome.statistic, outcome.pvalue)
 
 

@@ -1,18 +1,23 @@
 """The lasso with absolute loss, or any quantile's."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
+from ..core.parallel import Progress
 from ..exceptions import InputError
-from ..solvers.path import PathSolver
-from ..solvers.quantile import Quantile
-from ..solvers.sample import Sample
-from ..solvers.scaled import scale_sample
-from ..tuning.lam import LinearFit
-from ..tuning.work import Work
-from .linear import LinearModel, LinearOptions
+from ..linear.losses import QuantileLoss
+from ..linear.path import PathSolver
+from ..linear.quantile import QuantileSolver
+from ..linear.tuning import LinearFit
+from ..results.linear import LinearResult
+from ..robust.standardize import StandardizedSample
+from .linear import LinearKeywords, LinearModel, LinearOptions
+
+
+class LADLassoKeywords(LinearKeywords, total=False):
+    quantile: float
 
 
 @dataclass(frozen=True)
@@ -29,20 +34,12 @@ class AbsoluteLossOptions(LinearOptions):
 @dataclass(frozen=True)
 class LADLassoOptions(AbsoluteLossOptions):
     method = "lad_lasso"
-    title = "LAD-LASSO"
 
     quantile: float = 0.5
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._number("quantile", 0, 1, ends="()")
-
-    def solver(self, sample: Sample, work: Work) -> PathSolver:
-        data = scale_sample(sample, self.standardize, robust=True)
-        return Quantile(data, self.quantile, np.ones(len(sample.y)), self.penalty_factor)
-
-    def facts(self, fit: LinearFit) -> dict[str, Any]:
-        return {"Quantile": self.quantile, **super().facts(fit)}
 
 
 class LADLasso(LinearModel):
@@ -67,4 +64,23 @@ class LADLasso(LinearModel):
     [-39.69, 0.832, 0.574, -0.061]
     """
 
+    _title = "LAD-LASSO"
     _Options = LADLassoOptions
+
+    if TYPE_CHECKING:
+
+        def __init__(self, y: Any, X: Any, **options: Unpack[LADLassoKeywords]): ...
+        @classmethod
+        def from_formula(
+            cls, formula: str, data: Any, **options: Unpack[LADLassoKeywords]
+        ) -> Self: ...
+        def fit(self, **options: Unpack[LADLassoKeywords]) -> LinearResult: ...
+
+    @classmethod
+    def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
+        loss, v = QuantileLoss(options.quantile), np.ones(len(data.sample.y))
+        return QuantileSolver(data, loss, v, options.penalty_factor)
+
+    @classmethod
+    def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
+        return {"Quantile": options.quantile, **super()._facts(options, fit)}

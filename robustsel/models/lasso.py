@@ -1,22 +1,18 @@
 """The ordinary lasso."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from ..solvers.least_squares import LeastSquares
-from ..solvers.path import PathSolver
-from ..solvers.sample import Sample
-from ..solvers.scaled import scale_sample
-from ..tuning.work import Work
+from ..core.parallel import Progress
+from ..linear.least_squares import LeastSquares
+from ..linear.path import PathSolver
+from ..robust.standardize import StandardizedSample
 from .linear import LinearModel, LinearOptions
 
 
 @dataclass(frozen=True)
 class LassoOptions(LinearOptions):
     method = "lasso"
-    title = "LASSO"
-
-    def solver(self, sample: Sample, work: Work) -> PathSolver:
-        return LeastSquares(scale_sample(sample, self.standardize, robust=False))
 
 
 class Lasso(LinearModel):
@@ -39,4 +35,13 @@ class Lasso(LinearModel):
     ['air_flow', 'water_temp']
     """
 
+    _title = "LASSO"
     _Options = LassoOptions
+
+    @classmethod
+    def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
+        return LeastSquares(data)
+
+    @classmethod
+    def _scales_robustly(cls, options: Any) -> bool:
+        return False

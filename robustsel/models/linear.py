@@ -1,23 +1,24 @@
 """What the linear methods share: their penalty, and the choice of lambda."""
 
-from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import numpy as np
 
+from ..core.folds import make_folds
+from ..core.parallel import Executor, Progress
+from ..core.sample import Sample
 from ..design.build import Design
 from ..exceptions import InputError, _number, _unknown
+from ..linear.path import PathSolver, adaptive
+from ..linear.penalties import Penalty
+from ..linear.tuning import LinearFit, tune_lambda
 from ..results.linear import LinearResult
-from ..solvers.path import PathSolver, adaptive
-from ..solvers.penalty import Penalty
-from ..solvers.sample import Sample
-from ..tuning.folds import make_folds
-from ..tuning.lam import LinearFit, fit_path
-from ..tuning.work import Work
+from ..robust.standardize import StandardizedSample, standardize_sample
 from .base import Model
-from .options import Options
+from .options import Candidates, Keywords, Options
 
 _PENALTIES = {
     "lasso": "lasso",
@@ -26,6 +27,15 @@ _PENALTIES = {
     "mcp": "MCP",
     "group": "group lasso",
 }
+
+
+class LinearKeywords(Keywords, total=False):
+    lam: Candidates
+    criterion: Literal["bic", "cv"]
+    rule: Literal["min", "1se"]
+    penalty: Literal["lasso", "adaptive", "scad", "mcp", "group"]
+    l1_ratio: float
+    penalty_factor: Mapping[Any, float] | None
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,7 @@ class LinearOptions(Options):
             raise InputError("rule='1se' needs criterion='cv', since BIC has no standard error.")
         self._numbers("lam", 0)
 
-    def on(self, design: Design) -> Self:
+    def resolve(self, design: Design) -> Self:
         spec, given = design.spec, {} if self.penalty_factor is None else self.penalty_factor
         if not (isinstance(given, Mapping) or hasattr(given, "keys")):
             raise InputError("penalty_factor must map terms to numbers, as in {'age': 0}.")
@@ -64,48 +74,72 @@ class LinearOptions(Options):
                 factor[spec.labels.index(name)] = value
             else:
                 raise _unknown("penalty_factor term", name, spec.terms)
-        return replace(super().on(design), penalty_factor=factor)
-
-    def solve(self, sample: Sample) -> LinearFit:
-        folds = make_folds(self.cv, len(sample.y), self.seed) if self.criterion == "cv" else None
-        return fit_path(sample, self.prepare, self.lam, folds, self.rule, self.work)
-
-    def solve_like(self, sample: Sample, fit: LinearFit) -> LinearFit:
-        by_bic = self.criterion == "bic"
-        return (self if by_bic else replace(self, lam=fit.lam, criterion="bic", rule="min")).solve(
-            sample
-        )
-
-    def prepare(self, sample: Sample, work: Work) -> tuple[PathSolver, Penalty]:
-        solver = self.solver(sample, work)
-        groups = sample.groups if self.penalty == "group" else None
-        penalty = Penalty(self.penalty, self.penalty_factor, self.l1_ratio, groups)
-        return solver, adaptive(solver, penalty) if self.penalty == "adaptive" else penalty
-
-    @abstractmethod
-    def solver(self, sample: Sample, work: Work) -> PathSolver:
-        """The method, prepared on `sample`."""
-
-    def facts(self, fit: LinearFit) -> dict[str, Any]:
-        """The summary's lines on the settings."""
-        penalty = _PENALTIES[self.penalty]
-        if self.l1_ratio < 1:
-            penalty = (
-                f"{penalty} with ridge, l1_ratio {self.l1_ratio:g}" if self.l1_ratio else "ridge"
-            )
-        among = f"among {len(fit.path.lams)} values"
-        if isinstance(self.lam, float):
-            how = "as given"
-        elif self.criterion == "bic":
-            how = f"lowest BIC {among}"
-        else:
-            count = self.cv if isinstance(self.cv, int) else len(self.cv)
-            rule = "lowest loss" if self.rule == "min" else "one-standard-error rule"
-            how = f"{count}-fold cross-validation, {rule}, {among}"
-        return {"Penalty": penalty, "Lambda": f"{fit.lam:.4g} ({how})"}
+        return replace(super().resolve(design), penalty_factor=factor)
 
 
 class LinearModel(Model[LinearResult]):
-    """The base class of the linear models."""
+    """The base class of the linear models, which differ in their `_solver`."""
 
     _Result = LinearResult
+
+    if TYPE_CHECKING:
+
+        def __init__(self, y: Any, X: Any, **options: Unpack[LinearKeywords]): ...
+        @classmethod
+        def from_formula(
+            cls, formula: str, data: Any, **options: Unpack[LinearKeywords]
+        ) -> Self: ...
+        def fit(self, **options: Unpack[LinearKeywords]) -> LinearResult: ...
+
+    @classmethod
+    def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
+        raise NotImplementedError
+
+    @classmethod
+    def _scales_robustly(cls, options: Any) -> bool:
+        return True
+
+    @classmethod
+    def _fit(cls, sample: Sample, options: LinearOptions) -> LinearFit:
+        by_folds = options.criterion == "cv"
+        folds = make_folds(options.cv, len(sample.y), options.seed) if by_folds else None
+        prepare = partial(cls._prepare, options)
+        return tune_lambda(sample, prepare, options.lam, folds, options.rule, options.executor)
+
+    @classmethod
+    def _refit_tuned(cls, sample: Sample, options: LinearOptions, fit: LinearFit) -> LinearFit:
+        if options.criterion == "cv":
+            options = replace(options, lam=fit.lam, criterion="bic", rule="min")
+        return cls._fit(sample, options)
+
+    @classmethod
+    def _prepare(
+        cls, options: LinearOptions, sample: Sample, executor: Executor, overwrite_x: bool
+    ) -> tuple[PathSolver, Penalty]:
+        robust = cls._scales_robustly(options)
+        data = standardize_sample(sample, options.standardize, robust, overwrite_x)
+        solver = cls._solver(data, options, executor.track)
+        groups = sample.groups if options.penalty == "group" else None
+        penalty = Penalty(options.penalty, options.penalty_factor, options.l1_ratio, groups)
+        return solver, adaptive(solver, penalty) if options.penalty == "adaptive" else penalty
+
+    @classmethod
+    def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
+        """The summary's lines on the settings."""
+        penalty = _PENALTIES[options.penalty]
+        if options.l1_ratio < 1:
+            penalty = (
+                f"{penalty} with ridge, l1_ratio {options.l1_ratio:g}"
+                if options.l1_ratio
+                else "ridge"
+            )
+        among = f"among {len(fit.path.lams)} values"
+        if isinstance(options.lam, float):
+            how = "as given"
+        elif options.criterion == "bic":
+            how = f"lowest BIC {among}"
+        else:
+            count = options.cv if isinstance(options.cv, int) else len(options.cv)
+            rule = "lowest loss" if options.rule == "min" else "one-standard-error rule"
+            how = f"{count}-fold cross-validation, {rule}, {among}"
+        return {"Penalty": penalty, "Lambda": f"{fit.lam:.4g} ({how})"}

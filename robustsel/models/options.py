@@ -1,20 +1,35 @@
 """The options that every method has, and the checks on option values."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from math import inf
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self, TypedDict
 
 import numpy as np
 
+from ..core.folds import folds_within, read_folds
+from ..core.parallel import Executor
 from ..design.build import DataOptions, Design
 from ..exceptions import InputError, _number, _unknown
-from ..solvers.sample import Sample
-from ..tuning.folds import folds_within, read_folds
-from ..tuning.work import Work
 
-# Marks a field that `on` fills in, and that is no option of the user's.
+# Marks a field that `resolve` fills in, and that is no option of the user's.
 INTERNAL = {"internal": True}
+
+
+Candidates = float | Sequence[float] | np.ndarray | None
+
+
+class Keywords(TypedDict, total=False):
+    """The options as type checkers and editors see them. `Options` has the defaults and checks."""
+
+    sample_weight: Any
+    missing: Literal["drop", "raise"]
+    max_cells: float
+    standardize: bool
+    seed: int
+    n_jobs: int | None
+    progress: bool | None
+    cv: Any
 
 
 def refuse_data_options(given: Mapping[str, Any], where: str) -> None:
@@ -24,45 +39,10 @@ def refuse_data_options(given: Mapping[str, Any], where: str) -> None:
 
 
 @dataclass(frozen=True)
-class Checked:
+class Options:
     """Options that are checked, and turned into plain Python values, as they are made."""
 
-    def _set(self, name: str, value: Any) -> None:
-        object.__setattr__(self, name, value)
-
-    def _choice(self, name: str, known: Collection[str]) -> None:
-        value = getattr(self, name)
-        if not isinstance(value, str) or value not in known:
-            raise _unknown(name, value, known)
-
-    def _flag(self, name: str) -> None:
-        value = getattr(self, name)
-        if not isinstance(value, bool | np.bool_):
-            raise InputError(f"{name} must be True or False, not {value!r}.")
-        self._set(name, bool(value))
-
-    def _number(
-        self, name: str, low: float, high: float = inf, ends: str = "[]", whole: bool = False
-    ) -> None:
-        """Check against an interval with the given `ends`. None passes where it is the default."""
-        value = getattr(self, name)
-        if value is not None or getattr(type(self), name) is not None:
-            self._set(name, _number(name, value, low, high, ends, whole))
-
-    def _numbers(self, name: str, low: float, ends: str = "[]", whole: bool = False) -> None:
-        """As `_number`, but a sequence of candidates passes too, and becomes a rising array."""
-        values = getattr(self, name)
-        if np.ndim(values) != 1 or not len(values):
-            return self._number(name, low, inf, ends, whole)
-        self._set(name, np.unique([_number(name, v, low, inf, ends, whole) for v in values]))
-
-
-@dataclass(frozen=True)
-class Options(Checked):
-    """A method and its settings: all that is needed to fit it to a sample."""
-
     method: ClassVar[str]
-    title: ClassVar[str]
 
     standardize: bool = True
     seed: int = 0
@@ -94,10 +74,10 @@ class Options(Checked):
         )
 
     @property
-    def work(self) -> Work:
-        return Work(self.n_jobs, self.progress)
+    def executor(self) -> Executor:
+        return Executor(self.n_jobs, self.progress)
 
-    def on(self, design: Design) -> Self:
+    def resolve(self, design: Design) -> Self:
         """These options with labels and row positions resolved against `design`."""
         return replace(self, cv=read_folds(self.cv, design.used, self.seed))
 
@@ -105,13 +85,31 @@ class Options(Checked):
         """These options for a quiet, serial fit to the subset `rows` of the `n` rows."""
         return replace(self, cv=folds_within(self.cv, rows, n), n_jobs=1, progress=False)
 
-    def solve(self, sample: Sample) -> Any:
-        """Fit the method, tuning and all."""
-        raise NotImplementedError
+    def _set(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
 
-    def refit(self, sample: Sample, fit: Any, rows: np.ndarray) -> Any:
-        """Fit to `rows` of `sample`, taking from `fit` whatever cross-validation chose there."""
-        return self.within(rows, len(sample.y)).solve_like(sample.take(rows), fit)
+    def _choice(self, name: str, known: Collection[str]) -> None:
+        value = getattr(self, name)
+        if not isinstance(value, str) or value not in known:
+            raise _unknown(name, value, known)
 
-    def solve_like(self, sample: Sample, fit: Any) -> Any:
-        raise NotImplementedError
+    def _flag(self, name: str) -> None:
+        value = getattr(self, name)
+        if not isinstance(value, bool | np.bool_):
+            raise InputError(f"{name} must be True or False, not {value!r}.")
+        self._set(name, bool(value))
+
+    def _number(
+        self, name: str, low: float, high: float = inf, ends: str = "[]", whole: bool = False
+    ) -> None:
+        """Check against an interval with the given `ends`. None passes where it is the default."""
+        value = getattr(self, name)
+        if value is not None or getattr(type(self), name) is not None:
+            self._set(name, _number(name, value, low, high, ends, whole))
+
+    def _numbers(self, name: str, low: float, ends: str = "[]", whole: bool = False) -> None:
+        """As `_number`, but a sequence of candidates passes too, and becomes a rising array."""
+        values = getattr(self, name)
+        if np.ndim(values) != 1 or not len(values):
+            return self._number(name, low, inf, ends, whole)
+        self._set(name, np.unique([_number(name, v, low, inf, ends, whole) for v in values]))

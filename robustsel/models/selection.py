@@ -1,17 +1,16 @@
-"""The options of the four selectors."""
+"""The four selectors: their options, and which search each runs."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from ..core.sample import Sample
 from ..design.build import Design
 from ..exceptions import InputError, _unknown
-from ..independence.tester import APPROXIMATIONS
-from ..solvers.sample import Sample
-from ..tuning.selection import Selection, by_information, by_tests, by_validated_information
-from ..tuning.work import Work
-from .options import INTERNAL, Options
+from ..selection.cache import APPROXIMATIONS
+from ..selection.selectors import Selection, by_information, by_tests, by_validated_information
+from .options import INTERNAL, Keywords, Options
 
 SELECTORS = {
     "causal": ("alpha", "approximation", "max_sets"),
@@ -19,6 +18,16 @@ SELECTORS = {
     "mrmr": ("n_features",),
     "migs": ("n_features",),
 }
+
+
+Selector = Literal["causal", "blanket", "mrmr", "migs"]
+
+
+class SelectKeywords(Keywords, total=False):
+    alpha: float
+    approximation: Literal["auto", "exact", "low_rank"]
+    max_sets: int
+    n_features: int
 
 
 @dataclass(frozen=True)
@@ -48,19 +57,21 @@ class SelectOptions(Options):
             ):
                 raise InputError(f"{name} is not an option of the selector {self.selector!r}.")
 
-    def on(self, design: Design) -> Self:
+    def resolve(self, design: Design) -> Self:
         terms = design.spec.terms
         if (self.n_features or 0) > len(terms):
             raise InputError(f"n_features must be at most {len(terms)}, the number of terms.")
         order = sorted(np.unique(design.spec.term_of), key=lambda t: str(terms[t]))
-        return replace(super().on(design), order=np.array(order, int))
+        return replace(super().resolve(design), order=np.array(order, int))
 
-    def select(self, sample: Sample, work: Work) -> Selection:
-        if self.selector in ("causal", "blanket"):
-            alpha = self.alpha or (0.05 if self.selector == "causal" else 0.01)
-            return by_tests(
-                sample, self.order, self.selector, alpha, self.approximation, self.max_sets, work
-            )
-        if self.n_features:
-            return by_information(sample, self.order, self.selector, self.n_features)
-        return by_validated_information(sample, self.order, self.selector, self.cv, self.seed, work)
+
+def select_terms(sample: Sample, options: SelectOptions) -> Selection:
+    order, selector, executor = options.order, options.selector, options.executor
+    if selector in ("causal", "blanket"):
+        alpha = options.alpha or (0.05 if selector == "causal" else 0.01)
+        return by_tests(
+            sample, order, selector, alpha, options.approximation, options.max_sets, executor
+        )
+    if options.n_features:
+        return by_information(sample, order, selector, options.n_features)
+    return by_validated_information(sample, order, selector, options.cv, options.seed, executor)

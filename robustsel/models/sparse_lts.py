@@ -1,21 +1,25 @@
 """Sparse least trimmed squares."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from ..solvers.path import PathSolver
-from ..solvers.sample import Sample
-from ..solvers.scaled import scale_sample
-from ..solvers.sparse_lts import TrimmedLasso
-from ..tuning.lam import LinearFit
-from ..tuning.work import Work
-from .linear import LinearModel, LinearOptions
+from ..core.parallel import Progress
+from ..linear.path import PathSolver
+from ..linear.sparse_lts import TrimmedLasso
+from ..linear.tuning import LinearFit
+from ..results.linear import LinearResult
+from ..robust.standardize import StandardizedSample
+from .linear import LinearKeywords, LinearModel, LinearOptions
+
+
+class SparseLTSKeywords(LinearKeywords, total=False):
+    trim: float
+    reweight: bool
 
 
 @dataclass(frozen=True)
 class SparseLTSOptions(LinearOptions):
     method = "sparse_lts"
-    title = "Sparse LTS"
 
     trim: float = 0.25
     reweight: bool = True
@@ -24,18 +28,6 @@ class SparseLTSOptions(LinearOptions):
         super().__post_init__()
         self._number("trim", 0, 0.5)
         self._flag("reweight")
-
-    def solver(self, sample: Sample, work: Work) -> PathSolver:
-        data = scale_sample(sample, self.standardize, robust=True)
-        return TrimmedLasso(
-            data, self.penalty_factor, self.trim, self.reweight, self.seed, work.track
-        )
-
-    def facts(self, fit: LinearFit) -> dict[str, Any]:
-        trimming = (
-            f"{100 * self.trim:g}% of the rows, {'then reweighted' if self.reweight else 'raw fit'}"
-        )
-        return {"Trimming": trimming, **super().facts(fit)}
 
 
 class SparseLTS(LinearModel):
@@ -64,4 +56,25 @@ class SparseLTS(LinearModel):
     True
     """
 
+    _title = "Sparse LTS"
     _Options = SparseLTSOptions
+
+    if TYPE_CHECKING:
+
+        def __init__(self, y: Any, X: Any, **options: Unpack[SparseLTSKeywords]): ...
+        @classmethod
+        def from_formula(
+            cls, formula: str, data: Any, **options: Unpack[SparseLTSKeywords]
+        ) -> Self: ...
+        def fit(self, **options: Unpack[SparseLTSKeywords]) -> LinearResult: ...
+
+    @classmethod
+    def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
+        factor, trim = options.penalty_factor, options.trim
+        return TrimmedLasso(data, factor, trim, options.reweight, options.seed, progress)
+
+    @classmethod
+    def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
+        after = "then reweighted" if options.reweight else "raw fit"
+        trimming = f"{100 * options.trim:g}% of the rows, {after}"
+        return {"Trimming": trimming, **super()._facts(options, fit)}

@@ -1,24 +1,33 @@
 """Support vector regression."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import numpy as np
 
+from ..core.sample import Sample
 from ..exceptions import InputError
 from ..results.svr import SVRResult
-from ..solvers.kernel_matrix import Kernel
-from ..solvers.machine import Problem, pose
-from ..solvers.sample import Sample
-from ..tuning.svr import Grid, KernelFit, fit_svr, tune, validation
+from ..svr.kernel_matrix import Kernel
+from ..svr.problem import SVRProblem, make_problem
+from ..svr.tuning import Grid, KernelFit, fit_svr, make_validation, tune
 from .base import Model
-from .options import Options
+from .options import Candidates, Keywords, Options
+
+
+class SVRKeywords(Keywords, total=False):
+    kernel: Literal["rbf", "linear", "poly"]
+    C: Candidates
+    gamma: Any
+    epsilon: Candidates
+    degree: int
+    coef0: float
+    cache_size: float
 
 
 @dataclass(frozen=True)
 class SVROptions(Options):
     method = "svr"
-    title = "SVR"
 
     cv: Any = 5
     kernel: str = "rbf"
@@ -50,18 +59,8 @@ class SVROptions(Options):
         gamma = np.ones(1) if self.kernel == "linear" else gamma
         return Grid(Kernel(self.kernel, 1.0, self.degree or 3, coef0), C, gamma, epsilon)
 
-    def pose(self, sample: Sample, among: np.ndarray | None = None) -> Problem:
-        return pose(sample, self.standardize, self.kernel, self.cache_size, among)
 
-    def solve(self, sample: Sample) -> KernelFit:
-        problem = self.pose(sample)
-        return fit_svr(problem, tune(validation(problem, self.cv, self.seed), self.grid, self.work))
-
-    def solve_like(self, sample: Sample, fit: Any) -> KernelFit:
-        return fit_svr(self.pose(sample), fit.tuned)
-
-
-class SVR(Model[SVRResult]):
+class SVR(Model[SVRResult[KernelFit]]):
     """Epsilon support vector regression (Vapnik 1995), tuned by cross-validation.
 
     Minimises ``|f|^2 / 2 + C sum(w max(|r| - epsilon, 0))`` over the kernel's functions f.
@@ -90,5 +89,27 @@ class SVR(Model[SVRResult]):
     [1.0]
     """
 
+    _title = "SVR"
     _Options = SVROptions
     _Result = SVRResult
+
+    if TYPE_CHECKING:
+
+        def __init__(self, y: Any, X: Any, **options: Unpack[SVRKeywords]): ...
+        @classmethod
+        def from_formula(cls, formula: str, data: Any, **options: Unpack[SVRKeywords]) -> Self: ...
+        def fit(self, **options: Unpack[SVRKeywords]) -> SVRResult[KernelFit]: ...
+
+    @classmethod
+    def _fit(cls, sample: Sample, options: SVROptions) -> KernelFit:
+        problem = problem_for(sample, options)
+        validation = make_validation(problem, options.cv, options.seed)
+        return fit_svr(problem, tune(validation, options.grid, options.executor))
+
+    @classmethod
+    def _refit_tuned(cls, sample: Sample, options: SVROptions, fit: KernelFit) -> KernelFit:
+        return fit_svr(problem_for(sample, options), fit.tuned)
+
+
+def problem_for(sample: Sample, options: SVROptions, among: np.ndarray | None = None) -> SVRProblem:
+    return make_problem(sample, options.standardize, options.kernel, options.cache_size, among)

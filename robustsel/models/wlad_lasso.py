@@ -1,15 +1,16 @@
 """LAD-LASSO with rows weighted down by their leverage."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..solvers.distances import robust_distances
-from ..solvers.path import PathSolver
-from ..solvers.quantile import Quantile
-from ..solvers.sample import Sample
-from ..solvers.scaled import scale_sample
-from ..tuning.work import Work
+from ..core.parallel import Progress
+from ..linear.losses import QuantileLoss
+from ..linear.path import PathSolver
+from ..linear.quantile import QuantileSolver
+from ..robust.distances import robust_distances
+from ..robust.standardize import StandardizedSample
 from .lad_lasso import AbsoluteLossOptions
 from .linear import LinearModel
 
@@ -17,13 +18,6 @@ from .linear import LinearModel
 @dataclass(frozen=True)
 class WLADLassoOptions(AbsoluteLossOptions):
     method = "wlad_lasso"
-    title = "WLAD-LASSO"
-
-    def solver(self, sample: Sample, work: Work) -> PathSolver:
-        distances = robust_distances(sample.X, sample.w)
-        v = 1 / np.maximum(distances.squared / max(distances.columns, 1), 1)
-        data = scale_sample(sample, self.standardize, robust=True)
-        return Quantile(data, 0.5, v, self.penalty_factor)
 
 
 class WLADLasso(LinearModel):
@@ -48,4 +42,11 @@ class WLADLasso(LinearModel):
     ['x1', 'x2', 'x3', 'x4']
     """
 
+    _title = "WLAD-LASSO"
     _Options = WLADLassoOptions
+
+    @classmethod
+    def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
+        distances = robust_distances(data.sample.X, data.sample.w)
+        v = 1 / np.maximum(distances.squared / max(distances.columns, 1), 1)
+        return QuantileSolver(data, QuantileLoss(0.5), v, options.penalty_factor)

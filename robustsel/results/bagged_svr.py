@@ -8,7 +8,7 @@ import pandas as pd
 from ..report import kernel_plots
 from ..report.canvas import Axes
 from ..report.summary import Table, table
-from ..tuning.bagging import BaggedFit
+from ..svr.bagging import BaggedFit
 from .svr import SVRResult
 
 

@@ -9,9 +9,10 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
+from ..core.folds import make_folds
 from ..design.build import Design, Overview, Rows
 from ..design.frames import Label
-from ..design.spec import Spec
+from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
 from ..inference.prediction import Calibration, calibrate
 from ..inference.refits import Refit, out_of_fold
@@ -20,8 +21,7 @@ from ..io.schema import SavedModel
 from ..report import row_plots
 from ..report.canvas import Axes, Figure
 from ..report.summary import Summary, Table, table
-from ..solvers.distances import Distances, robust_distances
-from ..tuning.folds import make_folds
+from ..robust.distances import Distances, robust_distances
 
 
 class Fit(Protocol):
@@ -53,20 +53,21 @@ class Result(ABC, Generic[F]):
 
     def __init__(
         self,
-        spec: Spec,
+        model: Any,  # the class, which refits
+        spec: DesignSpec,
         options: Any,
         fit: F,
         overview: Overview,
         rows: Rows | None,
         calibration: Calibration | None = None,
     ):
-        self._spec, self._options, self._fit = spec, options, fit
+        self._model, self._spec, self._options, self._fit = model, spec, options, fit
         self._overview, self._kept_rows, self._calibration = overview, rows, calibration
 
     @classmethod
-    def _of(cls, design: Design, options: Any, fit: F) -> "Result[F]":
+    def _of(cls, model: Any, design: Design, options: Any, fit: F) -> "Result[F]":
         overview = design.overview(int(fit.outliers.sum()))
-        return cls(design.spec, options, fit, overview, Rows(design.sample, design.index))
+        return cls(model, design.spec, options, fit, overview, Rows(design.sample, design.index))
 
     @property
     def selected(self) -> list[Label]:
@@ -211,13 +212,13 @@ class Result(ABC, Generic[F]):
             "Converged": "yes" if self.converged else "NO: a solver stopped at its iteration cap",
         }
         return Summary(
-            self._options.title, facts, [*tables, *self._worst_rows()], overview.notes + notes
+            self._model._title, facts, [*tables, *self._worst_rows()], overview.notes + notes
         )
 
     def __repr__(self) -> str:
         formula = self._spec.formula
         return (
-            f"<{self._options.title} {formula if len(formula) <= 40 else formula[:37] + '...'!r}: "
+            f"<{self._model._title} {formula if len(formula) <= 40 else formula[:37] + '...'!r}: "
             f"{len(self._fit.selected)} of {len(self._spec.labels)} columns, "
             f"{self._overview.flagged} of {self.nobs} rows flagged"
             f"{'' if self.converged else ', not converged'}>"
@@ -237,14 +238,14 @@ class Result(ABC, Generic[F]):
 
     @property
     def _refit(self) -> Refit:
-        return partial(self._options.refit, self._rows.sample, self._fit)
+        return partial(self._model._refit, self._rows.sample, self._options, self._fit)
 
     def _calibrated(self) -> Calibration:
         if self._calibration is None:
             sample, options = self._rows.sample, self._options
             folds = make_folds(options.cv, len(sample.y), options.seed)
             self._calibration = calibrate(
-                *out_of_fold(sample, self._refit, folds, options.work.map)
+                *out_of_fold(sample, self._refit, folds, options.executor.map)
             )
         return self._calibration
 

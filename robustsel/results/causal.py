@@ -4,7 +4,7 @@ from typing import Any
 
 from ..report.canvas import Axes
 from ..report.summary import Table
-from ..tuning.selection import CausalFit
+from ..selection.selectors import CausalFit
 from .selection import SelectionResult
 from .svr import SVRResult
 

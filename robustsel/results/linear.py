@@ -11,11 +11,11 @@ from ..exceptions import InputError, _number
 from ..inference.refits import halves, warn_unconverged
 from ..inference.splitting import aggregate, one_split
 from ..inference.stability import false_selections, frequencies
+from ..linear.tuning import LinearFit
 from ..report import path_plots, row_plots
 from ..report.canvas import Axes, Figure
 from ..report.summary import Table, table
-from ..solvers.self_paced import self_paced
-from ..tuning.lam import LinearFit
+from ..robust.self_paced import self_paced
 from .base import Result
 from .stability import StabilityResult
 
@@ -88,7 +88,7 @@ class LinearResult(Result[LinearFit]):
         if getattr(options, "quantile", 0.5) != 0.5:
             raise InputError("inference() refits the centre of the data, so it needs quantile=0.5.")
         split = partial(one_split, sample, self._refit, options.seed)
-        found = options.work.map(split, halves(len(sample.y), splits, options.seed), "splits")
+        found = options.executor.map(split, halves(len(sample.y), splits, options.seed), "splits")
         warn_unconverged(s.converged for s in found)
         values = aggregate(found, len(self._spec.labels), level)[not self._spec.intercept :]
         return pd.DataFrame(values, self._param_labels(), ["coef", "lwr", "upr", "pvalue"])
@@ -112,7 +112,7 @@ class LinearResult(Result[LinearFit]):
             _number("pairs", pairs, 1, whole=True),
         )
         sample, options = self._rows.sample, self._options
-        shares = frequencies(sample, self._refit, pairs, options.seed, options.work.map)
+        shares = frequencies(sample, self._refit, pairs, options.seed, options.executor.map)
         bound = false_selections(shares[(options.penalty_factor > 0) & sample.varying], threshold)
         return StabilityResult(
             pd.Series(shares, self._spec.labels, name="frequency"), threshold, bound
@@ -205,7 +205,7 @@ class LinearResult(Result[LinearFit]):
                 0, "At least half the rows lie exactly on the fit, so any other row is flagged."
             )
         return (
-            self._options.facts(fit),
+            self._model._facts(self._options, fit),
             [table("Selected coefficients, largest first", columns, most=16)],
             notes,
         )

@@ -6,11 +6,11 @@ import pandas as pd
 
 from ..design.build import Overview
 from ..design.frames import Label
-from ..design.spec import Spec
+from ..design.spec import DesignSpec
 from ..report.canvas import Axes
 from ..report.graph_plot import plot_neighbours
 from ..report.summary import Summary, Table, listing, table
-from ..tuning.selection import Selection
+from ..selection.selectors import Selection
 
 _TITLES = {"causal": "Causal", "blanket": "Blanket", "mrmr": "mRMR", "migs": "MIGS"}
 
@@ -18,7 +18,7 @@ _TITLES = {"causal": "Causal", "blanket": "Blanket", "mrmr": "mRMR", "migs": "MI
 class SelectionResult:
     """What `robustsel.select` found."""
 
-    def __init__(self, spec: Spec, selection: Selection, overview: Overview):
+    def __init__(self, spec: DesignSpec, selection: Selection, overview: Overview):
         self._spec, self._selection, self._overview = spec, selection, overview
 
     @property

@@ -11,7 +11,7 @@ from ..exceptions import InputError, _unknown
 from ..report import kernel_plots
 from ..report.canvas import Axes, Figure
 from ..report.summary import Table, listing
-from ..tuning.svr import MAX_TUNING_ROWS, KernelFit
+from ..svr.tuning import MAX_TUNING_ROWS, KernelFit
 from .base import Result
 
 K = TypeVar("K", bound=KernelFit)
@@ -23,8 +23,8 @@ class SVRResult(Result[K]):
     @property
     def hyperparameters(self) -> dict[str, float]:
         """``C``, ``gamma`` and ``epsilon``, in the units in which the options take them."""
-        setting = self._fit.tuned.setting
-        return {"C": setting.C, "gamma": setting.kernel.gamma, "epsilon": setting.epsilon}
+        params = self._fit.tuned.params
+        return {"C": params.C, "gamma": params.kernel.gamma, "epsilon": params.epsilon}
 
     @property
     def tuning(self) -> pd.DataFrame:
@@ -101,7 +101,7 @@ class SVRResult(Result[K]):
 
     def _describe(self) -> tuple[dict[str, Any], list[Table], list[str]]:
         fit, options = self._fit, self._options
-        kernel = fit.tuned.setting.kernel
+        kernel = fit.tuned.params.kernel
         shape = f", degree {kernel.degree}, coef0 {kernel.coef0:g}" if kernel.kind == "poly" else ""
         facts: dict[str, Any] = {
             "Kernel": (
@@ -114,7 +114,7 @@ class SVRResult(Result[K]):
             if name != "gamma" or kernel.kind != "linear":
                 facts[name] = f"{value:.4g} ({how})"
         facts["Inputs"] = listing(self.selected) or "none"
-        facts["Support vectors"] = f"{len(fit.machine.support):,}"
+        facts["Support vectors"] = f"{len(fit.predictor.support):,}"
         validated, notes = self._validated()
         return facts | validated, [], notes
 

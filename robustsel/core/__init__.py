@@ -1,0 +1,1 @@
+"""The sample, folds and parallel work, which every method uses."""

@@ -1,1 +1,0 @@
-"""Kernel independence tests and mutual information."""

@@ -1,0 +1,157 @@
+"""What every linear solver offers: fits along a path of lambdas, scored by a robust BIC."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from math import inf, log
+
+import numpy as np
+
+from ..robust.scales import OUTLIER_CUTOFF, m_scale
+from ..robust.standardize import StandardizedSample
+from .losses import Loss, SquaredLoss
+from .penalties import Penalty
+
+
+@dataclass(frozen=True)
+class PathPoint:
+    """The fit at one lambda, in the coordinates of the solver's scaled data."""
+
+    lam: float
+    intercept: float
+    coef: np.ndarray
+    variance: float  # the squared residual scale that BIC scores
+    rows: float  # the weight of the rows behind it
+    df: float
+    converged: bool
+    flat: bool  # the penalty is lost in the noise, so smaller lambdas add nothing
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The weight rule at one threshold, from which any row's weight can be recomputed."""
+
+    k: float
+    gamma: float
+    scale: float
+    intercept: float
+    coef: np.ndarray
+
+
+@dataclass(frozen=True)
+class FinalFit:
+    """The chosen point at full precision, with the weight and the standing of each row."""
+
+    point: PathPoint
+    weights: np.ndarray
+    outliers: np.ndarray
+    scale: float
+    cutoff: float
+    stages: tuple[Stage, ...] = ()
+
+
+class PathSolver(ABC):
+    """A method prepared on one sample."""
+
+    data: StandardizedSample
+    loss: Loss = SquaredLoss(cap=4)
+    per_decade = 20
+
+    @abstractmethod
+    def lambda_max(self, penalty: Penalty) -> float:
+        """The lambda from which every penalised slope is zero."""
+
+    @abstractmethod
+    def fit_path(self, penalty: Penalty, lams: Iterable[float]) -> Iterator[PathPoint]:
+        """Fit at each of the falling `lams`, with warm starts."""
+
+    @abstractmethod
+    def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
+        """Solve `point` to full precision, and judge the rows."""
+
+    @property
+    def unit(self) -> np.ndarray:
+        """Turns a point's coefficients into the ones that are penalised."""
+        return self.data.unit
+
+    def by_residual(
+        self, point: PathPoint, weights: np.ndarray, scale: float | None = None
+    ) -> FinalFit:
+        """Judge the rows by their residuals alone, against `scale` or else their M-scale."""
+        resid, w = self.data.resid(point.intercept, point.coef), self.data.sample.w
+        if scale is None:
+            scale = m_scale(resid, w, point.df + 1)
+        scale = max(scale, self.data.resolution)
+        return FinalFit(
+            point, weights, np.abs(resid) > OUTLIER_CUTOFF * scale, scale, OUTLIER_CUTOFF
+        )
+
+
+def bic(variance: float, rows: float, df: float, columns: int, shrunk: bool = False) -> float:
+    """An extended BIC, with a small-sample term that keeps it from the saturated model.
+
+    The price of choosing among `columns` rises to the full ``2 log(columns)`` as they reach the
+    number of rows. It is halved for `shrunk` slopes, which gain less from being chosen.
+    """
+    if df and rows - df <= 1:
+        return inf
+    rows = max(rows, 2.0)
+    choice = log(max(columns, 1))
+    price = log(rows) + (1 if shrunk else 2) * choice * min(choice / log(rows), 1)
+    return rows * log(variance) + (df * price * rows / (rows - df - 1) if df else 0)
+
+
+def score(point: PathPoint, penalty: Penalty) -> float:
+    return bic(
+        point.variance, point.rows, point.df, penalty.choices, penalty.kind in ("lasso", "group")
+    )
+
+
+def grid(solver: PathSolver, penalty: Penalty) -> list[float]:
+    """Ten decades of lambdas, from just above the largest."""
+    top = solver.lambda_max(penalty) * (1 + 1e-6)
+    decades = np.arange(10 * solver.per_decade) / solver.per_decade
+    return (top * 10**-decades).tolist() if top > 0 else [0.0]
+
+
+def default_path(solver: PathSolver, penalty: Penalty, brief: bool = False) -> Iterator[PathPoint]:
+    """Fit down the grid until the path flattens, or has far more terms than BIC's best.
+
+    A `brief` path is only for finding that best, and ends as soon as it is well past.
+    """
+    lams = grid(solver, penalty)
+    best, best_df, before = inf, 0.0, inf
+    p, free = len(penalty.factor), int(np.count_nonzero(penalty.factor == 0))
+    for point in solver.fit_path(penalty, lams):
+        yield point
+        if (value := score(point, penalty)) < best:
+            best, best_df = value, point.df
+        room = point.rows - 2 if p <= point.rows - 2 else (point.rows + free) / 2
+        if point.df > min(room, 2 * best_df + (20 if brief else 100)):
+            return
+        if point.flat and point.lam < lams[0] / 100:
+            return
+        if brief and point.df == p and point.variance > before * (1 - 1e-6):
+            return
+        before = point.variance
+
+
+def first_lowest(scores: np.ndarray) -> int:
+    """The first of the scores that tie for lowest, as the points of a concave penalty do."""
+    return int(np.argmax(scores <= scores.min() + 1e-3))
+
+
+def best_by_bic(solver: PathSolver, penalty: Penalty) -> PathPoint:
+    points = list(default_path(solver, penalty, brief=True))
+    return points[first_lowest(np.array([score(point, penalty) for point in points]))]
+
+
+def adaptive(solver: PathSolver, penalty: Penalty) -> Penalty:
+    """Divide each column's penalty by its size in a lasso at half of the lambda that BIC picks."""
+    lasso = replace(penalty, kind="lasso", l1_ratio=1.0)
+    lam = best_by_bic(solver, lasso).lam
+    *_, pilot = solver.fit_path(lasso, [lam, lam / 2])
+    size = np.abs(pilot.coef) * solver.unit * (penalty.factor > 0)
+    if not size.any():
+        return penalty
+    return replace(penalty, factor=penalty.factor / np.maximum(size / size.max(), 1e-3))

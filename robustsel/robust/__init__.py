@@ -1,0 +1,1 @@
+"""Scales, distances, starting subsets and row weights that outliers cannot bend."""

@@ -1,0 +1,89 @@
+"""Robust location and scale, under row weights."""
+
+import numpy as np
+
+from .._numba.quantiles import tall_quantile
+
+MAD_TO_SD = 1.482602218505602
+# A method that rejects no rows itself reports those beyond this many robust scales.
+OUTLIER_CUTOFF = 3.0
+_SORTED_ROWS = 5_000
+
+
+def quantile(values: np.ndarray, w: np.ndarray, q: float = 0.5) -> np.ndarray:
+    """The weighted `q` quantile of each column; midway between two values at a tie."""
+    if len(w) <= _SORTED_ROWS:
+        return _by_sorting(values, w, q)
+    columns, w = np.ascontiguousarray(np.atleast_2d(values.T)), np.ascontiguousarray(w)
+    scratch = np.empty((2, len(w)))
+    found = [tall_quantile(column, w, float(q), *scratch) for column in columns]
+    return np.reshape(found, values.shape[1:])
+
+
+def _by_sorting(values: np.ndarray, w: np.ndarray, q: float) -> np.ndarray:
+    if w.min() == w.max():
+        ordered = np.sort(values, axis=0)
+        position = q * len(w)
+        low, high = int(np.ceil(position - 1e-9)) - 1, int(position + 1e-9)
+        return ordered[max(low, 0)] / 2 + ordered[min(high, len(w) - 1)] / 2
+    order = np.argsort(values, axis=0)
+    share = np.cumsum(w[order], axis=0) / w.sum()
+    ends = [np.minimum((share < q + e).sum(axis=0), len(w) - 1) for e in (-1e-12, 1e-12)]
+    rows = np.take_along_axis(order, np.array(ends), axis=0)
+    return np.take_along_axis(values, rows, axis=0).mean(axis=0)
+
+
+def spread(deviations: np.ndarray, w: np.ndarray) -> np.ndarray:
+    """The MAD of each centred column, or for dummies and the like a robust stand-in for the sd.
+
+    The MAD collapses as one value nears half of a column, as zero does in a spline's basis.
+    """
+    size, total = np.abs(deviations), w.sum()
+    result = MAD_TO_SD * quantile(size, w)
+    for j in np.flatnonzero(w @ size > 2 * total * result):
+        values, which = np.unique(deviations[:, j], return_inverse=True)
+        share = np.bincount(which, w) / total
+        mode = share.argmax()
+        if share[mode] > 0.3:
+            away = np.abs(deviations[:, j] - values[mode])
+            typical = quantile(away[away > 0], w[away > 0])
+            capped = np.minimum(away / typical, 10)
+            result[j] = max(result[j], typical * np.sqrt(w @ capped**2 / total))
+    return result
+
+
+def mad(resid: np.ndarray, w: np.ndarray) -> float:
+    """The median absolute residual, as an estimate of a normal sd."""
+    return MAD_TO_SD * float(quantile(np.abs(resid), w))
+
+
+def m_scale(resid: np.ndarray, w: np.ndarray, fitted: float = 0) -> float:
+    """The bisquare M-estimate of scale with a breakdown point of 50%.
+
+    A fit can pass through as many rows as it has `fitted` parameters, so those do not count.
+    """
+    total = w.sum()
+    target = max(total - fitted, 1) / 2
+    scale = MAD_TO_SD * float(quantile(np.abs(resid), w, 1 - target / total))
+    for _ in range(50):
+        if scale == 0:
+            break
+        inside = 1 - np.minimum(np.abs(resid) / (1.5476 * scale), 1) ** 2
+        ratio = np.sqrt((total - w @ (inside * inside * inside)) / target)
+        scale *= ratio
+        if abs(ratio - 1) < 1e-4:
+            break
+    return float(scale)
+
+
+def tau_scale(resid: np.ndarray, w: np.ndarray, fitted: float) -> float:
+    """A root mean square with residuals capped at two M-scales: robust, and efficient."""
+    capped = np.minimum(np.abs(resid), 2 * m_scale(resid, w, fitted))
+    return float(np.sqrt(w @ capped**2 / w.sum()))
+
+
+def r_squared(y: np.ndarray, resid: np.ndarray, w: np.ndarray, centred: bool) -> float:
+    """The share of variance explained under `w`; NaN if there is none to explain."""
+    centre = w @ y / w.sum() if centred and w.any() else 0
+    total = (w * (y - centre)) @ (y - centre)
+    return float(1 - (w * resid) @ resid / total) if total > 1e-28 * centre**2 * w.sum() else np.nan

@@ -1,0 +1,1 @@
+"""Independence tests, the causal search, and rankings by mutual information."""

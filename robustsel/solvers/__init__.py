@@ -1,1 +1,0 @@
-"""Arrays in, small records out."""

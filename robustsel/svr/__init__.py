@@ -1,0 +1,1 @@
+"""Kernel matrices, the SMO driver, tuning and bagging."""

@@ -1,1 +1,0 @@
-"""Folds, parallel work, and the choice of tuning values. Knows no model."""
