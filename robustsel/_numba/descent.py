@@ -49,6 +49,7 @@ def descend(
     state: Array,
     gradient: Array,
     beta: Array,
+    turns: Array,
     l1: float,
     l2: float,
     screen: float,
@@ -59,15 +60,17 @@ def descend(
     """Minimise half the weighted mean square plus the penalty, in place, from `beta`.
 
     With `gram`, A is the centred Gram matrix and `state` is the gradient; otherwise `state` is
-    ``u * residual``. Columns whose last `gradient` is at most `screen` wait until the rest have
-    converged. A negative curvature is filled in when its column is first needed. MCP and SCAD
+    ``u * residual``. Columns are visited in the order of `turns`. Those whose last `gradient` is
+    at most `screen` wait until the rest have converged.
+
+    A negative curvature is filled in when its column is first needed. MCP and SCAD
     are majorised by their tangent at each update, so every update lowers the objective.
     """
     p, m = len(beta), len(state)
     working = np.empty(p, np.int64)
     waiting = np.empty(p, np.int64)
     size = rest = 0
-    for j in range(p):
+    for j in turns:
         if curvature[j] == 0.0:
             continue
         if beta[j] != 0.0 or abs(gradient[j]) > screen * factor[j] * unit[j]:
@@ -206,8 +209,9 @@ def concentrate(
     state, before, order = np.empty(n), np.empty(n), np.empty(n, np.int64)
     for i in range(n):
         order[i] = i
+    turns = np.empty(p, np.int64)
     for j in range(p):
-        gradient[j] = 0.0
+        gradient[j], turns[j] = 0.0, j
     loss, settled = 0.0, False
     for step in range(steps + 1):
         for i in range(n):
@@ -241,7 +245,7 @@ def concentrate(
             break
         level = l1 * np.sqrt(loss) if relative else l1
         settled = descend(
-            A, gram, u, centred, mean, curvature, unit, factor, state, gradient, beta,
+            A, gram, u, centred, mean, curvature, unit, factor, state, gradient, beta, turns,
             level, l2, level, shape, tol * loss, max_sweeps,
         )  # fmt: skip
     return loss

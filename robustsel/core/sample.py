@@ -12,9 +12,15 @@ class Sample:
 
     X: np.ndarray
     y: np.ndarray
-    w: np.ndarray  # positive; counts of repeats, or relative with a mean of one
+    w: np.ndarray  # positive; their sum is the number of rows that they are worth
     groups: np.ndarray  # the term of each column, in rising order
     intercept: bool
+    weight_type: str = "frequency"  # or "precision", "sampling", or "relative" if unknown
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many observations each row is."""
+        return self.w if self.weight_type == "frequency" else np.ones(len(self.w))
 
     def take(self, rows: np.ndarray) -> "Sample":
         return replace(self, X=take_rows(self.X, rows), y=self.y[rows], w=self.w[rows])

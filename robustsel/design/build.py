@@ -14,12 +14,13 @@ from ..core.sample import Sample
 from ..exceptions import DataWarning, InputError, _number, _unknown
 from ..report.summary import listing
 from .factors import Factor, learn
-from .frames import Label, as_frame, column_positions, holds_numbers, numbers, quoted, row_weights
+from .frames import Label, as_frame, column_positions, holds_numbers, numbers, quoted
 from .functions import capture
 from .layout import lay_out
 from .spec import DesignSpec, in_range, refuse_non_finite, take_column
 from .syntax import ALIAS, DOT, alias, aliased, rewrite
 from .terms import check_size, parse_terms
+from .weights import WEIGHT_TYPES, as_declared, row_weights
 
 MIN_ROWS = 3
 
@@ -29,12 +30,17 @@ class DataOptions:
     """The options that decide which rows and columns a design has."""
 
     sample_weight: Any = None
+    weight_type: str | None = None
     missing: str = "drop"
     max_cells: float = 5e8
 
     def __post_init__(self) -> None:
         if self.missing not in ("drop", "raise"):
             raise _unknown("value of missing", self.missing, ["drop", "raise"])
+        if self.weight_type is not None and self.weight_type not in WEIGHT_TYPES:
+            raise _unknown("weight_type", self.weight_type, WEIGHT_TYPES)
+        if self.weight_type and self.sample_weight is None:
+            raise InputError("weight_type says what sample_weight means, so it needs one.")
         if self.max_cells != inf:
             _number("max_cells", self.max_cells, 1)
 
@@ -47,6 +53,7 @@ class Overview:
     dropped: int
     flagged: int
     notes: list[str]
+    r_squared: float | None = None  # on all rows, kept here once the rows themselves are not
 
 
 @dataclass(frozen=True)
@@ -143,8 +150,9 @@ def build_design(
     X = spec.assemble(direct, [values for _, values, _ in learned])
     if spec.products or not finite:
         refuse_non_finite(X, spec.labels, index)
-    sample = Sample(X, y[:, 0].copy(), _as_counts(weights), spec.term_of, spec.intercept)
-    return Design(spec, sample, index, used, notes)
+    weights, weight_type, weight_notes = as_declared(weights, options.weight_type)
+    sample = Sample(X, y[:, 0].copy(), weights, spec.term_of, spec.intercept, weight_type)
+    return Design(spec, sample, index, used, notes + weight_notes)
 
 
 def _factor(
@@ -209,8 +217,3 @@ def _check_levels(factor: Factor, rows: int, implied: bool) -> None:
         raise InputError(message)
     if implied and count > 100:
         warnings.warn(message, DataWarning, stacklevel=5)
-
-
-def _as_counts(weights: np.ndarray) -> np.ndarray:
-    """Whole numbers count repeats. Other weights are relative, and are scaled to a mean of one."""
-    return weights.copy() if (weights == np.round(weights)).all() else weights / weights.mean()

@@ -130,25 +130,3 @@ def quoted(label: Label) -> str:
     """A column label as it is written in a formula."""
     text = str(label)
     return text if text.replace(".", "_").isidentifier() else "`" + text.replace("`", "``") + "`"
-
-
-def row_weights(weights: Any, index: pd.Index) -> np.ndarray:
-    """One float per row, NaN where missing. A Series is matched by its labels."""
-    if isinstance(weights, pd.Series) and not weights.index.equals(index):
-        if not (weights.index.is_unique and index.isin(weights.index).all()):
-            raise InputError("sample_weight's index does not match the data's; pass an array.")
-        weights = weights.reindex(index)
-    if np.shape(weights) != (len(index),):
-        raise InputError(
-            f"sample_weight must have one value for each of the {len(index)} rows, "
-            f"but has shape {np.shape(weights)}."
-        )
-    try:
-        values = pd.Series(weights).to_numpy(np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"sample_weight must be numeric: {error}") from error
-    if (values < 0).any() or np.isinf(values).any():
-        raise InputError("sample_weight must be finite and not negative.")
-    if not (values > 0).any():
-        raise InputError("sample_weight is zero or missing for every row.")
-    return values

@@ -8,8 +8,8 @@ from scipy.special import stdtr, stdtrit
 from ..core.parallel import SERIAL
 from ..core.sample import Sample
 from ..linear.awlasso import UnderWeights, learn_weights
+from ..linear.fit import LinearFit
 from ..linear.penalties import Penalty
-from ..linear.tuning import LinearFit
 from ..robust.self_paced import SCALED, normal_efficiency
 from ..robust.standardize import standardize_sample
 from .refits import Refit
@@ -28,16 +28,14 @@ class Split:
     converged: bool
 
 
-def one_split(
-    sample: Sample, refit: Refit, seed: int, halves: tuple[np.ndarray, np.ndarray]
-) -> Split:
+def one_split(sample: Sample, refit: Refit, halves: tuple[np.ndarray, np.ndarray]) -> Split:
     fit = refit(halves[0])
     columns = _screened(fit, most=len(halves[1]) // 3)
     data = standardize_sample(
         sample.columns(columns).take(halves[1]), standardize=True, robust=True
     )
     free = Penalty("lasso", np.zeros(len(columns)))
-    solver = UnderWeights(data, learn_weights(data, free.factor, SCALED, seed, SERIAL.track))
+    solver = UnderWeights(data, learn_weights(data, free.factor, SCALED, SERIAL.track))
     final = solver.finalize(free, next(solver.fit_path(free, [0.0])))
 
     lead, w = int(sample.intercept), data.sample.w * final.weights

@@ -17,7 +17,7 @@ from ..design.factors import Factor
 from ..design.spec import DesignSpec, Product
 from ..design.transforms import Transform
 from ..inference.prediction import Calibration
-from ..linear.tuning import LinearFit, Path, Stages
+from ..linear.fit import Choice, LinearFit, Path, Stages
 from ..selection.search import Separation
 from ..selection.selectors import CausalFit, Selection
 from ..svr.bagging import BaggedFit
@@ -73,10 +73,13 @@ RECORDS = {
         method=str, options=dict, design="design", overview="overview", calibration="calibration",
         fit=("linear_fit", "svr_fit", "bagged_fit", "causal_fit"), rows="rows"),
         attributes={"design": "spec"}),
-    "overview": Record(Overview, dict(used=int, dropped=int, flagged=int, notes=list)),
+    "overview": Record(Overview, dict(
+        used=int, dropped=int, flagged=int, notes=list, r_squared=Added(Number, None))),
     "calibration": Record(Calibration, dict(centre=Number, distances=Array, counts=Array)),
     "rows": Record(Rows, dict(sample="sample", index=pd.Index)),
-    "sample": Record(Sample, dict(X=Array, y=Array, w=Array, groups=Array, intercept=bool)),
+    "sample": Record(Sample, dict(
+        X=Array, y=Array, w=Array, groups=Array, intercept=bool,
+        weight_type=Added(str, "frequency"))),
 
     "design": Record(DesignSpec, dict(
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
@@ -90,10 +93,13 @@ RECORDS = {
 
     "linear_fit": Record(LinearFit, dict(
         intercept=Number, coef=Array, lam=Number, scale=Number, cutoff=Number, r_squared=Number,
-        converged=bool, exact=bool, path="path", stages="stages", weights=Array, outliers=Array)),
+        converged=bool, exact=bool, path="path", stages="stages", weights=Array, outliers=Array,
+        choice=Added("choice", None), noise=Added(list, None), rival=Added(int, 0))),
+    "choice": Record(Choice, dict(
+        penalty=str, dense=bool, gain=Number, sparse_columns=int, dense_columns=int)),
     "path": Record(Path, dict(
         lams=Array, columns=Array, intercepts=Array, slopes=Array, unit=Array, bic=Array,
-        cv=Array | None, cv_se=Array | None)),
+        cv=Array | None, cv_se=Array | None, aicc=Added(Array, None))),
     "stages": Record(Stages, dict(
         k=Array, gamma=Number, scales=Array, columns=Array, intercepts=Array, slopes=Array)),
 

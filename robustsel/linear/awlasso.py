@@ -1,4 +1,4 @@
-"""AWLASSO's scaled schedule: row weights learned from a high-breakdown start, free of units."""
+"""AWLASSO's default schedule. `learn_weights` follows the steps in vignettes/methods.md."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -6,58 +6,227 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.parallel import Progress
-from ..robust.scales import m_scale, quantile
-from ..robust.self_paced import Schedule, normal_variance, self_paced
+from ..robust.far_rows import FarRows
+from ..robust.levels import lost_levels
+from ..robust.noise import SHAPE_ROWS, Noise
+from ..robust.scales import commonest
+from ..robust.self_paced import Schedule, self_paced
+from ..robust.skew import Straightener
 from ..robust.standardize import StandardizedSample
-from ..robust.starts import outlyingness, screen, subsample
+from ..robust.starts import by_relevance, spread_rows, subsample
+from .awlasso_rows import Judge, Judgement, RowData, Rule
+from .awlasso_start import best_starts, weights_at
+from .held_out import Basis
 from .least_squares import LeastSquares
-from .path import FinalFit, PathPoint, PathSolver, Stage, best_by_bic, bic
+from .path import FinalFit, PathPoint, PathSolver, Stage
 from .penalties import Penalty
-from .trimmed import TrimmedFit, search_trimmed_fits
 
-MAX_UPDATES = 200
-_MAX_SELECTIONS = 8
-# The scale comes from rows well inside the last threshold, or near outliers would creep in.
-_SCALE_K, _SCALE_GAMMA = 1 / 2.75, 10.0
+REJECTION_PRICE = 0.7  # in log likelihood, for each row
+HEAD_START = 1.5  # in log likelihood, for the fit from the most robust start
+CLOSE_CALL = 3.0  # in log likelihood
+# The rise in the central rows' error that far rows may cause: any, and a foreign group.
+HARM, FOREIGN_HARM = 1.05, 1.02
+LEAST_SPAN = 20.0  # errors spread over at least this many scales
+TIED_SHARE = 0.4
+_JUDGED_ROWS, _SHRUNK_COLUMNS, _BLOCK_CELLS = 4_000, 1_000, 1 << 19
 
 
 @dataclass(frozen=True)
 class Learned:
-    """Where the alternation between slopes and weights came to rest."""
-
-    point: PathPoint
     v: np.ndarray
-    stages: tuple[Stage, ...]
-    solver: LeastSquares | None = None  # on all columns, under v
+    stages: list[Stage]
+    noise: Noise
+    cutoff: float
+    rival: int  # the rows that a nearly as likely answer would judge differently
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """Turns rows of the sample into what the judge sees."""
+
+    data: StandardizedSample
+    basis: Basis
+    far_rows: FarRows
+    span: float
+    log_weight: np.ndarray
+    response: Straightener | None = None
+
+    def __call__(self, rows: np.ndarray) -> RowData:
+        part, every = self.data.sample.take(rows), len(rows) == len(self.log_weight)
+        y, log_slope = part.y, np.zeros(len(rows))
+        if self.response:
+            y, log_slope = (
+                self.response(y[:, None])[:, 0],
+                self.response.log_slope(y[:, None])[:, 0],
+            )
+        # Errors are flat over the span, and thin out beyond it without ever being ruled out.
+        log_error = -np.log(np.maximum(self.span, 2 * np.abs(part.y)))
+        A, far = self.basis(part.X, rotate=every), self.far_rows(part.X)
+        return RowData(A, y, log_slope, log_error, part.counts, self.log_weight[rows], *far)
 
 
 def learn_weights(
-    data: StandardizedSample, factor: np.ndarray, schedule: Schedule, seed: int, progress: Progress
+    data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> Learned:
-    """Steps 1 to 4 of vignettes/methods.md. `UnderWeights` is step 5."""
-    rng, pilot = np.random.default_rng(seed), Penalty("mcp", (factor > 0).astype(float))
+    """Steps 1 to 4. `UnderWeights` is step 5."""
+    sample = data.sample
+    value, share = commonest(sample.y, sample.counts)
+    if share > TIED_SHARE and (1 - share) * sample.counts.sum() >= 10:
+        # A fit through the tied rows would be exact, and would call all the others errors.
+        others, v = np.flatnonzero(sample.y != value), np.ones(len(sample.y))
+        learned = _learn(replace(data, sample=sample.take(others)), factor, schedule, progress)
+        v[others] = learned.v
+        return replace(learned, v=v, cutoff=np.inf)
+    return _learn(data, factor, schedule, progress)
+
+
+def _learn(
+    data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
+) -> Learned:
     # The weights must not depend on the columns' units, whatever is penalised in the end.
     data = replace(data, standardize=True)
-    part = subsample(data, rng)
-    measures = outlyingness(part.sample)
-    columns = screen(part.sample, measures, factor == 0)
-    part, narrow = part.columns(columns), pilot.columns(columns)
+    rows = spread_rows(data.sample, _JUDGED_ROWS)
+    part = replace(data, sample=data.sample.take(rows))
 
-    found: dict[bytes, Learned] = {}
-    for start in progress(_search(part, narrow, measures, rng), "starts"):  # 1. Search
-        v = _first_weights(part, start, schedule)
-        first = best_by_bic(LeastSquares(part, v), narrow)  # 2. Select
-        # Skip duplicate starts: the same columns and outliers give the same final fit.
-        far = np.abs(part.resid(first.intercept, first.coef)) > 5 * np.sqrt(first.variance)
-        if (key := np.packbits(np.r_[first.coef != 0, far]).tobytes()) not in found:
-            found[key] = _settle(part, narrow, schedule, v, first)  # 3. Raise the threshold
-    best = min(found.values(), key=lambda c: _merit(part, pilot, c))  # 4. Compare
+    # 1. Search, and 2. raise the threshold: sparse fits that resist any outliers.
+    starts = best_starts(subsample(part), factor, schedule, progress)
+    first_rows = [weights_at(part, stages[-1]) > 0 for stages in starts]
 
-    coef = np.zeros(len(factor))
-    coef[columns] = best.point.coef
-    resid = data.resid(best.point.intercept, coef)
-    v = _weights(resid / best.stages[-1].scale, schedule.k_end, schedule)
-    return _with_rare_levels(data, pilot, schedule, _settle(data, pilot, schedule, v))
+    # 3. Learn the noise, from each of those fits and from one that leaves no central row out.
+    recipe, judge = _prepare(data, rows, factor, starts, first_rows[0], schedule)
+    first_rows.append(judge.by_huber(~judge.data.far))
+    distinct = {(kept & ~judge.data.far).tobytes(): kept for kept in first_rows}.values()
+    candidates = [judge.settle(kept, guarded=True) for kept in progress(distinct, "noise")]
+
+    # 4. Compare them on the central rows. Then give a long tail and far rows a second hearing.
+    best, rival = _likeliest(judge.data, candidates)
+    if found := _on_a_log_scale(recipe, rows, judge, best):
+        recipe, judge, best = found
+    best = _with_far_rows(recipe, judge, best)
+
+    resid, score, limit = _on_all_rows(recipe, rows, best)
+    noise, v = best.rule.noise, _weights(score, limit, best.rule, schedule)
+    v[lost_levels(data.sample, resid / noise.scale, v > 0)] = 1
+    plain = not (noise.traits or recipe.response)
+    cutoff = float(np.quantile(best.limit, 0.25)) if plain else np.inf
+    noise = replace(noise, traits=noise.traits + ("on a log scale",) * bool(recipe.response))
+    return Learned(v, starts[0], noise, cutoff, round(rival * len(v) / len(rows)))
+
+
+def _prepare(
+    data: StandardizedSample,
+    rows: np.ndarray,
+    factor: np.ndarray,
+    starts: list[list[Stage]],
+    kept: np.ndarray,
+    schedule: Schedule,
+) -> tuple[_Recipe, Judge]:
+    sample, part = data.sample, data.sample.take(rows)
+    X, y, w = part.X, part.y, part.counts
+    far_rows = FarRows.of(X, w, kept)
+    central = w * ~far_rows(X)[0]
+    free = np.any([factor == 0, *(stages[-1].coef != 0 for stages in starts)], axis=0)
+    chosen, others = np.flatnonzero(free), np.flatnonzero(~free)
+    if min(len(sample.y), len(others)) > _SHRUNK_COLUMNS:
+        others = others[by_relevance(part.columns(others))[:_SHRUNK_COLUMNS]]
+    curved = far_rows.far.columns[: None if w.sum() >= SHAPE_ROWS else 0]
+    curved = curved if 2 * len(factor) < w.sum() else np.intersect1d(curved, chosen)
+    basis = Basis(int(sample.intercept), chosen, others, Straightener.of(X, central, curved))
+
+    reach = 30 * np.ptp(y[kept])  # a missing-value code would otherwise dilute all other errors
+    span = np.ptp(np.clip(sample.y, y[kept].min() - reach, y[kept].max() + reach))
+    span = max(span, LEAST_SPAN * starts[0][-1].scale)
+    log_weight = np.log(sample.w) * (sample.weight_type in ("precision", "relative"))
+    recipe = _Recipe(
+        data, basis.scaled_on(X, central), far_rows, span,
+        log_weight - log_weight.mean(),
+    )  # fmt: skip
+    power, limit = float(sample.weight_type == "precision"), schedule.fixed_limit
+    return recipe, Judge(recipe(rows), basis.free, data.resolution, power, limit)
+
+
+def _merit(data: RowData, candidate: Judgement) -> float:
+    """A BIC on the central rows alone: a fit can always bend to far rows that agree."""
+    w = data.counts * ~data.far
+    loglik = w @ (candidate.loglik - REJECTION_PRICE * ~candidate.kept)
+    return float(loglik - candidate.rule.noise.parameters / 2 * np.log(w.sum()))
+
+
+def _likeliest(data: RowData, candidates: list[Judgement]) -> tuple[Judgement, float]:
+    """The best candidate, and how many rows one that is nearly as good judges differently."""
+    merits = np.array([_merit(data, candidate) for candidate in candidates])
+    merits[0] += HEAD_START
+    best = candidates[merits.argmax()]
+    close = [c for c, merit in zip(candidates, merits) if merit > merits.max() - CLOSE_CALL]
+    return best, max(float(np.sum(best.kept != c.kept)) for c in close)
+
+
+def _on_a_log_scale(
+    recipe: _Recipe, rows: np.ndarray, judge: Judge, best: Judgement
+) -> tuple[_Recipe, Judge, Judgement] | None:
+    """Judge a skewed response by its logarithm, if that explains most of the rejected rows."""
+    y, w = judge.data.y, judge.data.counts
+    if (
+        best.kept.all()
+        or not (best.rule.noise.traits and recipe.basis.lead)
+        or w.sum() < SHAPE_ROWS
+    ):
+        return None
+    response = Straightener.of(y[:, None], w * best.kept, np.arange(1))
+    if not len(response.columns):
+        return None
+    recipe = replace(recipe, response=response)
+    judge = replace(judge, data=recipe(rows), resolution=1e-7)
+    other = judge.settle(best.kept, guarded=True)
+    wins = 2 * w @ ~other.kept < w @ ~best.kept and _merit(judge.data, other) > _merit(
+        judge.data, best
+    )
+    return (recipe, judge, other) if wins else None
+
+
+def _with_far_rows(recipe: _Recipe, judge: Judge, best: Judgement) -> Judgement:
+    """Let far rows into the fit, unless that harms its predictions of the central ones."""
+    far = judge.data.far
+    if best.kept.all() or not far.any():
+        return best
+    start = np.where(far, judge.by_huber(np.ones(len(far), bool)), best.kept)
+    full, power = judge.settle(start, guarded=False), np.clip(best.rule.noise.weight_power, 0, 1)
+    foreign = best.rule.foreign or np.mean(best.kept[far]) < 0.5
+    if not foreign and _merit(judge.data, full) > _merit(judge.data, best):
+        return full
+    if foreign:
+        # A curve or a ridge on very many columns could absorb such a group, but not the final fit.
+        width = judge.free + len(recipe.basis.others)
+        straight = judge.data.A[:, : width if 2 * width < len(far) else judge.free]
+        judge = replace(judge, data=replace(judge.data, A=straight))
+    shared = judge.data.counts * (~far & best.kept & full.kept)
+    errors = [shared @ judge.fit(c.kept * 1.0, power)[1] ** 2 for c in (full, best)]
+    return full if errors[0] < (FOREIGN_HARM if foreign else HARM) ** 2 * errors[1] else best
+
+
+def _on_all_rows(recipe: _Recipe, rows: np.ndarray, best: Judgement) -> np.ndarray:
+    """Every row's residual, score and limit: those of `rows`, and by the same rule the rest."""
+    n, p = recipe.data.sample.X.shape
+    found, rest, rule = np.empty((3, n)), np.delete(np.arange(n), rows), best.rule
+    found[:, rows] = best.resid, best.score, best.limit
+    height = max(_BLOCK_CELLS // max(p, 1), 256)
+    for start in range(0, len(rest), height):
+        block = recipe(rest[start : start + height])
+        resid, leverage = rule.ridge.held_out(block.A, block.y, 0.0)
+        judged = rule.judge(block, resid, rule.residuals(block, resid, leverage))
+        found[:, rest[start : start + height]] = resid, *judged
+    return found
+
+
+def _weights(score: np.ndarray, limit: np.ndarray, rule: Rule, schedule: Schedule) -> np.ndarray:
+    limit = np.maximum(limit, 2 * score.min())  # however low the user's is, the best row stays
+    v = self_paced(score, 1 / limit, schedule.gamma)
+    if schedule.fixed_ramp or not rule.noise.traits:
+        return v
+    if rule.noise.symmetric:
+        return v * np.minimum(1.5 * rule.noise.tail_weights(score), 1)
+    # The long side of a skewed response carries its mean, so any discount would bias the fit.
+    return (v > 0) * 1.0
 
 
 class UnderWeights(PathSolver):
@@ -67,12 +236,19 @@ class UnderWeights(PathSolver):
     """
 
     def __init__(self, data: StandardizedSample, learned: Learned):
-        self.data, self.learned = data, learned
-        self.weighted = (data.standardize and learned.solver) or LeastSquares(data, learned.v)
+        self.data, self.learned, w, share = data, learned, data.sample.w, 1.0
+        if data.sample.weight_type == "relative":
+            # Uneven weights are worth fewer rows, unless they are the inverse variances.
+            variance = w ** -np.clip(learned.noise.weight_power, 0, 1)
+            share = float(w @ variance / (w**2 @ variance))
+        self.weighted = LeastSquares(data, share * learned.v)
 
     @property
     def unit(self) -> np.ndarray:
         return self.weighted.unit
+
+    def t_ratios(self, point: PathPoint) -> np.ndarray:
+        return self.weighted.t_ratios(point)
 
     def lambda_max(self, penalty: Penalty) -> float:
         return self.weighted.lambda_max(penalty)
@@ -81,139 +257,11 @@ class UnderWeights(PathSolver):
         return self.weighted.fit_path(penalty, lams)
 
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
-        learned, last = self.learned, self.learned.stages[-1]
-        point = self.weighted.solve(penalty, point.lam, point.coef)
-        point = replace(point, converged=point.converged and learned.point.converged)
-        scale = last.scale * (point.variance / learned.point.variance) ** 0.5
-        return FinalFit(point, learned.v, learned.v == 0, scale, 1 / last.k, learned.stages)
-
-
-def _search(
-    data: StandardizedSample, pilot: Penalty, measures: list[np.ndarray], rng: np.random.Generator
-) -> Iterator[TrimmedFit]:
-    """Trimmed fits to half the rows, which resist most, and to 75%, which learn more."""
-    total, p = data.sample.w.sum(), len(data.divisor)
-    half = min(np.ceil(total + _allowance(p, total) + 1) / 2, total)
-    for keep in sorted({half, max(0.75 * total, half)}):
-        yield from search_trimmed_fits(data, pilot.factor, measures, float(keep), rng, keep > half)
-
-
-def _allowance(parameters: float, rows: float) -> float:
-    """How many rows to discount as fitted for free. Each one lowers the breakdown point."""
-    return min(parameters, rows / 4, max(rows / 10, 7))
-
-
-def _first_weights(data: StandardizedSample, start: TrimmedFit, schedule: Schedule) -> np.ndarray:
-    w, df = data.sample.w, int(np.count_nonzero(start.coef))
-    scale = max(m_scale(start.resid, w, _allowance(df, w.sum()) + 1), data.resolution)
-    return _weights(start.resid / scale, schedule.k0, schedule)
-
-
-def _weights(standardised: np.ndarray, k: float, schedule: Schedule) -> np.ndarray:
-    # However low a schedule starts, the best-fitting row stays in.
-    k = min(k, 0.5 / max(np.abs(standardised).min(), 1e-150))
-    return self_paced(standardised, k, schedule.gamma)
-
-
-def _settle(
-    data: StandardizedSample,
-    pilot: Penalty,
-    schedule: Schedule,
-    v: np.ndarray,
-    first: PathPoint | None = None,
-) -> Learned:
-    """Choose columns under the weights and raise the threshold on them, until the two agree."""
-    chosen, supports = first or best_by_bic(LeastSquares(data, v), pilot), []
-    for _ in range(_MAX_SELECTIONS):
-        supports.append(np.flatnonzero(chosen.coef).tolist())
-        learned = _raise_threshold(data, pilot, schedule, chosen, v)
-        v, solver = learned.v, LeastSquares(data, learned.v)
-        chosen = best_by_bic(solver, pilot)
-        if np.flatnonzero(chosen.coef).tolist() in supports:
-            break
-    return replace(learned, solver=solver)
-
-
-def _raise_threshold(
-    data: StandardizedSample, pilot: Penalty, schedule: Schedule, point: PathPoint, v: np.ndarray
-) -> Learned:
-    """Alternate weights and slopes on the columns in `point`, as k falls and then at k_end.
-
-    MCP leaves the chosen slopes all but unshrunk, so they are refitted without it: at the
-    chosen lambda, a small change of weights could tip one of them to zero.
-    """
-    p, support = len(point.coef), np.flatnonzero(point.coef)
-    narrow, penalty = data.columns(support), pilot.columns(support)
-    point = LeastSquares(narrow, v).solve(penalty, 0.0, point.coef[support])
-    scale, stages, ks = point.variance**0.5, dict[float, Stage](), schedule.above_end()
-    for turn, k in enumerate(ks + [schedule.k_end] * MAX_UPDATES, -len(ks)):
-        resid, before = narrow.resid(point.intercept, point.coef), scale
-        # Scale and weights can chase each other in a cycle; under a fixed scale they cannot.
-        if turn < MAX_UPDATES // 4:
-            scale = _rescale(data, resid, scale, point.df)
-        v, last = _weights(resid / scale, k, schedule), v
-        settled = bool(k in stages and max(np.abs(v - last).max(), abs(scale / before - 1)) < 1e-4)
-        coef = np.zeros(p)
-        coef[support] = point.coef
-        stages[k] = Stage(k, schedule.gamma, scale, point.intercept, coef)
-        if settled:
-            break
-        point = LeastSquares(narrow, v).solve(penalty, 0.0, point.coef)
-    return Learned(replace(point, coef=coef, converged=settled), v, tuple(stages.values()))
-
-
-def _rescale(data: StandardizedSample, resid: np.ndarray, scale: float, df: float) -> float:
-    kept = data.sample.w * self_paced(resid / scale, _SCALE_K, _SCALE_GAMMA)
-    variance = (kept * resid) @ resid / max(kept.sum() - df - data.sample.intercept, 1)
-    return max(float(variance / normal_variance(_SCALE_K, _SCALE_GAMMA)) ** 0.5, data.resolution)
-
-
-def _merit(data: StandardizedSample, pilot: Penalty, learned: Learned) -> float:
-    """Candidates keep different rows, so compare them mainly by a scale of all rows.
-
-    Near 50% outliers that scale is noisy, and the kept rows' own scale steadies it. A small
-    price on the first rejections stops a lucky tight half of a small sample from winning.
-    """
-    point, w = learned.point, data.sample.w
-    overall = max(m_scale(data.resid(point.intercept, point.coef), w), data.resolution)
-    scale = overall ** (2 / 3) * learned.stages[-1].scale ** (1 / 3)
-    rejected = float(w @ (learned.v == 0))
-    return bic(scale**2, w.sum(), point.df, pilot.choices) + 4 * min(rejected, 8)
-
-
-def _with_rare_levels(
-    data: StandardizedSample, pilot: Penalty, schedule: Schedule, learned: Learned
-) -> Learned:
-    """Try again with any level whose rows were rejected together, but agree with each other.
-
-    A trimmed start drops a rare level with a large effect, and its dummy is then constant.
-    """
-    point, w = learned.point, data.sample.w
-    resid, v = data.resid(point.intercept, point.coef), learned.v.copy()
-    for rows in _rejected_levels(data, learned.v == 0):
-        own = (resid[rows] - quantile(resid[rows], w[rows])) / learned.stages[-1].scale
-        agreeing = self_paced(own, schedule.k0, schedule.gamma)
-        if w[rows] @ agreeing >= max(w[rows].sum() / 2, 2.5):
-            v[rows] = agreeing
-    if np.array_equal(v, learned.v):
-        return learned
-    return min(learned, _settle(data, pilot, schedule, v), key=lambda c: _merit(data, pilot, c))
-
-
-def _rejected_levels(data: StandardizedSample, rejected: np.ndarray) -> Iterator[np.ndarray]:
-    """The rows of each level, of a factor or a two-valued column, that is mostly rejected."""
-    X, w = data.sample.X, data.sample.w
-    if not rejected.any():
-        return
-    probe = np.sort(X[:: max(len(X) // 50, 1)], axis=0)
-    discrete = np.count_nonzero(np.diff(probe, axis=0), axis=0) <= 2
-    for term in np.unique(data.sample.groups[discrete]):
-        columns = np.flatnonzero(data.sample.groups == term)
-        if discrete[columns].all():
-            # Irrational multipliers give each combination of values its own code.
-            level = np.unique(
-                X[:, columns] @ np.log(np.arange(len(columns)) + np.pi), return_inverse=True
-            )[1]
-            lost = np.bincount(level, w * rejected)
-            for k in np.flatnonzero((2 * lost > np.bincount(level, w)) & (lost > 2)):
-                yield np.flatnonzero(level == k)
+        learned, point = self.learned, self.weighted.solve(penalty, point.lam, point.coef)
+        spare = max(point.rows - point.df - self.data.sample.intercept, 1)
+        scale = (point.variance * max(point.rows / spare, 1)) ** 0.5
+        scale = self.data.resolution if point.variance <= self.weighted.least_variance else scale
+        return FinalFit(
+            point, learned.v, learned.v == 0, scale, learned.cutoff, tuple(learned.stages),
+            list(learned.noise.traits), learned.rival,
+        )  # fmt: skip

@@ -1,8 +1,10 @@
 """Penalised least squares under fixed row weights."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
+from scipy.linalg.lapack import dpstrf
 
 from .._numba.descent import all_moments, descend
 from ..core.sample import linear_part
@@ -15,7 +17,7 @@ from .penalties import Penalty
 _GRAM_COLUMNS = 1_000
 _BLOCK_CELLS = 1 << 18
 # The largest squared change of the fit in a sweep, relative to the residual variance.
-_PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-9, 1e-18
+_ROUGH_TOLERANCE, _PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-5, 1e-9, 1e-18
 MAX_ROUNDS = 200
 
 
@@ -23,23 +25,28 @@ class LeastSquares(PathSolver):
     """Minimises ``sum(w v r^2) / (2 sum(w v))`` plus a penalty.
 
     If the data is to be standardised, that is done under these weights, unless `unit` fixes the
-    scale on which each coefficient is penalised.
+    scale on which each coefficient is penalised. A `rough` path only serves to pick columns.
     """
 
     loss = SquaredLoss()
 
     def __init__(
-        self, data: StandardizedSample, v: np.ndarray | None = None, unit: np.ndarray | None = None
+        self,
+        data: StandardizedSample,
+        v: np.ndarray | None = None,
+        unit: np.ndarray | None = None,
+        rough: bool = False,
     ):
         sample = data.sample
         X, p = sample.X, sample.X.shape[1]
-        self.data = data
+        self.data, self.rough, self.per_decade = data, rough, 8 if rough else self.per_decade
         weights = sample.w if v is None else sample.w * v
         self.rows = float(weights.sum())
         self.u = weights / self.rows
         self.y_mean = float(self.u @ sample.y) if sample.intercept else 0.0
         self.y = sample.y - self.y_mean
         self.null = float((self.u * self.y) @ self.y)
+        self.least_variance = max(1e-13 * self.null, data.resolution**2)  # below it is rounding
         self.mean, self.curvature = np.empty(p), np.empty(p)
         self.A = np.ascontiguousarray(X.T)
         all_moments(self.A, self.u, sample.intercept, self.mean, self.curvature)
@@ -55,10 +62,35 @@ class LeastSquares(PathSolver):
             unit = np.sqrt(self.curvature) if data.standardize else data.unit
         self._unit = np.where(unit > 0, unit, 1.0)
         self._spectrum = (b"", np.empty(0))
+        # A concave penalty has local optima, and the order of the user's columns must not pick one.
+        self.order = np.argsort(
+            -np.abs(self.cross) / np.sqrt(self.curvature + 1e-300), kind="stable"
+        )
 
     @property
     def unit(self) -> np.ndarray:
         return self._unit
+
+    @cached_property
+    def independence(self) -> float:
+        """The smallest share of a column's sd that the others leave unexplained, short of none.
+
+        Nearly collinear columns can matter together while each has only a tiny gradient.
+        """
+        live = np.flatnonzero(self.curvature > 0)
+        if self.rough or not (self.gram and len(live)):
+            return 1.0
+        sd = np.sqrt(self.curvature[live])
+        factor, _, rank, _ = dpstrf(self._active_gram(live) / np.outer(sd, sd), tol=1e-13)
+        return float(factor[rank - 1, rank - 1])
+
+    def t_ratios(self, point: PathPoint) -> np.ndarray:
+        """Each slope of `point` over its standard error, as if its columns had been given."""
+        active, ratios = np.flatnonzero(point.coef), np.zeros(len(point.coef))
+        inverse = damped_solve(self._active_gram(active), np.eye(len(active)))
+        variance = np.abs(inverse.diagonal()) * point.variance / max(point.rows - point.df - 1, 1)
+        ratios[active] = point.coef[active] / np.sqrt(variance)
+        return ratios
 
     def _gram(self, X: np.ndarray, mean: np.ndarray) -> np.ndarray:
         gram, root = np.zeros((len(mean), len(mean))), np.sqrt(self.u)[:, None]
@@ -87,14 +119,14 @@ class LeastSquares(PathSolver):
             variance = self.null - beta @ (self.cross + state)
         else:
             variance = state @ (state * self.inverse_u)
-        return max(float(variance), 1e-13 * self.null, self.data.resolution**2)
+        return max(float(variance), self.least_variance)
 
     def _start(self, penalty: Penalty) -> np.ndarray:
         """Least squares on the unpenalised columns."""
         beta = np.zeros(len(self.mean))
         free = np.flatnonzero((penalty.factor == 0) & (self.curvature > 0))
         if len(free):
-            beta[free] = _damped_solve(self._active_gram(free), self.cross[free])
+            beta[free] = damped_solve(self._active_gram(free), self.cross[free])
         return beta
 
     def lambda_max(self, penalty: Penalty) -> float:
@@ -112,13 +144,17 @@ class LeastSquares(PathSolver):
         gradient = self._gradient(state)
         variance, before = self._variance(beta, state), 0.0
         held = (penalty.factor > 0) & (self.curvature > 0)
-        # Lambda is measured against the gradient that noise alone gives the weakest column.
+        # Lambda is measured against the gradient that noise alone gives the weakest direction.
         weakest = np.min(
             np.sqrt(self.curvature[held]) / (self.unit * penalty.factor)[held], initial=np.inf
         )
+        weakest *= self.independence
+        tolerance = min(
+            _ROUGH_TOLERANCE if self.rough else _PATH_TOLERANCE, 1e-4 * self.independence**2
+        )
         for lam in lams:
             screen = penalty.l1_ratio * (max(2 * lam - before, lam / 2) if before else lam)
-            tol = _PATH_TOLERANCE * variance
+            tol = tolerance * variance
             converged = self._minimise(penalty, lam, screen, tol, beta, state, gradient)
             point = self._point(penalty, lam, beta, state, converged, float(weakest))
             variance, before = point.variance, lam
@@ -187,7 +223,7 @@ class LeastSquares(PathSolver):
             sweeps = int(min(max(size, 100), 2e9 // ((size + 1) * len(state) + 1) + 3))
             if descend(
                 self.A, self.gram, self.u, self.data.sample.intercept, self.mean, self.curvature,
-                self.unit, penalty.factor, state, gradient, beta,
+                self.unit, penalty.factor, state, gradient, beta, self.order,
                 l1, l2, float(screen), penalty.shape, float(tol), sweeps,
             ):  # fmt: skip
                 return True
@@ -231,8 +267,8 @@ class LeastSquares(PathSolver):
         slope = state[active] if self.gram else self.A[active] @ state
         slope = slope - ridge * b - threshold * np.sign(b)
         live = np.arange(len(b))
-        for _ in range(10):
-            move = _damped_solve(hessian[np.ix_(live, live)], slope[live])
+        for _ in range(40):
+            move = damped_solve(hessian[np.ix_(live, live)], slope[live])
             # Stop where the first penalised coefficient reaches zero, and go on without it.
             crossing = np.where(threshold[live] > 0, -move / b[live], 0)
             first = int(crossing.argmax())
@@ -249,6 +285,6 @@ class LeastSquares(PathSolver):
         state[:] = self._state(beta)
 
 
-def _damped_solve(hessian: np.ndarray, slope: np.ndarray) -> np.ndarray:
+def damped_solve(hessian: np.ndarray, slope: np.ndarray) -> np.ndarray:
     """The Newton step, damped just enough to exist when columns are collinear."""
-    return np.linalg.solve(hessian + np.diag(1e-12 * np.diag(hessian)), slope)
+    return np.linalg.solve(hessian + np.diag(1e-12 * np.diag(hessian) + 1e-300), slope)

@@ -1,14 +1,15 @@
 """What every linear solver offers: fits along a path of lambdas, scored by a robust BIC."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from math import inf, log
+from math import inf
 
 import numpy as np
 
-from ..robust.scales import OUTLIER_CUTOFF, m_scale
+from ..robust.scales import OUTLIER_CUTOFF, beyond_cutoff
 from ..robust.standardize import StandardizedSample
+from .criteria import aicc, bic, first_lowest
 from .losses import Loss, SquaredLoss
 from .penalties import Penalty
 
@@ -48,6 +49,8 @@ class FinalFit:
     scale: float
     cutoff: float
     stages: tuple[Stage, ...] = ()
+    noise: list[str] | None = None
+    rival: int = 0
 
 
 class PathSolver(ABC):
@@ -78,44 +81,35 @@ class PathSolver(ABC):
         self, point: PathPoint, weights: np.ndarray, scale: float | None = None
     ) -> FinalFit:
         """Judge the rows by their residuals alone, against `scale` or else their M-scale."""
-        resid, w = self.data.resid(point.intercept, point.coef), self.data.sample.w
-        if scale is None:
-            scale = m_scale(resid, w, point.df + 1)
-        scale = max(scale, self.data.resolution)
-        return FinalFit(
-            point, weights, np.abs(resid) > OUTLIER_CUTOFF * scale, scale, OUTLIER_CUTOFF
-        )
+        data, resid = self.data, self.data.resid(point.intercept, point.coef)
+        outliers, scale = beyond_cutoff(resid, data.sample, point.df + 1, data.resolution, scale)
+        return FinalFit(point, weights, outliers, scale, OUTLIER_CUTOFF)
 
 
-def bic(variance: float, rows: float, df: float, columns: int, shrunk: bool = False) -> float:
-    """An extended BIC, with a small-sample term that keeps it from the saturated model.
-
-    The price of choosing among `columns` rises to the full ``2 log(columns)`` as they reach the
-    number of rows. It is halved for `shrunk` slopes, which gain less from being chosen.
-    """
-    if df and rows - df <= 1:
-        return inf
-    rows = max(rows, 2.0)
-    choice = log(max(columns, 1))
-    price = log(rows) + (1 if shrunk else 2) * choice * min(choice / log(rows), 1)
-    return rows * log(variance) + (df * price * rows / (rows - df - 1) if df else 0)
+Score = Callable[[PathPoint, Penalty], float]
 
 
-def score(point: PathPoint, penalty: Penalty) -> float:
+def aicc_score(point: PathPoint, penalty: Penalty) -> float:
+    return aicc(point.variance, point.rows, point.df)
+
+
+def bic_score(point: PathPoint, penalty: Penalty) -> float:
     return bic(
         point.variance, point.rows, point.df, penalty.choices, penalty.kind in ("lasso", "group")
     )
 
 
 def grid(solver: PathSolver, penalty: Penalty) -> list[float]:
-    """Ten decades of lambdas, from just above the largest."""
+    """Fourteen decades of lambdas, from just above the largest."""
     top = solver.lambda_max(penalty) * (1 + 1e-6)
-    decades = np.arange(10 * solver.per_decade) / solver.per_decade
+    decades = np.arange(14 * solver.per_decade) / solver.per_decade
     return (top * 10**-decades).tolist() if top > 0 else [0.0]
 
 
-def default_path(solver: PathSolver, penalty: Penalty, brief: bool = False) -> Iterator[PathPoint]:
-    """Fit down the grid until the path flattens, or has far more terms than BIC's best.
+def default_path(
+    solver: PathSolver, penalty: Penalty, brief: bool = False, score: Score = bic_score
+) -> Iterator[PathPoint]:
+    """Fit down the grid until the path flattens, or has far more terms than the best by `score`.
 
     A `brief` path is only for finding that best, and ends as soon as it is well past.
     """
@@ -136,14 +130,9 @@ def default_path(solver: PathSolver, penalty: Penalty, brief: bool = False) -> I
         before = point.variance
 
 
-def first_lowest(scores: np.ndarray) -> int:
-    """The first of the scores that tie for lowest, as the points of a concave penalty do."""
-    return int(np.argmax(scores <= scores.min() + 1e-3))
-
-
 def best_by_bic(solver: PathSolver, penalty: Penalty) -> PathPoint:
     points = list(default_path(solver, penalty, brief=True))
-    return points[first_lowest(np.array([score(point, penalty) for point in points]))]
+    return points[first_lowest(np.array([bic_score(point, penalty) for point in points]))]
 
 
 def adaptive(solver: PathSolver, penalty: Penalty) -> Penalty:

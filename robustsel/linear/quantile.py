@@ -1,14 +1,16 @@
 """The path of LAD-LASSO, and of any other quantile, under fixed row weights."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from .._numba.descent import L1
-from ..robust.scales import m_scale
+from ..robust.scales import GROSS, m_scale
 from ..robust.standardize import StandardizedSample
 from .interior_point import solve_with_ridge
+from .least_squares import LeastSquares
 from .losses import QuantileLoss
 from .path import FinalFit, PathPoint, PathSolver, best_by_bic
 from .penalties import Penalty
@@ -37,7 +39,10 @@ class QuantileSolver(PathSolver):
             return 0.0
         if penalty.l1_ratio == 0:
             return float(1e3 / self.problem.y_size / (self.unit**2 * penalty.factor)[held].min())
-        simplex = Simplex(self.problem)
+        # One gross cell would carry the whole grid above the lambdas at which other slopes enter.
+        A = self.problem.A
+        gross = max(A.max(), -A.min()) > GROSS
+        simplex = Simplex(replace(self.problem, A=A.clip(-GROSS, GROSS)) if gross else self.problem)
         simplex.solve(self._with_intercept(np.where(penalty.factor > 0, np.inf, 0)))
         pull = np.abs(simplex.gradient[self.lead :]) / self.unit
         return float(np.max(pull[held] / penalty.factor[held])) / penalty.l1_ratio
@@ -45,7 +50,7 @@ class QuantileSolver(PathSolver):
     def fit_path(self, penalty: Penalty, lams: Iterable[float]) -> Iterator[PathPoint]:
         simplex, coef = Simplex(self.problem), np.zeros(len(self.problem.A))
         rows, w = float(self.data.sample.w.sum()), self.data.sample.w
-        weakest = 1 / np.max(self.unit * penalty.factor, initial=1e-300)
+        weakest = self._independence / np.max(self.unit * penalty.factor, initial=1e-300)
         for lam in lams:
             coef, df, converged = self._solve(simplex, penalty, lam, coef)
             intercept, slopes = float(coef[: self.lead].sum()), coef[self.lead :]
@@ -58,6 +63,10 @@ class QuantileSolver(PathSolver):
 
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
         return self.by_residual(point, self.v)
+
+    @cached_property
+    def _independence(self) -> float:
+        return LeastSquares(self.data).independence
 
     @cached_property
     def _bend_unit(self) -> float:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import chdtr, chdtri
 
 from ..core.parallel import Progress
-from ..robust.scales import tau_scale
+from ..robust.levels import less_level_medians, many_levels
+from ..robust.scales import GROSS, m_scale, tau_scale
 from ..robust.standardize import StandardizedSample
 from ..robust.starts import nearest, outlyingness, screen, subsample
 from .least_squares import LeastSquares
@@ -17,7 +18,6 @@ from .trimmed import TrimmedFit, TrimmedObjective, objective, search_trimmed_fit
 
 MAX_CONCENTRATIONS = 200
 _REWEIGHT_CUTOFF = 2.5
-_GROSS = 1e4  # in robust scales
 
 
 class TrimmedLasso(PathSolver):
@@ -36,13 +36,15 @@ class TrimmedLasso(PathSolver):
     ):
         self.data, self.trim, self.reweight, self.seed = data, trim, reweight, seed
         rng = np.random.default_rng(seed)
-        self.part = subsample(data, rng)
+        self.part = subsample(data)
         measures = outlyingness(self.part.sample)
         self.screened = screen(self.part.sample, measures, factor == 0)
         self.narrow, keep = self.part.columns(self.screened), self._keep(self.part)
         found = search_trimmed_fits(
             self.narrow, factor[self.screened], measures, keep, rng, exhaustive=False
         )
+        self.independence = LeastSquares(data).independence
+        self.levels = many_levels(data.sample)
         self.best: dict[float, TrimmedFit] = {}
         self.seeds = [start.u for start in progress(found, "starts")]
         self.seeds.append(nearest(self.part.sample.y, self.part.sample.w, keep))
@@ -55,8 +57,8 @@ class TrimmedLasso(PathSolver):
         # A slope can always move the fit to other rows, so this is the largest among the starts.
         # One of them may hold a gross value, which must not carry the whole grid away.
         sample = self.part.sample
-        size = _GROSS * tau_scale(sample.y, sample.w, 0) or np.inf
-        bounded = replace(sample, X=sample.X.clip(-_GROSS, _GROSS), y=sample.y.clip(-size, size))
+        size = GROSS * tau_scale(sample.y, sample.w, 0) or np.inf
+        bounded = replace(sample, X=sample.X.clip(-GROSS, GROSS), y=sample.y.clip(-size, size))
         part = replace(self.part, sample=bounded)
         return max(
             LeastSquares(part, u / sample.w, self.unit).lambda_max(penalty) for u in self.seeds
@@ -110,13 +112,17 @@ class TrimmedLasso(PathSolver):
             before = value
         scale = _trimmed_scale(point.variance, keep / w.sum())
         if self.reweight:
+            if self.levels:
+                # Trimming drops whole levels and overfits the rest, so judge each row in its own.
+                resid, fitted = less_level_medians(resid, self.levels, w)
+                scale = max(m_scale(resid, w, fitted), data.resolution)
             v = (np.abs(resid) <= _REWEIGHT_CUTOFF * scale).astype(float)
             point = LeastSquares(data, v, self.unit).solve(penalty, lam, coef)
             resid = data.resid(point.intercept, point.coef)
             scale = _trimmed_scale(point.variance, chdtr(1, _REWEIGHT_CUTOFF**2))
         variance = max(tau_scale(resid, w, point.df + 1), data.resolution) ** 2
         noise = (variance / w.sum()) ** 0.5 / np.max(self.unit * penalty.factor, initial=1e-300)
-        l1, l2 = penalty.levels(lam)
+        l1, l2 = np.divide(penalty.levels(lam), [self.independence, self.independence**2])
         point = replace(
             point,
             variance=variance,

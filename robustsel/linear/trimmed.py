@@ -11,7 +11,10 @@ from ..robust.standardize import StandardizedSample
 from ..robust.starts import nearest, random_starts
 from .penalties import Penalty
 
-_STARTS = 30
+RANDOM_STARTS = 30
+# Penalties, as multiples of the one that would keep noise columns out. A penalty shrinks the slopes
+# until bad leverage rows fit, but wide data needs one.
+LIGHT, HEAVY = 0.03, 0.5
 objective = attrgetter("objective")
 
 
@@ -108,16 +111,15 @@ def search_trimmed_fits(
     y, p = data.sample.y, len(factor)
     noise = float(np.sqrt(2 * np.log(p + 1) / keep))
     lasso = Penalty("lasso", (factor > 0).astype(float))
-    # A penalty shrinks the slopes until bad leverage rows fit, but wide data needs one.
-    light = TrimmedObjective(data, keep, lasso, np.ones(p), 0.03 * noise, relative=True)
-    heavy = replace(light, lam=0.5 * noise)
+    light = TrimmedObjective(data, keep, lasso, np.ones(p), LIGHT * noise, relative=True)
+    heavy = replace(light, lam=HEAVY * noise)
     if p < keep / 4:
-        found = light.from_central_rows([y, *measures]) + light.from_random(rng, _STARTS, 4)
+        found = light.from_central_rows([y, *measures]) + light.from_random(rng, RANDOM_STARTS, 4)
         return (
             distinct(found, 0.15)[:2]
             + distinct(heavy.from_central_rows([y, *measures[:1]]), 0.15)[:1]
         )
-    found = heavy.from_central_rows([y, *measures]) + heavy.from_random(rng, _STARTS, 4)
+    found = heavy.from_central_rows([y, *measures]) + heavy.from_random(rng, RANDOM_STARTS, 4)
     # Light fits come close to interpolating here, so their order says little.
     loose = distinct(light.from_central_rows([y, *measures]), 0.08)
     return distinct(found, 0.15)[:2] + (loose if exhaustive else loose[:3])

@@ -1,127 +1,140 @@
-"""Fits a linear method along its path, and chooses lambda by BIC or by cross-validation."""
+"""Fits a linear method along its path, and chooses lambda: by BIC, AICc or cross-validation."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..core.folds import Fold, mean_and_error
 from ..core.parallel import SERIAL, Executor
-from ..core.sample import Sample, linear_part
+from ..core.sample import Sample
 from ..exceptions import InputError
 from ..robust.scales import r_squared
-from .path import FinalFit, PathPoint, PathSolver, default_path, first_lowest, grid, score
+from .criteria import aicc, column_price, first_lowest, search_df
+from .fit import Choice, LinearFit, Path, Stages
+from .path import FinalFit, PathPoint, PathSolver, Score, aicc_score, bic_score, default_path, grid
 from .penalties import Penalty
 
-Prepare = Callable[
-    [Sample, Executor, bool], tuple[PathSolver, Penalty]
-]  # True: X may be overwritten
+# The last argument says that X may be overwritten.
+Prepare = Callable[[Sample, Executor, bool], tuple[PathSolver, Penalty]]
+
+CLEARLY_BETTER = 2.0  # in AICc
+_STILL_FALLING = 1e-3  # of the validated loss, over the last quarter of a decade
 
 
 @dataclass(frozen=True)
-class Path:
-    """One row for each lambda, in the data's units, for the columns that ever enter."""
+class Tuning:
+    """How to choose lambda."""
 
-    lams: np.ndarray
-    columns: np.ndarray
-    intercepts: np.ndarray
-    slopes: np.ndarray
-    unit: np.ndarray  # turns a slope into the coefficient that is penalised
-    bic: np.ndarray
-    cv: np.ndarray | None = None
-    cv_se: np.ndarray | None = None
+    lam: float | np.ndarray | None  # a value, candidates, or None for the default grid
+    folds: list[Fold] | None = None
+    rule: str = "min"
+    dense: str | None = None  # the penalty of a dense fit, to compete with BIC's sparse one
 
 
-@dataclass(frozen=True)
-class Stages:
-    """The weight rule and the fit as the threshold rose, for the columns that these fits use."""
-
-    k: np.ndarray
-    gamma: float
-    scales: np.ndarray
-    columns: np.ndarray
-    intercepts: np.ndarray
-    slopes: np.ndarray
-
-
-@dataclass(frozen=True)
-class LinearFit:
-    intercept: float
-    coef: np.ndarray
-    lam: float
-    scale: float
-    cutoff: float  # in scales
-    r_squared: float
-    converged: bool
-    exact: bool  # the scale is at the level of rounding error
-    path: Path
-    stages: Stages | None
-    weights: np.ndarray
-    outliers: np.ndarray
-
-    @property
-    def selected(self) -> np.ndarray:
-        return np.flatnonzero(self.coef)
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.intercept + linear_part(X, self.coef)
-
-
-def tune_lambda(
-    sample: Sample,
-    prepare: Prepare,
-    lam: float | np.ndarray | None,
-    folds: list[Fold] | None,
-    rule: str,
-    executor: Executor,
-) -> LinearFit:
-    """Fit at `lam`, or at the best of `lam` or of the default grid: by `folds`, or else by BIC."""
+def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Executor) -> LinearFit:
+    """Fit at the given lambda, or at the best: by the folds if there are any, or else by BIC."""
     solver, penalty = prepare(sample, executor, False)
+    lam, choice, scores = tuning.lam, None, dict[str, np.ndarray]()
+    points = _fit_path(solver, penalty, lam, bic_score, executor)
+    chosen = len(points) - 1 if isinstance(lam, float) else _best(points, penalty, bic_score)
+    converged = True
+    if tuning.dense and not isinstance(lam, float):
+        other = replace(penalty, kind=tuning.dense)
+        dense = _fit_path(solver, other, lam, aicc_score, executor)
+        best = _best(dense, other, aicc_score)
+        choice = _sparse_or_dense(solver, penalty, points[chosen], other, dense[best])
+        if choice.dense:
+            penalty, points, chosen = other, dense, best
+            scores["aicc"] = np.array([aicc_score(point, other) for point in dense])
+    final = solver.finalize(penalty, points[chosen])
+    if tuning.folds is not None and not isinstance(lam, float):
+        while True:
+            lams = [point.lam for point in points]
+            scored = executor.map(
+                partial(_validate, sample, prepare, lams, final), tuning.folds, "folds"
+            )
+            losses, weights, settled = map(np.array, zip(*scored))
+            if not weights.any():
+                raise InputError("cv's test rows are all outliers; use more of them.")
+            cv, cv_se = mean_and_error(losses, weights)
+            if lam is not None or not (more := _beyond_the_edge(lams, cv, solver.per_decade)):
+                break
+            points = list(solver.fit_path(penalty, lams + more))
+        slack = cv_se[cv.argmin()] if tuning.rule == "1se" else 0
+        chosen, scores = (
+            int(np.argmax(cv <= cv.min() * (1 + 1e-6) + slack)),
+            dict(cv=cv, cv_se=cv_se),
+        )
+        final, converged = solver.finalize(penalty, points[chosen]), all(settled)
+
+    point, data = final.point, solver.data
+    scores["bic"] = np.array([bic_score(point, penalty) for point in points])
+    converged = converged and point.converged and all(point.converged for point in points)
+    points[chosen] = point
+    columns, intercepts, slopes = _in_data_units(solver, points)
+    lambdas, unit = np.array([point.lam for point in points]), (solver.unit * data.divisor)[columns]
+    resid, trusted = data.resid(point.intercept, point.coef), final.weights * ~final.outliers
+    return LinearFit(
+        *data.in_data_units(point.intercept, point.coef),
+        lam=point.lam,
+        scale=final.scale,
+        cutoff=final.cutoff,
+        r_squared=r_squared(sample.y, resid, sample.w * trusted, sample.intercept),
+        converged=bool(converged),
+        exact=final.scale < 2 * data.resolution,
+        path=Path(lambdas, columns, intercepts, slopes, unit, **scores),
+        stages=_stages(solver, final),
+        weights=final.weights,
+        outliers=final.outliers,
+        choice=choice,
+        noise=final.noise,
+        rival=final.rival,
+    )
+
+
+def _fit_path(
+    solver: PathSolver, penalty: Penalty, lam: Any, score: Score, executor: Executor
+) -> list[PathPoint]:
     if lam is None:
-        fits = default_path(solver, penalty)
+        fits = default_path(solver, penalty, score is aicc_score, score)
     elif isinstance(lam, np.ndarray):
         fits = solver.fit_path(penalty, lam[::-1].tolist())
     else:
         above = [value for value in grid(solver, penalty)[: 4 * solver.per_decade] if value > lam]
         fits = solver.fit_path(penalty, [*above, lam])
-    points = list(executor.track(fits, "path"))
-    path = _path(solver, penalty, points)
-    chosen = len(points) - 1 if isinstance(lam, float) else first_lowest(path.bic)
-    final = solver.finalize(penalty, points[chosen])
-    converged = all(point.converged for point in points)
-    if folds is not None and not isinstance(lam, float):
-        scored = executor.map(partial(_validate, sample, prepare, path.lams, final), folds, "folds")
-        losses, weights, settled = map(np.array, zip(*scored))
-        if not weights.any():
-            raise InputError("cv's test rows are all outliers; use more of them.")
-        cv, cv_se = mean_and_error(losses, weights)
-        path, best = replace(path, cv=cv, cv_se=cv_se), cv.argmin()
-        slack = cv_se[best] if rule == "1se" else 0
-        chosen = int(np.argmax(cv <= cv[best] * (1 + 1e-6) + slack))
-        final, converged = solver.finalize(penalty, points[chosen]), converged and all(settled)
+    return list(executor.track(fits, "path"))
 
-    point = final.point
-    intercept, coef = solver.data.in_data_units(point.intercept, point.coef)
-    points[chosen] = point
-    resid, trusted = (
-        solver.data.resid(point.intercept, point.coef),
-        final.weights * ~final.outliers,
-    )
-    return LinearFit(
-        intercept=intercept,
-        coef=coef,
-        lam=point.lam,
-        scale=final.scale,
-        cutoff=final.cutoff,
-        r_squared=r_squared(sample.y, resid, sample.w * trusted, sample.intercept),
-        converged=bool(converged and point.converged),
-        exact=final.scale < 2 * solver.data.resolution,
-        path=replace(_path(solver, penalty, points), bic=path.bic, cv=path.cv, cv_se=path.cv_se),
-        stages=_stages(solver, final),
-        weights=final.weights,
-        outliers=final.outliers,
-    )
+
+def _best(points: list[PathPoint], penalty: Penalty, score: Score) -> int:
+    return first_lowest(np.array([score(point, penalty) for point in points]))
+
+
+def _sparse_or_dense(
+    solver: Any, penalty: Penalty, sparse: PathPoint, other: Penalty, dense: PathPoint
+) -> Choice:
+    """The sparse fit stands, unless AICc expects the dense one to predict clearly better."""
+    t_ratios = solver.t_ratios(sparse)[(sparse.coef != 0) & (penalty.factor > 0)]
+    searched = search_df(t_ratios, column_price(sparse.rows, penalty.choices))
+    sparse_aicc = aicc(sparse.variance, sparse.rows, sparse.df + searched)
+    dense_aicc = aicc_score(dense, other)
+    gain = min(sparse_aicc - dense_aicc, np.inf) if np.isfinite(dense_aicc) else 0.0
+    wins, sizes = gain > CLEARLY_BETTER, (int(np.count_nonzero(f.coef)) for f in (sparse, dense))
+    return Choice((other if wins else penalty).kind, bool(wins), gain, *sizes)
+
+
+def _beyond_the_edge(lams: list[float], cv: np.ndarray, per_decade: int) -> list[float]:
+    """Two more decades of lambdas, if the loss is lowest at the last and still falling there."""
+    before = cv[max(len(cv) - 1 - per_decade // 4, 0)]
+    if (
+        cv.argmin() < len(cv) - 1
+        or cv[-1] >= before * (1 - _STILL_FALLING)
+        or len(cv) > 14 * per_decade
+    ):
+        return []
+    return (lams[-1] * 10 ** -(np.arange(1, 2 * per_decade + 1) / per_decade)).tolist()
 
 
 def _in_data_units(solver: PathSolver, fits: list) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -133,13 +146,6 @@ def _in_data_units(solver: PathSolver, fits: list) -> tuple[np.ndarray, np.ndarr
     return columns, data.offset + intercepts - slopes @ data.centre[columns], slopes
 
 
-def _path(solver: PathSolver, penalty: Penalty, points: list[PathPoint]) -> Path:
-    columns, intercepts, slopes = _in_data_units(solver, points)
-    unit = (solver.unit * solver.data.divisor)[columns]
-    bic = np.array([score(point, penalty) for point in points])
-    return Path(np.array([point.lam for point in points]), columns, intercepts, slopes, unit, bic)
-
-
 def _stages(solver: PathSolver, final: FinalFit) -> Stages | None:
     stages = list(final.stages)
     if not stages:
@@ -149,12 +155,12 @@ def _stages(solver: PathSolver, final: FinalFit) -> Stages | None:
 
 
 def _validate(
-    sample: Sample, prepare: Prepare, lams: np.ndarray, pilot: FinalFit, fold: Fold
+    sample: Sample, prepare: Prepare, lams: list[float], pilot: FinalFit, fold: Fold
 ) -> tuple[np.ndarray, float, bool]:
     """One fold's summed loss at each lambda. Scaling and weights come from its training rows."""
     train, test = fold
     solver, penalty = prepare(sample.take(train), SERIAL, True)
-    points = list(solver.fit_path(penalty, lams.tolist()))
+    points = list(solver.fit_path(penalty, lams))
     columns, intercepts, slopes = _in_data_units(solver, points)
     X, y = sample.X[np.ix_(test, columns)], sample.y[test]
     # Rows that the method rejects would only add noise to the standard error.

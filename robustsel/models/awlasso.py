@@ -1,6 +1,6 @@
 """The adaptive-weight lasso."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import numpy as np
@@ -9,8 +9,8 @@ from ..core.parallel import Progress
 from ..exceptions import InputError
 from ..linear.awlasso import UnderWeights, learn_weights
 from ..linear.awlasso_paper import PaperSchedule
+from ..linear.fit import LinearFit
 from ..linear.path import PathSolver
-from ..linear.tuning import LinearFit
 from ..results.linear import LinearResult
 from ..robust.self_paced import PAPER, SCALED, Schedule
 from ..robust.standardize import StandardizedSample
@@ -31,6 +31,7 @@ class AWLassoKeywords(LinearKeywords, total=False):
 class AWLassoOptions(LinearOptions):
     method = "awlasso"
 
+    criterion: Any = None
     penalty: Any = None
     schedule: str = "scaled"
     gamma: Any = None
@@ -38,20 +39,33 @@ class AWLassoOptions(LinearOptions):
     k0: Any = None
     k_end: Any = None
 
+    @property
+    def least_squares(self) -> bool:
+        return self.schedule == "scaled"
+
     def __post_init__(self) -> None:
         self._choice("schedule", ("scaled", "paper"))
         paper = self.schedule == "paper"
-        if self.penalty is None:
+        if self.criterion is None:
+            self._set("criterion", "bic" if paper else "auto")
+        if self.penalty is None and self.criterion != "auto":
             self._set("penalty", "lasso" if paper else "mcp")
         super().__post_init__()
-        for field in fields(Schedule):
-            if getattr(self, field.name) is None:
-                self._set(field.name, getattr(PAPER if paper else SCALED, field.name))
-            self._number(field.name, 1 if field.name == "mu" else 0, ends="()")
-        if self.k0 <= self.k_end:
-            raise InputError(f"k0 ({self.k0:g}) must be above k_end ({self.k_end:g}).")
-        if np.log(self.k0 / self.k_end) > _MAX_THRESHOLDS * np.log(self.mu):
+        for name in ("gamma", "mu", "k0", "k_end"):
+            self._number(name, 1 if name == "mu" else 0, ends="()")
+        steps = self.thresholds
+        if steps.k0 <= steps.k_end:
+            raise InputError(f"k0 ({steps.k0:g}) must be above k_end ({steps.k_end:g}).")
+        if np.log(steps.k0 / steps.k_end) > _MAX_THRESHOLDS * np.log(steps.mu):
             raise InputError(f"mu takes over {_MAX_THRESHOLDS} steps from k0 to k_end; raise it.")
+
+    @property
+    def thresholds(self) -> Schedule:
+        given = {k: v for k in ("gamma", "mu", "k0", "k_end") if (v := getattr(self, k))}
+        fixed = dict(
+            fixed_limit=self.k_end and 1 / self.k_end, fixed_ramp=bool(self.gamma or self.k_end)
+        )
+        return replace(PAPER if self.schedule == "paper" else SCALED, **given, **fixed)
 
 
 class AWLasso(LinearModel):
@@ -96,10 +110,10 @@ class AWLasso(LinearModel):
 
     @classmethod
     def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
-        schedule = Schedule(options.gamma, options.mu, options.k0, options.k_end)
+        schedule = options.thresholds
         if options.schedule == "paper":
             return PaperSchedule(data, schedule, options.seed)
-        learned = learn_weights(data, options.penalty_factor, schedule, options.seed, progress)
+        learned = learn_weights(data, options.penalty_factor, schedule, progress)
         return UnderWeights(data, learned)
 
     @classmethod
@@ -108,10 +122,14 @@ class AWLasso(LinearModel):
 
     @classmethod
     def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
-        gamma, k_end = options.gamma, options.k_end
+        steps = options.thresholds
+        gamma, k_end = steps.gamma, steps.k_end
         if options.schedule == "paper":
-            rule = f"paper (gamma {gamma:g}, mu {options.mu:g}, k from {options.k0:g} to {k_end:g})"
-        else:
+            rule = f"paper (gamma {gamma:g}, mu {steps.mu:g}, k from {steps.k0:g} to {k_end:g})"
+        elif steps.fixed_limit:
             full = 1 / (k_end + 1 / gamma)
             rule = f"scaled (weight 1 within {full:.2g} scales, 0 beyond {1 / k_end:.2g})"
-        return {"Schedule": rule, **super()._facts(options, fit)}
+        else:
+            rule = "scaled (weight 0 where an error is more likely than noise)"
+        noise = {} if fit.noise is None else {"Noise": ", ".join(sorted(fit.noise)) or "normal"}
+        return {"Schedule": rule, **noise, **super()._facts(options, fit)}

@@ -10,8 +10,9 @@ from ..core.sample import Sample
 from ..design.arrays import design_from_arrays
 from ..design.build import Design, build_design
 from ..design.functions import caller_namespace
-from ..exceptions import ConvergenceWarning
+from ..exceptions import ConvergenceWarning, DataWarning
 from ..results.base import Result
+from ..results.notes import on_ties
 from .options import Keywords, Options, refuse_data_options
 
 R = TypeVar("R", bound=Result)
@@ -73,7 +74,8 @@ class Model(Generic[R]):
         ----------
         **options
             These override the options that the model was built with. ``sample_weight``,
-            ``missing`` and ``max_cells`` shape the data, so only the constructor takes them.
+            ``weight_type``, ``missing`` and ``max_cells`` shape the data, so only the constructor
+            takes them.
 
         Returns
         -------
@@ -86,6 +88,8 @@ class Model(Generic[R]):
     @classmethod
     def _solve(cls, design: Design, settings: Options) -> R:
         result = cls._Result._of(cls, design, settings, cls._fit(design.sample, settings))
+        for note in on_ties(design.spec, design.sample):
+            warnings.warn(note, DataWarning, stacklevel=4)
         if not result.converged:
             warnings.warn(
                 f"{cls._title} stopped at an iteration cap, so the fit may be inexact.",

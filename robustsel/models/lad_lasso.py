@@ -7,10 +7,10 @@ import numpy as np
 
 from ..core.parallel import Progress
 from ..exceptions import InputError
+from ..linear.fit import LinearFit
 from ..linear.losses import QuantileLoss
 from ..linear.path import PathSolver
 from ..linear.quantile import QuantileSolver
-from ..linear.tuning import LinearFit
 from ..results.linear import LinearResult
 from ..robust.standardize import StandardizedSample
 from .linear import LinearKeywords, LinearModel, LinearOptions

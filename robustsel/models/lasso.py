@@ -13,6 +13,7 @@ from .linear import LinearModel, LinearOptions
 @dataclass(frozen=True)
 class LassoOptions(LinearOptions):
     method = "lasso"
+    least_squares = True
 
 
 class Lasso(LinearModel):

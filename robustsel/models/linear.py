@@ -12,9 +12,10 @@ from ..core.parallel import Executor, Progress
 from ..core.sample import Sample
 from ..design.build import Design
 from ..exceptions import InputError, _number, _unknown
+from ..linear.fit import Choice, LinearFit
 from ..linear.path import PathSolver, adaptive
 from ..linear.penalties import Penalty
-from ..linear.tuning import LinearFit, tune_lambda
+from ..linear.tuning import Tuning, tune_lambda
 from ..results.linear import LinearResult
 from ..robust.standardize import StandardizedSample, standardize_sample
 from .base import Model
@@ -31,7 +32,7 @@ _PENALTIES = {
 
 class LinearKeywords(Keywords, total=False):
     lam: Candidates
-    criterion: Literal["bic", "cv"]
+    criterion: Literal["auto", "bic", "cv"]
     rule: Literal["min", "1se"]
     penalty: Literal["lasso", "adaptive", "scad", "mcp", "group"]
     l1_ratio: float
@@ -41,7 +42,7 @@ class LinearKeywords(Keywords, total=False):
 @dataclass(frozen=True)
 class LinearOptions(Options):
     lam: Any = None
-    criterion: str = "bic"
+    criterion: Any = "bic"
     rule: str = "min"
     penalty: Any = "lasso"
     l1_ratio: float = 1.0
@@ -49,13 +50,24 @@ class LinearOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._choice("criterion", ("bic", "cv"))
+        self._choice("criterion", ("auto", "bic", "cv"))
         self._choice("rule", ("min", "1se"))
-        self._choice("penalty", _PENALTIES)
+        if self.penalty is not None or self.criterion != "auto":
+            self._choice("penalty", _PENALTIES)
+        if self.criterion == "auto" and not self.least_squares:
+            raise InputError(
+                "criterion='auto' needs method='lasso', or 'awlasso' with its default schedule. "
+                "Use 'bic' or 'cv'."
+            )
         self._number("l1_ratio", 0, 1)
         if self.rule == "1se" and self.criterion != "cv":
             raise InputError("rule='1se' needs criterion='cv', since BIC has no standard error.")
         self._numbers("lam", 0)
+
+    @property
+    def least_squares(self) -> bool:
+        """Whether the path is least squares under fixed row weights."""
+        return False
 
     def resolve(self, design: Design) -> Self:
         spec, given = design.spec, {} if self.penalty_factor is None else self.penalty_factor
@@ -103,8 +115,9 @@ class LinearModel(Model[LinearResult]):
     def _fit(cls, sample: Sample, options: LinearOptions) -> LinearFit:
         by_folds = options.criterion == "cv"
         folds = make_folds(options.cv, len(sample.y), options.seed) if by_folds else None
-        prepare = partial(cls._prepare, options)
-        return tune_lambda(sample, prepare, options.lam, folds, options.rule, options.executor)
+        dense = (options.penalty or "lasso") if options.criterion == "auto" else None
+        tuning = Tuning(options.lam, folds, options.rule, dense)
+        return tune_lambda(sample, partial(cls._prepare, options), tuning, options.executor)
 
     @classmethod
     def _refit_tuned(cls, sample: Sample, options: LinearOptions, fit: LinearFit) -> LinearFit:
@@ -120,13 +133,15 @@ class LinearModel(Model[LinearResult]):
         data = standardize_sample(sample, options.standardize, robust, overwrite_x)
         solver = cls._solver(data, options, executor.track)
         groups = sample.groups if options.penalty == "group" else None
-        penalty = Penalty(options.penalty, options.penalty_factor, options.l1_ratio, groups)
+        penalty = Penalty(
+            options.penalty or "mcp", options.penalty_factor, options.l1_ratio, groups
+        )
         return solver, adaptive(solver, penalty) if options.penalty == "adaptive" else penalty
 
     @classmethod
     def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
         """The summary's lines on the settings."""
-        penalty = _PENALTIES[options.penalty]
+        penalty = _PENALTIES[fit.choice.penalty if fit.choice else options.penalty or "mcp"]
         if options.l1_ratio < 1:
             penalty = (
                 f"{penalty} with ridge, l1_ratio {options.l1_ratio:g}"
@@ -136,10 +151,20 @@ class LinearModel(Model[LinearResult]):
         among = f"among {len(fit.path.lams)} values"
         if isinstance(options.lam, float):
             how = "as given"
-        elif options.criterion == "bic":
-            how = f"lowest BIC {among}"
+        elif options.criterion != "cv":
+            how = f"lowest {'BIC' if fit.path.aicc is None else 'AICc'} {among}"
         else:
             count = options.cv if isinstance(options.cv, int) else len(options.cv)
             rule = "lowest loss" if options.rule == "min" else "one-standard-error rule"
             how = f"{count}-fold cross-validation, {rule}, {among}"
-        return {"Penalty": penalty, "Lambda": f"{fit.lam:.4g} ({how})"}
+        choice = {"Choice": _why(fit.choice)} if fit.choice else {}
+        return {**choice, "Penalty": penalty, "Lambda": f"{fit.lam:.4g} ({how})"}
+
+
+def _why(choice: Choice) -> str:
+    if choice.dense:
+        return (
+            f"dense: it should predict better than the sparse fit with {choice.sparse_columns} "
+            f"(AICc lower by {choice.gain:.3g})"
+        )
+    return f"sparse: a dense fit with {choice.dense_columns} would not predict clearly better"

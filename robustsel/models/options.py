@@ -23,6 +23,7 @@ class Keywords(TypedDict, total=False):
     """The options as type checkers and editors see them. `Options` has the defaults and checks."""
 
     sample_weight: Any
+    weight_type: Literal["frequency", "precision", "sampling"] | None
     missing: Literal["drop", "raise"]
     max_cells: float
     standardize: bool

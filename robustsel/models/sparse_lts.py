@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from ..core.parallel import Progress
+from ..linear.fit import LinearFit
 from ..linear.path import PathSolver
 from ..linear.sparse_lts import TrimmedLasso
-from ..linear.tuning import LinearFit
 from ..results.linear import LinearResult
 from ..robust.standardize import StandardizedSample
 from .linear import LinearKeywords, LinearModel, LinearOptions

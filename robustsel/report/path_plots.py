@@ -53,8 +53,9 @@ def plot_tuning(tuning: pd.DataFrame, lam: float, ax: Axes) -> Axes:
         ax.plot(lams, cv, ".-", color=BLUE)
         ax.set(ylabel="Cross-validated loss ± 1 standard error")
     else:
-        ax.plot(lams, tuning["bic"], ".-", color=BLUE)
-        ax.set(ylabel="BIC")
+        name = "AICc" if "aicc" in tuning else "BIC"
+        ax.plot(lams, tuning[name.lower()], ".-", color=BLUE)
+        ax.set(ylabel=name)
     _lambda_axis(ax, lams, lam)
     ticks = np.unique(np.linspace(0, len(lams) - 1, 9).astype(int))
     top = ax.secondary_xaxis("top")

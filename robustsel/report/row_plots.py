@@ -35,7 +35,13 @@ def plot_weights(
     )
     if history is None:
         return axes[0]
-    last = history.iloc[-1].to_numpy()
+    last, thresholds = history.iloc[-1].to_numpy(), history.index.to_numpy(copy=True)
+    if np.isinf(thresholds[-1]):  # the last threshold is learned, and differs from row to row
+        thresholds[-1] = 1.15 * thresholds[-2]
+        ticks = thresholds[:-1][:: -(-len(thresholds) // 6)]
+        axes[1].set_xticks([*ticks, thresholds[-1]], [*(f"{t:.2g}" for t in ticks), "learned"])
+    elif thresholds[-1] > 20 * thresholds[0]:
+        axes[1].set_xscale("log")
     for name, colour, chosen in (
         ("ends at 1", BLUE, last == 1),
         ("ends between", GREY, (last > 0) & (last < 1)),
@@ -43,11 +49,9 @@ def plot_weights(
     ):
         if chosen.any():
             lines = axes[1].plot(
-                history.index, history.to_numpy()[:, chosen], color=colour, alpha=0.6, linewidth=1
+                thresholds, history.to_numpy()[:, chosen], color=colour, alpha=0.6, linewidth=1
             )
             lines[0].set_label(name)
-    if history.index[-1] > 20 * history.index[0]:
-        axes[1].set_xscale("log")
     axes[1].set(xlabel=threshold, ylabel="Weight", ylim=(-0.05, 1.05))
     axes[1].set_title("As the threshold rose", loc="left")
     axes[1].legend(
@@ -63,19 +67,27 @@ def plot_diagnostics(
     axes = panels(ax, 3, (12, 3.9))
     resid = rows["std_resid"].to_numpy()
     normal = ndtri((resid.argsort().argsort() + 0.5) / len(resid))
+    leverage, regular = rows["leverage"].to_numpy(), fitted[rows["kind"] == "regular"]
+    # A few far rows would otherwise squeeze all the others into a corner.
+    if leverage.max() > 5 * leverage_cutoff:
+        axes[0].set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(leverage_cutoff)))
+        axes[0].xaxis.set_major_formatter("{x:g}")
+    reach = 2 * np.ptp(regular) if len(regular) else 0
+    shown = fitted.clip(regular.min() - reach, regular.max() + reach) if reach else fitted
+    pinned = "" if np.array_equal(shown, fitted) else " (far ones at the edge)"
     views = (
-        ("Outlier map", "Robust distance in x", rows["leverage"].to_numpy()),
-        ("Residuals against fitted", "Fitted value", fitted),
+        ("Outlier map", "Robust distance in x", leverage),
+        ("Residuals against fitted", f"Fitted value{pinned}", shown),
         ("Normal Q-Q", "Normal quantile", normal),
     )
     for one, (title, name, x) in zip(axes, views):
-        if np.abs(resid).max() > 100:
+        if np.abs(resid).max() > 40:
             # Gross outliers would otherwise squeeze all other rows onto one line.
             one.set_yscale("symlog", linthresh=10)
             one.yaxis.set_major_formatter("{x:g}")
         one.set(xlabel=name, ylabel="Standardised residual")
         one.set_title(title, loc="left")
-        for side in (-cutoff, cutoff) if one is not axes[2] else ():
+        for side in (-cutoff, cutoff) if one is not axes[2] and np.isfinite(cutoff) else ():
             one.axhline(side, **GUIDE)
         if one is axes[0] and np.isfinite(leverage_cutoff):
             one.axvline(leverage_cutoff, **GUIDE)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.folds import make_folds
+from ..core.sample import Sample
 from ..design.build import Design, Overview, Rows
 from ..design.frames import Label
 from ..design.spec import DesignSpec
@@ -21,7 +22,9 @@ from ..io.schema import SavedModel
 from ..report import row_plots
 from ..report.canvas import Axes, Figure
 from ..report.summary import Summary, Table, table
-from ..robust.distances import Distances, robust_distances
+from ..robust.distances import Distances, leverage_distances
+from ..robust.scales import r_squared
+from .notes import on_outliers, on_ties
 
 
 class Fit(Protocol):
@@ -89,6 +92,12 @@ class Result(ABC, Generic[F]):
         """Whether every solver met its tolerance."""
         return bool(self._fit.converged)
 
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What looks wrong with the data or the fit, and what to try. Empty if nothing does."""
+        found = self._findings(self._kept_rows.sample) if self._kept_rows else []
+        return (*self._overview.notes, *found)
+
     @property
     def fittedvalues(self) -> pd.Series:
         """The fitted value of each row used."""
@@ -141,12 +150,15 @@ class Result(ABC, Generic[F]):
             and an SVR's support vectors, which are training rows, always remain.
         """
         fit: Any = self._fit
-        rows = self._kept_rows if data else None
+        rows, overview = self._kept_rows if data else None, self._overview
         if rows is None:
+            overview = replace(
+                overview, notes=list(self.notes), r_squared=self._overall_r_squared()
+            )
             fit = replace(fit, **{k: v[:0] for k, v in vars(fit).items() if k in _BY_ROW})
         calibration = self._calibration if rows else self._calibrated()
         method, options = self._options.method, vars(self._options)
-        saved = SavedModel(method, options, self._spec, self._overview, fit, calibration, rows)
+        saved = SavedModel(method, options, self._spec, overview, fit, calibration, rows)
         archive.write(path, saved)
 
     def diagnostics(self) -> pd.DataFrame:
@@ -206,13 +218,11 @@ class Result(ABC, Generic[F]):
             "Columns": f"{len(self._fit.selected):,} selected of {len(self._spec.labels):,}",
             **own,
             "Scale": self.scale,
-            "Robust R²": "undefined"
-            if np.isnan(self._fit.r_squared)
-            else f"{self._fit.r_squared + 1e-12:.3f}",
+            "R-squared": self._explained(),
             "Converged": "yes" if self.converged else "NO: a solver stopped at its iteration cap",
         }
         return Summary(
-            self._model._title, facts, [*tables, *self._worst_rows()], overview.notes + notes
+            self._model._title, facts, [*tables, *self._worst_rows()], [*self.notes, *notes]
         )
 
     def __repr__(self) -> str:
@@ -227,6 +237,23 @@ class Result(ABC, Generic[F]):
     @abstractmethod
     def _describe(self) -> tuple[dict[str, Any], list[Table], list[str]]:
         """The method's own facts, tables and notes for the summary."""
+
+    def _findings(self, sample: Sample) -> list[str]:
+        return [*on_ties(self._spec, sample), *on_outliers(self._spec, sample, self._fit.outliers)]
+
+    def _overall_r_squared(self) -> float | None:
+        if self._kept_rows is None:
+            return self._overview.r_squared
+        sample = self._kept_rows.sample
+        return r_squared(sample.y, sample.y - self._fitted, sample.w, sample.intercept)
+
+    def _explained(self) -> str:
+        shares = {"the kept rows": self._fit.r_squared, "all rows": self._overall_r_squared()}
+        return ", ".join(
+            f"{'undefined' if np.isnan(share) else round(share, 3) + 0.0} on {rows}"
+            for rows, share in shares.items()
+            if share is not None
+        )
 
     @property
     def _rows(self) -> Rows:
@@ -263,7 +290,7 @@ class Result(ABC, Generic[F]):
         # Among many columns, a row that is extreme in the few that matter would not stand out.
         if p > min(n / 4, 100) and len(self._fit.selected):
             sample = sample.columns(self._fit.selected)
-        return robust_distances(sample.X, sample.w)
+        return leverage_distances(sample.X, sample.counts, ~self._fit.outliers)
 
     def _worst_rows(self) -> list[Table]:
         if not self._overview.flagged or self._kept_rows is None:

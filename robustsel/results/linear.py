@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.sample import Sample
 from ..design.frames import Label
 from ..exceptions import InputError, _number
 from ..inference.refits import halves, warn_unconverged
 from ..inference.splitting import aggregate, one_split
 from ..inference.stability import false_selections, frequencies
-from ..linear.tuning import LinearFit
+from ..linear.fit import LinearFit
 from ..report import path_plots, row_plots
 from ..report.canvas import Axes, Figure
 from ..report.summary import Table, table
 from ..robust.self_paced import self_paced
 from .base import Result
+from .notes import on_linear_fit
 from .stability import StabilityResult
 
 
@@ -46,10 +48,11 @@ class LinearResult(Result[LinearFit]):
 
     @property
     def tuning(self) -> pd.DataFrame:
-        """At each lambda: the number ``selected``, ``bic``, and any ``cv`` loss and ``cv_se``."""
+        """At each lambda: the number ``selected``, ``bic``, and any ``aicc``, ``cv``, ``cv_se``."""
         path = self._fit.path
         columns = {"selected": np.count_nonzero(path.slopes, axis=1), "bic": path.bic}
         validated = {} if path.cv is None else {"cv": path.cv, "cv_se": path.cv_se}
+        validated |= {} if path.aicc is None else {"aicc": path.aicc}
         return pd.DataFrame(columns | validated, self._lams())
 
     @property
@@ -87,7 +90,7 @@ class LinearResult(Result[LinearFit]):
         sample, options = self._rows.sample, self._options
         if getattr(options, "quantile", 0.5) != 0.5:
             raise InputError("inference() refits the centre of the data, so it needs quantile=0.5.")
-        split = partial(one_split, sample, self._refit, options.seed)
+        split = partial(one_split, sample, self._refit)
         found = options.executor.map(split, halves(len(sample.y), splits, options.seed), "splits")
         warn_unconverged(s.converged for s in found)
         values = aggregate(found, len(self._spec.labels), level)[not self._spec.intercept :]
@@ -135,7 +138,7 @@ class LinearResult(Result[LinearFit]):
         return path_plots.plot_path(frame, self.lam, self._options.standardize, ax)
 
     def plot_tuning(self, ax: Axes = None) -> Axes:
-        """Draw BIC, or the cross-validated loss, against lambda.
+        """Draw the criterion (BIC, AICc or the cross-validated loss) against lambda.
 
         Parameters
         ----------
@@ -177,9 +180,14 @@ class LinearResult(Result[LinearFit]):
             - stages.intercepts
             - sample.X[np.ix_(rows, stages.columns)] @ stages.slopes.T
         )
-        return pd.DataFrame(
-            self_paced(resid / stages.scales, stages.k, stages.gamma).T, 1 / stages.k
-        )
+        weights = self_paced(resid / stages.scales, stages.k, stages.gamma).T
+        history = pd.DataFrame(weights, 1 / stages.k)
+        if self._fit.noise is not None:
+            history.loc[np.inf] = self._fit.weights[rows]
+        return history
+
+    def _findings(self, sample: Sample) -> list[str]:
+        return [*super()._findings(sample), *on_linear_fit(self._spec, sample, self._fit)]
 
     def _param_labels(self) -> list[Label]:
         return [self._spec.intercept_label] * self._spec.intercept + self._spec.labels

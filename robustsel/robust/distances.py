@@ -1,13 +1,16 @@
 """Robust distances of the rows in x, for leverage diagnostics and for WLAD's weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtri
 
 from .._numba.descent import trim
 from ..core.sample import take_rows
+from .far_rows import numeric_columns
+from .noise import SHAPE_ROWS
 from .scales import MAD_TO_SD, quantile
+from .skew import Straightener
 
 _ESTIMATION_ROWS = 3_000
 _BLOCK_CELLS = 1 << 19
@@ -53,6 +56,20 @@ def robust_distances(X: np.ndarray, w: np.ndarray) -> Distances:
         squared[start : start + height] = np.einsum("ij,ij->i", block, block)
     squared, cutoff = _calibrate(squared, w, p)
     return Distances(squared, p, float(np.sqrt(cutoff)))
+
+
+def leverage_distances(X: np.ndarray, w: np.ndarray, regular: np.ndarray) -> Distances:
+    """Distances for diagnostics, by which only a few of the `regular` rows are far out.
+
+    Real columns are skewed and clustered, and against a normal's cutoff nearly half would be.
+    """
+    rows = np.flatnonzero(regular if regular.any() else w)
+    rows = rows[:: -(-len(rows) // _ESTIMATION_ROWS)]
+    some = take_rows(X, rows)
+    numeric = numeric_columns(some)[: None if w[rows].sum() >= SHAPE_ROWS else 0]
+    found = robust_distances(Straightener.of(some, w[rows], numeric, throughout=True).within(X), w)
+    low, high, top = (quantile(found.squared[rows], w[rows], q) ** 0.5 for q in (0.25, 0.75, 0.85))
+    return replace(found, cutoff=float(max(found.cutoff, high + (high - low), top)))
 
 
 def _calibrate(squared: np.ndarray, w: np.ndarray, p: int) -> tuple[np.ndarray, float]:

@@ -3,10 +3,12 @@
 import numpy as np
 
 from .._numba.quantiles import tall_quantile
+from ..core.sample import Sample
 
 MAD_TO_SD = 1.482602218505602
 # A method that rejects no rows itself reports those beyond this many robust scales.
 OUTLIER_CUTOFF = 3.0
+GROSS = 1e4  # in robust scales: a code or a slip, and no measurement
 _SORTED_ROWS = 5_000
 
 
@@ -52,6 +54,13 @@ def spread(deviations: np.ndarray, w: np.ndarray) -> np.ndarray:
     return result
 
 
+def commonest(values: np.ndarray, w: np.ndarray) -> tuple[float, float]:
+    """The commonest value and its share of the weight, if that is over a third."""
+    candidates = [float(quantile(values, w, q)) for q in (1 / 3, 2 / 3)]
+    share, value = max((float(w @ (values == c) / w.sum()), c) for c in candidates)
+    return value, share
+
+
 def mad(resid: np.ndarray, w: np.ndarray) -> float:
     """The median absolute residual, as an estimate of a normal sd."""
     return MAD_TO_SD * float(quantile(np.abs(resid), w))
@@ -80,6 +89,23 @@ def tau_scale(resid: np.ndarray, w: np.ndarray, fitted: float) -> float:
     """A root mean square with residuals capped at two M-scales: robust, and efficient."""
     capped = np.minimum(np.abs(resid), 2 * m_scale(resid, w, fitted))
     return float(np.sqrt(w @ capped**2 / w.sum()))
+
+
+def beyond_cutoff(
+    resid: np.ndarray, sample: Sample, fitted: float, floor: float, scale: float | None = None
+) -> tuple[np.ndarray, float]:
+    """The rows beyond OUTLIER_CUTOFF scales, and that scale: as given, or else the M-scale.
+
+    Weights that are not counts say nothing of how many rows there are, but may set their spread.
+    """
+    if sample.weight_type != "frequency":
+        log_w, power = np.log(sample.w), float(sample.weight_type == "precision")
+        if sample.weight_type == "relative" and log_w.std() > 1e-9:
+            size = np.log(np.abs(resid) + 0.1 * mad(resid, sample.counts) + floor)
+            power = np.clip(-2 * np.polyfit(log_w - log_w.mean(), size, 1)[0], 0, 1)
+        resid, scale = resid * sample.w ** (power / 2), None
+    scale = max(scale or m_scale(resid, sample.counts, fitted), floor)
+    return np.abs(resid) > OUTLIER_CUTOFF * scale, scale
 
 
 def r_squared(y: np.ndarray, resid: np.ndarray, w: np.ndarray, centred: bool) -> float:

@@ -25,6 +25,8 @@ class Schedule:
     mu: float
     k0: float
     k_end: float
+    fixed_limit: float | None = None  # 1 / k_end, if the user set it; otherwise it is learned
+    fixed_ramp: bool = False  # the user set gamma or k_end, so the rule holds for any noise
 
     def above_end(self) -> list[float]:
         """k0, k0 / mu, ... for as long as k is above k_end."""

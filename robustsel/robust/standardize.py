@@ -27,7 +27,7 @@ class StandardizedSample:
         return np.ones(len(self.divisor)) if self.standardize else 1 / self.divisor
 
     def columns(self, columns: np.ndarray) -> "StandardizedSample":
-        if len(columns) == len(self.divisor):
+        if np.array_equal(columns, np.arange(len(self.divisor))):
             return self
         return replace(
             self,
@@ -67,5 +67,5 @@ def standardize_sample(
     offset = float(quantile(sample.y, w)) if sample.intercept else 0.0
     y = sample.y - offset
     resolution = 1e-7 * float(spread(y[:, None], w)[0]) + 1e-14 * abs(offset)
-    scaled = Sample(Z, y, w, sample.groups, sample.intercept)
+    scaled = replace(sample, X=Z, y=y)
     return StandardizedSample(scaled, centre, divisor, offset, standardize, resolution or 1e-100)

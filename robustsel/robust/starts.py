@@ -1,7 +1,8 @@
 """Where a search for a trimmed fit begins: on rows that look central, or on a few at random."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,11 @@ from ..core.sample import Sample
 from .distances import robust_distances
 from .scales import mad, quantile
 from .standardize import StandardizedSample
+
+WILD_CELL = 4.5  # in robust scales
+_FEW_COLUMNS = 20
+# Takes a sample, and its columns clipped and centred.
+Measure = Callable[[Sample, np.ndarray], Any]
 
 
 def nearest(distance: np.ndarray, w: np.ndarray, keep: float) -> np.ndarray:
@@ -35,36 +41,45 @@ def outlyingness(sample: Sample) -> list[np.ndarray]:
     Bad leverage rows draw every fit towards them, so concentration steps do not shed them: a
     start has to leave them out. Each measure exposes a different kind.
     """
-    X, w = sample.X, sample.w
-    n, p = X.shape
-    if not p:
+    if not sample.X.shape[1]:
         return []
-    Z = np.clip(X, -4, 4)
-    Z -= w @ Z / w.sum()
-    measures = [
-        np.einsum("ij,ij->i", X, X),
-        np.maximum(X.max(axis=1), -X.min(axis=1)),
-        _first_component(Z, w),
-    ]
-    if 1 < p < min(n / 4, 100):
-        measures.append(robust_distances(X, w).squared)
-    if p > 20:
-        # A shift in a few columns is lost among many, unless those columns are singled out.
-        related = np.argsort(-np.abs((w * _bounded_response(sample)) @ Z))[:20]
-        square = Z * Z
-        skew = np.abs(np.einsum("i,ij,ij->j", w, square, Z)) / (w @ square + 1e-12) ** 1.5
-        skewed = np.argsort(-skew)[: np.clip(p // 20, 8, 50)]
-        measures += [square[:, related].sum(axis=1)]
-        measures += [_first_component(Z[:, columns], w) for columns in (related, skewed)]
-    return measures
+    Z = np.clip(sample.X, -4, 4)
+    Z -= sample.w @ Z / sample.w.sum()
+    found = (measure(sample, Z) for measure in MEASURES.values())
+    return [values for values in found if values is not None]
+
+
+def _wild_cell(sample: Sample, Z: np.ndarray) -> np.ndarray:
+    """No distance over all columns sees one wrong cell, and outliers in y may lie beside it."""
+    return np.abs(_bounded_response(sample)) + (np.abs(sample.X).max(axis=1) > WILD_CELL)
+
+
+def _robust_distance(sample: Sample, Z: np.ndarray) -> np.ndarray | None:
+    n, p = Z.shape
+    return robust_distances(sample.X, sample.w).squared if 1 < p < min(n / 4, 100) else None
+
+
+def _related(sample: Sample, Z: np.ndarray) -> np.ndarray:
+    return Z[:, np.argsort(-np.abs((sample.w * _bounded_response(sample)) @ Z))[:_FEW_COLUMNS]]
+
+
+def _skewed(sample: Sample, Z: np.ndarray) -> np.ndarray:
+    skew = np.abs(sample.w @ (Z * Z * Z)) / (sample.w @ (Z * Z) + 1e-12) ** 1.5
+    return Z[:, np.argsort(-skew)[: np.clip(Z.shape[1] // 20, 8, 50)]]
+
+
+def _among(pick: Measure, measure: Measure) -> Measure:
+    """A shift in a few columns is lost among many, unless those columns are singled out."""
+    return lambda s, Z: measure(s, pick(s, Z)) if Z.shape[1] > _FEW_COLUMNS else None
 
 
 def _bounded_response(sample: Sample) -> np.ndarray:
     return np.tanh(sample.y / (2 * mad(sample.y, sample.w) or 1))
 
 
-def _first_component(Z: np.ndarray, w: np.ndarray) -> np.ndarray:
+def _first_component(sample: Sample, Z: np.ndarray) -> np.ndarray:
     """Scores on the first principal component, less their median."""
+    w = sample.w
     rows = Z * np.sqrt(w)[:, None]
     wide = Z.shape[1] > len(Z)
     gram = rows @ rows.T if wide else rows.T @ rows
@@ -75,19 +90,44 @@ def _first_component(Z: np.ndarray, w: np.ndarray) -> np.ndarray:
     return scores - quantile(scores, w)
 
 
-def subsample(data: StandardizedSample, rng: np.random.Generator) -> StandardizedSample:
-    """The rows to search: enough of tall data to tell good fits from bad, each once, and sorted.
+MEASURES: dict[str, Measure] = {
+    "radius": lambda sample, _: np.einsum("ij,ij->i", sample.X, sample.X),
+    "furthest cell": lambda sample, _: np.abs(sample.X).max(axis=1),
+    "wild cell": _wild_cell,
+    "first component": _first_component,
+    "robust distance": _robust_distance,
+    "radius in related columns": _among(_related, lambda _, Z: np.einsum("ij,ij->i", Z, Z)),
+    "component of related columns": _among(_related, _first_component),
+    "component of skewed columns": _among(_skewed, _first_component),
+}
 
-    Random starts on small data then depend neither on its order nor on how repeats are written.
+
+def by_relevance(sample: Sample) -> np.ndarray:
+    """The columns of a robustly scaled sample, those most related to y first."""
+    pull = (sample.w * _bounded_response(sample)) @ np.tanh(sample.X)
+    return np.argsort(-np.abs(pull), kind="stable")
+
+
+def spread_rows(sample: Sample, size: int) -> np.ndarray:
+    """At most `size` rows, spread evenly over y, in an order that the data alone fixes."""
+    n, order = len(sample.y), np.argsort(sample.y)
+    if (np.diff(sample.y[order]) == 0).any():
+        slopes = (sample.counts * _bounded_response(sample)) @ sample.X
+        order = np.lexsort([sample.X @ np.tanh(slopes / sample.counts.sum()), sample.y])
+    return order if n <= size else order[((np.arange(size) + 0.5) * n / size).astype(int)]
+
+
+def subsample(data: StandardizedSample) -> StandardizedSample:
+    """The rows to search: enough to tell good fits from bad, with repeats merged into counts.
+
+    The search then depends neither on the rows' order nor on how repeats are written.
     """
-    n, p = data.sample.X.shape
-    size = min(max(600, 5 * p), 2_000)
-    sample = data.sample if n <= size else data.sample.take(rng.choice(n, size, replace=False))
-    keys = np.array([sample.X @ np.log(np.arange(p) + np.pi), sample.y])
-    sample = sample.take(np.lexsort(keys))
+    size = min(max(600, 5 * len(data.divisor)), 2_000)
+    sample = data.sample.take(spread_rows(data.sample, size))
     new = np.r_[True, (sample.X[1:] != sample.X[:-1]).any(axis=1) | (np.diff(sample.y) != 0)]
-    w = np.add.reduceat(sample.w, np.flatnonzero(new))
-    return replace(data, sample=replace(sample.take(np.flatnonzero(new)), w=w))
+    rows = np.flatnonzero(new)
+    w = np.add.reduceat(sample.counts, rows)
+    return replace(data, sample=replace(sample.take(rows), w=w, weight_type="frequency"))
 
 
 def screen(

@@ -44,6 +44,7 @@ class SVRProblem:
     coordinates: Coordinates
     y_size: float  # the spread of y: 1 if it was standardised
     megabytes: float
+    weight_type: str
 
     @property
     def tol(self) -> float:
@@ -83,4 +84,12 @@ def make_problem(
     y_scale = size if standardize else 1.0
     coordinates = Coordinates(columns, centre, divisor, None, offset, y_scale)
     y = (sample.y - offset) / y_scale
-    return SVRProblem(coordinates.inputs(sample.X), y, w, coordinates, size / y_scale, megabytes)
+    return SVRProblem(
+        coordinates.inputs(sample.X),
+        y,
+        w,
+        coordinates,
+        size / y_scale,
+        megabytes,
+        sample.weight_type,
+    )

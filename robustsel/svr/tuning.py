@@ -8,7 +8,8 @@ import numpy as np
 
 from ..core.folds import Fold, Folds, folds_within, make_folds
 from ..core.parallel import Executor
-from ..robust.scales import OUTLIER_CUTOFF, m_scale, r_squared
+from ..core.sample import Sample
+from ..robust.scales import OUTLIER_CUTOFF, beyond_cutoff, m_scale, r_squared
 from .kernel_matrix import FullMatrix, Kernel, Source
 from .predictor import SVRPredictor, assemble
 from .problem import SVRParams, SVRProblem
@@ -230,8 +231,8 @@ def kernel_fit(
     problem: SVRProblem, predictor: SVRPredictor, tuned: Tuned, resid: np.ndarray, converged: bool
 ) -> KernelFit:
     """Training residuals bunch at epsilon, so held-out ones give the scale where there are any."""
-    scale = max(tuned.scale or m_scale(resid, problem.w), problem.tol)
-    outliers = np.abs(resid) > OUTLIER_CUTOFF * scale
+    rows = Sample(problem.Z, problem.y, problem.w, np.empty(0), True, problem.weight_type)
+    outliers, scale = beyond_cutoff(resid, rows, 0, problem.tol, tuned.scale)
     columns = problem.coordinates.columns
     if problem.coordinates.rotation is None:
         columns = columns[np.unique(np.concatenate([m.inputs for m in predictor.members]))]

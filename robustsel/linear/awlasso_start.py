@@ -1,0 +1,147 @@
+"""AWLASSO's first fit: sparse, under normal noise of one spread, and proof against any outliers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.parallel import Progress
+from ..robust.far_rows import FAR, Box, edge, numeric_columns
+from ..robust.scales import m_scale
+from ..robust.self_paced import Schedule, normal_variance, self_paced
+from ..robust.standardize import StandardizedSample
+from ..robust.starts import by_relevance, outlyingness, screen
+from .criteria import bic
+from .least_squares import LeastSquares, damped_solve
+from .path import Stage, best_by_bic
+from .penalties import Penalty
+from .trimmed import TrimmedFit, search_trimmed_fits
+
+SELECTIONS = 3
+RUNNER_UP = 10.0  # in BIC
+UPDATES = 12
+KEPT_SHARES = 0.5, 0.75
+OWN_SCALE = 1 / 3  # the part of a candidate's own scale in its merit
+FIRST_REJECTIONS = 4.0  # the price in BIC of each of the first eight
+# The scale comes from rows well inside the last threshold, or near outliers would creep in.
+SCALE_THRESHOLD, _SCALE_GAMMA = 2.75, 10.0
+
+
+def best_starts(
+    data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
+) -> list[list[Stage]]:
+    """The fit at each threshold for the best of many starts, and for any close but unlike one."""
+    # In an order that the data fixes, no tie or local optimum depends on the user's.
+    order = by_relevance(data.sample)
+    ordered = data.sample.columns(order)
+    measures = outlyingness(ordered)
+    columns = order[screen(ordered, measures, factor[order] == 0)]
+    part, pilot = data.columns(columns), Penalty("mcp", (factor > 0) * 1.0).columns(columns)
+
+    found: dict[bytes, list[Stage]] = {}
+    for trimmed in progress(_trimmed_fits(part, pilot, measures), "starts"):
+        first = _select(part, pilot, _first_weights(part, trimmed, schedule), schedule)
+        # Skip duplicate starts: the same columns and outliers give the same final fit.
+        if (key := _signature(part, first[-1])) not in found:
+            found[key] = _reselect(part, pilot, first, schedule)
+
+    # A plane through a tight, distant cluster fits it perfectly, so only central rows vote.
+    X, w, candidates = part.sample.X, part.sample.w, list(found.values())
+    numeric, kept = numeric_columns(X), np.array([weights_at(part, c[-1]) for c in candidates])
+    distance = np.max([Box.around(X, numeric, w * v, FAR).distance(X) for v in kept], axis=0)
+    central = distance <= edge(distance, w)
+    merits = np.array([_merit(part, pilot, stages[-1], central) for stages in candidates])
+    best = merits.argmin()
+    rivals = (merits < merits[best] + RUNNER_UP) & (np.abs(kept - kept[best]) @ w > w.sum() / 4)
+    return [
+        [replace(stage, coef=np.bincount(columns, stage.coef, len(factor))) for stage in stages]
+        for stages in (candidates[k] for k in [best, *np.flatnonzero(rivals)[:1]])
+    ]
+
+
+def weights_at(data: StandardizedSample, stage: Stage) -> np.ndarray:
+    return _weights(data.resid(stage.intercept, stage.coef) / stage.scale, stage.k, stage.gamma)
+
+
+def _weights(standardised: np.ndarray, k: float, gamma: float) -> np.ndarray:
+    # However low a schedule starts, the best-fitting row stays in.
+    return self_paced(standardised, min(k, 0.5 / max(np.abs(standardised).min(), 1e-150)), gamma)
+
+
+def _trimmed_fits(
+    data: StandardizedSample, pilot: Penalty, measures: list[np.ndarray]
+) -> Iterator[TrimmedFit]:
+    """Trimmed fits to half the rows, which resist most, and to 75%, which learn more."""
+    total, p, rng = data.sample.w.sum(), len(data.divisor), np.random.default_rng(0)
+    half = min(np.ceil(total + _allowance(p, total) + 1) / 2, total)
+    for keep in sorted({max(share * total, half) for share in KEPT_SHARES}):
+        yield from search_trimmed_fits(data, pilot.factor, measures, float(keep), rng, keep > half)
+
+
+def _allowance(parameters: float, rows: float) -> float:
+    """How many rows to discount as fitted for free. Each one lowers the breakdown point."""
+    return min(parameters, rows / 4, max(rows / 10, 7))
+
+
+def _first_weights(data: StandardizedSample, trimmed: TrimmedFit, schedule: Schedule) -> np.ndarray:
+    w, df = data.sample.w, int(np.count_nonzero(trimmed.coef))
+    scale = max(m_scale(trimmed.resid, w, _allowance(df, w.sum()) + 1), data.resolution)
+    return _weights(trimmed.resid / scale, schedule.k0, schedule.gamma)
+
+
+def _signature(data: StandardizedSample, stage: Stage) -> bytes:
+    return np.packbits(np.r_[stage.coef != 0, weights_at(data, stage) == 0]).tobytes()
+
+
+def _reselect(
+    data: StandardizedSample, pilot: Penalty, stages: list[Stage], schedule: Schedule
+) -> list[Stage]:
+    """Choose columns again under the new weights, until the two agree."""
+    for _ in range(SELECTIONS - 1):
+        before, stages = stages[-1], _select(data, pilot, weights_at(data, stages[-1]), schedule)
+        if np.array_equal(before.coef != 0, stages[-1].coef != 0):
+            break
+    return stages
+
+
+def _select(
+    data: StandardizedSample, pilot: Penalty, v: np.ndarray, schedule: Schedule
+) -> list[Stage]:
+    """Choose columns under `v`, then alternate weights and slopes on them as the threshold rises.
+
+    MCP leaves the chosen slopes all but unshrunk, so they are refitted without it.
+    """
+    support = np.flatnonzero(best_by_bic(LeastSquares(data, v, rough=True), pilot).coef)
+    y, w, lead = data.sample.y, data.sample.w, int(data.sample.intercept)
+    A = np.column_stack([np.ones((len(y), lead)), data.sample.X[:, support]])
+    scale, stages = 0.0, dict[float, Stage]()
+    for k in schedule.above_end() + [schedule.k_end] * UPDATES:
+        weighted = A.T * (w * v)
+        coef = damped_solve(weighted @ A, weighted @ y)
+        resid, before = y - A @ coef, scale
+        scale = scale or max(np.average(resid**2, weights=w * v) ** 0.5, data.resolution)
+        kept = w * self_paced(resid / scale, 1 / SCALE_THRESHOLD, _SCALE_GAMMA)
+        variance = (kept * resid) @ resid / max(kept.sum() - len(coef), 1)
+        variance /= normal_variance(1 / SCALE_THRESHOLD, _SCALE_GAMMA)
+        scale = max(float(variance) ** 0.5, data.resolution)
+        v, last = _weights(resid / scale, k, schedule.gamma), v
+        settled = k in stages and max(np.abs(v - last).max(), 10 * abs(before / scale - 1)) < 0.05
+        slopes = np.bincount(support, coef[lead:], len(pilot.factor))
+        stages[k] = Stage(k, schedule.gamma, scale, float(coef[:lead].sum()), slopes)
+        if settled:
+            break
+    return list(stages.values())
+
+
+def _merit(data: StandardizedSample, pilot: Penalty, end: Stage, central: np.ndarray) -> float:
+    """Candidates keep different rows, so compare them mainly by a scale of all `central` rows.
+
+    Near 50% outliers that scale is noisy, and the kept rows' own scale steadies it. A small
+    price on the first rejections stops a lucky tight half of a small sample from winning.
+    """
+    w, resid = data.sample.w[central], data.resid(end.intercept, end.coef)[central]
+    scale = max(m_scale(resid, w), data.resolution) ** (1 - OWN_SCALE) * end.scale**OWN_SCALE
+    rejected = float(w @ (np.abs(resid) * end.k >= end.scale))
+    return bic(scale**2, w.sum(), float(np.sum(end.coef != 0)), pilot.choices) + 4 * min(
+        rejected, 8
+    )

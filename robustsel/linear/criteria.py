@@ -1,0 +1,45 @@
+"""Scores for a fit: BIC to find the true columns, and AICc to predict well."""
+
+from math import inf, log
+
+import numpy as np
+
+
+def bic(variance: float, rows: float, df: float, columns: int, shrunk: bool = False) -> float:
+    """An extended BIC, with a small-sample term that keeps it from the saturated model.
+
+    The price of choosing among `columns` rises to the full ``2 log(columns)`` as they reach the
+    number of rows. It is halved for `shrunk` slopes, which gain less from being chosen.
+    """
+    if df and rows - df <= 1:
+        return inf
+    rows = max(rows, 2.0)
+    price = column_price(rows, columns, shrunk)
+    return rows * log(variance) + (df * price * rows / (rows - df - 1) if df else 0)
+
+
+def column_price(rows: float, columns: int, shrunk: bool = False) -> float:
+    """What BIC charges for one column: the squared t-ratio at which it breaks even."""
+    choice, size = log(max(columns, 1)), log(max(rows, 2.0))
+    return size + (1 if shrunk else 2) * choice * min(choice / size, 1)
+
+
+def aicc(variance: float, rows: float, df: float) -> float:
+    """Hurvich and Tsai's (1989) estimate of the error on new rows, on the scale of a deviance."""
+    return rows * log(variance) + 2 * (df + 2) * rows / (rows - df - 3) if rows > df + 3 else inf
+
+
+def search_df(t_ratios: np.ndarray, price: float) -> float:
+    """The degrees of freedom that choosing slopes costs, beyond fitting them.
+
+    Only a slope near the threshold could have gone the other way (Tibshirani 2015). Near reaches
+    further among more columns, since more of them could have taken its place.
+    """
+    threshold = price**0.5
+    gaps = (np.abs(t_ratios) - threshold) / max(threshold / 2, 1)
+    return float(threshold * np.exp(-(gaps**2) / 2).sum() / np.sqrt(2 * np.pi))
+
+
+def first_lowest(scores: np.ndarray) -> int:
+    """The first of the scores that tie for lowest, as the points of a concave penalty do."""
+    return int(np.argmax(scores <= scores.min() + 1e-3))

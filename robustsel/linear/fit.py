@@ -1,0 +1,71 @@
+"""A finished linear fit, in the data's units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.sample import linear_part
+
+
+@dataclass(frozen=True)
+class Path:
+    """One row for each lambda, for the columns that ever enter."""
+
+    lams: np.ndarray
+    columns: np.ndarray
+    intercepts: np.ndarray
+    slopes: np.ndarray
+    unit: np.ndarray  # turns a slope into the coefficient that is penalised
+    bic: np.ndarray
+    cv: np.ndarray | None = None
+    cv_se: np.ndarray | None = None
+    aicc: np.ndarray | None = None  # where it chose lambda
+
+
+@dataclass(frozen=True)
+class Stages:
+    """The weight rule and the fit as the threshold rose, for the columns that these fits use."""
+
+    k: np.ndarray
+    gamma: float
+    scales: np.ndarray
+    columns: np.ndarray
+    intercepts: np.ndarray
+    slopes: np.ndarray
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What ``criterion="auto"`` compared."""
+
+    penalty: str  # of the fit that it chose
+    dense: bool
+    gain: float  # how far the dense fit's AICc is below the sparse one's
+    sparse_columns: int
+    dense_columns: int
+
+
+@dataclass(frozen=True)
+class LinearFit:
+    intercept: float
+    coef: np.ndarray
+    lam: float
+    scale: float
+    cutoff: float  # in scales; infinite where no one number divides outliers from the rest
+    r_squared: float
+    converged: bool
+    exact: bool  # the scale is at the level of rounding error
+    path: Path
+    stages: Stages | None
+    weights: np.ndarray
+    outliers: np.ndarray
+    choice: Choice | None = None
+    noise: list[str] | None = None  # the traits of a learned noise model
+    rival: int = 0  # the rows that a nearly as good answer would judge differently
+
+    @property
+    def selected(self) -> np.ndarray:
+        return np.flatnonzero(self.coef)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.intercept + linear_part(X, self.coef)

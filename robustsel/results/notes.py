@@ -1,0 +1,76 @@
+"""Sentences on what looks wrong with a fit, and what to try."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..design.frames import quoted
+from ..design.spec import DesignSpec
+from ..linear.fit import LinearFit
+from ..report.summary import listing
+from ..robust.misfit import best_curve, suits_logarithm
+from ..robust.scales import commonest
+from ..robust.starts import spread_rows
+
+_MANY_FLAGGED, _RIVAL_SHARE = 0.2, 0.1
+_CHECKED_ROWS, _CHECKED_COLUMNS = 3_000, 60
+
+
+def on_ties(spec: DesignSpec, sample: Sample) -> list[str]:
+    value, share = commonest(sample.y, sample.counts)
+    note = (
+        f"The response {spec.response!r} is {value:g} in {share:.0%} of the rows, so no one line "
+        "describes it well. Consider modelling whether it takes that value apart from its size."
+    )
+    return [note] * (0.5 < share < 1 - 1e-9)
+
+
+def on_outliers(spec: DesignSpec, sample: Sample, outliers: np.ndarray) -> Iterator[str]:
+    if outliers.mean() > _MANY_FLAGGED:
+        yield (
+            f"{outliers.mean():.0%} of the rows are flagged. So many may be a second population or "
+            "a missing term rather than errors: see what they share in diagnostics()."
+        )
+    for term in (spec.factors[p.factors[0]].label for p in spec.products if outliers.any()):
+        if term not in spec.terms or (coded := spec.levels(term)) is None:
+            continue
+        # Irrational multipliers give each level's columns their own code.
+        mixing = np.log(np.arange(coded[1].shape[1]) + np.pi)
+        codes = sample.X[:, spec.term_of == spec.terms.index(term)] @ mixing
+        lost = []
+        for level, code in zip(coded[0], coded[1] @ mixing):
+            flags = outliers[np.abs(codes - code) < 1e-9]
+            if flags.sum() > max(len(flags) / 2, 1):
+                lost.append(f"{level!r} ({flags.sum()} of {len(flags)})")
+        if lost:
+            yield (
+                f"Most rows are flagged where {term} is {listing(lost)}, so the fit says little "
+                "there. Such a level may need slopes of its own."
+            )
+
+
+def on_linear_fit(spec: DesignSpec, sample: Sample, fit: LinearFit) -> Iterator[str]:
+    if fit.rival > _RIVAL_SHARE * len(sample.y):
+        yield (
+            f"A second fit is nearly as likely, and judges {fit.rival:,} rows differently. The "
+            "data does not settle which rows are the errors."
+        )
+    if fit.exact or len(fit.selected) > 500:
+        return
+    rows = spread_rows(sample, _CHECKED_ROWS)
+    part, kept = sample.take(rows), ~fit.outliers[rows]
+    if spec.intercept and suits_logarithm(part, fit.selected, kept):
+        response = spec.response if "(" in str(spec.response) else quoted(spec.response)
+        yield f"The response is positive and skewed: log({response}) suits a linear fit better."
+    plain = spec.direct if len(spec.direct) <= _CHECKED_COLUMNS else fit.selected
+    among = np.intersect1d(plain, spec.direct)[:_CHECKED_COLUMNS]
+    if curve := best_curve(part, fit.selected, kept, among):
+        name = quoted(spec.sources[np.searchsorted(spec.direct, curve.column)])
+        flagged = int(np.sum(~kept))
+        taken = f", and take in {curve.taken_in / max(flagged, 1):.0%} of the flagged rows"
+        yield (
+            f"The response is curved in {name}. Adding "
+            f"{f'log({name})' if curve.logarithmic else f'cr({name}, df=4)'} would explain about "
+            f"{curve.share:.0%} of the residual variance{taken * bool(curve.taken_in)}."
+        )

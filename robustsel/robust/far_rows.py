@@ -1,0 +1,80 @@
+"""Which rows lie far out in some column, where a fit can bend to them at little cost elsewhere."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .scales import quantile
+from .skew import Straightener
+
+FAR, REMOTE = 3.5, 4.5  # in standard deviations; the second after straightening any skew
+FEW_ROWS = 8.0
+_MOST_FAR = 0.45
+
+
+def numeric_columns(X: np.ndarray) -> np.ndarray:
+    """The columns with more than two values: a rare level is not far out."""
+    inner = (X.min(axis=0, initial=np.inf) < X) & (X.max(axis=0, initial=-np.inf) > X)
+    return np.flatnonzero(inner.any(axis=0))
+
+
+@dataclass(frozen=True)
+class Box:
+    """A range for each of some columns."""
+
+    columns: np.ndarray
+    centre: np.ndarray
+    reach: np.ndarray
+
+    @classmethod
+    def around(cls, X: np.ndarray, columns: np.ndarray, w: np.ndarray, sds: float) -> "Box":
+        Z, u = X[:, columns], w / w.sum()
+        centre = u @ Z
+        # Among many normal columns, some cell of most rows would pass a fixed limit.
+        sds *= max(1, np.sqrt(2 * np.log(40 * len(columns) + 1)) / FAR)
+        sds *= 1 + FEW_ROWS / w.sum()  # a few rows tell little of how far others may lie
+        return cls(columns, centre, sds * np.sqrt(u @ (Z - centre) ** 2))
+
+    def distance(self, X: np.ndarray) -> np.ndarray:
+        """Of each row's furthest cell. It is 1 on the edge of the box."""
+        reach = np.where(self.reach > 1e-9, self.reach, np.inf)
+        return (np.abs(X[:, self.columns] - self.centre) / reach).max(axis=1, initial=0)
+
+    def holding_most(self, X: np.ndarray, w: np.ndarray) -> "Box":
+        return replace(self, reach=self.reach * edge(self.distance(X), w))
+
+
+def edge(distance: np.ndarray, w: np.ndarray) -> float:
+    """The distance beyond which rows are far: 1, or more if that would leave too few."""
+    return max(1.0, float(quantile(distance, w, 1 - _MOST_FAR)) * (1 + 1e-9))
+
+
+@dataclass(frozen=True)
+class FarRows:
+    """A long tail makes rows far. Remote rows are far even once that tail is pulled in."""
+
+    far: Box
+    remote: Box
+    straightener: Straightener
+
+    @classmethod
+    def of(cls, X: np.ndarray, w: np.ndarray, kept: np.ndarray) -> "FarRows":
+        numeric = numeric_columns(X)
+        straightener = Straightener.of(X, w * kept, numeric, throughout=True)
+        S = straightener.within(X)
+        # Work outwards from the middle, so that remote rows cannot hide behind each other.
+        centre = quantile(S[:, numeric], w)
+        remote = Box(numeric, centre, 2.6 * quantile(np.abs(S[:, numeric] - centre), w, 0.75))
+        inside = remote.holding_most(S, w).distance(S) <= 1
+        for _ in range(10):
+            core = w * (kept & inside if (kept & inside).any() else inside)
+            remote = Box.around(S, numeric, core, REMOTE).holding_most(S, w)
+            inside, before = remote.distance(S) <= 1, inside
+            if np.array_equal(inside, before):
+                break
+        return cls(Box.around(X, numeric, core, FAR).holding_most(X, w), remote, straightener)
+
+    def __call__(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The far rows, and the remote ones among them."""
+        remote = self.remote.distance(self.straightener.within(X)) > 1
+        return remote | (self.far.distance(X) > 1), remote

@@ -1,0 +1,48 @@
+"""A curve that pulls in the long tail of a skewed variable, as a logarithm does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .scales import quantile
+
+SKEWED, SKEWED_QUARTILES = 2.0, 1.5  # one side of the median this many times as long as the other
+
+
+@dataclass(frozen=True)
+class Straightener:
+    """``asinh((x - end) / width)`` for some columns. Unlike a logarithm, it takes any value."""
+
+    columns: np.ndarray
+    end: np.ndarray
+    width: np.ndarray
+
+    @classmethod
+    def of(
+        cls, X: np.ndarray, w: np.ndarray, among: np.ndarray, throughout: bool = False
+    ) -> "Straightener":
+        """For the columns `among` that are skewed under the weights `w`.
+
+        With `throughout`, their quartiles must be skewed too, so a distant group does not count.
+        """
+        Z, w = X[np.ix_(w > 0, among)], w[w > 0]
+        low, middle, high = (quantile(Z, w, q) for q in (0.02, 0.5, 0.98))
+        short, long = np.sort([middle - low, high - middle], axis=0)
+        end, skewed = np.where(high - middle < long, high, low), long > SKEWED * short
+        if throughout:
+            inner = np.sort([middle - quantile(Z, w, 0.25), quantile(Z, w, 0.75) - middle], axis=0)
+            skewed &= inner[1] >= SKEWED_QUARTILES * inner[0]
+        return cls(among[skewed], end[skewed], np.maximum(short, long / 30)[skewed] / 5)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return np.arcsinh((X[:, self.columns] - self.end) / self.width)
+
+    def log_slope(self, X: np.ndarray) -> np.ndarray:
+        return -np.log(np.hypot(self.width, X[:, self.columns] - self.end))
+
+    def within(self, X: np.ndarray) -> np.ndarray:
+        """`X` with its skewed columns straightened."""
+        if len(self.columns):
+            X, curves = X.copy("F"), self(X)
+            X[:, self.columns] = curves
+        return X
