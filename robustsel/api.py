@@ -99,7 +99,10 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     Other Parameters
     ----------------
     sample_weight : array or column name, optional
-        Whole numbers count repeats, other weights are relative, and 0 drops the row.
+        A weight of 0 drops the row.
+    weight_type : {"frequency", "precision", "sampling"}, optional
+        Counts of repeats, inverse variances, or survey weights. Left out, whole numbers count
+        repeats, and for other weights the data shows how the spread depends on them.
     missing : {"drop", "raise"}
         What to do with rows that lack a value which the formula needs.
     max_cells : float, default 5e8
@@ -107,7 +110,7 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     standardize : bool, default True
         Whether the fit is made on scaled columns. Results are always in the data's units.
     seed : int, default 0
-        Fixes every random choice.
+        Fixes every random choice, such as the folds. AWLASSO's default fit does not depend on it.
     n_jobs : int, optional
         Jobs for folds and resamples, as in joblib. The result does not depend on it.
     progress : bool, optional
@@ -117,12 +120,13 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
         hold out, or your own.
     lam : float or sequence, optional
         Linear methods: the penalty's strength, or candidates for it. By default it is tuned.
-    criterion : {"bic", "cv"}
-        Linear methods: what chooses `lam`.
+    criterion : {"auto", "bic", "cv"}
+        Linear methods: what chooses `lam`. "auto", AWLASSO's default, keeps BIC's sparse fit
+        unless a denser one should predict clearly better. The others default to "bic".
     rule : {"min", "1se"}
         With "cv": the lowest loss, or the largest `lam` within a standard error of it.
     penalty : {"lasso", "adaptive", "scad", "mcp", "group"}
-        Linear methods: "mcp" by default for AWLASSO, otherwise "lasso".
+        Linear methods: "lasso" by default. AWLASSO takes "mcp", or "lasso" for a dense fit.
     l1_ratio : float, default 1
         Linear methods: the share of `lam` for `penalty`; the rest is ridge.
     penalty_factor : dict, optional
@@ -160,8 +164,8 @@ def select(
         parents and children. "blanket" tests each given all the other survivors, in polynomial
         time. "mrmr" and "migs" rank by mutual information.
     **options
-        Those below, and ``sample_weight``, ``missing``, ``max_cells``, ``seed``, ``n_jobs``,
-        ``progress`` and ``cv`` as for `fit`.
+        Those below, and ``sample_weight``, ``weight_type``, ``missing``, ``max_cells``, ``seed``,
+        ``n_jobs``, ``progress`` and ``cv`` as for `fit`.
 
     Other Parameters
     ----------------

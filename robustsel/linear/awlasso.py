@@ -9,7 +9,7 @@ from ..core.parallel import Progress
 from ..robust.far_rows import FarRows
 from ..robust.levels import lost_levels
 from ..robust.noise import SHAPE_ROWS, Noise
-from ..robust.scales import commonest
+from ..robust.scales import commonest, mad, quantile
 from ..robust.self_paced import Schedule, self_paced
 from ..robust.skew import Straightener
 from ..robust.standardize import StandardizedSample
@@ -21,7 +21,8 @@ from .least_squares import LeastSquares
 from .path import FinalFit, PathPoint, PathSolver, Stage
 from .penalties import Penalty
 
-REJECTION_PRICE = 0.7  # in log likelihood, for each row
+REJECTION_PRICE = 0.7  # in log likelihood, for each rejected row that is not gross
+GROSS_SCORE = 2.0  # as a multiple of the row's limit
 HEAD_START = 1.5  # in log likelihood, for the fit from the most robust start
 CLOSE_CALL = 3.0  # in log likelihood
 # The rise in the central rows' error that far rows may cause: any, and a foreign group.
@@ -148,7 +149,15 @@ def _prepare(
 def _merit(data: RowData, candidate: Judgement) -> float:
     """A BIC on the central rows alone: a fit can always bend to far rows that agree."""
     w = data.counts * ~data.far
-    loglik = w @ (candidate.loglik - REJECTION_PRICE * ~candidate.kept)
+    gross = ~data.far & (candidate.score > GROSS_SCORE * candidate.limit)
+    loglik = w @ (candidate.loglik - REJECTION_PRICE * ~(candidate.kept | gross))
+    if w @ gross >= 10:
+        # Errors that share one cause are alike, and far more likely than a flat density allows.
+        resid, own = candidate.resid[gross], w[gross]
+        gaps = resid - quantile(resid, own)
+        sd = max(mad(gaps, own), candidate.rule.noise.scale)
+        density = -(np.minimum(np.abs(gaps / sd), 10) ** 2) / 2 - np.log(sd * np.sqrt(2 * np.pi))
+        loglik += max(own @ np.maximum(density + (data.log_slope - data.log_error)[gross], -2), 0)
     return float(loglik - candidate.rule.noise.parameters / 2 * np.log(w.sum()))
 
 

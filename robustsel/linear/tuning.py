@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._numba.descent import L1
 from ..core.folds import Fold, mean_and_error
 from ..core.parallel import SERIAL, Executor
 from ..core.sample import Sample
@@ -116,11 +117,16 @@ def _sparse_or_dense(
     solver: Any, penalty: Penalty, sparse: PathPoint, other: Penalty, dense: PathPoint
 ) -> Choice:
     """The sparse fit stands, unless AICc expects the dense one to predict clearly better."""
-    t_ratios = solver.t_ratios(sparse)[(sparse.coef != 0) & (penalty.factor > 0)]
-    searched = search_df(t_ratios, column_price(sparse.rows, penalty.choices))
-    sparse_aicc = aicc(sparse.variance, sparse.rows, sparse.df + searched)
-    dense_aicc = aicc_score(dense, other)
-    gain = min(sparse_aicc - dense_aicc, np.inf) if np.isfinite(dense_aicc) else 0.0
+
+    def expected(point: PathPoint, penalty: Penalty) -> float:
+        searched = 0.0
+        if penalty.shape != L1:  # the lasso's shrinkage pays for its search
+            t_ratios = solver.t_ratios(point)[(point.coef != 0) & (penalty.factor > 0)]
+            searched = search_df(t_ratios, column_price(point.rows, penalty.choices))
+        return aicc(point.variance, point.rows, point.df + searched)
+
+    sparse_aicc, dense_aicc = expected(sparse, penalty), expected(dense, other)
+    gain = sparse_aicc - dense_aicc if np.isfinite(dense_aicc) else 0.0
     wins, sizes = gain > CLEARLY_BETTER, (int(np.count_nonzero(f.coef)) for f in (sparse, dense))
     return Choice((other if wins else penalty).kind, bool(wins), gain, *sizes)
 

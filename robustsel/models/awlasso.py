@@ -47,7 +47,9 @@ class AWLassoOptions(LinearOptions):
         self._choice("schedule", ("scaled", "paper"))
         paper = self.schedule == "paper"
         if self.criterion is None:
-            self._set("criterion", "bic" if paper else "auto")
+            # These penalties ask for a sparse fit.
+            sparse = paper or self.penalty in ("mcp", "scad", "adaptive")
+            self._set("criterion", "bic" if sparse else "auto")
         if self.penalty is None and self.criterion != "auto":
             self._set("penalty", "lasso" if paper else "mcp")
         super().__post_init__()
@@ -71,20 +73,21 @@ class AWLassoOptions(LinearOptions):
 class AWLasso(LinearModel):
     """The adaptive-weight lasso (Guo, Wang and Su 2019): selects columns and weights rows.
 
-    Alternates the weights ``v = clip(gamma (scale / |r| - k), 0, 1)`` with the slopes that
-    minimise ``sum(v r^2) / (2 sum(v)) + penalty``, while k falls from `k0` to `k_end`.
+    Learns a weight v for each row, and minimises ``sum(v r^2) / (2 sum(v)) + penalty``. The
+    weights follow ``v = clip(gamma (1 / z - k), 0, 1)``, where z is the size of a residual.
 
     Parameters
     ----------
     y, X : array or frame
         The response and the predictors; the intercept is added.
     schedule : {"scaled", "paper"}
-        "scaled" starts from a high-breakdown fit, re-estimates the scale from the kept rows, and
-        defaults to the MCP penalty. "paper" is the published algorithm: a random half to start,
-        a scale of 1, the loss over 2n and the L1 penalty. It does not resist leverage outliers.
+        "scaled" starts from a high-breakdown fit, learns the shape of the noise, and rejects the
+        rows that are more likely errors. "paper" is the published algorithm: a random half to
+        start, raw residuals, the loss over 2n and the L1 penalty. It does not resist leverage.
     gamma, mu, k0, k_end : float, optional
-        k is divided by `mu` at each step. The defaults are 10, 1.2, 0.4 and 1 / 3.5 for "scaled",
-        and 0.4, 1.2, 2.5 and 0.0001 for "paper".
+        k falls from `k0` to `k_end`, divided by `mu` at each step. The defaults are 0.4, 1.2, 2.5
+        and 0.0001 for "paper". For "scaled" they are 10, 1.2, 0.4 and a learned end; a given
+        `k_end` rejects the rows beyond ``1 / k_end`` scales.
     **options
         Those of all linear methods; see `robustsel.fit`.
 

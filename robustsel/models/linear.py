@@ -61,7 +61,7 @@ class LinearOptions(Options):
             )
         self._number("l1_ratio", 0, 1)
         if self.rule == "1se" and self.criterion != "cv":
-            raise InputError("rule='1se' needs criterion='cv', since BIC has no standard error.")
+            raise InputError("rule='1se' needs criterion='cv', since only it has a standard error.")
         self._numbers("lam", 0)
 
     @property

@@ -70,7 +70,9 @@ def plot_diagnostics(
     leverage, regular = rows["leverage"].to_numpy(), fitted[rows["kind"] == "regular"]
     # A few far rows would otherwise squeeze all the others into a corner.
     if leverage.max() > 5 * leverage_cutoff:
-        axes[0].set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(leverage_cutoff)))
+        linear = 10 ** np.ceil(np.log10(leverage_cutoff))
+        decades = max(np.log10(leverage.max() / linear), 1)
+        axes[0].set_xscale("symlog", linthresh=linear, linscale=decades)
         axes[0].xaxis.set_major_formatter("{x:g}")
     reach = 2 * np.ptp(regular) if len(regular) else 0
     shown = fitted.clip(regular.min() - reach, regular.max() + reach) if reach else fitted

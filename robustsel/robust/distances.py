@@ -65,9 +65,11 @@ def leverage_distances(X: np.ndarray, w: np.ndarray, regular: np.ndarray) -> Dis
     """
     rows = np.flatnonzero(regular if regular.any() else w)
     rows = rows[:: -(-len(rows) // _ESTIMATION_ROWS)]
+    found = robust_distances(X, w)
+    if np.mean(found.squared[rows] > found.cutoff**2) <= 0.1 or w[rows].sum() < SHAPE_ROWS:
+        return found
     some = take_rows(X, rows)
-    numeric = numeric_columns(some)[: None if w[rows].sum() >= SHAPE_ROWS else 0]
-    found = robust_distances(Straightener.of(some, w[rows], numeric, throughout=True).within(X), w)
+    found = robust_distances(Straightener.of(some, w[rows], numeric_columns(some)).within(X), w)
     low, high, top = (quantile(found.squared[rows], w[rows], q) ** 0.5 for q in (0.25, 0.75, 0.85))
     return replace(found, cutoff=float(max(found.cutoff, high + (high - low), top)))
 

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import chdtri
 
 from .scales import quantile
 from .skew import Straightener
 
 FAR, REMOTE = 3.5, 4.5  # in standard deviations; the second after straightening any skew
+BEYOND_KEPT = 1.25  # as a multiple of the distance within which nearly all kept rows lie
 FEW_ROWS = 8.0
 _MOST_FAR = 0.45
 
@@ -44,6 +46,30 @@ class Box:
         return replace(self, reach=self.reach * edge(self.distance(X), w))
 
 
+@dataclass(frozen=True)
+class Ellipsoid:
+    """Finds rows that are in range for every column, but go against their correlations."""
+
+    columns: np.ndarray
+    centre: np.ndarray
+    whitening: np.ndarray
+
+    @classmethod
+    def around(cls, X: np.ndarray, columns: np.ndarray, w: np.ndarray) -> "Ellipsoid":
+        columns = columns[: None if 1 < len(columns) < min(w.sum() / 8, 100) else 0]
+        Z, u = X[:, columns], w / w.sum()
+        Z = Z - (centre := u @ Z)
+        sd = np.sqrt(u @ Z**2) + 1e-9
+        values, vectors = np.linalg.eigh((Z.T * u) @ Z / np.outer(sd, sd))
+        found = cls(columns, centre, vectors / np.sqrt(np.abs(values) + 0.01) / sd[:, None])
+        usual = float(quantile(found.distance(X)[w > 0], w[w > 0], 0.975))
+        reach = max(BEYOND_KEPT * usual, chdtri(max(len(columns), 1), 0.001) ** 0.5)
+        return replace(found, whitening=found.whitening / reach)
+
+    def distance(self, X: np.ndarray) -> np.ndarray:
+        return np.linalg.norm((X[:, self.columns] - self.centre) @ self.whitening, axis=1)
+
+
 def edge(distance: np.ndarray, w: np.ndarray) -> float:
     """The distance beyond which rows are far: 1, or more if that would leave too few."""
     return max(1.0, float(quantile(distance, w, 1 - _MOST_FAR)) * (1 + 1e-9))
@@ -55,6 +81,7 @@ class FarRows:
 
     far: Box
     remote: Box
+    jointly: Ellipsoid
     straightener: Straightener
 
     @classmethod
@@ -72,9 +99,11 @@ class FarRows:
             inside, before = remote.distance(S) <= 1, inside
             if np.array_equal(inside, before):
                 break
-        return cls(Box.around(X, numeric, core, FAR).holding_most(X, w), remote, straightener)
+        far = Box.around(X, numeric, core, FAR).holding_most(X, w)
+        return cls(far, remote, Ellipsoid.around(S, numeric, core), straightener)
 
     def __call__(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The far rows, and the remote ones among them."""
-        remote = self.remote.distance(self.straightener.within(X)) > 1
-        return remote | (self.far.distance(X) > 1), remote
+        S = self.straightener.within(X)
+        remote = self.remote.distance(S) > 1
+        return remote | (self.far.distance(X) > 1) | (self.jointly.distance(S) > 1), remote

@@ -150,8 +150,9 @@ class Noise:
         """The most likely noise near this one, with any further traits that the rows support."""
         noise, gradient, information = self._maximised(rows)
         price = np.log(rows.counts.sum()) / 2
-        possible = TRAITS if rows.counts.sum() >= SHAPE_ROWS else ["spread by weight"]
-        untried = [trait for trait in possible if trait not in noise.traits]
+        enough = rows.counts.sum() >= SHAPE_ROWS
+        possible = {t: rows.log_weight.any() if t == "spread by weight" else enough for t in TRAITS}
+        untried = [trait for trait in TRAITS if possible[trait] and trait not in noise.traits]
         while untried:
             # The score test guesses each trait's gain, and only the best is worth a fit.
             gains = {

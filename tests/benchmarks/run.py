@@ -8,6 +8,7 @@ from pathlib import Path
 if __name__ == "__main__":
     # Before numpy loads, and inherited by the peers.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    sys.path.append(str(Path(__file__).parents[1] / "support"))
     from harness import Absent
 
     missed = 0

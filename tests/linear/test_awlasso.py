@@ -40,11 +40,13 @@ def test_published_outliers(r_data):
     assert list(rs.fit("y ~ .", r_data("robustbase", "wood")).outliers) == [4, 6, 8, 19]
 
 
-def test_weights_follow_the_rule_on_the_residuals():
-    result = rs.fit("y ~ .", rs.datasets.contaminated(noise_df=3).data)
-    expected = np.clip(10 * (result.scale / result.resid.abs() - 1 / 3.5), 0, 1)
-    assert result.weights.between(0, 1, inclusive="neither").any()
-    assert_allclose(result.weights, expected, atol=2e-3)
+def test_given_thresholds_fix_the_rule():
+    data = rs.datasets.contaminated(3_000, share=0.02, kind="vertical").data
+    result = rs.fit("y ~ .", data, gamma=5, k_end=1 / 3)
+    expected = np.clip(5 * (1 / result.resid.abs() - 1 / 3), 0, 1)  # the noise has an sd of 1
+    assert result.weights.between(0, 1, inclusive="neither").sum() > 100
+    assert_allclose(result.weights, expected, atol=0.08)
+    assert rs.fit("y ~ .", data, k_end=1 / 30).outliers.empty
 
 
 def test_refit_at_the_chosen_lambda_is_the_same_fit():
