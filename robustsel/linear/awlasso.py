@@ -29,6 +29,8 @@ CLOSE_CALL = 3.0  # in log likelihood
 HARM, FOREIGN_HARM = 1.05, 1.02
 LEAST_SPAN = 20.0  # errors spread over at least this many scales
 TIED_SHARE = 0.4
+WATCHED_COLUMNS = 20
+STILL_OFF = 5.0  # in root mean squares
 _JUDGED_ROWS, _SHRUNK_COLUMNS, _BLOCK_CELLS = 4_000, 1_000, 1 << 19
 
 
@@ -124,14 +126,17 @@ def _prepare(
 ) -> tuple[_Recipe, Judge]:
     sample, part = data.sample, data.sample.take(rows)
     X, y, w = part.X, part.y, part.counts
-    far_rows = FarRows.of(X, w, kept)
-    central = w * ~far_rows(X)[0]
     free = np.any([factor == 0, *(stages[-1].coef != 0 for stages in starts)], axis=0)
     chosen, others = np.flatnonzero(free), np.flatnonzero(~free)
+    # Among more columns than rows, most rows are far out in some column that plays no part.
+    wide = 2 * len(factor) > w.sum()
+    watched = np.union1d(chosen, by_relevance(part)[: WATCHED_COLUMNS if wide else None])
+    far_rows = FarRows.of(X, w, kept, watched)
+    central = w * ~far_rows(X)[0]
     if min(len(sample.y), len(others)) > _SHRUNK_COLUMNS:
         others = others[by_relevance(part.columns(others))[:_SHRUNK_COLUMNS]]
     curved = far_rows.far.columns[: None if w.sum() >= SHAPE_ROWS else 0]
-    curved = curved if 2 * len(factor) < w.sum() else np.intersect1d(curved, chosen)
+    curved = np.intersect1d(curved, chosen) if wide else curved
     basis = Basis(int(sample.intercept), chosen, others, Straightener.of(X, central, curved))
 
     reach = 30 * np.ptp(y[kept])  # a missing-value code would otherwise dilute all other errors
@@ -200,15 +205,19 @@ def _with_far_rows(recipe: _Recipe, judge: Judge, best: Judgement) -> Judgement:
         return best
     start = np.where(far, judge.by_huber(np.ones(len(far), bool)), best.kept)
     full, power = judge.settle(start, guarded=False), np.clip(best.rule.noise.weight_power, 0, 1)
+    # Curves, or a ridge on very many columns, can absorb rows that the final fit cannot.
+    width = judge.free + len(recipe.basis.others)
+    A = judge.data.A[:, : width if 2 * width < len(far) else judge.free]
+    straight, w = replace(judge, data=replace(judge.data, A=A)), judge.data.counts
+    _, resid, leverage = straight.fit(full.kept * 1.0, power)
+    size = resid**2 / (1 + leverage)
+    off = far & ~best.kept & (size > STILL_OFF**2 * np.average(size, weights=w * best.kept))
+    full = replace(full, score=np.where(off, np.maximum(full.score, full.limit), full.score))
+
     foreign = best.rule.foreign or np.mean(best.kept[far]) < 0.5
     if not foreign and _merit(judge.data, full) > _merit(judge.data, best):
         return full
-    if foreign:
-        # A curve or a ridge on very many columns could absorb such a group, but not the final fit.
-        width = judge.free + len(recipe.basis.others)
-        straight = judge.data.A[:, : width if 2 * width < len(far) else judge.free]
-        judge = replace(judge, data=replace(judge.data, A=straight))
-    shared = judge.data.counts * (~far & best.kept & full.kept)
+    shared, judge = w * (~far & best.kept & full.kept), straight if foreign else judge
     errors = [shared @ judge.fit(c.kept * 1.0, power)[1] ** 2 for c in (full, best)]
     return full if errors[0] < (FOREIGN_HARM if foreign else HARM) ** 2 * errors[1] else best
 

@@ -11,10 +11,10 @@ from .held_out import Ridge, fit_ridge
 
 LEAST_LIMIT = 2.5  # no score below this is an error, however common errors are
 MOST_DOUBT = 4.0  # the factor by which extrapolating may widen a guarded row's noise
-MOST_DILUTION = 3.0  # the factor by which an uncertain prediction may thin the noise's density
 ERROR_SIZES = 0.3  # the least spread of the errors' log sizes
 # Remote rows are one foreign group if they are this many, and most have a higher score than this.
 FOREIGN_SHARE, FOREIGN_SCORE, FOREIGN_LIMIT = 0.03, 2.5, 2.0
+UNEXPLAINED = 0.8  # a foreign row's residual, as a share of its distance from the median response
 HUBER_STEPS, HUBER_BEND, HUBER_LIMIT = 4, 0.7, 2.5
 _SHARES = np.linspace(0.01, 0.99, 25)
 _SCORES = ndtri(_SHARES)
@@ -51,7 +51,7 @@ class Rule:
         precision = np.exp(self.noise.weight_power * data.log_weight)
         doubt = np.sqrt((1 + leverage * precision) / (1 + self.leverage))
         doubt = np.where(data.far & self.guarded, np.minimum(doubt, MOST_DOUBT), doubt)
-        log_error = data.log_error - data.log_slope + np.log(np.minimum(doubt, MOST_DILUTION))
+        log_error = data.log_error - data.log_slope + np.log(doubt)
         # A row's own pull on the intercept would pass for a curve when the slopes explain little.
         fitted = data.y - resid * (1 - np.minimum(leverage, np.exp(self.least_odds)))
         position = np.interp(fitted, self.knots, _SCORES)
@@ -181,9 +181,10 @@ class Judge:
 
         foreign = rule.guarded and w @ data.remote > FOREIGN_SHARE * w.sum()
         if foreign:
-            foreign = (
-                quantile(rule.strict_scores(data, resid, rows), w[data.remote]) > FOREIGN_SCORE
-            )
+            # Large genuine rows miss by much too, but the fit still explains most of their size.
+            unexplained = np.abs(resid) > UNEXPLAINED * np.abs(data.y - quantile(data.y, w))
+            off = unexplained[data.remote] & (rule.strict_scores(data, resid, rows) > FOREIGN_SCORE)
+            foreign = np.average(off, weights=w[data.remote]) > 0.5
         loglik = np.logaddexp(evidence, common) - np.logaddexp(0, common) + data.log_error
         return replace(
             rule, far_odds=far_odds, error_size=error_size, foreign=bool(foreign)

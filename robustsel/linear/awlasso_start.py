@@ -17,9 +17,7 @@ from .path import Stage, best_by_bic
 from .penalties import Penalty
 from .trimmed import TrimmedFit, search_trimmed_fits
 
-SELECTIONS = 3
 RUNNER_UP = 10.0  # in BIC
-UPDATES = 12
 KEPT_SHARES = 0.5, 0.75
 OWN_SCALE = 1 / 3  # the part of a candidate's own scale in its merit
 FIRST_REJECTIONS = 4.0  # the price in BIC of each of the first eight
@@ -38,15 +36,13 @@ def best_starts(
     columns = order[screen(ordered, measures, factor[order] == 0)]
     part, pilot = data.columns(columns), Penalty("mcp", (factor > 0) * 1.0).columns(columns)
 
-    found: dict[bytes, list[Stage]] = {}
+    candidates = []
     for trimmed in progress(_trimmed_fits(part, pilot, measures), "starts"):
-        first = _select(part, pilot, _first_weights(part, trimmed, schedule), schedule)
-        # Skip duplicate starts: the same columns and outliers give the same final fit.
-        if (key := _signature(part, first[-1])) not in found:
-            found[key] = _reselect(part, pilot, first, schedule)
+        stages = _select(part, pilot, _first_weights(part, trimmed, schedule), schedule)
+        candidates.append(stages)
 
     # A plane through a tight, distant cluster fits it perfectly, so only central rows vote.
-    X, w, candidates = part.sample.X, part.sample.w, list(found.values())
+    X, w = part.sample.X, part.sample.w
     numeric, kept = numeric_columns(X), np.array([weights_at(part, c[-1]) for c in candidates])
     distance = np.max([Box.around(X, numeric, w * v, FAR).distance(X) for v in kept], axis=0)
     central = distance <= edge(distance, w)
@@ -72,10 +68,10 @@ def _trimmed_fits(
     data: StandardizedSample, pilot: Penalty, measures: list[np.ndarray]
 ) -> Iterator[TrimmedFit]:
     """Trimmed fits to half the rows, which resist most, and to 75%, which learn more."""
-    total, p, rng = data.sample.w.sum(), len(data.divisor), np.random.default_rng(0)
+    total, p = data.sample.w.sum(), len(data.divisor)
     half = min(np.ceil(total + _allowance(p, total) + 1) / 2, total)
     for keep in sorted({max(share * total, half) for share in KEPT_SHARES}):
-        yield from search_trimmed_fits(data, pilot.factor, measures, float(keep), rng, keep > half)
+        yield from search_trimmed_fits(data, pilot.factor, measures, float(keep), keep > half)
 
 
 def _allowance(parameters: float, rows: float) -> float:
@@ -89,21 +85,6 @@ def _first_weights(data: StandardizedSample, trimmed: TrimmedFit, schedule: Sche
     return _weights(trimmed.resid / scale, schedule.k0, schedule.gamma)
 
 
-def _signature(data: StandardizedSample, stage: Stage) -> bytes:
-    return np.packbits(np.r_[stage.coef != 0, weights_at(data, stage) == 0]).tobytes()
-
-
-def _reselect(
-    data: StandardizedSample, pilot: Penalty, stages: list[Stage], schedule: Schedule
-) -> list[Stage]:
-    """Choose columns again under the new weights, until the two agree."""
-    for _ in range(SELECTIONS - 1):
-        before, stages = stages[-1], _select(data, pilot, weights_at(data, stages[-1]), schedule)
-        if np.array_equal(before.coef != 0, stages[-1].coef != 0):
-            break
-    return stages
-
-
 def _select(
     data: StandardizedSample, pilot: Penalty, v: np.ndarray, schedule: Schedule
 ) -> list[Stage]:
@@ -114,23 +95,20 @@ def _select(
     support = np.flatnonzero(best_by_bic(LeastSquares(data, v, rough=True), pilot).coef)
     y, w, lead = data.sample.y, data.sample.w, int(data.sample.intercept)
     A = np.column_stack([np.ones((len(y), lead)), data.sample.X[:, support]])
-    scale, stages = 0.0, dict[float, Stage]()
-    for k in schedule.above_end() + [schedule.k_end] * UPDATES:
+    scale, stages = 0.0, []
+    for k in [*schedule.above_end(), schedule.k_end]:
         weighted = A.T * (w * v)
         coef = damped_solve(weighted @ A, weighted @ y)
-        resid, before = y - A @ coef, scale
+        resid = y - A @ coef
         scale = scale or max(np.average(resid**2, weights=w * v) ** 0.5, data.resolution)
         kept = w * self_paced(resid / scale, 1 / SCALE_THRESHOLD, _SCALE_GAMMA)
         variance = (kept * resid) @ resid / max(kept.sum() - len(coef), 1)
         variance /= normal_variance(1 / SCALE_THRESHOLD, _SCALE_GAMMA)
         scale = max(float(variance) ** 0.5, data.resolution)
-        v, last = _weights(resid / scale, k, schedule.gamma), v
-        settled = k in stages and max(np.abs(v - last).max(), 10 * abs(before / scale - 1)) < 0.05
+        v = _weights(resid / scale, k, schedule.gamma)
         slopes = np.bincount(support, coef[lead:], len(pilot.factor))
-        stages[k] = Stage(k, schedule.gamma, scale, float(coef[:lead].sum()), slopes)
-        if settled:
-            break
-    return list(stages.values())
+        stages.append(Stage(k, schedule.gamma, scale, float(coef[:lead].sum()), slopes))
+    return stages
 
 
 def _merit(data: StandardizedSample, pilot: Penalty, end: Stage, central: np.ndarray) -> float:

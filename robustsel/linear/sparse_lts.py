@@ -35,13 +35,12 @@ class TrimmedLasso(PathSolver):
         progress: Progress,
     ):
         self.data, self.trim, self.reweight, self.seed = data, trim, reweight, seed
-        rng = np.random.default_rng(seed)
         self.part = subsample(data)
         measures = outlyingness(self.part.sample)
         self.screened = screen(self.part.sample, measures, factor == 0)
         self.narrow, keep = self.part.columns(self.screened), self._keep(self.part)
         found = search_trimmed_fits(
-            self.narrow, factor[self.screened], measures, keep, rng, exhaustive=False
+            self.narrow, factor[self.screened], measures, keep, exhaustive=False
         )
         self.independence = LeastSquares(data).independence
         self.levels = many_levels(data.sample)
@@ -83,7 +82,7 @@ class TrimmedLasso(PathSolver):
 
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
         trimmed, rng = self._trimmed(penalty, point.lam), np.random.default_rng(self.seed)
-        pool = [self.best[point.lam], *trimmed.from_random(rng, 300, 10)]
+        pool = [self.best[point.lam], trimmed.from_all_rows(), *trimmed.from_random(rng, 300, 10)]
         best = trimmed.perturb(min(pool, key=objective), rng, 150)
         point, v, scale = self._fit(penalty, point.lam, best, 0)
         return self.by_residual(

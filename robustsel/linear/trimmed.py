@@ -11,7 +11,6 @@ from ..robust.standardize import StandardizedSample
 from ..robust.starts import nearest, random_starts
 from .penalties import Penalty
 
-RANDOM_STARTS = 30
 # Penalties, as multiples of the one that would keep noise columns out. A penalty shrinks the slopes
 # until bad leverage rows fit, but wide data needs one.
 LIGHT, HEAVY = 0.03, 0.5
@@ -68,17 +67,18 @@ class TrimmedObjective:
         starts = (nearest(measure, self.data.sample.w, self.keep) for measure in measures)
         return [self.improve(self.fresh(u), 20) for u in starts]
 
+    def from_all_rows(self) -> TrimmedFit:
+        return self.improve(self.fresh(self.data.sample.w / self.data.sample.w.sum()), 20)
+
     def from_random(
         self, rng: np.random.Generator, starts: int, finalists: int
     ) -> list[TrimmedFit]:
-        """The fits that all rows, and the most promising of many small subsets, lead to."""
-        w = self.data.sample.w
+        """The fits that the most promising of many small subsets lead to."""
         tried = (
             self.improve(self.fresh(u), 3, 1e-2, 6)
             for u in random_starts(self.data.sample, rng, starts)
         )
-        pool = [*nsmallest(finalists, tried, key=objective), self.fresh(w / w.sum())]
-        return [self.improve(fit, 20) for fit in pool]
+        return [self.improve(fit, 20) for fit in nsmallest(finalists, tried, key=objective)]
 
     def perturb(self, best: TrimmedFit, rng: np.random.Generator, tries: int) -> TrimmedFit:
         """Refit without a random share of the kept rows, and keep whatever ends lower."""
@@ -104,7 +104,6 @@ def search_trimmed_fits(
     factor: np.ndarray,
     measures: list[np.ndarray],
     keep: float,
-    rng: np.random.Generator,
     exhaustive: bool,
 ) -> list[TrimmedFit]:
     """The few trimmed fits worth following, whatever lambda and the columns' units are."""
@@ -114,12 +113,12 @@ def search_trimmed_fits(
     light = TrimmedObjective(data, keep, lasso, np.ones(p), LIGHT * noise, relative=True)
     heavy = replace(light, lam=HEAVY * noise)
     if p < keep / 4:
-        found = light.from_central_rows([y, *measures]) + light.from_random(rng, RANDOM_STARTS, 4)
+        found = light.from_central_rows([y, *measures]) + [light.from_all_rows()]
         return (
             distinct(found, 0.15)[:2]
             + distinct(heavy.from_central_rows([y, *measures[:1]]), 0.15)[:1]
         )
-    found = heavy.from_central_rows([y, *measures]) + heavy.from_random(rng, RANDOM_STARTS, 4)
+    found = heavy.from_central_rows([y, *measures]) + [heavy.from_all_rows()]
     # Light fits come close to interpolating here, so their order says little.
     loose = distinct(light.from_central_rows([y, *measures]), 0.08)
     return distinct(found, 0.15)[:2] + (loose if exhaustive else loose[:3])

@@ -127,7 +127,9 @@ def _sparse_or_dense(
 
     sparse_aicc, dense_aicc = expected(sparse, penalty), expected(dense, other)
     gain = sparse_aicc - dense_aicc if np.isfinite(dense_aicc) else 0.0
-    wins, sizes = gain > CLEARLY_BETTER, (int(np.count_nonzero(f.coef)) for f in (sparse, dense))
+    # The gain is the less certain, the more the two fits differ.
+    wins = gain > CLEARLY_BETTER * max(1, (dense.df - sparse.df) / 12)
+    sizes = (int(np.count_nonzero(fit.coef)) for fit in (sparse, dense))
     return Choice((other if wins else penalty).kind, bool(wins), gain, *sizes)
 
 

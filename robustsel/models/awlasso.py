@@ -47,8 +47,8 @@ class AWLassoOptions(LinearOptions):
         self._choice("schedule", ("scaled", "paper"))
         paper = self.schedule == "paper"
         if self.criterion is None:
-            # These penalties ask for a sparse fit.
-            sparse = paper or self.penalty in ("mcp", "scad", "adaptive")
+            # These penalties ask for a sparse fit, and a lambda means something only with its own.
+            sparse = paper or self.penalty in ("mcp", "scad", "adaptive") or self.lam is not None
             self._set("criterion", "bic" if sparse else "auto")
         if self.penalty is None and self.criterion != "auto":
             self._set("penalty", "lasso" if paper else "mcp")

@@ -85,8 +85,8 @@ class FarRows:
     straightener: Straightener
 
     @classmethod
-    def of(cls, X: np.ndarray, w: np.ndarray, kept: np.ndarray) -> "FarRows":
-        numeric = numeric_columns(X)
+    def of(cls, X: np.ndarray, w: np.ndarray, kept: np.ndarray, among: np.ndarray) -> "FarRows":
+        numeric = among[numeric_columns(X[:, among])]
         straightener = Straightener.of(X, w * kept, numeric, throughout=True)
         S = straightener.within(X)
         # Work outwards from the middle, so that remote rows cannot hide behind each other.

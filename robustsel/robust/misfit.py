@@ -45,6 +45,8 @@ def best_curve(
         logged = np.log(x) if x.min() > 0 else z * 0
         shapes += [(x - x[kept].mean()) / x[kept].std(), logged, z, z * z]
     left = _unexplained(sample, selected, kept, np.column_stack(shapes))
+    most = np.quantile(np.abs(left[kept, 0]), 0.99)
+    left[kept, 0] = left[kept, 0].clip(-most, most)  # one odd row is no curve
 
     def residuals(k: int, count: int) -> np.ndarray:
         B = left[:, 1 + 4 * k : 1 + 4 * k + count]

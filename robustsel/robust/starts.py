@@ -2,20 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from .._numba.descent import trim
 from ..core.sample import Sample
-from .distances import robust_distances
 from .scales import mad, quantile
 from .standardize import StandardizedSample
 
 WILD_CELL = 4.5  # in robust scales
-_FEW_COLUMNS = 20
 # Takes a sample, and its columns clipped and centred.
-Measure = Callable[[Sample, np.ndarray], Any]
+Measure = Callable[[Sample, np.ndarray], np.ndarray]
 
 
 def nearest(distance: np.ndarray, w: np.ndarray, keep: float) -> np.ndarray:
@@ -45,32 +42,12 @@ def outlyingness(sample: Sample) -> list[np.ndarray]:
         return []
     Z = np.clip(sample.X, -4, 4)
     Z -= sample.w @ Z / sample.w.sum()
-    found = (measure(sample, Z) for measure in MEASURES.values())
-    return [values for values in found if values is not None]
+    return [measure(sample, Z) for measure in MEASURES.values()]
 
 
 def _wild_cell(sample: Sample, Z: np.ndarray) -> np.ndarray:
     """No distance over all columns sees one wrong cell, and outliers in y may lie beside it."""
     return np.abs(_bounded_response(sample)) + (np.abs(sample.X).max(axis=1) > WILD_CELL)
-
-
-def _robust_distance(sample: Sample, Z: np.ndarray) -> np.ndarray | None:
-    n, p = Z.shape
-    return robust_distances(sample.X, sample.w).squared if 1 < p < min(n / 4, 100) else None
-
-
-def _related(sample: Sample, Z: np.ndarray) -> np.ndarray:
-    return Z[:, np.argsort(-np.abs((sample.w * _bounded_response(sample)) @ Z))[:_FEW_COLUMNS]]
-
-
-def _skewed(sample: Sample, Z: np.ndarray) -> np.ndarray:
-    skew = np.abs(sample.w @ (Z * Z * Z)) / (sample.w @ (Z * Z) + 1e-12) ** 1.5
-    return Z[:, np.argsort(-skew)[: np.clip(Z.shape[1] // 20, 8, 50)]]
-
-
-def _among(pick: Measure, measure: Measure) -> Measure:
-    """A shift in a few columns is lost among many, unless those columns are singled out."""
-    return lambda s, Z: measure(s, pick(s, Z)) if Z.shape[1] > _FEW_COLUMNS else None
 
 
 def _bounded_response(sample: Sample) -> np.ndarray:
@@ -92,13 +69,8 @@ def _first_component(sample: Sample, Z: np.ndarray) -> np.ndarray:
 
 MEASURES: dict[str, Measure] = {
     "radius": lambda sample, _: np.einsum("ij,ij->i", sample.X, sample.X),
-    "furthest cell": lambda sample, _: np.abs(sample.X).max(axis=1),
     "wild cell": _wild_cell,
     "first component": _first_component,
-    "robust distance": _robust_distance,
-    "radius in related columns": _among(_related, lambda _, Z: np.einsum("ij,ij->i", Z, Z)),
-    "component of related columns": _among(_related, _first_component),
-    "component of skewed columns": _among(_skewed, _first_component),
 }
 
 
