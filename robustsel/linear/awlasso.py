@@ -25,8 +25,7 @@ REJECTION_PRICE = 0.7  # in log likelihood, for each rejected row that is not gr
 GROSS_SCORE = 2.0  # as a multiple of the row's limit
 HEAD_START = 1.5  # in log likelihood, for the fit from the most robust start
 CLOSE_CALL = 3.0  # in log likelihood
-# The rise in the central rows' error that far rows may cause: any, and a foreign group.
-HARM, FOREIGN_HARM = 1.05, 1.02
+FOREIGN_HARM = 1.02  # the rise in the central rows' error that a foreign group may cause
 LEAST_SPAN = 20.0  # errors spread over at least this many scales
 TIED_SHARE = 0.4
 WATCHED_COLUMNS = 20
@@ -199,7 +198,7 @@ def _on_a_log_scale(
 
 
 def _with_far_rows(recipe: _Recipe, judge: Judge, best: Judgement) -> Judgement:
-    """Let far rows into the fit, unless that harms its predictions of the central ones."""
+    """Let far rows into the fit, unless most are off it and they harm the central ones."""
     far = judge.data.far
     if best.kept.all() or not far.any():
         return best
@@ -214,12 +213,11 @@ def _with_far_rows(recipe: _Recipe, judge: Judge, best: Judgement) -> Judgement:
     off = far & ~best.kept & (size > STILL_OFF**2 * np.average(size, weights=w * best.kept))
     full = replace(full, score=np.where(off, np.maximum(full.score, full.limit), full.score))
 
-    foreign = best.rule.foreign or np.mean(best.kept[far]) < 0.5
-    if not foreign and _merit(judge.data, full) > _merit(judge.data, best):
+    if not best.rule.foreign and np.mean(best.kept[far]) >= 0.5:
         return full
-    shared, judge = w * (~far & best.kept & full.kept), straight if foreign else judge
-    errors = [shared @ judge.fit(c.kept * 1.0, power)[1] ** 2 for c in (full, best)]
-    return full if errors[0] < (FOREIGN_HARM if foreign else HARM) ** 2 * errors[1] else best
+    shared = w * (~far & best.kept & full.kept)
+    errors = [shared @ straight.fit(c.kept * 1.0, power)[1] ** 2 for c in (full, best)]
+    return full if errors[0] < FOREIGN_HARM**2 * errors[1] else best
 
 
 def _on_all_rows(recipe: _Recipe, rows: np.ndarray, best: Judgement) -> np.ndarray:

@@ -10,10 +10,9 @@ from ..robust.scales import mad, quantile
 from .held_out import Ridge, fit_ridge
 
 LEAST_LIMIT = 2.5  # no score below this is an error, however common errors are
-MOST_DOUBT = 4.0  # the factor by which extrapolating may widen a guarded row's noise
 ERROR_SIZES = 0.3  # the least spread of the errors' log sizes
-# Remote rows are one foreign group if they are this many, and most have a higher score than this.
-FOREIGN_SHARE, FOREIGN_SCORE, FOREIGN_LIMIT = 0.03, 2.5, 2.0
+# Remote rows are one foreign group if most score above the first. The second is then their limit.
+FOREIGN_SCORE, FOREIGN_LIMIT = 2.5, 2.0
 UNEXPLAINED = 0.8  # a foreign row's residual, as a share of its distance from the median response
 HUBER_STEPS, HUBER_BEND, HUBER_LIMIT = 4, 0.7, 2.5
 _SHARES = np.linspace(0.01, 0.99, 25)
@@ -50,7 +49,6 @@ class Rule:
     def residuals(self, data: RowData, resid: np.ndarray, leverage: np.ndarray) -> Residuals:
         precision = np.exp(self.noise.weight_power * data.log_weight)
         doubt = np.sqrt((1 + leverage * precision) / (1 + self.leverage))
-        doubt = np.where(data.far & self.guarded, np.minimum(doubt, MOST_DOUBT), doubt)
         log_error = data.log_error - data.log_slope + np.log(doubt)
         # A row's own pull on the intercept would pass for a curve when the slopes explain little.
         fitted = data.y - resid * (1 - np.minimum(leverage, np.exp(self.least_odds)))
@@ -179,7 +177,7 @@ class Judge:
         middle = float(quantile(size, errors))
         error_size = middle, max(mad(size - middle, errors), ERROR_SIZES)
 
-        foreign = rule.guarded and w @ data.remote > FOREIGN_SHARE * w.sum()
+        foreign = rule.guarded and data.remote.any()
         if foreign:
             # Large genuine rows miss by much too, but the fit still explains most of their size.
             unexplained = np.abs(resid) > UNEXPLAINED * np.abs(data.y - quantile(data.y, w))

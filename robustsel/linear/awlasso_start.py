@@ -120,4 +120,4 @@ def _merit(data: StandardizedSample, pilot: Penalty, end: Stage, central: np.nda
     w, resid = data.sample.w[central], data.resid(end.intercept, end.coef)[central]
     scale = max(m_scale(resid, w), data.resolution) ** (1 - OWN_SCALE) * end.scale**OWN_SCALE
     price = FIRST_REJECTIONS * min(float(w @ (np.abs(resid) * end.k >= end.scale)), 8)
-    return bic(scale**2, w.sum(), float(np.sum(end.coef != 0)), pilot.choices) + price
+    return price + bic(scale**2, w.sum(), float(np.sum(end.coef != 0)), pilot.choices)

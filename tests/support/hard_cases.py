@@ -75,6 +75,7 @@ def shaped(kind, seed):
     mean, w = 2 * X[:, 2] - X[:, 0], None
     if kind == "weights":
         w = np.exp(2 * rng.normal(size=600))
+        w[:30] = 400
     y = mean + {
         "skewed": 2 * rng.exponential(size=600),
         "fanning": e * np.exp(mean / 3),
@@ -83,7 +84,7 @@ def shaped(kind, seed):
         "weights": e / np.sqrt(w if w is not None else 1) / 3,
         "code": np.where(np.arange(600) == 599, 1e30, e),
     }[kind]  # fmt: skip
-    y[:30] += 6 if kind == "code" else rng.uniform(60, 90, 30)
+    y[:30] += {"code": 6, "weights": 0.6}.get(kind) or rng.uniform(60, 90, 30)
     flagged = rs.AWLasso(y, X, sample_weight=w).fit().weights.to_numpy() == 0
     return flagged[:30].mean() > 0.9 and flagged[30:].sum() <= 3
 

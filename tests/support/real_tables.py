@@ -27,6 +27,7 @@ TABLES = {
     "concrete": ("modeldata", "compressive_strength"),
     "Sacramento": ("modeldata", "price", "city", "zip"),
     "diamonds": ("ggplot2", "price"),
+    "RiceFarms": ("plm", "goutput", "id", "noutput"),
     "barro": ("quantreg", "y.net"),
     "Fertility": ("Stat2Data", "Embryos"),
     "meap93": ("wooldridge", "math10"),
