@@ -1,6 +1,10 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Lasso
 
@@ -125,3 +129,24 @@ def test_row_order_does_not_matter_even_where_the_search_is_a_gamble():
     assert_allclose(
         rs.AWLasso(y[order], X[order]).fit().params, rs.AWLasso(y, X).fit().params, atol=1e-7
     )
+
+
+@settings(max_examples=120)
+@given(st.integers(0, 10**6))
+def test_any_small_odd_table_gives_a_finite_fit_and_a_report(seed):
+    rng = np.random.default_rng(seed)
+    n, p = rng.choice([3, 5, 9, 25, 70]), rng.choice([1, 2, 6, 30])
+    shapes = [
+        lambda: rng.normal(size=n),
+        lambda: rng.standard_cauchy(n) ** 3,
+        lambda: rng.integers(0, 3, n) * 1.0,
+        lambda: rng.exponential(size=n) * (rng.random(n) < 0.2),
+        lambda: np.exp(3 * rng.normal(size=n)),
+    ]
+    data = pd.DataFrame({f"x{j}": shapes[rng.integers(5)]() for j in range(p)})
+    data["y"] = rng.integers(2) * data.x0 + rng.integers(3) * shapes[rng.integers(5)]()
+    w = [None, rng.integers(1, 500, n), np.exp(3 * rng.normal(size=n))][rng.integers(3)]
+    with warnings.catch_warnings(action="ignore", category=rs.DataWarning):
+        result = rs.fit("y ~ ." + " - 1" * (seed % 4 == 0), data, sample_weight=w)
+    assert np.isfinite(result.params).all() and result.weights.between(0, 1).all()
+    assert result.weights.any() and "nan" not in str(result.summary())

@@ -1,0 +1,77 @@
+"""Each heuristic of the default fit, with a case that comes out right with it and wrong without."""
+
+from importlib import import_module
+from math import inf
+
+import pytest
+from hard_cases import CASES
+
+START, ROWS, STEPS = "linear.awlasso_start", "linear.awlasso_rows", "linear.awlasso"
+FAR, NOISE, TRIMMED = "robust.far_rows", "robust.noise", "linear.trimmed"
+
+# module, name, the value that switches it off (for a table, the key to drop), case, seed
+HEURISTICS = [
+    ("robust.starts", "MEASURES", "radius", "simulated 100 10 6 scattered 0.4", 1),
+    ("robust.starts", "MEASURES", "wild cell", "simulated 100 300 4 cells 0.25", 0),
+    ("robust.starts", "MEASURES", "first component", "simulated 200 8 4 leverage 0.42", 7),
+    (TRIMMED, "LIGHT", 0.5, "simulated 200 20 10 shifted 0.35", 0),
+    (TRIMMED, "HEAVY", 0.03, "simulated 100 300 6 vertical 0.15", 3),
+    (START, "KEPT_SHARES", (0.75,), "simulated 200 8 4 vertical 0.45", 0),
+    (START, "KEPT_SHARES", (0.5,), "simulated 100 300 4 cells 0.25", 0),
+    (START, "OWN_SCALE", 0, "simulated 200 8 4 correlated 0.3", 1),
+    (START, "FIRST_REJECTIONS", 0, "clean 20 8", 34),
+    (START, "SCALE_THRESHOLD", 3.5, "two_lines", 1),
+    (START, "RUNNER_UP", -inf, "two_lines", 1),
+    (START, "FAR", 1e9, "simulated 100 300 4 cluster 0.2", 0),
+    (START, "_allowance", lambda *_: 0, "clean 20 8", 5),
+    (NOISE, "TRAITS", "curved", "real Hitters leverage", 1),
+    (NOISE, "TRAITS", "fanning", "real HousePrices responses", 0),
+    (NOISE, "TRAITS", "skewed", "real Clothing responses", 0),
+    (NOISE, "TRAITS", "heavy-tailed", "shaped skewed", 0),
+    (NOISE, "TRAITS", "spread by weight", "shaped weights", 3),
+    (NOISE, "SHAPE_ROWS", 0, "stackloss", 0),
+    (FAR, "FAR", 1e9, "real HousePrices leverage", 0),
+    (FAR, "REMOTE", 1e9, "hbk", 0),
+    (FAR, "BEYOND_KEPT", inf, "simulated 200 8 4 correlated 0.3", 1),
+    (FAR, "FEW_ROWS", 0, "stackloss", 0),
+    ("robust.skew", "SKEWED_QUARTILES", 0, "hbk", 0),
+    (ROWS, "LEAST_LIMIT", 0.1, "real HousePrices leverage", 0),
+    (ROWS, "ERROR_SIZES", inf, "real Clothing responses", 0),
+    (ROWS, "FOREIGN_SCORE", inf, "real PSID1976 leverage", 1),
+    (ROWS, "UNEXPLAINED", 0, "real RiceFarms responses", 1),
+    (ROWS, "HUBER_STEPS", 0, "real College responses", 1),
+    (STEPS, "REJECTION_PRICE", 0, "real nbasal leverage", 1),
+    (STEPS, "GROSS_SCORE", inf, "simulated 200 8 4 vertical 0.45", 2),
+    (STEPS, "HEAD_START", 0, "stackloss", 0),
+    (STEPS, "LEAST_SPAN", 0, "real TeachingRatings untouched", 1),
+    (STEPS, "SHAPE_ROWS", inf, "real concrete untouched", 0),
+    (STEPS, "WATCHED_COLUMNS", None, "wide_clusters", 6),
+    (STEPS, "TIED_SHARE", 1, "mostly_zero", 0),
+    (STEPS, "_on_a_log_scale", lambda *_: None, "real MedExp untouched", 0),
+    (STEPS, "_with_far_rows", lambda *given: given[-1], "good_leverage", 3),
+    (STEPS, "FOREIGN_HARM", inf, "simulated 40 8 3 leverage 0.3", 0),
+    (STEPS, "STILL_OFF", inf, "masked_pair", 0),
+    (STEPS, "lost_levels", lambda *_: [], "rare_level", 0),
+    ("linear.tuning", "search_df", lambda *_: 0, "many_weak_slopes", 1),
+    ("linear.tuning", "CLEARLY_BETTER", 0, "clean 40 8", 0),
+]
+
+
+def switch_off(monkeypatch, module, name, off):
+    module = import_module(f"robustsel.{module}")
+    if isinstance(off, str):
+        monkeypatch.delitem(getattr(module, name), off)
+    else:
+        monkeypatch.setattr(module, name, off)
+
+
+@pytest.mark.parametrize("module, name, off, case, seed", HEURISTICS)
+def test_it_earns_its_place(monkeypatch, module, name, off, case, seed):
+    assert CASES[case](seed)
+    switch_off(monkeypatch, module, name, off)
+    assert not CASES[case](seed)
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if not case.startswith("real")])
+def test_the_hard_cases_come_out_right_on_most_draws(case):
+    assert CASES[case](3) + CASES[case](4) == 2 or CASES[case](5) + CASES[case](6) == 2
