@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.parallel import Progress
-from ..robust.far_rows import FarRows
 from ..robust.levels import lost_levels
 from ..robust.noise import SHAPE_ROWS, Noise
 from ..robust.scales import commonest, mad, quantile
 from ..robust.self_paced import Schedule, self_paced
 from ..robust.skew import Straightener
 from ..robust.standardize import StandardizedSample
-from ..robust.starts import by_relevance, spread_rows, subsample
+from ..robust.starts import spread_rows, subsample
+from .awlasso_recipe import Recipe, judge_all_rows, prepare_judge
 from .awlasso_rows import Judge, Judgement, RowData, Rule
 from .awlasso_start import best_starts, weights_at
-from .held_out import Basis
 from .least_squares import LeastSquares
 from .path import FinalFit, PathPoint, PathSolver, Stage
 from .penalties import Penalty
@@ -26,11 +25,9 @@ GROSS_SCORE = 2.0  # as a multiple of the row's limit
 HEAD_START = 1.5  # in log likelihood, for the fit from the most robust start
 CLOSE_CALL = 3.0  # in log likelihood
 FOREIGN_HARM = 1.02  # the rise in the central rows' error that a foreign group may cause
-LEAST_SPAN = 20.0  # errors spread over at least this many scales
-TIED_SHARE = 0.4
-WATCHED_COLUMNS = 20
-STILL_OFF = 5.0  # in root mean squares
-_JUDGED_ROWS, _SHRUNK_COLUMNS, _BLOCK_CELLS = 4_000, 1_000, 1 << 19
+TIED_SHARE = 0.4  # of the responses on one value, from which those rows are set aside
+STILL_OFF = 5.0  # root mean squares from the straight fit, beyond which a far row stays out
+_JUDGED_ROWS = 4_000
 
 
 @dataclass(frozen=True)
@@ -40,31 +37,6 @@ class Learned:
     noise: Noise
     cutoff: float
     rival: int  # the rows that a nearly as likely answer would judge differently
-
-
-@dataclass(frozen=True)
-class _Recipe:
-    """Turns rows of the sample into what the judge sees."""
-
-    data: StandardizedSample
-    basis: Basis
-    far_rows: FarRows
-    span: float
-    log_weight: np.ndarray
-    response: Straightener | None = None
-
-    def __call__(self, rows: np.ndarray) -> RowData:
-        part, every = self.data.sample.take(rows), len(rows) == len(self.log_weight)
-        y, log_slope = part.y, np.zeros(len(rows))
-        if self.response:
-            y, log_slope = (
-                self.response(y[:, None])[:, 0],
-                self.response.log_slope(y[:, None])[:, 0],
-            )
-        # Errors are flat over the span, and thin out beyond it without ever being ruled out.
-        log_error = -np.log(np.maximum(self.span, 2 * np.abs(part.y)))
-        A, far = self.basis(part.X, rotate=every), self.far_rows(part.X)
-        return RowData(A, y, log_slope, log_error, part.counts, self.log_weight[rows], *far)
 
 
 def learn_weights(
@@ -95,7 +67,7 @@ def _learn(
     first_rows = [weights_at(part, stages[-1]) > 0 for stages in starts]
 
     # 3. Learn the noise, from each of those fits and from one that leaves no central row out.
-    recipe, judge = _prepare(data, rows, factor, starts, first_rows[0], schedule)
+    recipe, judge = prepare_judge(data, rows, factor, starts, first_rows[0], schedule)
     first_rows.append(judge.by_huber(~judge.data.far))
     distinct = {(kept & ~judge.data.far).tobytes(): kept for kept in first_rows}.values()
     candidates = [judge.settle(kept, guarded=True) for kept in progress(distinct, "noise")]
@@ -106,48 +78,13 @@ def _learn(
         recipe, judge, best = found
     best = _with_far_rows(recipe, judge, best)
 
-    resid, score, limit = _on_all_rows(recipe, rows, best)
+    resid, score, limit = judge_all_rows(recipe, rows, best)
     noise, v = best.rule.noise, _weights(score, limit, best.rule, schedule)
     v[lost_levels(data.sample, resid / noise.scale, v > 0)] = 1
     plain = not (noise.traits or recipe.response)
     cutoff = float(np.quantile(best.limit, 0.25)) if plain else np.inf
     noise = replace(noise, traits=noise.traits + ("on a log scale",) * bool(recipe.response))
     return Learned(v, starts[0], noise, cutoff, round(rival * len(v) / len(rows)))
-
-
-def _prepare(
-    data: StandardizedSample,
-    rows: np.ndarray,
-    factor: np.ndarray,
-    starts: list[list[Stage]],
-    kept: np.ndarray,
-    schedule: Schedule,
-) -> tuple[_Recipe, Judge]:
-    sample, part = data.sample, data.sample.take(rows)
-    X, y, w = part.X, part.y, part.counts
-    free = np.any([factor == 0, *(stages[-1].coef != 0 for stages in starts)], axis=0)
-    chosen, others = np.flatnonzero(free), np.flatnonzero(~free)
-    # Among more columns than rows, most rows are far out in some column that plays no part.
-    wide = 2 * len(factor) > w.sum()
-    watched = np.union1d(chosen, by_relevance(part)[: WATCHED_COLUMNS if wide else None])
-    far_rows = FarRows.of(X, w, kept, watched)
-    central = w * ~far_rows(X)[0]
-    if min(len(sample.y), len(others)) > _SHRUNK_COLUMNS:
-        others = others[by_relevance(part.columns(others))[:_SHRUNK_COLUMNS]]
-    curved = far_rows.far.columns[: None if w.sum() >= SHAPE_ROWS else 0]
-    curved = np.intersect1d(curved, chosen) if wide else curved
-    basis = Basis(int(sample.intercept), chosen, others, Straightener.of(X, central, curved))
-
-    reach = 30 * np.ptp(y[kept])  # a missing-value code would otherwise dilute all other errors
-    span = np.ptp(np.clip(sample.y, y[kept].min() - reach, y[kept].max() + reach))
-    span = max(span, LEAST_SPAN * starts[0][-1].scale)
-    log_weight = np.log(sample.w) * (sample.weight_type in ("precision", "relative"))
-    recipe = _Recipe(
-        data, basis.scaled_on(X, central), far_rows, span,
-        log_weight - log_weight.mean(),
-    )  # fmt: skip
-    power, limit = float(sample.weight_type == "precision"), schedule.fixed_limit
-    return recipe, Judge(recipe(rows), basis.free, data.resolution, power, limit)
 
 
 def _merit(data: RowData, candidate: Judgement) -> float:
@@ -175,8 +112,8 @@ def _likeliest(data: RowData, candidates: list[Judgement]) -> tuple[Judgement, f
 
 
 def _on_a_log_scale(
-    recipe: _Recipe, rows: np.ndarray, judge: Judge, best: Judgement
-) -> tuple[_Recipe, Judge, Judgement] | None:
+    recipe: Recipe, rows: np.ndarray, judge: Judge, best: Judgement
+) -> tuple[Recipe, Judge, Judgement] | None:
     """Judge a skewed response by its logarithm, if that explains most of the rejected rows."""
     y, w = judge.data.y, judge.data.counts
     if (
@@ -197,7 +134,7 @@ def _on_a_log_scale(
     return (recipe, judge, other) if wins else None
 
 
-def _with_far_rows(recipe: _Recipe, judge: Judge, best: Judgement) -> Judgement:
+def _with_far_rows(recipe: Recipe, judge: Judge, best: Judgement) -> Judgement:
     """Let far rows into the fit, unless most are off it and they harm the central ones."""
     far = judge.data.far
     if best.kept.all() or not far.any():
@@ -218,20 +155,6 @@ def _with_far_rows(recipe: _Recipe, judge: Judge, best: Judgement) -> Judgement:
     shared = w * (~far & best.kept & full.kept)
     errors = [shared @ straight.fit(c.kept * 1.0, power)[1] ** 2 for c in (full, best)]
     return full if errors[0] < FOREIGN_HARM**2 * errors[1] else best
-
-
-def _on_all_rows(recipe: _Recipe, rows: np.ndarray, best: Judgement) -> np.ndarray:
-    """Every row's residual, score and limit: those of `rows`, and by the same rule the rest."""
-    n, p = recipe.data.sample.X.shape
-    found, rest, rule = np.empty((3, n)), np.delete(np.arange(n), rows), best.rule
-    found[:, rows] = best.resid, best.score, best.limit
-    height = max(_BLOCK_CELLS // max(p, 1), 256)
-    for start in range(0, len(rest), height):
-        block = recipe(rest[start : start + height])
-        resid, leverage = rule.ridge.held_out(block.A, block.y, 0.0)
-        judged = rule.judge(block, resid, rule.residuals(block, resid, leverage))
-        found[:, rest[start : start + height]] = resid, *judged
-    return found
 
 
 def _weights(score: np.ndarray, limit: np.ndarray, rule: Rule, schedule: Schedule) -> np.ndarray:

@@ -33,11 +33,13 @@ def search_df(t_ratios: np.ndarray, price: float) -> float:
     """The degrees of freedom that choosing slopes costs, beyond fitting them.
 
     Only a slope near the threshold could have gone the other way (Tibshirani 2015). Near reaches
-    further among more columns, since more of them could have taken its place.
+    further among more columns, since more of them could have taken its place. For each
+    that just got in, about one more just stayed out.
     """
     threshold = price**0.5
-    gaps = (np.abs(t_ratios) - threshold) / max(threshold / 2, 1)
-    return float(threshold * np.exp(-(gaps**2) / 2).sum() / np.sqrt(2 * np.pi))
+    gaps = np.abs(t_ratios) - threshold
+    near = np.exp(-((gaps / max(threshold / 2, 1)) ** 2) / 2) + np.exp(-(gaps**2) / 2)
+    return float(threshold * near.sum() / np.sqrt(2 * np.pi))
 
 
 def first_lowest(scores: np.ndarray) -> int:

@@ -58,13 +58,14 @@ def bench_wide():
 
 
 def bench_hard_cases():
-    """Leverage rows that keep an ordinary response, and a tight cluster far away."""
+    """Leverage rows that keep an ordinary response, a tight cluster, and many shifted responses."""
     for n, p, true, share, kind in (
         (200, 50, 30, 0.2, "shifted"),
         (100, 500, 6, 0.2, "shifted"),
         (100, 3_000, 4, 0.1, "shifted"),
         (200, 8, 4, 0.2, "cluster"),
         (200, 8, 4, 0.35, "cluster"),
+        (100, 300, 6, 0.3, "vertical"),
     ):
         broken, bad = 0, round(n * share)
         for seed in SEEDS:
@@ -73,6 +74,8 @@ def bench_hard_cases():
             y = X @ coef + rng.normal(size=n)
             if kind == "shifted":
                 X[:bad, :true] += 3
+            elif kind == "vertical":
+                y[:bad] += 15
             else:
                 X[:bad], y[:bad] = 5 + X[:bad] / 10, -20 + y[:bad] / 30
             broken += ((rs.AWLasso(y, X).fit().params[1:] - coef) ** 2).mean() * p / true > 0.25

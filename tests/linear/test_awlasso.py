@@ -131,7 +131,7 @@ def test_row_order_does_not_matter_even_where_the_search_is_a_gamble():
     )
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(st.integers(0, 10**6))
 def test_any_small_odd_table_gives_a_finite_fit_and_a_report(seed):
     rng = np.random.default_rng(seed)

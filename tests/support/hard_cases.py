@@ -83,8 +83,9 @@ def shaped(kind, seed):
         "tails": rng.standard_t(3, 600),
         "weights": e / np.sqrt(w if w is not None else 1) / 3,
         "code": np.where(np.arange(600) == 599, 1e30, e),
+        "strong": 20 * mean + e,
     }[kind]  # fmt: skip
-    y[:30] += {"code": 6, "weights": 0.6}.get(kind) or rng.uniform(60, 90, 30)
+    y[:30] += {"code": 6, "strong": 6, "weights": 0.6}.get(kind) or rng.uniform(60, 90, 30)
     flagged = rs.AWLasso(y, X, sample_weight=w).fit().weights.to_numpy() == 0
     return flagged[:30].mean() > 0.9 and flagged[30:].sum() <= 3
 
@@ -160,6 +161,7 @@ CASES = {
     **{f.__name__: f for f in (rare_level, good_leverage, mostly_zero, two_lines)},
     **{f.__name__: f for f in (many_weak_slopes, masked_pair, wide_clusters)},
     **_all(shaped, *([k] for k in ("skewed", "fanning", "curved", "tails", "weights", "code"))),
+    **_all(shaped, ["strong"]),
     **_all(clean, (20, 8), (40, 8)),
     **_all(levels, (20, 3), (30, 5)),
     **_all(

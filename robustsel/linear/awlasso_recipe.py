@@ -1,0 +1,105 @@
+"""What AWLASSO's judge sees of each row: learned on some of the rows, and applied to all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.sample import Sample, linear_part
+from ..robust.far_rows import FarRows
+from ..robust.noise import SHAPE_ROWS
+from ..robust.self_paced import Schedule
+from ..robust.skew import Straightener
+from ..robust.standardize import StandardizedSample
+from ..robust.starts import by_relevance
+from .awlasso_rows import Judge, Judgement, RowData
+from .held_out import Basis
+from .path import Stage
+
+LEAST_SPAN = 20.0  # errors spread over at least this many scales
+RESIDUAL_SPANS = 2.0  # and over at most this many times the range of the residuals
+WATCHED_COLUMNS = 20  # on wide data, beside the chosen ones
+_SHRUNK_COLUMNS, _BLOCK_CELLS = 1_000, 1 << 19
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Turns rows of the sample into what the judge sees."""
+
+    data: StandardizedSample
+    basis: Basis
+    far_rows: FarRows
+    span: float
+    log_weight: np.ndarray
+    response: Straightener | None = None
+
+    def __call__(self, rows: np.ndarray) -> RowData:
+        part, every = self.data.sample.take(rows), len(rows) == len(self.log_weight)
+        y, log_slope = part.y, np.zeros(len(rows))
+        if self.response:
+            y, log_slope = (
+                self.response(y[:, None])[:, 0],
+                self.response.log_slope(y[:, None])[:, 0],
+            )
+        # Errors are flat over the span, and thin out beyond it without ever being ruled out.
+        log_error = -np.log(np.maximum(self.span, 2 * np.abs(part.y)))
+        A, far = self.basis(part.X, rotate=every), self.far_rows(part.X)
+        return RowData(A, y, log_slope, log_error, part.counts, self.log_weight[rows], *far)
+
+
+def prepare_judge(
+    data: StandardizedSample,
+    rows: np.ndarray,
+    factor: np.ndarray,
+    starts: list[list[Stage]],
+    kept: np.ndarray,
+    schedule: Schedule,
+) -> tuple[Recipe, Judge]:
+    sample, part = data.sample, data.sample.take(rows)
+    X, w = part.X, part.counts
+    free = np.any([factor == 0, *(stages[-1].coef != 0 for stages in starts)], axis=0)
+    chosen, others = np.flatnonzero(free), np.flatnonzero(~free)
+    # Among more columns than rows, most rows are far out in some column that plays no part.
+    wide = 2 * len(factor) > w.sum()
+    watched = np.union1d(chosen, by_relevance(part)[: WATCHED_COLUMNS if wide else None])
+    far_rows = FarRows.of(X, w, kept, watched)
+    central = w * ~far_rows(X)[0]
+    if min(len(sample.y), len(others)) > _SHRUNK_COLUMNS:
+        others = others[by_relevance(part.columns(others))[:_SHRUNK_COLUMNS]]
+    curved = far_rows.far.columns[: None if w.sum() >= SHAPE_ROWS else 0]
+    curved = np.intersect1d(curved, chosen) if wide else curved
+    basis = Basis(int(sample.intercept), chosen, others, Straightener.of(X, central, curved))
+
+    span = _error_span(sample, part, kept, starts[0][-1])
+    log_weight = np.log(sample.w) * (sample.weight_type in ("precision", "relative"))
+    recipe = Recipe(
+        data, basis.scaled_on(X, central), far_rows, span,
+        log_weight - log_weight.mean(),
+    )  # fmt: skip
+    power, limit = float(sample.weight_type == "precision"), schedule.fixed_limit
+    return recipe, Judge(recipe(rows), basis.free, data.resolution, power, limit)
+
+
+def _error_span(sample: Sample, part: Sample, kept: np.ndarray, start: Stage) -> float:
+    """The width over which errors are spread. Too wide, and a heavy tail explains them better."""
+    resid = sample.y - start.intercept - linear_part(sample.X, start.coef)
+    low, high = part.y[kept].min(), part.y[kept].max()
+    # A missing-value code would dilute all other errors.
+    plausible = np.abs(sample.y - (low + high) / 2) <= 30 * (high - low)
+    span = np.ptp(sample.y[plausible])
+    if part.counts.sum() >= SHAPE_ROWS:  # among fewer, no tail is learned
+        span = min(span, RESIDUAL_SPANS * np.ptp(resid[plausible]))
+    return max(span, LEAST_SPAN * start.scale)
+
+
+def judge_all_rows(recipe: Recipe, rows: np.ndarray, best: Judgement) -> np.ndarray:
+    """Every row's residual, score and limit: those of `rows`, and by the same rule the rest."""
+    n, p = recipe.data.sample.X.shape
+    found, rest, rule = np.empty((3, n)), np.delete(np.arange(n), rows), best.rule
+    found[:, rows] = best.resid, best.score, best.limit
+    height = max(_BLOCK_CELLS // max(p, 1), 256)
+    for start in range(0, len(rest), height):
+        block = recipe(rest[start : start + height])
+        resid, leverage = rule.ridge.held_out(block.A, block.y, 0.0)
+        judged = rule.judge(block, resid, rule.residuals(block, resid, leverage))
+        found[:, rest[start : start + height]] = resid, *judged
+    return found
