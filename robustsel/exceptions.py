@@ -1,5 +1,7 @@
 """The errors and warnings that robustsel raises."""
 
+import sys
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from math import inf, isfinite, nan
@@ -19,6 +21,14 @@ class ConvergenceWarning(UserWarning):
 
 class DataWarning(UserWarning):
     """The data was used, but may not mean what was intended."""
+
+
+def _warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Warn from the first line outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", __name__).startswith("robustsel."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def _unknown(what: str, name: object, known: Iterable[object]) -> InputError:

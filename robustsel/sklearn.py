@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .api import _model, select
-from .design.build import MIN_ROWS
 from .design.frames import unused_name
+from .design.rows import MIN_ROWS
 from .models.selection import SELECTORS
 
 __all__ = ["RobustRegressor", "RobustSelector"]
@@ -45,8 +45,15 @@ class _Adapter(BaseEstimator):
             for k, v in self.get_params().items()
             if k not in ("method", "options") and v is not None
         }
+        if self.seed == 0 and "seed" in (self.options or {}):
+            del given["seed"]  # the default must not hide the one in options
         if sample_weight is not None:
-            given["sample_weight"] = np.asarray(sample_weight)
+            weights = (
+                np.full(len(y), sample_weight) if np.isscalar(sample_weight) else sample_weight
+            )
+            given["sample_weight"] = check_array(
+                weights, ensure_2d=False, input_name="sample_weight"
+            )
         return pd.DataFrame(X, columns=self._names(), copy=False), y, (self.options or {}) | given
 
     def _names(self) -> list[str]:

@@ -1,4 +1,6 @@
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from sklearn.linear_model import HuberRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -38,3 +40,29 @@ def test_pipeline_and_grid_search():
     )
     assert list(pipeline[-1].feature_names_in_) == ["y", "x2", "x3", "x4"]
     assert RobustSelector("mrmr", options={"n_features": 2}).fit_transform(X, y).shape == (200, 2)
+
+
+def test_bare_columns_are_numbered_from_zero_throughout(table):
+    X, options = table[["a", "c", "b"]].to_numpy(), {"penalty_factor": {"x1": 0}}
+    selector = RobustSelector(options=options).fit(X, table.y)
+    result = RobustRegressor(options=options).fit(X, table.y).result_
+    assert list(selector.get_feature_names_out()) == result.selected == ["x0", "x1", "x2"]
+    with pytest.warns(rs.DataWarning, match="'x0'"):
+        result.predict(X * [np.inf, 1, 1])
+
+
+def test_a_seed_among_the_options(table):
+    X, options = table[["a", "b", "c"]], {"criterion": "cv", "cv": 3}
+    lams = [
+        RobustRegressor("lasso", **given).fit(X, table.y).result_.tuning.cv.min()
+        for given in ({"options": options | {"seed": 5}}, {"options": options, "seed": 5})
+    ]
+    default = RobustRegressor("lasso", options=options).fit(X, table.y).result_.tuning.cv.min()
+    assert lams[0] == lams[1] != default
+
+
+def test_scalar_and_missing_sample_weights(table):
+    X, model = table[["a", "b"]], RobustRegressor("lasso")
+    assert_allclose(model.fit(X, table.y, 2.0).coef_, model.fit(X, table.y, [2] * 90).coef_)
+    with pytest.raises(ValueError, match="sample_weight.*NaN"):
+        model.fit(X, table.y, [np.nan] + [1] * 89)

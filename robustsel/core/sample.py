@@ -16,6 +16,7 @@ class Sample:
     groups: np.ndarray  # the term of each column, in rising order
     intercept: bool
     weight_type: str = "frequency"  # or "precision", "sampling", or "relative" if unknown
+    weight_unit: float = 1.0  # the user's weights are `w` times this
 
     @property
     def counts(self) -> np.ndarray:

@@ -8,9 +8,10 @@ import pandas as pd
 
 from ..core.sample import Sample
 from ..exceptions import InputError
-from .build import MIN_ROWS, DataOptions, Design, build_design
+from .build import DataOptions, Design, build_design
 from .frames import array_frame, array_labels, column_positions, quoted, unused_name
-from .spec import DesignSpec, in_range
+from .rows import MIN_ROWS
+from .spec import DesignSpec, in_range, refuse_tiny_response
 from .terms import check_size
 
 
@@ -49,6 +50,7 @@ def _direct(y: np.ndarray, X: np.ndarray, options: DataOptions) -> Design:
     """Finite float arrays need no frame, which would cost as much as a small fit."""
     n, p = X.shape
     check_size(n, p, options.max_cells)
+    refuse_tiny_response(y, "y")
     labels, columns = array_labels(p), np.arange(p)
     spec = DesignSpec("y ~ .", "y", True, labels, labels, columns, columns, labels, [], [], labels)
     sample = Sample(X.copy("F"), y.copy(), np.ones(n), columns, True)

@@ -1,7 +1,6 @@
 """A formula and a frame become a Design: arrays, row labels and the recipe for new rows."""
 
-import re
-import warnings
+import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import inf, prod
@@ -11,18 +10,18 @@ import numpy as np
 import pandas as pd
 
 from ..core.sample import Sample
-from ..exceptions import DataWarning, InputError, _number, _unknown
+from ..exceptions import InputError, _number, _unknown, _warn
 from ..report.summary import listing
-from .factors import Factor, learn
-from .frames import Label, as_frame, column_positions, holds_numbers, numbers, quoted
-from .functions import capture
+from .factors import Columns, Factor, blank_rows, make_factor
+from .frames import Label, as_frame, column_positions, holds_numbers, numbers, plain, quoted
 from .layout import lay_out
-from .spec import DesignSpec, in_range, refuse_non_finite, take_column
-from .syntax import ALIAS, DOT, alias, aliased, rewrite
+from .levels import Categorical
+from .rows import report_lost_rows, usable_rows
+from .spec import DesignSpec, in_range, refuse_non_finite, refuse_tiny_response, take_column
+from .syntax import Variable, read_formula
 from .terms import check_size, parse_terms
+from .tokens import ALIAS, aliased
 from .weights import WEIGHT_TYPES, as_declared, row_weights
-
-MIN_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,10 @@ class Overview:
     dropped: int
     flagged: int
     notes: list[str]
-    r_squared: float | None = None  # on all rows, kept here once the rows themselves are not
+    # These are kept here once the rows themselves are not.
+    r_squared: float | None = None  # on all rows
+    kept: float | None = None
+    bic: float | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Rows:
 
     sample: Sample
     index: pd.Index
+    offset: np.ndarray | None = None  # already taken off the sample's response
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,11 @@ class Design:
     index: pd.Index  # labels of the rows used
     used: np.ndarray  # for each row of the frame, whether it is used
     notes: list[str]
+    offset: np.ndarray | None = None
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.sample, self.index, self.offset)
 
     def overview(self, flagged: int) -> Overview:
         constant = [self.spec.labels[j] for j in np.flatnonzero(~self.sample.varying)]
@@ -81,15 +89,15 @@ class Design:
 def build_design(
     formula: str, data: Any, caller: Mapping[str, Any], options: DataOptions
 ) -> Design:
-    """Evaluate `formula` on the complete rows of `data`, with `caller`'s functions in scope."""
+    """Evaluate `formula` on `data`, with `caller`'s functions in scope."""
     frame = as_frame(data)
     positions = column_positions(frame)
     names = list(positions)
     numeric = holds_numbers(frame)
-    left, right = rewrite(formula, positions)
+    sides = read_formula(formula, positions, lambda j: plain(frame.iloc[:, j]).dtype.kind == "b")
 
     in_dot = np.ones(len(names), bool)
-    in_dot[aliased(left.code)] = False
+    in_dot[aliased(sides.response.code)] = False
     weights = options.sample_weight
     if isinstance(weights, str | int):
         if weights not in positions:
@@ -98,112 +106,118 @@ def build_design(
         weights = frame.iloc[:, positions[weights]]
     weights = np.ones(len(frame)) if weights is None else row_weights(weights, frame.index)
 
-    parsed = parse_terms(right, np.flatnonzero(in_dot), numeric, len(frame), options.max_cells)
-    named = {
-        c: _factor(c, text, caller, positions, names)
-        for c, text in parsed.typed.items()
-        if c != DOT
-    }
-    response = _factor(left.code, left.source, caller, positions, names)
+    offsets = {} if callable(caller.get("offset")) else _offsets(sides.variables)
+    dot = np.flatnonzero(in_dot)
+    parsed = parse_terms(sides, dot, numeric, len(frame), options.max_cells, offsets)
     terms = [_as_direct(term, numeric) for term in parsed.terms]
-    parsed = replace(parsed, terms=terms)
-    codes = list(dict.fromkeys(code for term in terms if isinstance(term, tuple) for code in term))
-    factors = [named.get(code) or _factor(code, code, caller, positions, names) for code in codes]
+    keys = list(dict.fromkeys(key for term in terms if isinstance(term, tuple) for key in term))
+    variables = {key: Variable(key, key) for key in keys} | sides.variables | offsets
+    made = {key: make_factor(v, caller, positions, names) for key, v in variables.items()}
+    response = make_factor(sides.response, caller, positions, names)
+    factors = [response, *(made[key] for key in (*offsets, *keys))]
     sources = np.concatenate([t for t in terms if isinstance(t, np.ndarray)] + [np.empty(0, int)])
-    inputs = sorted({j for code in codes for j in aliased(code)})
-    if all(j in inputs or j in sources for j in aliased(left.code)):
+    _refuse_both_sides(response, [made[key] for key in keys], sources, positions)
+    check_size(len(frame), len(sources), options.max_cells)
+
+    direct = numbers(frame, sources)
+    finite = not direct.size or in_range(direct)
+    holes: dict[Label, np.ndarray] = {}
+    if not finite:
+        blank = np.isnan(direct)
+        holes = {names[sources[k]]: blank[:, k] for k in np.flatnonzero(blank.any(axis=0))}
+    columns = {c: take_column(frame, positions[c]) for f in factors for c in f.inputs.values()}
+    found, used, notes = _evaluate(factors, columns, holes, weights, options.missing)
+    index, rows = frame.index, int(used.sum())
+    if rows < len(frame):
+        direct, index, weights = direct[used], index[used], weights[used]
+
+    lead = 1 + len(offsets)  # the response and the offsets are numbers, whatever they hold
+    factors = [f.learned(v, weights, k >= lead) for k, (f, v) in enumerate(zip(factors, found))]
+    values = [factor.encode(v.values) for factor, v in zip(factors, found)]
+    for factor, column in zip(factors[:lead], values):
+        if factor.width != 1:
+            raise InputError(f"{factor.label!r} must be one column.")
+        refuse_non_finite(column, [factor.label], index)
+    for key, factor in zip(keys, factors[lead:]):
+        if factor.levels is not None:
+            _check_levels(factor, rows, implied=key not in sides.variables)
+            if len(factor.levels) == 1:
+                notes.append(f"{factor.label} has a single level.")
+
+    widths = {key: len(f.levels or ()) or f.width for key, f in zip(keys, factors[lead:])}
+    products = sum(prod(widths[key] for key in t) for t in terms if isinstance(t, tuple))
+    check_size(rows, len(sources) + products, options.max_cells)
+    contrasts, parsed = [v.contrast for v in found[lead:]], replace(parsed, terms=terms)
+    spec = lay_out(formula, response.label, parsed, keys, factors[lead:], contrasts, names)
+    spec = replace(spec, offsets=factors[1:lead])
+    X = spec.assemble(direct, dict(enumerate(values[lead:])))
+    if spec.products or not finite:
+        refuse_non_finite(X, spec.labels, index)
+    offset = np.hstack(values[1:lead]).sum(axis=1) if offsets else None
+    y = values[0][:, 0] - (0 if offset is None else offset)
+    refuse_tiny_response(y, response.label)
+    w, weight_type, weight_notes = as_declared(weights, options.weight_type)
+    unit = float(weights.sum() / w.sum())
+    sample = Sample(X, y, w, spec.term_of, spec.intercept, weight_type, unit)
+    return Design(spec, sample, index, used, notes + weight_notes, offset)
+
+
+def _offsets(variables: Mapping[str, Variable]) -> dict[str, Variable]:
+    """The variables that are one call of ``offset``, with that call as a plain ``I``."""
+    found = {}
+    for key, variable in variables.items():
+        call = variable.code.startswith("offset") and ast.parse(variable.code, mode="eval").body
+        if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "offset":
+            found[key] = replace(variable, code=variable.code.replace("offset", "I", 1))
+    return found
+
+
+def _refuse_both_sides(
+    response: Factor, factors: list[Factor], sources: np.ndarray, positions: dict[Label, int]
+) -> None:
+    """The response may predict itself from other rows, as in ``y ~ lag(y)``."""
+    read = {a for f in factors for a in f.inputs if not (f.reading and a in f.reading.shifted)}
+    if all(a in read or positions[column] in sources for a, column in response.inputs.items()):
         raise InputError(
             f"The response {response.label!r} is on both sides of the formula; remove it "
             "from the right."
         )
-    check_size(len(frame), len(sources), options.max_cells)
-
-    direct = numbers(frame, sources)
-    finite = in_range(direct)
-    inputs = sorted({*inputs, *aliased(left.code)})
-    used, notes = _usable_rows(
-        frame, inputs if finite else [*sources, *inputs], weights, options.missing
-    )
-    index, rows = frame.index, int(used.sum())
-    if rows < len(frame):
-        direct, index, weights = direct[used], index[used], weights[used]
-    columns = {names[j]: take_column(frame, j, used) for j in inputs}
-
-    response, y, _ = learn(response, columns, rows, categorical=False)
-    if response.width != 1:
-        raise InputError(f"The response {response.label!r} must be one column.")
-    refuse_non_finite(y, [response.label], index)
-    learned = [learn(factor, columns, rows) for factor in factors]
-    factors = [factor for factor, _, _ in learned]
-    for code, factor in zip(codes, factors):
-        if factor.levels is not None:
-            _check_levels(factor, rows, implied=code not in named)
-            if len(factor.levels) == 1:
-                notes.append(f"{factor.label} has a single level.")
-
-    widths = {code: len(f.levels or ()) or f.width for code, f in zip(codes, factors)}
-    products = sum(prod(widths[code] for code in t) for t in terms if isinstance(t, tuple))
-    check_size(rows, len(sources) + products, options.max_cells)
-    spec = lay_out(
-        formula, response.label, parsed, codes, factors, [c for _, _, c in learned], names
-    )
-    X = spec.assemble(direct, [values for _, values, _ in learned])
-    if spec.products or not finite:
-        refuse_non_finite(X, spec.labels, index)
-    weights, weight_type, weight_notes = as_declared(weights, options.weight_type)
-    sample = Sample(X, y[:, 0].copy(), weights, spec.term_of, spec.intercept, weight_type)
-    return Design(spec, sample, index, used, notes + weight_notes)
 
 
-def _factor(
-    code: str, text: str, caller: Mapping[str, Any], positions: dict[Label, int], names: list[Label]
-) -> Factor:
-    inputs = {alias(j): names[j] for j in aliased(code)}
-    if code in inputs:
-        return Factor(inputs[code], code, inputs, {}, [])
-    if not inputs and re.fullmatch(r"[\w.]+", code):
-        raise _unknown("column", text, names)
-    try:
-        captured = capture(code, caller, positions)
-    except SyntaxError as error:
-        raise InputError(
-            f"Cannot read {text!r}. A column name with spaces or symbols goes in `backticks`."
-        ) from error
-    if not inputs:
-        raise InputError(f"{text!r} uses no column of the data; put its values in the frame.")
-    return Factor(text, code, inputs, captured, [])
+def _evaluate(
+    factors: list[Factor],
+    columns: Columns,
+    holes: dict[Label, np.ndarray],
+    weights: np.ndarray,
+    missing: str,
+) -> tuple[list[Categorical], np.ndarray, list[str]]:
+    """The factors' values on the rows that can be used; those rows; notes on the rest."""
+    blanks = {label: column.isna().to_numpy() for label, column in columns.items()}
+    holes = holes | {c: blanks[c] for factor in factors for c in factor.needs}
+    holes["sample_weight"] = np.isnan(weights) | holes.get("sample_weight", False)
+    wanted = usable_rows(holes, weights, missing)
+    found = [factor.evaluate(columns, wanted, learn=True) for factor in factors]
+    for factor, value in zip(factors, found):
+        if factor.reading:
+            blank = blank_rows([value.values], len(wanted))
+            unexplained = blank & wanted
+            for c in factor.inputs.values():
+                holes[c] = holes.get(c, False) | blank & blanks[c]
+                unexplained &= ~blanks[c]
+            if factor.reading.makes_blanks:
+                holes[factor.label] = holes.get(factor.label, False) | unexplained
+    used = usable_rows(holes, weights, missing)
+    if not np.array_equal(used, wanted):
+        found = [factor.evaluate(columns, used, learn=True) for factor in factors]
+    if not used.all():
+        found = [replace(value, values=value.values[used]) for value in found]
+    return found, used, report_lost_rows(holes, weights, used)
 
 
 def _as_direct(term: tuple[str, ...] | np.ndarray, numeric: np.ndarray) -> Any:
     """A term that is one plain numeric column becomes its position, to go straight to numpy."""
     match = isinstance(term, tuple) and len(term) == 1 and ALIAS.fullmatch(term[0])
     return np.array([int(match[1])]) if match and numeric[int(match[1])] else term
-
-
-def _usable_rows(
-    frame: pd.DataFrame, columns: list[int], weights: np.ndarray, missing: str
-) -> tuple[np.ndarray, list[str]]:
-    if len(frame) < MIN_ROWS:
-        raise InputError(f"A fit needs at least {MIN_ROWS} rows, but the data has {len(frame)}.")
-    wanted = weights != 0
-    holes = frame.iloc[:, columns].isna().to_numpy() & wanted[:, None]
-    incomplete = holes.any(axis=1) | np.isnan(weights)
-    used = wanted & ~incomplete
-    notes = [] if wanted.all() else [f"Rows dropped for a weight of zero: {(~wanted).sum()}."]
-    advice = ""
-    if incomplete.any():
-        counts = np.r_[holes.sum(axis=0), np.isnan(weights).sum()]
-        labels = [*frame.columns[columns], "sample_weight"]
-        worst = f"{labels[counts.argmax()]!r} ({counts.max()} of {wanted.sum()} rows)"
-        if missing == "raise":
-            raise InputError(f"Values are missing in {worst}. Fill them, or use missing='drop'.")
-        notes.append(f"Rows dropped for missing values: {incomplete.sum()}, most in {worst}.")
-        advice = f" Most values are missing in {worst}: fill or drop that column."
-    if used.sum() < MIN_ROWS:
-        raise InputError(
-            f"A fit needs at least {MIN_ROWS} usable rows, but {used.sum()} are left.{advice}"
-        )
-    return used, notes
 
 
 def _check_levels(factor: Factor, rows: int, implied: bool) -> None:
@@ -216,4 +230,4 @@ def _check_levels(factor: Factor, rows: int, implied: bool) -> None:
     if implied and count >= 10 and 2 * count > rows:
         raise InputError(message)
     if implied and count > 100:
-        warnings.warn(message, DataWarning, stacklevel=5)
+        _warn(message)

@@ -1,7 +1,7 @@
 """What a user's table and its columns hold: numbers, levels, or something to refuse."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -40,6 +40,8 @@ def _from_polars(column: Any) -> Any:
     kind = type(column.dtype).__name__
     if kind == "Enum":
         return pd.Categorical(values, column.dtype.categories.to_list())
+    if column.dtype.is_integer() and column.null_count():
+        return pd.array(column.to_list())  # to_numpy would round long codes
     return pd.Categorical(values) if kind == "Categorical" else values
 
 
@@ -86,21 +88,45 @@ def numbers(frame: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
     return frame.take(positions, axis=1).astype(np.float64).to_numpy()
 
 
+def beyond_floats(values: Any) -> bool:
+    """Whether `values` are integers that float64 would merge."""
+    if getattr(getattr(values, "dtype", None), "kind", "") not in ("i", "u"):
+        return False
+    present = pd.Series(values).dropna()
+    return len(present) > 0 and max(int(present.max()), -int(present.min())) > 2**53
+
+
 def plain(values: pd.Series) -> pd.Series:
-    """A column without missing values, as float64 or bool if that is what it holds."""
-    kind = values.dtype.kind
+    """A column as float64 or booleans, if that is what it holds and nothing is lost."""
     inferred = pd.api.types.infer_dtype(values) if values.dtype == object else ""
-    if kind in "iuf" or inferred in _NUMERIC_OBJECTS:
-        return values.astype(np.float64)
-    if kind == "b" or inferred == "boolean":
-        return values.astype(bool)
+    if inferred == "integer":
+        values = values.convert_dtypes()
+    if beyond_floats(values):
+        return values
+    if values.dtype.kind in "iuf" or inferred in _NUMERIC_OBJECTS:
+        return pd.Series(values.to_numpy(np.float64, na_value=np.nan), values.index, copy=False)
+    if values.dtype.kind == "b" or inferred == "boolean":
+        return values.astype("boolean" if values.hasnans else bool)
     return values
 
 
+def refuse_containers(values: pd.Series, label: Label) -> None:
+    arrow_type = getattr(values.dtype, "pyarrow_dtype", None)
+    if values.dtype == object or getattr(arrow_type, "num_fields", 0):
+        for value in values:
+            if not isinstance(value, Hashable):
+                raise InputError(
+                    f"{label!r} holds a {type(value).__name__} in a cell. Give each part a column "
+                    f"of its own, or drop it with '- {quoted(label)}'."
+                )
+
+
 def refuse_misread(values: pd.Series, label: Label) -> None:
-    """Raise if a column that is about to become dummies holds dates or numbers."""
-    if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype == bool:
+    """Raise if a column that is about to become dummies holds dates, numbers or lists."""
+    values = values.dropna()
+    if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind in "biuf" or values.empty:
         return
+    refuse_containers(values, label)
     if values.dtype.kind == "c":
         raise InputError(f"{label!r} holds complex numbers; use their real part or modulus.")
     distinct = pd.Series(values.unique())

@@ -7,6 +7,7 @@ import sys
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from types import ModuleType
 from typing import Any
 
@@ -14,18 +15,12 @@ import numpy as np
 import patsy
 import patsy.builtins
 
-from ..exceptions import _unknown
-from .syntax import ALIAS
-from .transforms import stateless
-
-
-@dataclass(frozen=True)
-class Categorical:
-    """Values that ``C``, ``factor`` or ``relevel`` marked as levels."""
-
-    values: Any
-    contrast: Any = None
-    levels: Any = None
+from ..exceptions import InputError, _unknown
+from .levels import Categorical, unmarked
+from .operators import OPERATORS
+from .r_functions import ARITHMETIC, CONSTANTS, SHIFTS, log
+from .tokens import ALIAS
+from .transforms import SMOOTH, stateless
 
 
 @dataclass(frozen=True)
@@ -40,39 +35,53 @@ class Imported:
         return module if self.name is None else getattr(module, self.name)
 
 
-def _factor(x: Any, levels: Any = None) -> Categorical:
-    return Categorical(x, levels=levels)
-
-
-def _relevel(x: Any, ref: Any) -> Categorical:
-    marked = x if isinstance(x, Categorical) else Categorical(x)
-    return Categorical(marked.values, patsy.Treatment(ref), marked.levels)
-
-
-def _log(x: Any, base: float | None = None) -> Any:
-    return np.log(x) if base is None else np.log(x) / np.log(base)
-
-
-_NUMPY = "sqrt exp abs log2 log10 log1p expm1 sin cos tan tanh sign floor"
+_LEARNING = {name: stateless(name) for name in ("scale", "poly", "ns", "factor", "relevel", "cut")}
+_LEARNING |= {f"_{name}_": stateless(name) for name in ("as_numeric", "as_integer")}
+R_FUNCTIONS = {*ARITHMETIC, *SHIFTS, *_LEARNING, *SMOOTH, "I", "C", "offset"}
 BUILT_IN: dict[str, Any] = {
     **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__ if name != "Q"},
-    **{name: getattr(np, name) for name in _NUMPY.split()},
-    "np": np,
-    "log": _log,
+    **OPERATORS, **ARITHMETIC, **SHIFTS, **CONSTANTS, **_LEARNING, "np": np, "C": Categorical,
+}  # fmt: skip
+# What these names meant in the code of models saved without a `reading`.
+FIRST_MEANINGS: dict[str, Any] = {
+    **{
+        name: getattr(np, name) for name in ARITHMETIC if isinstance(getattr(np, name, 0), np.ufunc)
+    },
+    "log": log,
+    "round": round,
     "ceiling": np.ceil,
     "pmin": np.minimum,
     "pmax": np.maximum,
     "ifelse": np.where,
     "c": lambda *values: list(values),
-    "C": Categorical,
-    "factor": _factor,
-    "relevel": _relevel,
-    "scale": stateless("scale"),
-    "poly": stateless("poly"),
-    "pi": np.pi,
-    "TRUE": True,
-    "FALSE": False,
+    "factor": lambda x, levels=None: Categorical(x),
+    "relevel": lambda x, ref: Categorical(unmarked(x)),
 }
+_UNSUPPORTED = {
+    "s ti t2 lo": "a smooth term of an additive model. Use ns(x, df=4), or method='svr'",
+    "Surv strata": "for censored times, which are not supported. Without censoring, fit log(time)",
+    "cbind": "a matrix of columns, which is not supported. Fit or add each column on its own",
+    "Error cluster frailty": "a random effect, which is not supported. Add the factor as a term",
+    "offset": "an offset, which must be a term of its own, as in 'y ~ x + offset(z)'",
+    "interaction": "a product of factors. Write it as a:b",
+    "ordered": "an ordered factor. For R's polynomial contrasts, write C(g, Poly)",
+    "mean median sd var quantile": (
+        "a summary, which new rows would change. Use center(x) or scale(x), or write the number"
+    ),
+    "diff": "one row short. Write I(x - lag(x))",
+}
+
+
+def _unknown_function(name: str) -> InputError:
+    for names, meaning in _UNSUPPORTED.items():
+        if name in names.split():
+            return InputError(f"{name}() is {meaning}.")
+    nearest = get_close_matches(name, [n for n in BUILT_IN if n[0] != "_"], n=1, cutoff=0.65)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return InputError(
+        f"Unknown function {name!r}.{hint} A formula can call some of R's, numpy's as in "
+        "np.sinh(x), and your own."
+    )
 
 
 def caller_namespace() -> Mapping[str, Any]:
@@ -94,11 +103,7 @@ def capture(code: str, caller: Mapping[str, Any], columns: Mapping[Any, int]) ->
         if name in caller and _overrides(name, caller[name], name in called):
             captured[name] = _by_name(caller[name])
         elif name not in BUILT_IN and not hasattr(builtins, name):
-            raise (
-                _unknown("function", name, BUILT_IN)
-                if name in called
-                else _unknown("column", name, columns)
-            )
+            raise _unknown_function(name) if name in called else _unknown("column", name, columns)
     return captured
 
 
@@ -120,5 +125,6 @@ def _by_name(value: Any) -> Any:
     return value
 
 
-def namespace(captured: Mapping[str, Any]) -> dict[str, Any]:
-    return BUILT_IN | {k: v.get() if isinstance(v, Imported) else v for k, v in captured.items()}
+def namespace(captured: Mapping[str, Any], first_meanings: bool = False) -> dict[str, Any]:
+    own = {k: v.get() if isinstance(v, Imported) else v for k, v in captured.items()}
+    return BUILT_IN | (FIRST_MEANINGS if first_meanings else {}) | own

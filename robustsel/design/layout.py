@@ -9,8 +9,8 @@ from .coding import code_terms, joined
 from .factors import Factor
 from .frames import Label, quoted
 from .spec import DesignSpec, Product
-from .syntax import alias
 from .terms import Terms
+from .tokens import alias
 
 
 def lay_out(

@@ -1,6 +1,7 @@
 """The recipe that turns a frame into a design matrix, for training rows and new rows alike."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,9 @@ import pandas as pd
 
 from ..exceptions import InputError
 from .factors import Factor
-from .frames import Label, array_frame, as_frame, column_positions, holds_numbers, numbers, plain
+from .frames import Label
 
-_LARGEST = 1e100
+SMALLEST, LARGEST = 1e-100, 1e100
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,15 @@ class DesignSpec:
     factors: list[Factor]
     products: list[Product]
     positional: list[Label] | None  # the columns of X, for a model built from arrays
+    offsets: list[Factor] = field(default_factory=list)
 
     @property
     def intercept_label(self) -> str:
         return "(Intercept)" if "Intercept" in self.labels else "Intercept"
+
+    @property
+    def param_labels(self) -> list[Label]:
+        return [self.intercept_label] * self.intercept + self.labels
 
     def levels(self, term: Label) -> tuple[list[Any], np.ndarray] | None:
         """The levels of a term that is one factor, and the design columns' values at each."""
@@ -50,82 +56,65 @@ class DesignSpec:
                 return list(factor.levels or ()), contrast
         return None
 
-    def assemble(self, direct: np.ndarray, values: list[np.ndarray]) -> np.ndarray:
+    def only(self, columns: np.ndarray) -> "DesignSpec":
+        """This spec without the sources and products that have no part in `columns`."""
+        copied = np.flatnonzero(np.isin(self.direct, columns))
+        starts = np.sort(np.r_[self.direct, [product.start for product in self.products]])
+        needed = set(starts[np.searchsorted(starts, columns, "right") - 1].tolist())
+        return replace(
+            self,
+            direct=self.direct[copied],
+            sources=[self.sources[k] for k in copied],
+            products=[product for product in self.products if product.start in needed],
+        )
+
+    def assemble(self, direct: np.ndarray, values: Mapping[int, np.ndarray]) -> np.ndarray:
         """The design matrix, in Fortran order, from its plain columns and its factors' values."""
-        if not self.products:
+        if len(self.direct) == len(self.labels):
             return np.require(direct, requirements=["F", "W", "O"])
-        X = np.empty((len(direct), len(self.labels)), order="F")
+        X = np.zeros((len(direct), len(self.labels)), order="F")
         X[:, self.direct] = direct
         for product in self.products:
             block = np.ones((len(X), 1))
             for k, contrast in zip(product.factors, product.contrasts):
-                part = values[k] if contrast is None else contrast[values[k]]
+                part = values[k]
+                if contrast is not None:
+                    # The rows for an unseen level and for a blank, which are numbered -2 and -1.
+                    shares, blank = self.factors[k].shares, np.full(contrast.shape[1], np.nan)
+                    mean = blank if shares is None else shares @ contrast
+                    part = np.vstack([contrast, mean, blank])[part]
                 with np.errstate(over="ignore", invalid="ignore"):
-                    block = (part[:, :, None] * block[:, None, :]).reshape(len(X), -1)
+                    block = part[:, :, None] * block[:, None, :]
+                block = block.reshape(len(X), block.shape[1] * block.shape[2])
             X[:, product.start : product.start + block.shape[1]] = block
         return X
 
-    def transform(self, new: Any) -> tuple[np.ndarray, np.ndarray, pd.Index]:
-        """The design of the complete rows of `new`, which rows those are, and all row labels."""
-        frame = self._frame(new)
-        positions = column_positions(frame)
-        inputs = list(dict.fromkeys(c for f in self.factors for c in f.inputs.values()))
-        absent = [c for c in (*self.sources, *inputs) if c not in positions]
-        if absent:
-            raise InputError(f"The new data lacks the column {absent[0]!r}, which the fit used.")
-        sources = np.array([positions[c] for c in self.sources], int)
-        for j in sources[~holds_numbers(frame)[sources]]:
-            present = plain(frame.iloc[:, j].dropna())
-            if len(present) and present.dtype not in (float, bool):
-                raise InputError(
-                    f"{frame.columns[j]!r} must be numeric, but holds {present.iloc[0]!r}."
-                )
-            frame = frame.copy(deep=False)
-            frame.isetitem(j, frame.iloc[:, j].astype(object).astype("Float64"))
-        direct = numbers(frame, sources)
-        others = frame.iloc[:, [positions[c] for c in inputs]]
-        complete = ~np.isnan(direct).any(axis=1) & others.notna().all(axis=1).to_numpy()
-        rows = int(complete.sum())
-        if not rows:
-            return np.empty((0, len(self.labels))), complete, frame.index
-        columns = {c: take_column(frame, positions[c], complete) for c in inputs}
-        values = [factor.values(columns, rows) for factor in self.factors]
-        X = self.assemble(direct if rows == len(frame) else direct[complete], values)
-        refuse_non_finite(X, self.labels, frame.index[complete])
-        return X, complete, frame.index
 
-    def _frame(self, new: Any) -> pd.DataFrame:
-        if self.positional is None:
-            return as_frame(new)
-        frame = array_frame(new)
-        if not isinstance(new, np.ndarray | list | tuple):
-            return frame
-        if frame.shape[1] != len(self.positional):
-            raise InputError(
-                f"The new data has {frame.shape[1]} columns, but the fit had "
-                f"{len(self.positional)}."
-            )
-        return frame.set_axis(self.positional, axis=1)
-
-
-def take_column(frame: pd.DataFrame, position: int, rows: np.ndarray) -> pd.Series:
-    column = frame.iloc[:, position]
-    return plain(pd.Series(column.array[rows], dtype=column.dtype))
+def take_column(frame: pd.DataFrame, position: int) -> pd.Series:
+    return frame.iloc[:, position].reset_index(drop=True)
 
 
 def in_range(values: np.ndarray) -> bool:
     """Whether all values are finite, and small enough to square."""
     # One pass settles all but the rarest data.
     flat = values.ravel("K")
-    if np.vdot(flat, flat) < _LARGEST**2 / 2:
+    if np.vdot(flat, flat) < LARGEST**2 / 2:
         return True
-    return bool(values.min() > -_LARGEST and values.max() < _LARGEST)
+    return bool(values.min() > -LARGEST and values.max() < LARGEST)
 
 
 def refuse_non_finite(X: np.ndarray, labels: list[Label], index: pd.Index) -> None:
     if not in_range(X):
-        column, row = np.argwhere(~(np.abs(X.T) < _LARGEST))[0]
+        column, row = np.argwhere(~(np.abs(X.T) < LARGEST))[0]
         raise InputError(
             f"{labels[column]!r} is {X[row, column]} in row {index[row]}. Drop such rows, or "
-            f"change the term so that it is finite and below {_LARGEST:g}."
+            f"change the term so that it is finite and below {LARGEST:g}."
+        )
+
+
+def refuse_tiny_response(y: np.ndarray, label: Label) -> None:
+    if 0 < (size := np.abs(y).max()) < SMALLEST:
+        raise InputError(
+            f"The response {label!r} is at most {size:g}, and its squares would vanish. Multiply "
+            f"it, so that it reaches {SMALLEST:g}."
         )

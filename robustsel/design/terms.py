@@ -1,16 +1,17 @@
 """The right side of a formula as patsy terms, with `.` expanded and its size checked first."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from math import comb
 
 import numpy as np
-from patsy import EvalFactor, ModelDesc, PatsyError
+from patsy import ModelDesc, PatsyError
 from patsy.infix_parser import ParseNode, Token
 from patsy.parse_formula import parse_formula
 
 from ..exceptions import InputError
-from .syntax import DOT, Side, alias, aliased
+from .syntax import Sides
+from .tokens import DOT, alias, aliased
 
 _ATOM = "PYTHON_EXPR"
 # Spelling out a term costs about as much as filling this many cells.
@@ -19,11 +20,11 @@ _TERM_CELLS = 5_000
 
 @dataclass(frozen=True)
 class Terms:
-    """Each term is a tuple of factor codes, or the positions of a run of plain numeric columns."""
+    """A term is a tuple of variables' keys, or the positions of a run of plain numeric columns."""
 
     intercept: bool
     terms: list[tuple[str, ...] | np.ndarray]
-    typed: dict[str, str]  # factor code -> the text that the user wrote for it
+    offsets: list[str]
 
 
 def check_size(rows: int, columns: int, max_cells: float) -> None:
@@ -35,26 +36,26 @@ def check_size(rows: int, columns: int, max_cells: float) -> None:
 
 
 def parse_terms(
-    side: Side, dot: np.ndarray, numeric: np.ndarray, rows: int, max_cells: float
-) -> Terms:
-    """Parse `side`, where `.` stands for the columns at the positions `dot`."""
+    side: Sides, dot: np.ndarray, numeric: np.ndarray, rows: int, max_cells: float,
+    offsets: Collection[str],
+) -> Terms:  # fmt: skip
+    """Parse the right side, where `.` stands for the columns at the positions `dot`."""
     try:
-        tree = parse_formula(side.code)
-        if tree.token is not None:
-            raise InputError("A formula takes one '~'.")
-        atoms = list(_atoms(tree, interacts=False))
-        typed = {
-            EvalFactor(a.token.extra).code: side.typed(a.origin.start, a.origin.end)
-            for a, _ in atoms
-        }
-        if any(DOT in code and code != DOT for code in typed):
-            raise InputError("'.' stands for all other columns, and cannot go inside a function.")
+        tree = parse_formula(side.algebra)
+        atoms, intercept = [], True
+        for node, interacts, removed in _leaves(tree):
+            if node.type in ("ZERO", "ONE"):
+                intercept = (node.type == "ONE") != removed  # as in R, the last one decides
+            elif node.token.extra in offsets and (interacts or removed):
+                raise InputError("An offset must be added as a term of its own.")
+            elif node.type == _ATOM:
+                atoms.append((node, interacts))
         runs: dict[str, np.ndarray] = {}
         if any(interacts and a.token.extra == DOT for a, interacts in atoms):
             parts = [alias(j) for j in dot]
         else:
             numeric = numeric.copy()
-            numeric[aliased(side.code)] = False
+            numeric[aliased(side.algebra)] = False
             parts, runs = _in_runs(dot, numeric)
         tree = _expand(tree, parts)
         if any(interacts for _, interacts in atoms):
@@ -63,22 +64,25 @@ def parse_terms(
             tuple(f.code for f in term.factors)
             for term in ModelDesc.from_formula(tree).rhs_termlist
         ]
-    except PatsyError as error:
+    except (PatsyError, RecursionError) as error:
         raise InputError(
-            f"Cannot read the formula at {side.source!r}: {error.message}. "
+            f"Cannot read the formula at {side.source!r}: {getattr(error, 'message', error)}. "
             "A column name with spaces or symbols, or a number as a name, goes in `backticks`."
         ) from error
-    ordered = sorted(filter(None, terms), key=len)
-    return Terms(() in terms, [runs.get(term[0], term) for term in ordered], typed)
+    ordered = sorted((term for term in terms if term and term[0] not in offsets), key=len)
+    return Terms(intercept, [runs.get(term[0], term) for term in ordered], list(offsets))
 
 
-def _atoms(tree: ParseNode, interacts: bool) -> Iterator[tuple[ParseNode, bool]]:
-    stack = [(tree, interacts)]
+def _leaves(tree: ParseNode) -> Iterator[tuple[ParseNode, bool, bool]]:
+    """From left to right: each leaf, whether it is in an interaction, and whether it is removed."""
+    stack = [(tree, False, False)]
     while stack:
-        node, interacts = stack.pop()
-        if node.type == _ATOM:
-            yield node, interacts
-        stack += [(arg, interacts or node.type not in ("+", "-", "~")) for arg in node.args]
+        node, interacts, removed = stack.pop()
+        if not node.args:
+            yield node, interacts, removed
+        interacts = interacts or node.type not in ("+", "-", "~")
+        for arg in node.args[:1] if node.type == "**" else reversed(node.args):
+            stack.append((arg, interacts, removed != (node.type == "-" and arg is node.args[-1])))
 
 
 def _in_runs(dot: np.ndarray, numeric: np.ndarray) -> tuple[list[str], dict[str, np.ndarray]]:

@@ -1,17 +1,20 @@
 """Formula functions that learn from the training rows, and repeat themselves on new ones.
 
 Each takes its state first, and fills it when it is empty. States are saved with a model, so they
-hold plain means and knots, and patsy's splines are only called through their public arguments.
+hold plain means, knots and levels.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import patsy
+from scipy.linalg.blas import dnrm2
 
-State = dict[str, Any]
+from .levels import Categorical, State, as_integer, as_numeric, cut, factor, relevel, unmarked
+from .splines import bs, cc, cr, ns, te
 
 
 def center(state: State, x: Any) -> Any:
@@ -30,92 +33,52 @@ def standardize(
     return (x - (state["mean"] if center else 0)) / (sd if rescale else 1)
 
 
-def scale(state: State, x: Any, center: bool = True, scale: bool = True) -> np.ndarray:
-    """R's ``scale``: divides by the root mean square with n - 1, after any centring."""
+def scale(state: State, x: Any, center: Any = True, scale: Any = True) -> np.ndarray:
+    """R's: `center` and `scale` are numbers, or say whether to use the mean and the sd."""
     x = np.asarray(x, float)
     if not state:
-        shift = x.mean(axis=0) * center
-        spread = np.sqrt(((x - shift) ** 2).sum(axis=0) / (len(x) - 1))
-        state.update(shift=shift, divisor=np.where(scale & (spread > 0), spread, 1.0))
+        shift = x.mean(axis=0) * center if _is_flag(center) else np.asarray(center, float)
+        size = np.abs(x - shift).max(axis=0)  # so that tiny units do not vanish when squared
+        spread = size * np.sqrt((((x - shift) / size) ** 2).sum(axis=0) / (len(x) - 1))
+        divisor = np.where(scale & (size > 0), spread, 1.0) if _is_flag(scale) else scale
+        if max(np.size(shift), np.size(divisor)) > x[0].size:
+            raise ValueError("center and scale must each be TRUE, FALSE or one number")
+        state.update(shift=shift, divisor=np.asarray(divisor, float))
     return (x - state["shift"]) / state["divisor"]
+
+
+def _is_flag(value: Any) -> bool:
+    return isinstance(value, bool | np.bool_)
 
 
 def poly(state: State, x: Any, degree: int = 1, raw: bool = False) -> np.ndarray:
     """R's ``poly``: orthonormal polynomials, by their three-term recurrence."""
     x, learning = np.asarray(x, float), not state
+    if np.ndim(degree) or not 1 <= degree <= 100 or degree != int(degree):
+        raise ValueError("poly takes one column, and a whole degree from 1 to 100")
     if raw:
         return x[:, None] ** np.arange(1, degree + 1)
     if learning:
-        if not 1 <= degree < len(np.unique(x)):
-            raise ValueError("degree must be at least 1, and below the number of distinct values")
+        if degree >= len(np.unique(x)):
+            raise ValueError("degree must be below the number of distinct values")
         state.update(centres=[], norms=[float(np.sqrt(len(x)))])
     centres, norms = state["centres"], state["norms"]
     columns = [np.zeros(len(x)), np.full(len(x), 1 / norms[0])]
     for k in range(int(degree)):
         centres += [float(x @ columns[-1] ** 2)] if learning else []
         step = (x - centres[k]) * columns[-1] - norms[k] * columns[-2]
-        norms += [float(np.linalg.norm(step))] if learning else []
+        norms += [float(dnrm2(step))] if learning else []
         columns.append(step / norms[k + 1])
     return np.column_stack(columns[2:])
 
 
-def bs(
-    state: State, x: Any, df: Any = None, knots: Any = None, degree: int = 3,
-    include_intercept: bool = False, lower_bound: Any = None, upper_bound: Any = None,
-) -> Any:  # fmt: skip
-    if not state:
-        # patsy checks the arguments.
-        basis = patsy.bs(x, df, knots, degree, include_intercept, lower_bound, upper_bound)
-        inner = basis.shape[1] - degree - include_intercept
-        state.update(knots=_knots(np.ravel(x), inner, knots, lower_bound, upper_bound))
-    low, *knots, high = state["knots"]
-    return patsy.bs(x, None, knots, degree, include_intercept, low, high)
-
-
-def _cubic(spline: Callable[..., Any], cyclic: bool) -> Callable[..., Any]:
-    def transform(
-        state: State, x: Any, df: Any = None, knots: Any = None,
-        lower_bound: Any = None, upper_bound: Any = None, constraints: Any = None,
-    ) -> Any:  # fmt: skip
-        if not state:
-            width = spline(x, df, knots, lower_bound, upper_bound, constraints).shape[1]
-            inner = width - 2 + cyclic + (constraints is not None) * len(np.atleast_2d(constraints))
-            low = np.min(x) if lower_bound is None else lower_bound
-            high = np.max(x) if upper_bound is None else upper_bound
-            inside = np.unique(np.asarray(x)[np.asarray((x >= low) & (x <= high))])
-            every = np.unique(_knots(inside, inner, knots, low, high))
-            free = spline(x, None, every[1:-1], low, high)
-            state.update(knots=every, constraints=_constraints(free, constraints))
-        low, *knots, high = state["knots"]
-        return spline(x, None, knots, low, high, state["constraints"])
-
-    return transform
-
-
-def te(state: State, *bases: Any, constraints: Any = None) -> Any:
-    if not state:
-        state.update(constraints=_constraints(patsy.te(*bases), constraints))
-    return patsy.te(*bases, constraints=state["constraints"])
-
-
-def _knots(x: np.ndarray, count: int, given: Any, low: Any, high: Any) -> np.ndarray:
-    """The lower bound, the inner knots (as given, or `count` quantiles) and the upper bound."""
-    inner = np.quantile(x, np.linspace(0, 1, int(count) + 2)[1:-1]) if given is None else given
-    ends = x.min() if low is None else low, x.max() if high is None else high
-    return np.sort(np.r_[ends, np.asarray(inner, float)])
-
-
-def _constraints(basis: Any, given: Any) -> np.ndarray | None:
-    if isinstance(given, str) and given == "center":
-        return np.asarray(basis).mean(axis=0, keepdims=True)
-    return None if given is None else np.array(given, float, ndmin=2)
-
-
-TRANSFORMS: dict[str, Callable[..., Any]] = {
-    **{f.__name__: f for f in (center, standardize, scale, poly, bs, te)},
-    "cr": _cubic(patsy.cr, cyclic=False),
-    "cc": _cubic(patsy.cc, cyclic=True),
+# Those that take numbers, and give a blank only for a blank.
+SMOOTH: dict[str, Callable[..., Any]] = {
+    **{f.__name__: f for f in (center, standardize, scale, poly, bs, ns, te)},
+    "cr": cr,
+    "cc": cc,
 }
+TRANSFORMS = SMOOTH | {f.__name__: f for f in (factor, relevel, cut, as_numeric, as_integer)}
 
 
 @dataclass(frozen=True)
@@ -133,6 +96,51 @@ class Transform:
             self.state["learned"].memorize_chunk(*args, **kwargs)
             self.state["learned"].memorize_finish()
         return self.state["learned"].transform(*args, **kwargs)
+
+    def learning_from(self, rows: np.ndarray) -> Callable[..., Any]:
+        """This transform for columns with blanks, of which only the marked `rows` may teach it."""
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            given: dict[Any, Any] = dict(enumerate(args)) | kwargs
+            columns = [k for k, v in given.items() if _is_column(v, len(rows), first=k == 0)]
+
+            def on(part: np.ndarray) -> Any:
+                own = given | {k: _take(given[k], part) for k in columns}
+                return self(*(own[k] for k in range(len(args))), **{k: own[k] for k in kwargs})
+
+            usable = np.ones(len(rows), bool)
+            for k in (
+                columns if self.kind in SMOOTH or self.kind == "cut" or callable(self.kind) else ()
+            ):
+                cells = pd.DataFrame(unmarked(given[k])).replace([-np.inf, np.inf], np.nan)
+                usable &= cells.notna().all(axis=1).to_numpy()
+            if not self.state and not (usable & rows).all():
+                if not (usable & rows).any():
+                    raise ValueError("no row has a finite value")
+                on(usable & rows)
+            if usable.all() or self.kind == "cut":
+                return self(*args, **kwargs)
+            found = np.asarray(on(usable), float)
+            values = np.full((len(rows), *found.shape[1:]), np.nan)
+            values[usable] = found
+            return pd.Series(values) if values.ndim == 1 else values
+
+        return call
+
+
+def _is_column(value: Any, rows: int, first: bool) -> bool:
+    """A plain vector after the first argument holds knots or the like, whatever its length."""
+    value = unmarked(value)
+    tabular = isinstance(value, pd.Series) or np.ndim(value) == 2
+    return (tabular or first and np.ndim(value) == 1) and len(value) == rows
+
+
+def _take(value: Any, rows: np.ndarray) -> Any:
+    if isinstance(value, Categorical):
+        return replace(value, values=_take(value.values, rows))
+    if isinstance(value, pd.Series | pd.DataFrame):
+        return value[rows].reset_index(drop=True)
+    return np.asarray(value)[rows]
 
 
 def stateless(kind: str) -> Callable[..., Any]:

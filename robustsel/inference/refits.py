@@ -1,6 +1,5 @@
 """Refitting a method on parts of its rows."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.sample import Sample
-from ..exceptions import ConvergenceWarning, InputError
+from ..exceptions import ConvergenceWarning, InputError, _warn
 
 Refit = Callable[[np.ndarray], Any]  # the method's fit to these rows of the sample
 
@@ -27,9 +26,7 @@ def halves(n: int, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]
 
 def warn_unconverged(converged: Iterable[bool]) -> None:
     if failed := sum(not ok for ok in converged):
-        warnings.warn(
-            f"{failed} of the refits stopped at an iteration cap.", ConvergenceWarning, stacklevel=4
-        )
+        _warn(f"{failed} of the refits stopped at an iteration cap.", ConvergenceWarning)
 
 
 def out_of_fold(

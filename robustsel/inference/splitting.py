@@ -43,6 +43,8 @@ def one_split(sample: Sample, refit: Refit, halves: tuple[np.ndarray, np.ndarray
     # Each row of `wanted` turns the scaled coefficients into one in the data's units.
     wanted = np.diag(np.r_[np.ones(lead), 1 / data.divisor])
     wanted[:lead, lead:] = -data.centre / data.divisor
+    size = np.abs(wanted).max(axis=1)
+    wanted /= size[:, None]
     inverse = np.linalg.pinv(design, rcond=1e-7)
     lost = np.linalg.norm(wanted - wanted @ inverse @ design, axis=1) > 1e-4 * np.linalg.norm(
         wanted, axis=1
@@ -54,7 +56,7 @@ def one_split(sample: Sample, refit: Refit, halves: tuple[np.ndarray, np.ndarray
     return Split(
         np.r_[np.full(lead, -1), columns][~lost],
         np.r_[np.full(lead, intercept), slopes][~lost],
-        sigma * np.linalg.norm(wanted @ inverse, axis=1)[~lost],
+        (sigma * size * np.linalg.norm(wanted @ inverse, axis=1))[~lost],
         df,
         fit.converged and final.point.converged,
     )

@@ -14,6 +14,7 @@ import pandas as pd
 from ..core.sample import Sample
 from ..design.build import Overview, Rows
 from ..design.factors import Factor
+from ..design.reading import Reading
 from ..design.spec import DesignSpec, Product
 from ..design.transforms import Transform
 from ..inference.prediction import Calibration
@@ -74,20 +75,22 @@ RECORDS = {
         fit=("linear_fit", "svr_fit", "bagged_fit", "causal_fit"), rows="rows"),
         attributes={"design": "spec"}),
     "overview": Record(Overview, dict(
-        used=int, dropped=int, flagged=int, notes=list, r_squared=Added(Number, None))),
+        used=int, dropped=int, flagged=int, notes=list, r_squared=Added(Number, None),
+        kept=Added(Number, None), bic=Added(Number, None))),
     "calibration": Record(Calibration, dict(centre=Number, distances=Array, counts=Array)),
-    "rows": Record(Rows, dict(sample="sample", index=pd.Index)),
+    "rows": Record(Rows, dict(sample="sample", index=pd.Index, offset=Added(Array, None))),
     "sample": Record(Sample, dict(
         X=Array, y=Array, w=Array, groups=Array, intercept=bool,
-        weight_type=Added(str, "frequency"))),
+        weight_type=Added(str, "frequency"), weight_unit=Added(Number, 1.0))),
 
     "design": Record(DesignSpec, dict(
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
         direct=Array, sources=list, factors=["factor"], products=["product"],
-        positional=list | None)),
+        positional=list | None, offsets=Added(["factor"], []))),
     "factor": Record(Factor, dict(
         label=Label, code=str, inputs=dict, captured=dict, transforms=["transform"],
-        levels=list | None, width=int)),
+        levels=list | None, width=int, reading=Added("reading", None), shares=Added(Array, None))),
+    "reading": Record(Reading, dict(needs=list, shifted=list, makes_blanks=bool, shifts=bool)),
     "transform": Record(Transform, dict(kind=str, state=dict)),
     "product": Record(Product, dict(start=int, factors=list, contrasts=list)),
 

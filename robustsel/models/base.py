@@ -1,6 +1,5 @@
 """A model: a method bound to its data, ready to be fitted."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack
 
@@ -9,8 +8,9 @@ import numpy as np
 from ..core.sample import Sample
 from ..design.arrays import design_from_arrays
 from ..design.build import Design, build_design
+from ..design.frames import Label
 from ..design.functions import caller_namespace
-from ..exceptions import ConvergenceWarning, DataWarning
+from ..exceptions import ConvergenceWarning, _warn
 from ..results.base import Result
 from ..results.notes import on_ties
 from .options import Keywords, Options, refuse_data_options
@@ -62,10 +62,41 @@ class Model(Generic[R]):
     def _from_formula(
         cls, formula: str, data: Any, caller: Mapping[str, Any], options: Mapping[str, Any]
     ) -> Self:
+        design = build_design(formula, data, caller, cls._Options.split(options)[0])
+        return cls._holding(design, options)
+
+    @classmethod
+    def _holding(cls, design: Design, options: Mapping[str, Any]) -> Self:
         model = cls.__new__(cls)
-        model._given = dict(options)
-        model._design = build_design(formula, data, caller, cls._Options.split(options)[0])
+        model._given, model._design = dict(options), design
         return model
+
+    @property
+    def formula(self) -> str:
+        """The formula, which is ``y ~ .`` for a model built from arrays."""
+        return self._design.spec.formula
+
+    @property
+    def endog(self) -> np.ndarray:
+        """A copy of the response, on the rows used."""
+        design = self._design
+        return design.sample.y + (0 if design.offset is None else design.offset)
+
+    @property
+    def exog(self) -> np.ndarray:
+        """A copy of the design matrix, on the rows used. Any intercept is its first column."""
+        sample = self._design.sample
+        return np.c_[np.ones((len(sample.y), int(sample.intercept))), sample.X]
+
+    @property
+    def endog_names(self) -> Label:
+        """The label of the response."""
+        return self._design.spec.response
+
+    @property
+    def exog_names(self) -> list[Label]:
+        """The labels of the columns of `exog`."""
+        return self._design.spec.param_labels
 
     def fit(self, **options: Unpack[Keywords]) -> R:
         """Fit the model.
@@ -83,18 +114,19 @@ class Model(Generic[R]):
         """
         refuse_data_options(options, "when you build the model, not to its fit()")
         settings = self._Options.split({**self._given, **options})[1].resolve(self._design)
-        return self._solve(self._design, settings)
+        result = self._solve(self._design, settings)
+        result.model = self
+        return result
 
     @classmethod
     def _solve(cls, design: Design, settings: Options) -> R:
         result = cls._Result._of(cls, design, settings, cls._fit(design.sample, settings))
         for note in on_ties(design.spec, design.sample):
-            warnings.warn(note, DataWarning, stacklevel=4)
+            _warn(note)
         if not result.converged:
-            warnings.warn(
+            _warn(
                 f"{cls._title} stopped at an iteration cap, so the fit may be inexact.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         return result
 

@@ -11,6 +11,7 @@ from ..core.folds import make_folds
 from ..core.parallel import Executor, Progress
 from ..core.sample import Sample
 from ..design.build import Design
+from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
 from ..linear.fit import Choice, LinearFit
 from ..linear.path import PathSolver, adaptive
@@ -87,6 +88,11 @@ class LinearOptions(Options):
             else:
                 raise _unknown("penalty_factor term", name, spec.terms)
         return replace(super().resolve(design), penalty_factor=factor)
+
+    def as_given(self, spec: DesignSpec) -> dict[str, Any]:
+        names = [spec.terms[t] for t in spec.term_of] if self.penalty == "group" else spec.labels
+        factors = {name: f for name, f in zip(names, self.penalty_factor.tolist()) if f != 1}
+        return super().as_given(spec) | {"penalty_factor": factors}
 
 
 class LinearModel(Model[LinearResult]):

@@ -10,6 +10,7 @@ import numpy as np
 from ..core.folds import folds_within, read_folds
 from ..core.parallel import Executor
 from ..design.build import DataOptions, Design
+from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
 
 # Marks a field that `resolve` fills in, and that is no option of the user's.
@@ -81,6 +82,10 @@ class Options:
     def resolve(self, design: Design) -> Self:
         """These options with labels and row positions resolved against `design`."""
         return replace(self, cv=read_folds(self.cv, design.used, self.seed))
+
+    def as_given(self, spec: DesignSpec) -> dict[str, Any]:
+        """The keywords that resolve to these options, on the rows that were used."""
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.metadata != INTERNAL}
 
     def within(self, rows: np.ndarray, n: int) -> Self:
         """These options for a quiet, serial fit to the subset `rows` of the `n` rows."""

@@ -31,6 +31,7 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     numeric: list[bool]
+    shortened: bool = False
 
 
 def table(title: str, columns: dict[str, Any], most: int | None = None) -> Table:
@@ -41,7 +42,7 @@ def table(title: str, columns: dict[str, Any], most: int | None = None) -> Table
         title += f" (first {most} of {count:,})"
     rows = [[cell(value) for value in row] for row in zip(*(v[:most] for v in values))]
     numeric = [k > 0 and not any(isinstance(x, str) for x in v) for k, v in enumerate(values)]
-    return Table(title, list(columns), rows, numeric)
+    return Table(title, list(columns), rows, numeric, len(rows) < count)
 
 
 def cell(value: Any) -> str:
@@ -57,7 +58,8 @@ def cell(value: Any) -> str:
     return " ".join(str(value).split())
 
 
-def listing(labels: Sequence[Any], most: int = 6) -> str:
+def listing(labels: Sequence[Any], most: int | None = 6) -> str:
+    most = most or len(labels)
     rest = f" and {len(labels) - most:,} more" if len(labels) > most else ""
     return ", ".join(str(label) for label in labels[:most]) + rest
 
@@ -66,9 +68,14 @@ class Summary:
     """A report that prints as text, and shows as HTML in a notebook."""
 
     def __init__(
-        self, title: str, facts: dict[str, Any], tables: Iterable[Table], notes: Iterable[str]
+        self,
+        title: str,
+        facts: dict[str, Any],
+        tables: Iterable[Table],
+        notes: Iterable[str],
+        whole: bool = False,
     ):
-        self._title = title
+        self._title, self._whole = title, whole
         self._facts = [[name, cell(value)] for name, value in facts.items()]
         self._tables = [t for t in tables if t.rows]
         self._notes = [cell(note) for note in notes]
@@ -77,11 +84,12 @@ class Summary:
         """Return the summary as aligned plain text."""
         lines = [self._title, "=" * _WIDTH]
         indent = max((len(name) for name, _ in self._facts), default=0) + 2
+        most, shorten = (None, str) if self._whole else (3, _shorten)
         for name, value in self._facts:
-            wrapped = textwrap.wrap(value, _WIDTH - indent, max_lines=3, placeholder=" ...")
+            wrapped = textwrap.wrap(value, _WIDTH - indent, max_lines=most, placeholder=" ...")
             lines.append(name.ljust(indent) + ("\n" + " " * indent).join(wrapped))
         for t in self._tables:
-            grid = [[_shorten(text) for text in row] for row in (t.header, *t.rows)]
+            grid = [[shorten(text) for text in row] for row in (t.header, *t.rows)]
             widths = [max(map(_width, column)) for column in zip(*grid)]
             lines += ["", t.title, "-" * _WIDTH]
             lines += ["  ".join(map(_pad, row, widths, t.numeric)).rstrip() for row in grid]

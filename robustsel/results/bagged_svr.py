@@ -75,9 +75,9 @@ class BaggedSVRResult(SVRResult[BaggedFit]):
         every[self._fit.terms] = values
         return pd.Series(every, self._spec.terms)
 
-    def _describe(self) -> tuple[dict[str, Any], list[Table], list[str]]:
+    def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         fit, options = self._fit, self._options
-        facts, _, notes = super()._describe()
+        facts, _, notes = super()._describe(most)
         how = "tuned" if len(fit.by_size) else "as given"
         own = {
             "Members": (
@@ -93,4 +93,4 @@ class BaggedSVRResult(SVRResult[BaggedFit]):
         weights = self.feature_weights.sort_values(ascending=False, kind="stable")
         drawn = self._by_attribute(fit.drawn)[weights.index]
         columns = {"attribute": weights.index, "weight": weights, "share of members": drawn}
-        return own | facts, [table("Attributes, heaviest first", columns, most=13)], notes
+        return own | facts, [table("Attributes, heaviest first", columns, most)], notes

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from ..core.folds import make_folds
 from ..core.sample import Sample
 from ..design.build import Design, Overview, Rows
 from ..design.frames import Label
+from ..design.new_rows import predict_rows
 from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
 from ..inference.prediction import Calibration, calibrate
@@ -49,10 +50,13 @@ class Fit(Protocol):
 
 F = TypeVar("F", bound=Fit)
 _BY_ROW = ("weights", "outliers")  # the fields of a fit that have a value for each row
+_NAIVE = ("bse", "pvalues", "tvalues", "conf_int", "cov_params")
 
 
 class Result(ABC, Generic[F]):
     """A fitted model. `robustsel.fit` and ``Model.fit`` make these."""
+
+    _linear = False
 
     def __init__(
         self,
@@ -70,7 +74,7 @@ class Result(ABC, Generic[F]):
     @classmethod
     def _of(cls, model: Any, design: Design, options: Any, fit: F) -> "Result[F]":
         overview = design.overview(int(fit.outliers.sum()))
-        return cls(model, design.spec, options, fit, overview, Rows(design.sample, design.index))
+        return cls(model, design.spec, options, fit, overview, design.rows)
 
     @property
     def selected(self) -> list[Label]:
@@ -101,38 +105,69 @@ class Result(ABC, Generic[F]):
     @property
     def fittedvalues(self) -> pd.Series:
         """The fitted value of each row used."""
-        return self._by_row(self._fitted, "fit")
+        return self._by_row(self._fitted + self._offset, "fit")
 
     @property
     def resid(self) -> pd.Series:
         """The response less the fitted value, for each row used."""
         return self._by_row(self._rows.sample.y - self._fitted, "resid")
 
-    def predict(self, new: Any, interval: str | None = None, level: float = 0.9) -> Any:
+    @cached_property
+    def model(self) -> Any:
+        """The model that was fitted, with ``formula``, ``endog``, ``exog`` and ``exog_names``."""
+        rows = self._rows
+        used, notes = np.ones(len(rows.index), bool), self._overview.notes
+        design = Design(self._spec, rows.sample, rows.index, used, notes, rows.offset)
+        return self._model._holding(design, self._options.as_given(self._spec))
+
+    @property
+    def rsquared(self) -> float:
+        """The share of the variance that is explained, on the rows that the fit keeps."""
+        return float(self._fit.r_squared)
+
+    def predict(
+        self,
+        new: Any = None,
+        interval: str | None = None,
+        level: float = 0.9,
+        *,
+        unseen: Literal["raise", "nan", "mean"] = "raise",
+    ) -> Any:
         """Predict the response, as the formula's left side transforms it.
 
         Parameters
         ----------
-        new : DataFrame or dict
-            Rows with the formula's columns, in any order. An array, for a model built from arrays.
+        new : DataFrame or dict, optional
+            Rows with the columns behind `selected`, in any order. An array, for a model built from
+            arrays. By default, the rows used in the fit.
         interval : {None, "prediction"}
             Add an interval for the response of a new clean row. It comes from out-of-fold
             residuals, so the first call refits the model once for each fold.
         level : float, default 0.9
+        unseen : {"raise", "nan", "mean"}
+            For a level that no training row had: an error, NaN, or the mean prediction over the
+            levels, each weighted by its share of the training rows.
 
         Returns
         -------
         Series, or with an interval a DataFrame of ``fit``, ``lwr`` and ``upr``
-            A row for each row of `new`; NaN where a column of the formula is missing.
+            A row for each row of `new`. It is NaN where a needed value is missing, and, with a
+            warning, where a term cannot be computed.
         """
         if interval not in (None, "prediction"):
             raise _unknown("interval", interval, ["prediction"])
-        level = _number("level", level, 0, 1, "()")
-        X, complete, index = self._spec.transform(new)
-        values = np.full(len(index), np.nan)
-        values[complete] = self._fit.predict(X)
+        if unseen not in ("raise", "nan", "mean"):
+            raise _unknown("value of unseen", unseen, ["raise", "nan", "mean"])
+        level, fit = _number("level", level, 0, 1, "()"), self._fit
+        if new is None:
+            predicted = self.fittedvalues
+        else:
+            predicted = predict_rows(
+                self._spec, new, fit.selected, fit.predict, unseen, self._linear
+            )
+        values, index = predicted.to_numpy(), predicted.index
         if interval is None:
-            return pd.Series(values, index, name="fit")
+            return predicted
         below, above = self._calibrated().offsets(level)
         return pd.DataFrame({"fit": values, "lwr": values + below, "upr": values + above}, index)
 
@@ -152,9 +187,7 @@ class Result(ABC, Generic[F]):
         fit: Any = self._fit
         rows, overview = self._kept_rows if data else None, self._overview
         if rows is None:
-            overview = replace(
-                overview, notes=list(self.notes), r_squared=self._overall_r_squared()
-            )
+            overview = self._overview_without_rows()
             fit = replace(fit, **{k: v[:0] for k, v in vars(fit).items() if k in _BY_ROW})
         calibration = self._calibration if rows else self._calibrated()
         method, options = self._options.method, vars(self._options)
@@ -193,22 +226,33 @@ class Result(ABC, Generic[F]):
         Figure
         """
         cutoffs = self._fit.cutoff, self._distances.cutoff
-        return row_plots.plot_diagnostics(self.diagnostics(), self._fitted, *cutoffs, ax)
+        return row_plots.plot_diagnostics(
+            self.diagnostics(), self._fitted + self._offset, *cutoffs, ax
+        )
 
     @abstractmethod
     def plot_tuning(self, ax: Axes = None) -> Axes:
         """Draw the criterion that chose the tuning values."""
 
-    def summary(self) -> Summary:
+    def summary(self, max_rows: int | None = 15) -> Summary:
         """Report the fit on one screen.
+
+        Parameters
+        ----------
+        max_rows : int or None, default 15
+            The most slopes to show, and about twice the most outliers. None shows all of both.
 
         Returns
         -------
         Summary
             Prints as text; also has ``as_text()``, ``as_html()`` and ``as_latex()``.
         """
+        most = None if max_rows is None else _number("max_rows", max_rows, 1, whole=True)
         overview = self._overview
-        own, tables, notes = self._describe()
+        own, tables, notes = self._describe(most)
+        tables += self._worst_rows(most and (most + 1) // 2)
+        if any(t.shortened for t in tables):
+            notes.insert(0, "summary(max_rows=None) shows every row of these tables.")
         facts = {
             "Formula": self._spec.formula,
             "Rows": (
@@ -221,9 +265,7 @@ class Result(ABC, Generic[F]):
             "R-squared": self._explained(),
             "Converged": "yes" if self.converged else "NO: a solver stopped at its iteration cap",
         }
-        return Summary(
-            self._model._title, facts, [*tables, *self._worst_rows()], [*self.notes, *notes]
-        )
+        return Summary(self._model._title, facts, tables, [*self.notes, *notes], whole=most is None)
 
     def __repr__(self) -> str:
         formula = self._spec.formula
@@ -234,12 +276,33 @@ class Result(ABC, Generic[F]):
             f"{'' if self.converged else ', not converged'}>"
         )
 
+    if not TYPE_CHECKING:  # or type checkers would accept any attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _NAIVE:
+                raise AttributeError(
+                    f"A result has no {name}, since the usual one would ignore that the data chose "
+                    "the columns. A linear method's inference() allows for that."
+                )
+            return object.__getattribute__(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The model holds the options as they were given, and a generator of folds cannot pickle.
+        return {name: value for name, value in vars(self).items() if name != "model"}
+
     @abstractmethod
-    def _describe(self) -> tuple[dict[str, Any], list[Table], list[str]]:
+    def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         """The method's own facts, tables and notes for the summary."""
 
     def _findings(self, sample: Sample) -> list[str]:
         return [*on_ties(self._spec, sample), *on_outliers(self._spec, sample, self._fit.outliers)]
+
+    def _overview_without_rows(self) -> Overview:
+        return replace(self._overview, notes=list(self.notes), r_squared=self._overall_r_squared())
+
+    @property
+    def _offset(self) -> np.ndarray | float:
+        return 0.0 if self._rows.offset is None else self._rows.offset
 
     def _overall_r_squared(self) -> float | None:
         if self._kept_rows is None:
@@ -292,9 +355,9 @@ class Result(ABC, Generic[F]):
             sample = sample.columns(self._fit.selected)
         return leverage_distances(sample.X, sample.counts, ~self._fit.outliers)
 
-    def _worst_rows(self) -> list[Table]:
+    def _worst_rows(self, most: int | None) -> list[Table]:
         if not self._overview.flagged or self._kept_rows is None:
             return []
         rows = self.diagnostics()[self._fit.outliers]
         rows = rows.iloc[np.argsort(-rows["std_resid"].abs().to_numpy(), kind="stable")]
-        return [table("Outliers, worst first", {"row": rows.index, **dict(rows.items())}, most=8)]
+        return [table("Outliers, worst first", {"row": rows.index, **dict(rows.items())}, most)]

@@ -30,12 +30,12 @@ class CausalResult(SVRResult[CausalFit]):
         """
         return self.selection.plot(ax)
 
-    def _describe(self) -> tuple[dict[str, Any], list[Table], list[str]]:
-        facts, _, notes = super()._describe()
+    def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
+        facts, _, notes = super()._describe(most)
         del facts["Inputs"]
         if "Validated RMSE" in facts:
             facts["Validated RMSE"] += ", selecting afresh in each fold"
-        own, tables, own_notes = self.selection._describe(most=20)
+        own, tables, own_notes = self.selection._describe(most)
         if not self._fit.selection.kept:
             own_notes = ["No term was selected, so the model is a constant."]
         return own | facts, tables, own_notes + notes

@@ -1,13 +1,14 @@
 """The result of a linear method."""
 
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..core.sample import Sample
-from ..design.frames import Label
+from ..design.build import Overview
 from ..exceptions import InputError, _number
 from ..inference.refits import halves, warn_unconverged
 from ..inference.splitting import aggregate, one_split
@@ -25,11 +26,13 @@ from .stability import StabilityResult
 class LinearResult(Result[LinearFit]):
     """A fitted linear model, with its path and its row weights."""
 
+    _linear = True
+
     @property
     def params(self) -> pd.Series:
         """The intercept and every column's slope, in the data's units."""
         values = np.r_[self._fit.intercept, self._fit.coef][not self._spec.intercept :]
-        return pd.Series(values, self._param_labels(), name="coef")
+        return pd.Series(values, self._spec.param_labels, name="coef")
 
     @property
     def lam(self) -> float:
@@ -43,7 +46,7 @@ class LinearResult(Result[LinearFit]):
         values = np.zeros((len(path.lams), 1 + len(self._spec.labels)))
         values[:, 0], values[:, 1 + path.columns] = path.intercepts, path.slopes
         return pd.DataFrame(
-            values[:, not self._spec.intercept :], self._lams(), self._param_labels()
+            values[:, not self._spec.intercept :], self._lams(), self._spec.param_labels
         )
 
     @property
@@ -64,6 +67,21 @@ class LinearResult(Result[LinearFit]):
     def outliers(self) -> pd.Index:
         """The labels of the rows not to trust."""
         return self._rows.index[self._fit.outliers]
+
+    @property
+    def df_model(self) -> float:
+        """The number of selected columns."""
+        return float(len(self._fit.selected))
+
+    @property
+    def df_resid(self) -> float:
+        """The number of rows that the fit keeps, less its selected columns and its intercept."""
+        return self._kept_and_bic[0] - self.df_model - self._spec.intercept
+
+    @property
+    def bic(self) -> float:
+        """BIC under normal noise, on the kept rows: compare only fits that keep the same ones."""
+        return self._kept_and_bic[1]
 
     def inference(self, level: float = 0.95, *, splits: int = 50) -> pd.DataFrame:
         """Give confidence intervals and p-values that allow for the selection.
@@ -94,7 +112,7 @@ class LinearResult(Result[LinearFit]):
         found = options.executor.map(split, halves(len(sample.y), splits, options.seed), "splits")
         warn_unconverged(s.converged for s in found)
         values = aggregate(found, len(self._spec.labels), level)[not self._spec.intercept :]
-        return pd.DataFrame(values, self._param_labels(), ["coef", "lwr", "upr", "pvalue"])
+        return pd.DataFrame(values, self._spec.param_labels, ["coef", "lwr", "upr", "pvalue"])
 
     def stability(self, threshold: float = 0.75, *, pairs: int = 50) -> StabilityResult:
         """Repeat the selection on complementary halves of the rows (Shah and Samworth 2013).
@@ -189,13 +207,27 @@ class LinearResult(Result[LinearFit]):
     def _findings(self, sample: Sample) -> list[str]:
         return [*super()._findings(sample), *on_linear_fit(self._spec, sample, self._fit)]
 
-    def _param_labels(self) -> list[Label]:
-        return [self._spec.intercept_label] * self._spec.intercept + self._spec.labels
+    @cached_property
+    def _kept_and_bic(self) -> tuple[float, float]:
+        if self._overview.kept is not None and self._overview.bic is not None:
+            return self._overview.kept, self._overview.bic
+        sample, kept = self._rows.sample, self._fit.weights > 0
+        counts, w, resid = sample.counts[kept], sample.w[kept], (sample.y - self._fitted)[kept]
+        n = float(counts.sum())
+        with np.errstate(divide="ignore"):
+            deviance = n * (np.log(2 * np.pi * (w @ resid**2) / n) + 1) - np.log(w / counts).sum()
+        return n, float(deviance + np.log(n) * (self.df_model + self._spec.intercept))
+
+    def _overview_without_rows(self) -> Overview:
+        overview = super()._overview_without_rows()
+        if self._kept_rows is None:
+            return overview
+        return replace(overview, kept=self._kept_and_bic[0], bic=self.bic)
 
     def _lams(self) -> pd.Index:
         return pd.Index(self._fit.path.lams, name="lam")
 
-    def _describe(self) -> tuple[dict[str, Any], list[Table], list[str]]:
+    def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         fit, spec = self._fit, self._spec
         effects = np.zeros(len(fit.coef))
         effects[fit.path.columns] = fit.coef[fit.path.columns] * fit.path.unit
@@ -214,6 +246,6 @@ class LinearResult(Result[LinearFit]):
             )
         return (
             self._model._facts(self._options, fit),
-            [table("Selected coefficients, largest first", columns, most=16)],
+            [table("Selected coefficients, largest first", columns, most and most + lead)],
             notes,
         )

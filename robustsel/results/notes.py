@@ -60,7 +60,7 @@ def on_linear_fit(spec: DesignSpec, sample: Sample, fit: LinearFit) -> Iterator[
         return
     rows = spread_rows(sample, _CHECKED_ROWS)
     part, kept = sample.take(rows), ~fit.outliers[rows]
-    if spec.intercept and suits_logarithm(part, fit.selected, kept):
+    if spec.intercept and not spec.offsets and suits_logarithm(part, fit.selected, kept):
         response = spec.response if "(" in str(spec.response) else quoted(spec.response)
         yield f"The response is positive and skewed: log({response}) suits a linear fit better."
     plain = spec.direct if len(spec.direct) <= _CHECKED_COLUMNS else fit.selected
@@ -71,6 +71,6 @@ def on_linear_fit(spec: DesignSpec, sample: Sample, fit: LinearFit) -> Iterator[
         taken = f", and take in {curve.taken_in / max(flagged, 1):.0%} of the flagged rows"
         yield (
             f"The response is curved in {name}. Adding "
-            f"{f'log({name})' if curve.logarithmic else f'cr({name}, df=4)'} would explain about "
+            f"{f'log({name})' if curve.logarithmic else f'ns({name}, df=3)'} would explain about "
             f"{curve.share:.0%} of the residual variance{taken * bool(curve.taken_in)}."
         )

@@ -84,7 +84,7 @@ class SelectionResult:
     def _names(self, terms: list[int]) -> list[Label]:
         return [self._spec.terms[t] for t in terms]
 
-    def _describe(self, most: int) -> tuple[dict[str, Any], list[Table], list[str]]:
+    def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         found = self._selection
         facts = {"Kept": listing(self.selected, 20) or "nothing"}
         if found.alpha is None:

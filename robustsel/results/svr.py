@@ -99,7 +99,7 @@ class SVRResult(Result[K]):
         predicted = self._fit.predict(X.reshape(-1, X.shape[2])).reshape(len(values), -1)
         return pd.Series(np.average(predicted, axis=1, weights=sample.w[rows]), index, name=term)
 
-    def _describe(self) -> tuple[dict[str, Any], list[Table], list[str]]:
+    def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         fit, options = self._fit, self._options
         kernel = fit.tuned.params.kernel
         shape = f", degree {kernel.degree}, coef0 {kernel.coef0:g}" if kernel.kind == "poly" else ""
@@ -113,7 +113,7 @@ class SVRResult(Result[K]):
             how = "tuned" if tuned else "default" if getattr(options, name) is None else "as given"
             if name != "gamma" or kernel.kind != "linear":
                 facts[name] = f"{value:.4g} ({how})"
-        facts["Inputs"] = listing(self.selected) or "none"
+        facts["Inputs"] = listing(self.selected, 6 if most else None) or "none"
         facts["Support vectors"] = f"{len(fit.predictor.support):,}"
         validated, notes = self._validated()
         return facts | validated, [], notes

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from ..core.sample import Sample
 from .far_rows import numeric_columns
+from .scales import root_mean_square
 
 _LEAST_SHARE = 0.05  # of the residual variance, for a curve to be worth a note
 _LEAST_GAIN = 0.1  # in log likelihood for each row, for a logarithm to be worth one
@@ -21,12 +22,18 @@ class Curve:
     logarithmic: bool  # the column's logarithm does nearly as well
 
 
+def _scaled(X: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    X = X - X[kept].mean(axis=0)
+    sd = root_mean_square(X[kept], np.full(kept.sum(), 1 / kept.sum()))
+    return X / np.where(sd > 0, sd, np.inf)
+
+
 def _unexplained(
     sample: Sample, selected: np.ndarray, kept: np.ndarray, Y: np.ndarray
 ) -> np.ndarray:
     """The residuals of each column of Y, from least squares on the kept rows."""
     A, root = np.c_[np.ones(len(Y)), sample.X[:, selected]], np.sqrt(sample.w[kept, None])
-    A[:, 1:] = (A[:, 1:] - A[kept, 1:].mean(axis=0)) / (A[kept, 1:].std(axis=0) + 1e-300)
+    A[:, 1:] = _scaled(A[:, 1:], kept)
     return Y - A @ np.linalg.lstsq(A[kept] * root, Y[kept] * root)[0]
 
 
@@ -43,7 +50,7 @@ def best_curve(
         knots, first = np.unique(np.quantile(x[kept], _SHARES), return_index=True)
         z = np.interp(x, knots, ndtri(_SHARES[first]))
         logged = np.log(x) if x.min() > 0 else z * 0
-        shapes += [(x - x[kept].mean()) / x[kept].std(), logged, z, z * z]
+        shapes += [_scaled(x[:, None], kept)[:, 0], logged, z, z * z]
     left = _unexplained(sample, selected, kept, np.column_stack(shapes))
     most = np.quantile(np.abs(left[kept, 0]), 0.99)
     left[kept, 0] = left[kept, 0].clip(-most, most)  # one odd row is no curve

@@ -54,6 +54,15 @@ def spread(deviations: np.ndarray, w: np.ndarray) -> np.ndarray:
     return result
 
 
+def root_mean_square(deviations: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """Of each column, under weights that sum to 1, even if its squares would underflow."""
+    result = np.sqrt(u @ (deviations * deviations))
+    for j in np.flatnonzero(result < 1e-140):
+        size = np.abs(deviations[:, j]).max()
+        result[j] = size and size * np.sqrt(u @ (deviations[:, j] / size) ** 2)
+    return result
+
+
 def commonest(values: np.ndarray, w: np.ndarray) -> tuple[float, float]:
     """The commonest value and its share of the weight, if that is over a third."""
     candidates = [float(quantile(values, w, q)) for q in (1 / 3, 2 / 3)]

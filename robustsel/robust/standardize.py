@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample, linear_part
-from .scales import quantile, spread
+from .scales import quantile, root_mean_square, spread
 
 _BLOCK_CELLS = 1 << 16
 
@@ -59,7 +59,7 @@ def standardize_sample(
         if sample.intercept:
             centre[part] = quantile(X[:, part], w) if robust else u @ X[:, part]
         block = np.subtract(X[:, part], centre[part], out=Z[:, part])
-        size = spread(block, w) if robust else np.sqrt(u @ (block * block))
+        size = spread(block, w) if robust else root_mean_square(block, u)
         constant = ~varying[part]
         block[:, constant] = 0
         divisor[part] = np.where(constant | (size == 0), 1, size)

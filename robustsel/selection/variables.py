@@ -69,4 +69,5 @@ def mid_ranks(column: np.ndarray, w: np.ndarray) -> np.ndarray:
 
 def _standardised(column: np.ndarray, w: np.ndarray) -> np.ndarray:
     centred = column - w @ column / w.sum()
+    centred = np.ldexp(centred, -np.frexp(np.abs(centred).max())[1])  # or tiny units would vanish
     return centred / np.sqrt(w @ centred**2 / max(w.sum() - 1, w.sum() / 2))

@@ -30,7 +30,8 @@ def attribute_weights(
     if weighting in ("svr", "linear_svr"):
         if weighting == "linear_svr" and params.kernel.kind != "linear":
             # A C that was tuned for another kernel would only slow a linear fit down.
-            C = min(params.C, problem.y_size / np.mean(problem.variances) if count else 1)
+            natural = problem.y_size / np.mean(problem.variances) if count else 1
+            C = min(params.C, natural / problem.weight_unit)
             params = replace(params, kernel=replace(params.kernel, kind="linear"), C=C)
         dual = problem.solve(problem.source(params.kernel), params, problem.w)
         weights = np.sqrt(np.bincount(attribute, (dual.beta @ problem.Z) ** 2, count))

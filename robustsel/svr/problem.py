@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..exceptions import InputError
-from ..robust.scales import quantile, spread
+from ..robust.scales import quantile, root_mean_square, spread
 from .kernel_matrix import Kernel, Source, kernel_source
 from .smo import Dual, solve_dual
 
@@ -45,6 +45,7 @@ class SVRProblem:
     y_size: float  # the spread of y: 1 if it was standardised
     megabytes: float
     weight_type: str
+    weight_unit: float  # as in LIBSVM, a row's bound is C times its weight as the user gave it
 
     @property
     def tol(self) -> float:
@@ -63,7 +64,7 @@ class SVRProblem:
         return kernel_source(kernel, self.Z[:, inputs], self.megabytes)
 
     def solve(self, source: Source, params: SVRParams, w: np.ndarray) -> Dual:
-        return solve_dual(source, self.y, params.C * w, params.epsilon, self.tol)
+        return solve_dual(source, self.y, params.C * self.weight_unit * w, params.epsilon, self.tol)
 
 
 def make_problem(
@@ -76,7 +77,7 @@ def make_problem(
     columns = columns if among is None else np.intersect1d(columns, among)
     X, w = sample.X[:, columns], sample.w
     centre = w @ X / w.sum()
-    divisor = np.sqrt(w @ (X - centre) ** 2 / w.sum()) if standardize else np.ones(len(columns))
+    divisor = root_mean_square(X - centre, w / w.sum()) if standardize else np.ones(len(columns))
     if kind == "poly" and not standardize:
         centre[:] = 0  # the other kernels give the same fit either way
     offset = float(quantile(sample.y, w))
@@ -92,4 +93,5 @@ def make_problem(
         size / y_scale,
         megabytes,
         sample.weight_type,
+        sample.weight_unit,
     )

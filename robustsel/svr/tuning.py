@@ -93,8 +93,10 @@ def tune(validation: Validation, grid: Grid, executor: Executor) -> Tuned:
     """Search C and gamma, widening while the best is on an edge; then refine gamma and epsilon."""
     problem, kind = validation.problem, grid.kernel.kind
     total = float(problem.variances.sum()) or 1.0
-    natural_C = problem.y_size * (
-        len(problem.Z.T) / total if kind == "linear" and problem.Z.size else 1
+    natural_C = (
+        problem.y_size
+        / problem.weight_unit
+        * (len(problem.Z.T) / total if kind == "linear" and problem.Z.size else 1)
     )
     Cs, C_limits = _axis(grid.C, natural_C, _C_POWERS[kind])
     gammas, gamma_limits = _axis(grid.gamma, 1 / total, _GAMMA_POWERS[kind])
@@ -186,7 +188,8 @@ def _along_C(
     """One kernel's held-out residuals in fold k, at each epsilon and rising C, with warm starts."""
     (kernel, K), k = job
     fold = validation.folds[k]
-    problem, w, rows, converged = validation.problem, validation.training(fold), [], True
+    problem, rows, converged = validation.problem, [], True
+    w = problem.weight_unit * validation.training(fold)
     if K is None:
         assert validation.own
         ratio = (problem.variances.sum() or 1) / (validation.own[k].variances.sum() or 1)

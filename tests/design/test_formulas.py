@@ -6,17 +6,13 @@ import numpy as np
 import pandas as pd
 import patsy
 import pytest
+from designs import design
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import robustsel as rs
 from robustsel.design.frames import quoted
-
-
-def design(formula, data, **options):
-    built = rs.Lasso.from_formula(formula, data, **options)._design
-    return pd.DataFrame(built.sample.X, built.index, built.spec.labels)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_series_equal
 
 import robustsel as rs
+from robustsel.api import METHODS
 
 
 def fit(data, formula="y ~ .", **options):
@@ -48,7 +49,8 @@ def test_dtypes_give_the_plain_fit(mixed, variant):
 def test_missing_values_of_every_dtype(mixed, name):
     data, expected = holed(VARIANTS[name](mixed)), fit(mixed[7:])
     assert_series_equal(fit(data).params, expected.params)
-    assert list(np.flatnonzero(expected.predict(data).isna())) == [0, 1, 2, 3, 5, 6]
+    every = rs.fit("y ~ .", mixed, "lasso", lam=0)
+    assert list(np.flatnonzero(every.predict(data).isna())) == [0, 1, 2, 3, 5, 6]
 
 
 def test_missing_rows_go_before_transforms_and_levels(table):
@@ -131,7 +133,6 @@ def test_prediction(table):
         (table.drop(columns="b"), "lacks the column 'b'"),
         (table.assign(g="other"), "'g' has the level 'other'"),
         (table.assign(b="text"), "'b' must be numeric"),
-        (table.assign(b=np.inf), "'b' is inf"),
     ):
         with pytest.raises(rs.InputError, match=message):
             result.predict(new)
@@ -154,3 +155,35 @@ def test_clean_arrays_give_the_design_that_lists_do(table):
     for part in ("spec", "sample"):
         np.testing.assert_equal(*(asdict(getattr(design, part)) for design in (direct, general)))
     assert direct.index.equals(general.index)
+
+
+def test_a_column_of_lists(table):
+    with pytest.raises(rs.InputError, match="'tags' holds a list.*- tags"):
+        fit(table.assign(tags=[[1, 2]] * 90))
+
+
+def test_losing_many_rows_warns_and_names_the_columns(table):
+    data = table.assign(pool=table.c.where(table.index < 60), fence=table.c.mask(table.index < 5))
+    with pytest.warns(rs.DataWarning, match=r"35 of 90 rows.*'pool' \(30 of 90 rows\), 'fence'"):
+        fit(data)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("term", ["a", "scale(a)", "poly(a, 2)", "ns(a, 3)"])
+def test_tiny_units_give_the_same_fit(table, method, term):
+    options = {"n_estimators": 3} if method == "bagged_svr" else {}
+    plain, tiny = (
+        rs.fit(f"y ~ {term} + b + g", table.assign(a=table.a * unit), method, cv=3, **options)
+        for unit in (1, 1e-200)
+    )
+    assert_allclose(tiny.fittedvalues, plain.fittedvalues, atol=0.01)
+    assert tiny.notes == plain.notes
+    if hasattr(plain, "inference"):
+        assert_allclose(*(r.inference(splits=3).pvalue for r in (tiny, plain)), atol=1e-6)
+
+
+def test_a_tiny_response_is_refused(table):
+    with pytest.raises(rs.InputError, match="'y' is at most.*Multiply"):
+        fit(table.assign(y=table.y * 1e-200))
+    with pytest.raises(rs.InputError, match="'y' is at most"):
+        rs.SVR(table.y.to_numpy() * 1e-200, table[["a"]].to_numpy())

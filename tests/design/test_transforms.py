@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import patsy
 import pytest
+from designs import new_design
 from numpy.testing import assert_allclose
 
 import robustsel as rs
@@ -50,4 +51,4 @@ def test_new_rows_get_patsys_values(term):
     design, expected = rs.Lasso.from_formula(f"y ~ {term}", data)._design, patsy.dmatrix(term, data)
     assert_allclose(design.sample.X, expected[:, 1:], atol=1e-12)
     again = patsy.dmatrix(expected.design_info, new)[:, 1:]
-    assert_allclose(design.spec.transform(new)[0], again, atol=1e-12)
+    assert_allclose(new_design(design.spec, new), again, atol=1e-12)

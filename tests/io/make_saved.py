@@ -25,6 +25,10 @@ EVERY_TRANSFORM = (
     "+ te(cr(a, df=3), cr(e, df=3), constraints='center') + scale(np.tanh(e)) + C(g, Sum) "
     "+ bs(b, knots=knots, degree=2, include_intercept=True) + bs(c, df=2, degree=0)"
 )
+R_FUNCTIONS = (
+    "y ~ ns(a, df = 3) + cut(b, 3) + relevel(g, 2) + as.numeric(factor(round(c))) + pmin(a, b, c) "
+    "+ I(!(d > 2 & e %% 1 < 0.5) + g %in% c('lo', 'hi')) + lag(e, default = 0) + offset(d / 2)"
+)
 HOURS = pd.date_range("2024-03-30", periods=60, freq="h", tz="UTC")
 LABELS = {
     "dateutil": HOURS.tz_convert("dateutil/Europe/Paris"),
@@ -47,6 +51,7 @@ def cases(data):
         yield method, FORMULA, data, {"method": method, **own}
     yield "without_rows", FORMULA, data, {}
     yield "transforms", EVERY_TRANSFORM, data, {"method": "lasso", "l1_ratio": 0, "lam": 0.1}
+    yield "r_functions", R_FUNCTIONS, data, {"method": "lasso", "l1_ratio": 0, "lam": 0.1}
     for name, index in LABELS.items():
         yield f"labels_{name}", "y ~ a + b + g", data.set_axis(index), {}
 

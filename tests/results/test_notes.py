@@ -24,8 +24,8 @@ def test_a_curve_is_named_and_its_advice_works(r_data):
 
 def test_a_u_shape_in_a_column_that_was_not_selected(table):
     data = table.assign(y=table.y + table.c**2)
-    assert "Adding cr(c, df=4)" in notes("y ~ .", data)
-    assert not notes("y ~ . + cr(c, df=4)", data)
+    assert "Adding ns(c, df=3)" in notes("y ~ .", data)
+    assert not notes("y ~ . + ns(c, df=3)", data)
 
 
 def test_a_skewed_response():

@@ -26,6 +26,13 @@ def test_agrees_with_libsvm(kernel, n, cache_size):
     assert_allclose(ours.predict(X), peer.predict(X), atol=0.01)
 
 
+def test_fractional_weights_multiply_c_as_in_libsvm():
+    X, y = make_friedman1(150, 6, noise=1, random_state=0)
+    w = np.resize([0.05, 0.3, 0.1], 150)
+    ours = rs.SVR(y, X, sample_weight=w).fit(standardize=False, **RAW)
+    assert_allclose(ours.predict(X), svm.SVR(tol=1e-5, **RAW).fit(X, y, w).predict(X), atol=0.01)
+
+
 @given(
     st.integers(2, 60),
     st.integers(0, 999),
