@@ -128,7 +128,7 @@ def _sparse_or_dense(
     sparse_aicc, dense_aicc = expected(sparse, penalty), expected(dense, other)
     gain = sparse_aicc - dense_aicc if np.isfinite(dense_aicc) else 0.0
     # The gain's standard deviation grows as the root of the number of columns that differ.
-    wins = gain > CLEARLY_BETTER * max(1, (dense.df - sparse.df) / 4) ** 0.5
+    wins = gain > CLEARLY_BETTER * max(1, (dense.df - sparse.df) / 5) ** 0.5
     sizes = (int(np.count_nonzero(fit.coef)) for fit in (sparse, dense))
     return Choice((other if wins else penalty).kind, bool(wins), gain, *sizes)
 
