@@ -103,8 +103,11 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     weight_type : {"frequency", "precision", "sampling"}, optional
         Counts of repeats, inverse variances, or survey weights. Left out, whole numbers count
         repeats, and for other weights the data shows how the spread depends on them.
-    missing : {"drop", "raise"}
-        What to do with rows that lack a value which the formula needs.
+    missing : {"drop", "raise", "impute"}
+        What to do with rows that lack a value which the formula needs. "impute" fills blank
+        predictors from the rest of their row, in new rows too. A blank response drops its row.
+    repair : bool, default False
+        Fit with the bad predictor cells, which ``result.cells`` lists, at their expected values.
     max_cells : float, default 5e8
         The most rows times columns that the design may have.
     standardize : bool, default True
@@ -164,8 +167,8 @@ def select(
         parents and children. "blanket" tests each given all the other survivors, in polynomial
         time. "mrmr" and "migs" rank by mutual information.
     **options
-        Those below, and ``sample_weight``, ``weight_type``, ``missing``, ``max_cells``, ``seed``,
-        ``n_jobs``, ``progress`` and ``cv`` as for `fit`.
+        Those below, and ``sample_weight``, ``weight_type``, ``missing``, ``repair``,
+        ``max_cells``, ``seed``, ``n_jobs``, ``progress`` and ``cv`` as for `fit`.
 
     Other Parameters
     ----------------

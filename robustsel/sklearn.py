@@ -38,7 +38,7 @@ class _Adapter(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any
     ) -> tuple[pd.DataFrame, np.ndarray, dict[str, Any]]:
         X, y = validate_data(
-            self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=MIN_ROWS
+            self, X, y, y_numeric=True, ensure_min_samples=MIN_ROWS, **self._checks()
         )
         given = {
             k: v
@@ -56,6 +56,16 @@ class _Adapter(BaseEstimator):
             )
         return pd.DataFrame(X, columns=self._names(), copy=False), y, (self.options or {}) | given
 
+    def _checks(self) -> dict[str, Any]:
+        blanks = self.__sklearn_tags__().input_tags.allow_nan
+        return {"dtype": np.float64, "ensure_all_finite": "allow-nan" if blanks else True}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        given = self.options if isinstance(self.options, dict) else {}
+        tags.input_tags.allow_nan = given.get("missing") == "impute"
+        return tags
+
     def _names(self) -> list[str]:
         default = [f"x{j}" for j in range(self.n_features_in_)]
         return list(getattr(self, "feature_names_in_", default))
@@ -70,7 +80,8 @@ class RobustRegressor(RegressorMixin, _Adapter):
     lam, penalty, l1_ratio, seed
         As for `robustsel.fit`. None is the method's default.
     options : dict, optional
-        Any other options of the method, such as ``{"C": 10}``.
+        Any other options of the method, such as ``{"C": 10}``. With ``{"missing": "impute"}``,
+        X may hold NaN.
 
     Attributes
     ----------
@@ -116,7 +127,7 @@ class RobustRegressor(RegressorMixin, _Adapter):
         array of shape (rows,)
         """
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, reset=False)
+        X = validate_data(self, X, reset=False, **self._checks())
         return self.result_.predict(X).to_numpy(copy=True)
 
     @property

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,9 @@ class Sample:
     intercept: bool
     weight_type: str = "frequency"  # or "precision", "sampling", or "relative" if unknown
     weight_unit: float = 1.0  # the user's weights are `w` times this
+    # These are shaped as X, if any of its cells were filled in or repaired.
+    doubt: np.ndarray | None = None  # the sd of the true value about the one in X
+    blank: np.ndarray | None = None  # the cells that were filled in
 
     @property
     def counts(self) -> np.ndarray:
@@ -24,10 +28,29 @@ class Sample:
         return self.w if self.weight_type == "frequency" else np.ones(len(self.w))
 
     def take(self, rows: np.ndarray) -> "Sample":
-        return replace(self, X=take_rows(self.X, rows), y=self.y[rows], w=self.w[rows])
+        cells: dict[str, Any] = {
+            name: take_rows(values, rows) for name, values in self._by_cell.items()
+        }
+        return replace(self, y=self.y[rows], w=self.w[rows], **cells)
 
     def columns(self, columns: np.ndarray | slice) -> "Sample":
-        return replace(self, X=self.X.T[columns].T, groups=self.groups[columns])
+        cells = {name: values.T[columns].T for name, values in self._by_cell.items()}
+        return replace(self, groups=self.groups[columns], **cells)
+
+    @property
+    def _by_cell(self) -> dict[str, Any]:
+        return {k: v for k in ("X", "doubt", "blank") if (v := getattr(self, k)) is not None}
+
+    def precision(self, slopes: np.ndarray, scale: float) -> np.ndarray:
+        """The share of each row's residual variance that is noise, and not doubt about its cells.
+
+        The `slopes` are in the data's units.
+        """
+        if self.doubt is None:
+            return np.ones(len(self.y))
+        used = np.flatnonzero(slopes)
+        added = self.doubt[:, used] * (slopes[used] / scale)
+        return 1 / (1 + np.einsum("ij,ij->i", added, added))
 
     @cached_property
     def varying(self) -> np.ndarray:

@@ -8,15 +8,18 @@ import pandas as pd
 
 from ..core.sample import Sample
 from ..exceptions import InputError
-from .build import DataOptions, Design, build_design
+from .build import build_design
+from .design import DataOptions, Design, Rows
 from .frames import array_frame, array_labels, column_positions, quoted, unused_name
+from .inputs import Inputs
 from .rows import MIN_ROWS
 from .spec import DesignSpec, in_range, refuse_tiny_response
 from .terms import check_size
 
 
 def design_from_arrays(y: Any, X: Any, options: DataOptions) -> Design:
-    if options.sample_weight is None and _clean(y, 1) and _clean(X, 2) and len(X) == len(y):
+    plain = options.sample_weight is None and options.missing != "impute" and not options.repair
+    if plain and _clean(y, 1) and _clean(X, 2) and len(X) == len(y):
         return _direct(y, X, options)
     frame = array_frame(X)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
@@ -54,4 +57,5 @@ def _direct(y: np.ndarray, X: np.ndarray, options: DataOptions) -> Design:
     labels, columns = array_labels(p), np.arange(p)
     spec = DesignSpec("y ~ .", "y", True, labels, labels, columns, columns, labels, [], [], labels)
     sample = Sample(X.copy("F"), y.copy(), np.ones(n), columns, True)
-    return Design(spec, sample, pd.RangeIndex(n), np.ones(n, bool), [])
+    inputs = Inputs(["y"], sample.y[:, None], ["response"])
+    return Design(spec, Rows(sample, pd.RangeIndex(n), None, inputs), np.ones(n, bool), [])

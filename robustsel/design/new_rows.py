@@ -1,6 +1,7 @@
 """Prediction on new rows, which may lack columns, values or known levels."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ def predict_rows(
     unseen: str,
     linear: bool,
 ) -> pd.Series:
-    """`predict` of the design of `new`, plus any offset. It only reads the `needed` columns."""
+    """`predict` of the design of `new`, plus any offset. It only needs the `needed` columns."""
     frame, part = _frame(spec, new), spec.only(needed)
     positions, rows = column_positions(frame), len(frame)
     factors = {k: spec.factors[k] for product in part.products for k in product.factors}
@@ -33,27 +34,57 @@ def predict_rows(
     columns = {c: take_column(frame, positions[c]) for c in inputs}
     complete = ~blank_rows([direct, *columns.values()], rows)
 
+    fillable, refused = ~complete, np.zeros(rows, bool)
+
     def encoded(factor: Factor) -> np.ndarray:
-        found = factor.evaluate(columns, np.ones(rows, bool) if factor.reading else complete).values
+        every = factor.reading or spec.imputer
+        found = factor.evaluate(columns, np.ones(rows, bool) if every else complete).values
+        if spec.imputer and factor.reading and factor.reading.makes_blanks:
+            fillable[blank_rows([found], rows)] = True
         codes = factor.encode(found)
         if unseen == "raise":
             factor.refuse_unseen(found, codes, _UNSEEN_ADVICE)
         elif unseen == "mean" and factor.shares is None:
             factor.refuse_unseen(found, codes, "For unseen='mean', fit and save the model again.")
         if unseen == "nan" and factor.levels is not None:
-            complete[codes == UNSEEN], codes[codes == UNSEEN] = False, BLANK
+            refused[codes == UNSEEN], codes[codes == UNSEEN] = True, BLANK
         return codes
 
     values = {k: encoded(factor) for k, factor in factors.items()}
     offsets = {factor.label: encoded(factor)[:, 0] for factor in spec.offsets}
-    X = part.assemble(direct, values)
+    X = part.assemble(direct, values, absorb=spec.imputer is not None)
+    if spec.imputer and (gaps := np.isnan(X[:, needed]).any(axis=1) & fillable & ~refused).any():
+        context = _context(spec, frame, positions)[gaps]
+        filled = spec.imputer.fill(context, ~(np.abs(context) < LARGEST))[0]
+        X[gaps] = np.where(np.isnan(X[gaps]), filled, X[gaps])
+        complete[gaps] = False
     X[:, np.setdiff1d(np.arange(X.shape[1]), needed)] = 0
-    fine = _computable(X, spec.labels, offsets, complete, frame.index)
+    fine = _computable(X, spec.labels, offsets, complete & ~refused, frame.index)
     predicted = np.full(rows, np.nan)
     predicted[fine] = predict(X if fine.all() else X[fine])
     if not linear:
-        _average_over_levels(part, direct, values, np.flatnonzero(fine), predict, predicted)
+        _average_over_levels(
+            part, direct, values, np.flatnonzero(fine & ~fillable), predict, predicted
+        )
     return pd.Series(predicted + np.where(fine, sum(offsets.values()), 0), frame.index, name="fit")
+
+
+def _context(spec: DesignSpec, frame: pd.DataFrame, positions: dict[Label, int]) -> np.ndarray:
+    """The whole design, for filling blanks. What is absent or unreadable in it is blank too."""
+    rows, values = len(frame), {}
+    direct = np.full((rows, len(spec.sources)), np.nan)
+    present = [k for k, c in enumerate(spec.sources) if c in positions]
+    plain_columns = frame.take([positions[spec.sources[k]] for k in present], axis=1)
+    if not holds_numbers(plain_columns).all():
+        plain_columns = plain_columns.apply(pd.to_numeric, errors="coerce")
+    direct[:, present] = numbers(plain_columns, np.arange(len(present)))
+    for k, factor in enumerate(spec.factors):
+        values[k] = factor.encode(pd.Series(np.full(rows, np.nan)))
+        if all(c in positions for c in factor.inputs.values()):
+            columns = {c: take_column(frame, positions[c]) for c in factor.inputs.values()}
+            with suppress(InputError):
+                values[k] = factor.encode(factor.evaluate(columns, np.ones(rows, bool)).values)
+    return spec.assemble(direct, values, absorb=True)
 
 
 def _computable(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..exceptions import InputError
+from ..robust.imputation import Imputer
 from .factors import Factor
 from .frames import Label
 
@@ -39,6 +40,7 @@ class DesignSpec:
     products: list[Product]
     positional: list[Label] | None  # the columns of X, for a model built from arrays
     offsets: list[Factor] = field(default_factory=list)
+    imputer: Imputer | None = None
 
     @property
     def intercept_label(self) -> str:
@@ -68,8 +70,13 @@ class DesignSpec:
             products=[product for product in self.products if product.start in needed],
         )
 
-    def assemble(self, direct: np.ndarray, values: Mapping[int, np.ndarray]) -> np.ndarray:
-        """The design matrix, in Fortran order, from its plain columns and its factors' values."""
+    def assemble(
+        self, direct: np.ndarray, values: Mapping[int, np.ndarray], absorb: bool = False
+    ) -> np.ndarray:
+        """The design matrix, in Fortran order, from its plain columns and its factors' values.
+
+        With `absorb`, zero times a blank is zero.
+        """
         if len(self.direct) == len(self.labels):
             return np.require(direct, requirements=["F", "W", "O"])
         X = np.zeros((len(direct), len(self.labels)), order="F")
@@ -83,8 +90,11 @@ class DesignSpec:
                     shares, blank = self.factors[k].shares, np.full(contrast.shape[1], np.nan)
                     mean = blank if shares is None else shares @ contrast
                     part = np.vstack([contrast, mean, blank])[part]
+                left, right = part[:, :, None], block[:, None, :]
                 with np.errstate(over="ignore", invalid="ignore"):
-                    block = part[:, :, None] * block[:, None, :]
+                    block = left * right
+                if absorb:
+                    block[(left == 0) & np.isnan(right) | np.isnan(left) & (right == 0)] = 0
                 block = block.reshape(len(X), block.shape[1] * block.shape[2])
             X[:, product.start : product.start + block.shape[1]] = block
         return X

@@ -24,7 +24,6 @@ class Terms:
 
     intercept: bool
     terms: list[tuple[str, ...] | np.ndarray]
-    offsets: list[str]
 
 
 def check_size(rows: int, columns: int, max_cells: float) -> None:
@@ -70,7 +69,7 @@ def parse_terms(
             "A column name with spaces or symbols, or a number as a name, goes in `backticks`."
         ) from error
     ordered = sorted((term for term in terms if term and term[0] not in offsets), key=len)
-    return Terms(intercept, [runs.get(term[0], term) for term in ordered], list(offsets))
+    return Terms(intercept, [runs.get(term[0], term) for term in ordered])
 
 
 def _leaves(tree: ParseNode) -> Iterator[tuple[ParseNode, bool, bool]]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..exceptions import ConvergenceWarning, InputError, _warn
+from ..robust.imputation import refilled
 
-Refit = Callable[[np.ndarray], Any]  # the method's fit to these rows of the sample
+Refit = Callable[[Sample, np.ndarray], Any]  # the method's fit to these rows of a sample
 
 MIN_ROWS_TO_HALVE = 20
 
@@ -46,5 +47,6 @@ def out_of_fold(
 def _held_out(
     sample: Sample, refit: Refit, fold: tuple[np.ndarray, np.ndarray]
 ) -> tuple[np.ndarray, bool]:
-    fit = refit(fold[0])
+    sample = refilled(sample, fold[0])
+    fit = refit(sample, fold[0])
     return sample.y[fold[1]] - fit.predict(sample.X[fold[1]]), fit.converged

@@ -10,6 +10,7 @@ from ..core.sample import Sample
 from ..linear.awlasso import UnderWeights, learn_weights
 from ..linear.fit import LinearFit
 from ..linear.penalties import Penalty
+from ..robust.imputation import refilled
 from ..robust.self_paced import SCALED, normal_efficiency
 from ..robust.standardize import standardize_sample
 from .refits import Refit
@@ -29,10 +30,10 @@ class Split:
 
 
 def one_split(sample: Sample, refit: Refit, halves: tuple[np.ndarray, np.ndarray]) -> Split:
-    fit = refit(halves[0])
+    fit = refit(refilled(sample, halves[0]), halves[0])
     columns = _screened(fit, most=len(halves[1]) // 3)
     data = standardize_sample(
-        sample.columns(columns).take(halves[1]), standardize=True, robust=True
+        refilled(sample, halves[1]).columns(columns).take(halves[1]), standardize=True, robust=True
     )
     free = Penalty("lasso", np.zeros(len(columns)))
     solver = UnderWeights(data, learn_weights(data, free.factor, SCALED, SERIAL.track))

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from ..core.sample import Sample
+from ..robust.imputation import refilled
 from .refits import Refit, halves, warn_unconverged
 
 
@@ -14,15 +15,15 @@ def frequencies(
 ) -> np.ndarray:
     """The share of half-samples in which each column is selected."""
     parts = [half for pair in halves(len(sample.y), pairs, seed) for half in pair]
-    found = run(partial(_selected, refit), parts, "halves")
+    found = run(partial(_selected, sample, refit), parts, "halves")
     warn_unconverged(converged for _, converged in found)
     return np.bincount(
         np.concatenate([columns for columns, _ in found]), minlength=sample.X.shape[1]
     ) / len(parts)
 
 
-def _selected(refit: Refit, rows: np.ndarray) -> tuple[np.ndarray, bool]:
-    fit = refit(rows)
+def _selected(sample: Sample, refit: Refit, rows: np.ndarray) -> tuple[np.ndarray, bool]:
+    fit = refit(refilled(sample, rows), rows)
     return fit.selected, fit.converged
 
 

@@ -39,7 +39,7 @@ def write(path: str | os.PathLike, model: schema.SavedModel) -> None:
 
 
 def _refuse_what_would_not_load(model: schema.SavedModel) -> None:
-    for factor in model.spec.factors:
+    for factor in (*model.spec.factors, *model.spec.offsets):
         for name, value in factor.captured.items():
             try:
                 encode(value, {})

@@ -12,13 +12,17 @@ import numpy as np
 import pandas as pd
 
 from ..core.sample import Sample
-from ..design.build import Overview, Rows
+from ..design.design import Overview, Rows
 from ..design.factors import Factor
+from ..design.inputs import Inputs
 from ..design.reading import Reading
 from ..design.spec import DesignSpec, Product
 from ..design.transforms import Transform
 from ..inference.prediction import Calibration
 from ..linear.fit import Choice, LinearFit, Path, Stages
+from ..robust.cells import BadCells
+from ..robust.imputation import Imputer
+from ..robust.joint import JointNormal
 from ..selection.search import Separation
 from ..selection.selectors import CausalFit, Selection
 from ..svr.bagging import BaggedFit
@@ -78,15 +82,23 @@ RECORDS = {
         used=int, dropped=int, flagged=int, notes=list, r_squared=Added(Number, None),
         kept=Added(Number, None), bic=Added(Number, None))),
     "calibration": Record(Calibration, dict(centre=Number, distances=Array, counts=Array)),
-    "rows": Record(Rows, dict(sample="sample", index=pd.Index, offset=Added(Array, None))),
+    "rows": Record(Rows, dict(
+        sample="sample", index=pd.Index, offset=Added(Array, None), inputs=Added("inputs", None))),
+    "inputs": Record(Inputs, dict(labels=list, values=Array, roles=list, repaired="cells")),
+    "cells": Record(BadCells, dict(
+        rows=Array, columns=Array, values=Array, expected=Array, doubt=Array, size=Array)),
     "sample": Record(Sample, dict(
         X=Array, y=Array, w=Array, groups=Array, intercept=bool,
-        weight_type=Added(str, "frequency"), weight_unit=Added(Number, 1.0))),
+        weight_type=Added(str, "frequency"), weight_unit=Added(Number, 1.0),
+        doubt=Added(Array, None), blank=Added(Array, None))),
 
     "design": Record(DesignSpec, dict(
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
         direct=Array, sources=list, factors=["factor"], products=["product"],
-        positional=list | None, offsets=Added(["factor"], []))),
+        positional=list | None, offsets=Added(["factor"], []), imputer=Added("imputer", None))),
+    "imputer": Record(Imputer, dict(
+        middle=Array, unit=Array, low=Array, high=Array, joint="joint")),
+    "joint": Record(JointNormal, dict(centre=Array, sd=Array, loadings=Array, noise=Number)),
     "factor": Record(Factor, dict(
         label=Label, code=str, inputs=dict, captured=dict, transforms=["transform"],
         levels=list | None, width=int, reading=Added("reading", None), shares=Added(Array, None))),
@@ -143,9 +155,13 @@ def write(kind: Any, value: Any, arrays: Arrays) -> Any:
     record, document = RECORDS[kind], {}
     for name, own in record.fields.items():
         part = getattr(value, record.attributes.get(name, name))
-        if not (isinstance(own, Added) and np.array_equal(part, own.default)):
+        if not (isinstance(own, Added) and _is_default(part, own.default)):
             document[name] = write(getattr(own, "kind", own), part, arrays)
     return document
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return value is None if default is None else bool(np.array_equal(value, default))
 
 
 def read(kind: Any, document: Any, arrays: Arrays) -> Any:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.parallel import Progress
+from ..core.sample import Sample
+from ..robust.imputation import with_whole_levels
 from ..robust.levels import lost_levels
 from ..robust.noise import SHAPE_ROWS, Noise
 from ..robust.scales import commonest, mad, quantile
@@ -37,6 +39,7 @@ class Learned:
     noise: Noise
     cutoff: float
     rival: int  # the rows that a nearly as likely answer would judge differently
+    precision: np.ndarray  # below 1 for a row with a filled or repaired cell that matters
 
 
 def learn_weights(
@@ -47,10 +50,10 @@ def learn_weights(
     value, share = commonest(sample.y, sample.counts)
     if share > TIED_SHARE and (1 - share) * sample.counts.sum() >= 10:
         # A fit through the tied rows would be exact, and would call all the others errors.
-        others, v = np.flatnonzero(sample.y != value), np.ones(len(sample.y))
+        others, (v, precision) = np.flatnonzero(sample.y != value), np.ones((2, len(sample.y)))
         learned = _learn(replace(data, sample=sample.take(others)), factor, schedule, progress)
         v[others] = learned.v
-        return replace(learned, v=v, cutoff=np.inf)
+        return replace(learned, v=v, cutoff=np.inf, precision=precision)
     return _learn(data, factor, schedule, progress)
 
 
@@ -58,7 +61,8 @@ def _learn(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> Learned:
     # The weights must not depend on the columns' units, whatever is penalised in the end.
-    data = replace(data, standardize=True)
+    doubted = with_whole_levels(data.sample, data.divisor)
+    data = replace(data, sample=replace(doubted, doubt=None, blank=None), standardize=True)
     rows = spread_rows(data.sample, _JUDGED_ROWS)
     part = replace(data, sample=data.sample.take(rows))
 
@@ -67,7 +71,8 @@ def _learn(
     first_rows = [weights_at(part, stages[-1]) > 0 for stages in starts]
 
     # 3. Learn the noise, from each of those fits and from one that leaves no central row out.
-    recipe, judge = prepare_judge(data, rows, factor, starts, first_rows[0], schedule)
+    precision = _precision(doubted, data, starts[0][-1])
+    recipe, judge = prepare_judge(data, rows, factor, starts, first_rows[0], schedule, precision)
     first_rows.append(judge.by_huber(~judge.data.far))
     distinct = {(kept & ~judge.data.far).tobytes(): kept for kept in first_rows}.values()
     candidates = [judge.settle(kept, guarded=True) for kept in progress(distinct, "noise")]
@@ -84,7 +89,18 @@ def _learn(
     plain = not (noise.traits or recipe.response)
     cutoff = float(np.quantile(best.limit, 0.25)) if plain else np.inf
     noise = replace(noise, traits=noise.traits + ("on a log scale",) * bool(recipe.response))
-    return Learned(v, starts[0], noise, cutoff, round(rival * len(v) / len(rows)))
+    return Learned(v, starts[0], noise, cutoff, round(rival * len(v) / len(rows)), precision)
+
+
+def _precision(doubted: Sample, data: StandardizedSample, start: Stage) -> np.ndarray:
+    """The start's scale includes the doubt about filled cells, so that is taken out of it."""
+    slopes, scale = start.coef / data.divisor, start.scale
+    if doubted.doubt is not None:
+        resid, w = data.resid(start.intercept, start.coef), doubted.counts * weights_at(data, start)
+        for _ in range(3):
+            variance = np.average(doubted.precision(slopes, scale) * resid**2, weights=w)
+            scale = max(variance**0.5, start.scale / 30)
+    return doubted.precision(slopes, scale)
 
 
 def _merit(data: RowData, candidate: Judgement) -> float:
@@ -180,7 +196,10 @@ class UnderWeights(PathSolver):
             # Uneven weights are worth fewer rows, unless they are the inverse variances.
             variance = w ** -np.clip(learned.noise.weight_power, 0, 1)
             share = float(w @ variance / (w**2 @ variance))
-        self.weighted = LeastSquares(data, share * learned.v)
+        self.weights = learned.v * learned.precision
+        self.weighted = LeastSquares(
+            data, self.weights * (share * (w @ learned.v) / (w @ self.weights))
+        )
 
     @property
     def unit(self) -> np.ndarray:
@@ -201,6 +220,6 @@ class UnderWeights(PathSolver):
         scale = (point.variance * max(point.rows / spare, 1)) ** 0.5
         scale = self.data.resolution if point.variance <= self.weighted.least_variance else scale
         return FinalFit(
-            point, learned.v, learned.v == 0, scale, learned.cutoff, tuple(learned.stages),
+            point, self.weights, learned.v == 0, scale, learned.cutoff, tuple(learned.stages),
             list(learned.noise.traits), learned.rival,
         )  # fmt: skip

@@ -30,6 +30,7 @@ class Recipe:
     far_rows: FarRows
     span: float
     log_weight: np.ndarray
+    precision: np.ndarray
     response: Straightener | None = None
 
     def __call__(self, rows: np.ndarray) -> RowData:
@@ -43,7 +44,8 @@ class Recipe:
         # Errors are flat over the span, and thin out beyond it without ever being ruled out.
         log_error = -np.log(np.maximum(self.span, 2 * np.abs(part.y)))
         A, far = self.basis(part.X, rotate=every), self.far_rows(part.X)
-        return RowData(A, y, log_slope, log_error, part.counts, self.log_weight[rows], *far)
+        weights = part.counts, self.log_weight[rows], self.precision[rows]
+        return RowData(A, y, log_slope, log_error, *weights, *far)
 
 
 def prepare_judge(
@@ -53,6 +55,7 @@ def prepare_judge(
     starts: list[list[Stage]],
     kept: np.ndarray,
     schedule: Schedule,
+    precision: np.ndarray,
 ) -> tuple[Recipe, Judge]:
     sample, part = data.sample, data.sample.take(rows)
     X, w = part.X, part.counts
@@ -73,7 +76,7 @@ def prepare_judge(
     log_weight = np.log(sample.w) * (sample.weight_type in ("precision", "relative"))
     recipe = Recipe(
         data, basis.scaled_on(X, central), far_rows, span,
-        log_weight - log_weight.mean(),
+        log_weight - log_weight.mean(), precision,
     )  # fmt: skip
     power, limit = float(sample.weight_type == "precision"), schedule.fixed_limit
     return recipe, Judge(recipe(rows), basis.free, data.resolution, power, limit)

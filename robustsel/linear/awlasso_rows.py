@@ -27,6 +27,7 @@ class RowData:
     log_error: np.ndarray  # the log density of an error, on the response's own scale
     counts: np.ndarray
     log_weight: np.ndarray
+    precision: np.ndarray  # what filled cells leave of it
     far: np.ndarray
     remote: np.ndarray
 
@@ -48,7 +49,7 @@ class Rule:
 
     def residuals(self, data: RowData, resid: np.ndarray, leverage: np.ndarray) -> Residuals:
         precision = np.exp(self.noise.weight_power * data.log_weight)
-        doubt = np.sqrt((1 + leverage * precision) / (1 + self.leverage))
+        doubt = np.sqrt((1 / data.precision + leverage * precision) / (1 + self.leverage))
         log_error = data.log_error - data.log_slope + np.log(doubt)
         # A row's own pull on the intercept would pass for a curve when the slopes explain little.
         fitted = data.y - resid * (1 - np.minimum(leverage, np.exp(self.least_odds)))
@@ -104,13 +105,14 @@ class Judge:
 
     def fit(self, trust: np.ndarray, power: float) -> tuple[Ridge, np.ndarray, np.ndarray]:
         """The fit to the trusted rows, and each row's held-out residual and leverage."""
-        data, own = self.data, trust * np.exp(power * self.data.log_weight)
+        data, own = self.data, trust * self.data.precision * np.exp(power * self.data.log_weight)
         ridge = fit_ridge(data.A, self.free, data.y, own * data.counts, trust @ data.counts)
         return ridge, *ridge.held_out(data.A, data.y, own)
 
     def by_huber(self, allowed: np.ndarray) -> np.ndarray:
         """The `allowed` rows that are near a Huber fit to them, which drops no branch or level."""
-        w, variance = self.data.counts, np.exp(-self.power * self.data.log_weight)
+        w = self.data.counts
+        variance = np.exp(-self.power * self.data.log_weight) / self.data.precision
 
         def sizes(resid: np.ndarray) -> np.ndarray:
             return np.abs(resid) / max(mad(resid[allowed], w[allowed]), self.resolution)
@@ -135,7 +137,7 @@ class Judge:
             power = np.clip(rule.noise.weight_power, 0, 1) if rule else self.power
             ridge, resid, leverage = self.fit(used, power)
             inside = used > 0.5
-            scale = max(mad(resid[inside], w[inside]), self.resolution)
+            scale = max(mad((resid * data.precision**0.5)[inside], w[inside]), self.resolution)
             knots = _knots((data.A @ ridge.coef)[inside], w[inside], scale)
             if rule is None:
                 errors = np.average(1 - trust[~data.far], weights=w[~data.far])

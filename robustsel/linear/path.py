@@ -83,6 +83,9 @@ class PathSolver(ABC):
         """Judge the rows by their residuals alone, against `scale` or else their M-scale."""
         data, resid = self.data, self.data.resid(point.intercept, point.coef)
         outliers, scale = beyond_cutoff(resid, data.sample, point.df + 1, data.resolution, scale)
+        if data.sample.doubt is not None:  # a filled cell may account for the miss
+            precision = data.sample.precision(point.coef / data.divisor, scale)
+            outliers &= (precision == 1) | (np.abs(resid) * precision**0.5 > OUTLIER_CUTOFF * scale)
         return FinalFit(point, weights, outliers, scale, OUTLIER_CUTOFF)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import chdtr, chdtri
 
 from ..core.parallel import Progress
+from ..robust.imputation import with_whole_levels
 from ..robust.levels import less_level_medians, many_levels
 from ..robust.scales import GROSS, m_scale, tau_scale
 from ..robust.standardize import StandardizedSample
@@ -43,7 +44,7 @@ class TrimmedLasso(PathSolver):
             self.narrow, factor[self.screened], measures, keep, exhaustive=False
         )
         self.independence = LeastSquares(data).independence
-        self.levels = many_levels(data.sample)
+        self.levels = many_levels(with_whole_levels(data.sample, data.divisor))
         self.best: dict[float, TrimmedFit] = {}
         self.seeds = [start.u for start in progress(found, "starts")]
         self.seeds.append(nearest(self.part.sample.y, self.part.sample.w, keep))

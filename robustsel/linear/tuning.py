@@ -12,6 +12,7 @@ from ..core.folds import Fold, mean_and_error
 from ..core.parallel import SERIAL, Executor
 from ..core.sample import Sample
 from ..exceptions import InputError
+from ..robust.imputation import refilled
 from ..robust.scales import r_squared
 from .criteria import aicc, column_price, first_lowest, search_df
 from .fit import Choice, LinearFit, Path, Stages
@@ -22,6 +23,7 @@ from .penalties import Penalty
 Prepare = Callable[[Sample, Executor, bool], tuple[PathSolver, Penalty]]
 
 CLEARLY_BETTER = 2.0  # in AICc
+CLEAR_GAP = 3.0  # a multiple of the t-ratio at which BIC takes a column
 _STILL_FALLING = 1e-3  # of the validated loss, over the last quarter of a decade
 
 
@@ -118,17 +120,24 @@ def _sparse_or_dense(
 ) -> Choice:
     """The sparse fit stands, unless AICc expects the dense one to predict clearly better."""
 
+    price = column_price(sparse.rows, penalty.choices)
+
+    def t_ratios(point: PathPoint) -> np.ndarray:
+        return np.abs(solver.t_ratios(point)[(point.coef != 0) & (penalty.factor > 0)])
+
     def expected(point: PathPoint, penalty: Penalty) -> float:
-        searched = 0.0
-        if penalty.shape != L1:  # the lasso's shrinkage pays for its search
-            t_ratios = solver.t_ratios(point)[(point.coef != 0) & (penalty.factor > 0)]
-            searched = search_df(t_ratios, column_price(point.rows, penalty.choices))
+        # The lasso's shrinkage pays for its search.
+        searched = 0.0 if penalty.shape == L1 else search_df(t_ratios(point), price)
         return aicc(point.variance, point.rows, point.df + searched)
 
     sparse_aicc, dense_aicc = expected(sparse, penalty), expected(dense, other)
     gain = sparse_aicc - dense_aicc if np.isfinite(dense_aicc) else 0.0
     # The gain's standard deviation grows as the root of the number of columns that differ.
-    wins = gain > CLEARLY_BETTER * max(1, (dense.df - sparse.df) / 5) ** 0.5
+    margin = CLEARLY_BETTER * max(1, (dense.df - sparse.df) / 5) ** 0.5
+    # Where many small slopes are real, some middling ones are too.
+    if gain > margin and len(chosen := t_ratios(sparse)) and chosen.min() > CLEAR_GAP * price**0.5:
+        margin *= 5
+    wins = gain > margin
     sizes = (int(np.count_nonzero(fit.coef)) for fit in (sparse, dense))
     return Choice((other if wins else penalty).kind, bool(wins), gain, *sizes)
 
@@ -165,8 +174,9 @@ def _stages(solver: PathSolver, final: FinalFit) -> Stages | None:
 def _validate(
     sample: Sample, prepare: Prepare, lams: list[float], pilot: FinalFit, fold: Fold
 ) -> tuple[np.ndarray, float, bool]:
-    """One fold's summed loss at each lambda. Scaling and weights come from its training rows."""
+    """One fold's summed loss at each lambda. Only its training rows teach anything."""
     train, test = fold
+    sample = refilled(sample, train)
     solver, penalty = prepare(sample.take(train), SERIAL, True)
     points = list(solver.fit_path(penalty, lams))
     columns, intercepts, slopes = _in_data_units(solver, points)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 import numpy as np
 
 from ..core.sample import Sample
-from ..design.build import Design
+from ..design.design import Design
 from ..exceptions import InputError
 from ..results.bagged_svr import BaggedSVRResult
 from ..svr.attributes import principal_components
@@ -95,7 +95,7 @@ class BaggedSVR(Model[BaggedSVRResult]):
     @classmethod
     def _fit(cls, sample: Sample, options: BaggedSVROptions) -> BaggedFit:
         problem, groups = _attributes(sample, options)
-        validation = make_validation(problem, options.cv, options.seed)
+        validation = make_validation(problem, sample, options.cv, options.seed)
         tuned = tune(validation, options.grid, options.executor)
         # Averaging cuts the variance, so members often do best with less regularisation.
         plan = _plan(options, options.subset_size, (1.0, 4.0) if options.C is None else (1.0,))

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..design.arrays import design_from_arrays
-from ..design.build import Design, build_design
+from ..design.build import build_design
+from ..design.design import Design
 from ..design.frames import Label
 from ..design.functions import caller_namespace
 from ..exceptions import ConvergenceWarning, _warn
@@ -79,8 +80,8 @@ class Model(Generic[R]):
     @property
     def endog(self) -> np.ndarray:
         """A copy of the response, on the rows used."""
-        design = self._design
-        return design.sample.y + (0 if design.offset is None else design.offset)
+        rows = self._design.rows
+        return rows.sample.y + (0 if rows.offset is None else rows.offset)
 
     @property
     def exog(self) -> np.ndarray:
@@ -105,8 +106,8 @@ class Model(Generic[R]):
         ----------
         **options
             These override the options that the model was built with. ``sample_weight``,
-            ``weight_type``, ``missing`` and ``max_cells`` shape the data, so only the constructor
-            takes them.
+            ``weight_type``, ``missing``, ``repair`` and ``max_cells`` shape the data, so only the
+            constructor takes them.
 
         Returns
         -------
@@ -141,7 +142,7 @@ class Model(Generic[R]):
         raise NotImplementedError
 
     @classmethod
-    def _refit(cls, sample: Sample, options: Options, fit: Any, rows: np.ndarray) -> Any:
+    def _refit(cls, options: Options, fit: Any, sample: Sample, rows: np.ndarray) -> Any:
         """Fit to `rows` of `sample`: tuned as `fit` was, or afresh if that is None."""
         part, options = sample.take(rows), options.within(rows, len(sample.y))
         return cls._fit(part, options) if fit is None else cls._refit_tuned(part, options, fit)

@@ -9,6 +9,7 @@ import numpy as np
 from ..core.folds import Fold
 from ..core.sample import Sample
 from ..results.causal import CausalResult
+from ..robust.imputation import refilled
 from ..selection.selectors import CausalFit
 from ..svr.problem import SVRProblem
 from ..svr.tuning import KernelFit, fit_svr, make_validation, tune
@@ -65,7 +66,7 @@ class CausalSVR(Model[CausalResult]):
     def _fit(cls, sample: Sample, options: CausalOptions) -> CausalFit:
         selection, executor = select_terms(sample, options), options.executor
         problem = problem_for(sample, options, selection.columns(sample))
-        validation = make_validation(problem, options.cv, options.seed)
+        validation = make_validation(problem, sample, options.cv, options.seed)
         if options.grid.searches:
             in_fold = partial(_fold_problem, sample, options, validation.rows)
             own = executor.map(in_fold, validation.folds, "selection in folds")
@@ -88,5 +89,6 @@ def _fold_problem(
 ) -> SVRProblem:
     """The inputs that the fold's training rows select, on all validation rows."""
     train = rows[fold[0]]
+    sample = refilled(sample, train)
     selection = select_terms(sample.take(train), options.within(train, len(sample.y)))
     return problem_for(sample, options, selection.columns(sample)).take(rows)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.folds import make_folds
-from ..design.build import Design
+from ..design.design import Design
 from ..inference.refits import out_of_fold
 from ..results.comparison import Comparison
 from ..robust.scales import tau_scale
@@ -40,8 +40,6 @@ def compare_on(
             options = replace(options, cv=shared.cv)
         model = entries[name][0]
         results[name] = model._solve(design, options)
-        resid, w = out_of_fold(
-            sample, partial(model._refit, sample, options, None), folds, executor.map
-        )
+        resid, w = out_of_fold(sample, partial(model._refit, options, None), folds, executor.map)
         errors[name] = tau_scale(resid, w, 0), float(np.sqrt(np.average(resid**2, weights=w)))
     return Comparison(results, errors, len(folds))

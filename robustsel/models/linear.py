@@ -10,7 +10,7 @@ import numpy as np
 from ..core.folds import make_folds
 from ..core.parallel import Executor, Progress
 from ..core.sample import Sample
-from ..design.build import Design
+from ..design.design import Design
 from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
 from ..linear.fit import Choice, LinearFit

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.folds import folds_within, read_folds
 from ..core.parallel import Executor
-from ..design.build import DataOptions, Design
+from ..design.design import DataOptions, Design
 from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
 
@@ -25,7 +25,8 @@ class Keywords(TypedDict, total=False):
 
     sample_weight: Any
     weight_type: Literal["frequency", "precision", "sampling"] | None
-    missing: Literal["drop", "raise"]
+    missing: Literal["drop", "raise", "impute"]
+    repair: bool
     max_cells: float
     standardize: bool
     seed: int

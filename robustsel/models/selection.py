@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from ..core.sample import Sample
-from ..design.build import Design
+from ..design.design import Design
 from ..exceptions import InputError, _unknown
 from ..selection.cache import APPROXIMATIONS
 from ..selection.selectors import Selection, by_information, by_tests, by_validated_information

@@ -103,7 +103,7 @@ class SVR(Model[SVRResult[KernelFit]]):
     @classmethod
     def _fit(cls, sample: Sample, options: SVROptions) -> KernelFit:
         problem = problem_for(sample, options)
-        validation = make_validation(problem, options.cv, options.seed)
+        validation = make_validation(problem, sample, options.cv, options.seed)
         return fit_svr(problem, tune(validation, options.grid, options.executor))
 
     @classmethod

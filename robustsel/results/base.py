@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..core.folds import make_folds
 from ..core.sample import Sample
-from ..design.build import Design, Overview, Rows
+from ..design.design import Design, Overview, Rows
 from ..design.frames import Label
 from ..design.new_rows import predict_rows
 from ..design.spec import DesignSpec
@@ -22,9 +22,12 @@ from ..io import archive
 from ..io.schema import SavedModel
 from ..report import row_plots
 from ..report.canvas import Axes, Figure
+from ..report.cell_plot import plot_cells
 from ..report.summary import Summary, Table, table
 from ..robust.distances import Distances, leverage_distances
+from ..robust.imputation import with_whole_levels
 from ..robust.scales import r_squared
+from .cells import all_inputs, list_cells
 from .notes import on_outliers, on_ties
 
 
@@ -112,12 +115,17 @@ class Result(ABC, Generic[F]):
         """The response less the fitted value, for each row used."""
         return self._by_row(self._rows.sample.y - self._fitted, "resid")
 
+    @property
+    def cells(self) -> pd.DataFrame:
+        """The values that look wrong, worst first: ``row``, ``column``, ``value``, ``expected``."""
+        return self._cells.reset_index(drop=True)
+
     @cached_property
     def model(self) -> Any:
         """The model that was fitted, with ``formula``, ``endog``, ``exog`` and ``exog_names``."""
         rows = self._rows
         used, notes = np.ones(len(rows.index), bool), self._overview.notes
-        design = Design(self._spec, rows.sample, rows.index, used, notes, rows.offset)
+        design = Design(self._spec, rows, used, notes)
         return self._model._holding(design, self._options.as_given(self._spec))
 
     @property
@@ -151,8 +159,8 @@ class Result(ABC, Generic[F]):
         Returns
         -------
         Series, or with an interval a DataFrame of ``fit``, ``lwr`` and ``upr``
-            A row for each row of `new`. It is NaN where a needed value is missing, and, with a
-            warning, where a term cannot be computed.
+            A row for each row of `new`. It is NaN where a needed value is missing, unless the fit
+            had ``missing="impute"``, and, with a warning, where a term cannot be computed.
         """
         if interval not in (None, "prediction"):
             raise _unknown("interval", interval, ["prediction"])
@@ -201,8 +209,31 @@ class Result(ABC, Generic[F]):
         -------
         DataFrame
             ``weight``; ``std_resid``, the residual over `scale`; ``leverage``, a robust distance
-            in x; and ``kind``: regular, vertical outlier, good leverage or bad leverage.
+            in x; ``kind``: regular, vertical outlier, good leverage or bad leverage; and
+            ``suspect``, the column of the row's worst entry in `cells`, if it has one.
         """
+        cells, suspect = self._cells, np.full(self.nobs, None)
+        suspect[cells.index[::-1]] = cells["column"].to_numpy()[::-1]
+        return self._standing().assign(suspect=pd.Series(suspect, dtype=object).array)
+
+    def plot_cells(self, ax: Axes = None) -> Axes:
+        """Draw a map of the cells that are too high, too low or blank.
+
+        A large table shows its worst rows and columns.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
+        inputs = all_inputs(self._spec, self._rows)
+        blank = pd.DataFrame(np.isnan(inputs.values), self._rows.index, inputs.labels)
+        return plot_cells(self._cells, blank, ax)
+
+    def _standing(self) -> pd.DataFrame:
         distances = self._distances
         leverage = np.sqrt(distances.squared)
         kind = self._fit.outliers + 2 * (leverage > distances.cutoff)
@@ -227,7 +258,7 @@ class Result(ABC, Generic[F]):
         """
         cutoffs = self._fit.cutoff, self._distances.cutoff
         return row_plots.plot_diagnostics(
-            self.diagnostics(), self._fitted + self._offset, *cutoffs, ax
+            self._standing(), self._fitted + self._offset, *cutoffs, ax
         )
 
     @abstractmethod
@@ -328,7 +359,7 @@ class Result(ABC, Generic[F]):
 
     @property
     def _refit(self) -> Refit:
-        return partial(self._model._refit, self._rows.sample, self._options, self._fit)
+        return partial(self._model._refit, self._options, self._fit)
 
     def _calibrated(self) -> Calibration:
         if self._calibration is None:
@@ -347,8 +378,15 @@ class Result(ABC, Generic[F]):
         return self._fit.predict(self._rows.sample.X)
 
     @cached_property
+    def _cells(self) -> pd.DataFrame:
+        vertical = self._fit.outliers
+        if vertical.any():
+            vertical = vertical & (self._distances.squared <= self._distances.cutoff**2)
+        return list_cells(self._spec, self._rows, self._fitted, self.scale, vertical)
+
+    @cached_property
     def _distances(self) -> Distances:
-        sample = self._rows.sample
+        sample = with_whole_levels(self._rows.sample)
         n, p = sample.X.shape
         # Among many columns, a row that is extreme in the few that matter would not stand out.
         if p > min(n / 4, 100) and len(self._fit.selected):
@@ -358,6 +396,6 @@ class Result(ABC, Generic[F]):
     def _worst_rows(self, most: int | None) -> list[Table]:
         if not self._overview.flagged or self._kept_rows is None:
             return []
-        rows = self.diagnostics()[self._fit.outliers]
+        rows = self.diagnostics()[self._fit.outliers].fillna({"suspect": ""})
         rows = rows.iloc[np.argsort(-rows["std_resid"].abs().to_numpy(), kind="stable")]
         return [table("Outliers, worst first", {"row": rows.index, **dict(rows.items())}, most)]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.sample import Sample
-from ..design.build import Overview
+from ..design.design import Overview
 from ..exceptions import InputError, _number
 from ..inference.refits import halves, warn_unconverged
 from ..inference.splitting import aggregate, one_split
@@ -183,7 +183,7 @@ class LinearResult(Result[LinearFit]):
         stages = self._fit.stages
         raw = stages is not None and (stages.scales == 1).all()
         threshold = f"Residual at which the weight reaches 0{'' if raw else ', in scales'}"
-        return row_plots.plot_weights(self.diagnostics(), self._weight_history(), threshold, ax)
+        return row_plots.plot_weights(self._standing(), self._weight_history(), threshold, ax)
 
     def _weight_history(self) -> pd.DataFrame | None:
         """Weights by threshold, for up to 200 rows spread over the largest residuals."""

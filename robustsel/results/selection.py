@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..design.build import Overview
+from ..design.design import Overview
 from ..design.frames import Label
 from ..design.spec import DesignSpec
 from ..report.canvas import Axes

@@ -11,6 +11,7 @@ from .scales import mad, quantile
 from .standardize import StandardizedSample
 
 WILD_CELL = 4.5  # in robust scales
+_FEW_COLUMNS = 20
 # Takes a sample, and its columns clipped and centred.
 Measure = Callable[[Sample, np.ndarray], np.ndarray]
 
@@ -42,7 +43,8 @@ def outlyingness(sample: Sample) -> list[np.ndarray]:
         return []
     Z = np.clip(sample.X, -4, 4)
     Z -= sample.w @ Z / sample.w.sum()
-    return [measure(sample, Z) for measure in MEASURES.values()]
+    wanted = (name for name in MEASURES if name != "skewed columns" or Z.shape[1] > _FEW_COLUMNS)
+    return [MEASURES[name](sample, Z) for name in wanted]
 
 
 def _wild_cell(sample: Sample, Z: np.ndarray) -> np.ndarray:
@@ -67,10 +69,17 @@ def _first_component(sample: Sample, Z: np.ndarray) -> np.ndarray:
     return scores - quantile(scores, w)
 
 
+def _skewed_columns(sample: Sample, Z: np.ndarray) -> np.ndarray:
+    """A shift in a few columns is lost among many, but it skews those few."""
+    skew = np.abs(sample.w @ (Z * Z * Z)) / (sample.w @ (Z * Z) + 1e-12) ** 1.5
+    return _first_component(sample, Z[:, np.argsort(-skew)[: np.clip(Z.shape[1] // 20, 8, 50)]])
+
+
 MEASURES: dict[str, Measure] = {
     "radius": lambda sample, _: np.einsum("ij,ij->i", sample.X, sample.X),
     "wild cell": _wild_cell,
     "first component": _first_component,
+    "skewed columns": _skewed_columns,
 }
 
 

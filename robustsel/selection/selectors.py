@@ -8,6 +8,7 @@ import numpy as np
 from ..core.folds import Fold, Folds
 from ..core.parallel import Executor
 from ..core.sample import Sample
+from ..robust.imputation import refilled
 from ..svr.kernel_matrix import Kernel
 from ..svr.problem import SVRParams, make_problem
 from ..svr.tuning import KernelFit, Validation, make_validation
@@ -84,7 +85,7 @@ def by_validated_information(
     sample: Sample, order: np.ndarray, selector: str, cv: Folds, seed: int, executor: Executor
 ) -> Selection:
     """Keep as many as predict best with a standard SVR, ranking afresh in each fold."""
-    validation = make_validation(make_problem(sample, True, "rbf", 512), cv, seed)
+    validation = make_validation(make_problem(sample, True, "rbf", 512), sample, cv, seed)
     count = min(len(order), _MOST_FEATURES)
     held_out = partial(_by_count, sample.take(validation.rows), order, selector, count, validation)
     losses = [
@@ -98,6 +99,7 @@ def _by_count(
     sample: Sample, order: np.ndarray, selector: str, count: int, validation: Validation, fold: Fold
 ) -> np.ndarray:
     """Held-out residuals with the first 0, 1, ... `count` terms."""
+    sample = refilled(sample, fold[0])
     ranking, rows = by_information(sample.take(fold[0]), order, selector, count), []
     for k in range(count + 1):
         problem = make_problem(

@@ -109,8 +109,11 @@ class _Ensemble:
         self, validation: Validation, factor: float, draw: Draw
     ) -> tuple[np.ndarray, bool]:
         inputs, rows = draw
-        source, resid, converged = validation.problem.source(self.kernel(inputs), inputs), [], True
-        for fold in validation.folds:
+        resid, converged = [], True
+        for k, fold in enumerate(validation.folds):
+            if validation.own or not k:
+                problem = validation.own[k] if validation.own else validation.problem
+                source = problem.source(self.kernel(inputs), inputs)
             w = validation.training(fold)
             resampled = w * rows[validation.rows]
             dual = validation.problem.solve(

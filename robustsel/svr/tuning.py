@@ -9,6 +9,7 @@ import numpy as np
 from ..core.folds import Fold, Folds, folds_within, make_folds
 from ..core.parallel import Executor
 from ..core.sample import Sample
+from ..robust.imputation import refilled
 from ..robust.scales import OUTLIER_CUTOFF, beyond_cutoff, m_scale, r_squared
 from .kernel_matrix import FullMatrix, Kernel, Source
 from .predictor import SVRPredictor, assemble
@@ -29,7 +30,7 @@ class Validation:
     problem: SVRProblem
     rows: np.ndarray
     folds: list[Fold]
-    own: list[SVRProblem] | None = None  # each fold's inputs, where they are selected within it
+    own: list[SVRProblem] | None = None  # each fold's inputs, if it selects or fills them itself
 
     @property
     def w(self) -> np.ndarray:
@@ -56,12 +57,16 @@ class Validation:
         return m_scale(resid, self.w)
 
 
-def make_validation(problem: SVRProblem, cv: Folds, seed: int) -> Validation:
+def make_validation(problem: SVRProblem, sample: Sample, cv: Folds, seed: int) -> Validation:
+    """`problem` is made from `sample`, whose blanks each fold fills anew."""
     n = len(problem.y)
     rows = np.sort(np.random.default_rng(seed).permutation(n)[:MAX_TUNING_ROWS])
-    return Validation(
-        problem.take(rows), rows, make_folds(folds_within(cv, rows, n), len(rows), seed)
-    )
+    part, folds = sample.take(rows), make_folds(folds_within(cv, rows, n), len(rows), seed)
+    problem, own = problem.take(rows), None
+    if sample.blank is not None:
+        inputs = (problem.coordinates.inputs(refilled(part, train).X) for train, _ in folds)
+        own = [replace(problem, Z=Z) for Z in inputs]
+    return Validation(problem, rows, folds, own)
 
 
 @dataclass(frozen=True)

@@ -168,7 +168,7 @@ def test_reports(fit, table):
     table = table.rename(columns={"a": r"<b>$\oops$_%"}).set_axis([f"$\\r{i}$" for i in range(90)])
     table.iloc[5, -1] += 30
     result = fit("y ~ .", table)
-    assert list(result.diagnostics()) == ["weight", "std_resid", "leverage", "kind"]
+    assert list(result.diagnostics()) == ["weight", "std_resid", "leverage", "kind", "suspect"]
     assert result.diagnostics()["kind"].iloc[5] in ("vertical outlier", "bad leverage")
     assert "&lt;b&gt;" in result.summary().as_html() and "<b>" not in result.summary().as_html()
     assert r"\oops" not in result.summary().as_latex()
@@ -213,3 +213,26 @@ def test_a_missing_value_code_in_the_response(fit, method, table):
         pytest.skip("the lasso is not robust")
     result = fit("y ~ .", table.assign(y=table.y.mask(table.index < 2, 9.99e30)))
     assert result.resid[2:].std() < 1.2
+
+
+def test_cells_name_a_code_and_repair_mends_it(fit, table, tmp_path):
+    spoiled = table.assign(a=table.a.mask(table.index == 7, 999))
+    before = spoiled.copy()
+    plain, mended = fit("y ~ .", spoiled, cv=3), fit("y ~ .", spoiled, repair=True, cv=3)
+    mended.save(tmp_path / "model")
+    for result in (plain, mended, rs.load(tmp_path / "model")):
+        assert result.cells.iloc[0, :3].tolist() == [7, "a", 999]
+        assert result.diagnostics()["suspect"][7] == "a"
+    assert "Cells repaired: 1, most in 'a'" in str(mended.summary())
+    assert mended.resid.drop(7).std() < 1 and spoiled.equals(before)
+    assert mended.model.exog[7, 1] == mended.cells.expected[0]
+
+
+def test_blanks_are_filled_in_fitting_and_in_prediction(fit, table, tmp_path):
+    data = table.assign(twin=np.exp(table.a + table.c / 9), a=table.a.mask(table.index < 9))
+    data = data.assign(g=data.g.mask(data.index == 20), y=data.y.mask(data.index == 89))
+    result = fit("y ~ a + b + g + log(twin)", data, missing="impute", cv=3)
+    assert result.nobs == 89 and result.resid[:9].std() < 1.3
+    assert "Blanks filled in: 10, most in 'a'" in str(result.summary())
+    result.save(tmp_path / "model", data=False)
+    assert_allclose(rs.load(tmp_path / "model").predict(data)[:89], result.fittedvalues, atol=1e-8)

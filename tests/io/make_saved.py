@@ -52,6 +52,8 @@ def cases(data):
     yield "without_rows", FORMULA, data, {}
     yield "transforms", EVERY_TRANSFORM, data, {"method": "lasso", "l1_ratio": 0, "lam": 0.1}
     yield "r_functions", R_FUNCTIONS, data, {"method": "lasso", "l1_ratio": 0, "lam": 0.1}
+    holed = data.assign(a=data.a.mask(data.index % 9 == 1), d=data.d.mask(data.index == 8, -99))
+    yield "cells", "y ~ a + b + g + log(d)", holed, {"missing": "impute", "repair": True}
     for name, index in LABELS.items():
         yield f"labels_{name}", "y ~ a + b + g", data.set_axis(index), {}
 

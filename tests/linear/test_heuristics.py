@@ -15,6 +15,7 @@ HEURISTICS = [
     ("robust.starts", "MEASURES", "radius", "simulated 100 10 6 scattered 0.4", 1),
     ("robust.starts", "MEASURES", "wild cell", "simulated 100 300 4 cells 0.25", 0),
     ("robust.starts", "MEASURES", "first component", "simulated 200 8 4 leverage 0.42", 7),
+    ("robust.starts", "MEASURES", "skewed columns", "simulated 100 500 4 shifted 0.2", 2),
     (TRIMMED, "LIGHT", 0.5, "simulated 200 20 10 shifted 0.35", 0),
     (TRIMMED, "HEAVY", 0.03, "simulated 100 300 6 vertical 0.15", 3),
     (START, "KEPT_SHARES", (0.75,), "simulated 200 8 4 vertical 0.45", 0),
@@ -54,7 +55,8 @@ HEURISTICS = [
     (STEPS, "FOREIGN_HARM", inf, "simulated 40 8 3 leverage 0.3", 0),
     (STEPS, "STILL_OFF", inf, "masked_pair", 0),
     (STEPS, "lost_levels", lambda *_: [], "rare_level", 0),
-    ("linear.tuning", "search_df", lambda *_: 0, "many_weak_slopes", 1),
+    ("linear.tuning", "search_df", lambda *_: 0, "many_weak_slopes", 2),
+    ("linear.tuning", "CLEAR_GAP", inf, "clean 300 20", 9),
     ("linear.tuning", "CLEARLY_BETTER", 0, "clean 40 8", 22),
 ]
 

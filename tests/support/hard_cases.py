@@ -162,7 +162,7 @@ CASES = {
     **{f.__name__: f for f in (many_weak_slopes, masked_pair, wide_clusters)},
     **_all(shaped, *([k] for k in ("skewed", "fanning", "curved", "tails", "weights", "code"))),
     **_all(shaped, ["strong"]),
-    **_all(clean, (20, 8), (40, 8)),
+    **_all(clean, (20, 8), (40, 8), (300, 20)),
     **_all(levels, (20, 3), (30, 5)),
     **_all(
         simulated,
@@ -171,7 +171,7 @@ CASES = {
         (150, 30, 4, "cells", 0.3), (200, 20, 10, "shifted", 0.35), (200, 50, 30, "shifted", 0.2),
         (100, 300, 4, "leverage", 0.2), (100, 300, 6, "shifted", 0.2), (100, 300, 4, "cells", 0.25),
         (100, 300, 4, "cluster", 0.2), (100, 2, 2, "mirrored", 0.4), (100, 10, 6, "scattered", 0.4),
-        (100, 300, 6, "vertical", 0.15),
+        (100, 300, 6, "vertical", 0.15), (100, 500, 4, "shifted", 0.2),
     ),
     **_all(real, *product(real_tables.TABLES, ("untouched", "responses", "leverage"))),
 }  # fmt: skip

@@ -1,0 +1,83 @@
+"""What the design layer is asked for, and what it hands on."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.sample import Sample
+from ..exceptions import InputError, _number, _unknown
+from ..report.summary import listing
+from .inputs import Inputs
+from .spec import DesignSpec
+from .weights import WEIGHT_TYPES
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """The options that decide which rows and columns a design has."""
+
+    sample_weight: Any = None
+    weight_type: str | None = None
+    missing: str = "drop"
+    repair: bool = False
+    max_cells: float = 5e8
+
+    def __post_init__(self) -> None:
+        if self.missing not in ("drop", "raise", "impute"):
+            raise _unknown("value of missing", self.missing, ["drop", "raise", "impute"])
+        if not isinstance(self.repair, bool | np.bool_):
+            raise InputError(f"repair must be True or False, not {self.repair!r}.")
+        if self.weight_type is not None and self.weight_type not in WEIGHT_TYPES:
+            raise _unknown("weight_type", self.weight_type, WEIGHT_TYPES)
+        if self.weight_type and self.sample_weight is None:
+            raise InputError("weight_type says what sample_weight means, so it needs one.")
+        if self.max_cells != inf:
+            _number("max_cells", self.max_cells, 1)
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What a summary says of the training data."""
+
+    used: int
+    dropped: int
+    flagged: int
+    notes: list[str]
+    # These are kept here once the rows themselves are not.
+    r_squared: float | None = None  # on all rows
+    kept: float | None = None
+    bic: float | None = None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The training rows."""
+
+    sample: Sample
+    index: pd.Index
+    offset: np.ndarray | None = None  # already taken off the sample's response
+    inputs: Inputs | None = None
+
+
+@dataclass(frozen=True)
+class Design:
+    spec: DesignSpec
+    rows: Rows
+    used: np.ndarray  # for each row of the frame, whether it is used
+    notes: list[str]
+
+    @property
+    def sample(self) -> Sample:
+        return self.rows.sample
+
+    @property
+    def index(self) -> pd.Index:
+        return self.rows.index
+
+    def overview(self, flagged: int) -> Overview:
+        constant = [self.spec.labels[j] for j in np.flatnonzero(~self.sample.varying)]
+        notes = self.notes + [f"Constant, so left at 0: {listing(constant)}."] * bool(constant)
+        return Overview(len(self.index), len(self.used) - len(self.index), flagged, notes)

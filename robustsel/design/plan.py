@@ -1,0 +1,78 @@
+"""What a formula asks of a frame, before any value is computed."""
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..exceptions import InputError
+from .factors import Factor, make_factor
+from .frames import Label, holds_numbers, plain
+from .syntax import Variable, read_formula
+from .terms import Terms, check_size, parse_terms
+from .tokens import ALIAS, aliased
+
+
+@dataclass(frozen=True)
+class Plan:
+    terms: Terms
+    sources: np.ndarray  # the positions of the plain numeric columns
+    leading: list[Factor]  # the response, then any offsets: numbers, whatever they hold
+    factors: dict[str, Factor]  # those of the terms, by key
+    named: set[str]  # the keys that are written out, and not implied by `.`
+
+
+def plan_design(
+    formula: str,
+    frame: pd.DataFrame,
+    positions: dict[Label, int],
+    caller: Mapping[str, Any],
+    not_in_dot: list[int],
+    max_cells: float,
+) -> Plan:
+    names, numeric = list(positions), holds_numbers(frame)
+    sides = read_formula(formula, positions, lambda j: plain(frame.iloc[:, j]).dtype.kind == "b")
+    dot = np.delete(np.arange(len(names)), aliased(sides.response.code) + not_in_dot)
+    offsets = {} if callable(caller.get("offset")) else _offsets(sides.variables)
+    parsed = parse_terms(sides, dot, numeric, len(frame), max_cells, offsets)
+    terms = [_as_direct(term, numeric) for term in parsed.terms]
+    keys = list(dict.fromkeys(key for term in terms if isinstance(term, tuple) for key in term))
+    variables = {key: Variable(key, key) for key in keys} | sides.variables | offsets
+    made = {key: make_factor(v, caller, positions, names) for key, v in variables.items()}
+    response = make_factor(sides.response, caller, positions, names)
+    sources = np.concatenate([t for t in terms if isinstance(t, np.ndarray)] + [np.empty(0, int)])
+    _refuse_both_sides(response, [made[key] for key in keys], sources, positions)
+    check_size(len(frame), len(sources), max_cells)
+    leading, factors = [response, *(made[key] for key in offsets)], {k: made[k] for k in keys}
+    return Plan(replace(parsed, terms=terms), sources, leading, factors, set(sides.variables))
+
+
+def _offsets(variables: Mapping[str, Variable]) -> dict[str, Variable]:
+    """The variables that are one call of ``offset``, with that call as a plain ``I``."""
+    found = {}
+    for key, variable in variables.items():
+        call = variable.code.startswith("offset") and ast.parse(variable.code, mode="eval").body
+        if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "offset":
+            found[key] = replace(variable, code=variable.code.replace("offset", "I", 1))
+    return found
+
+
+def _refuse_both_sides(
+    response: Factor, factors: list[Factor], sources: np.ndarray, positions: dict[Label, int]
+) -> None:
+    """The response may predict itself from other rows, as in ``y ~ lag(y)``."""
+    read = {a for f in factors for a in f.inputs if not (f.reading and a in f.reading.shifted)}
+    if all(a in read or positions[column] in sources for a, column in response.inputs.items()):
+        raise InputError(
+            f"The response {response.label!r} is on both sides of the formula; remove it "
+            "from the right."
+        )
+
+
+def _as_direct(term: tuple[str, ...] | np.ndarray, numeric: np.ndarray) -> Any:
+    """A term that is one plain numeric column becomes its position, to go straight to numpy."""
+    match = isinstance(term, tuple) and len(term) == 1 and ALIAS.fullmatch(term[0])
+    return np.array([int(match[1])]) if match and numeric[int(match[1])] else term

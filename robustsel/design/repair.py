@@ -1,0 +1,74 @@
+"""Puts bad cells at their expected values, before the formula sees them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from warnings import catch_warnings
+
+import numpy as np
+import pandas as pd
+
+from ..robust.cells import BadCells
+from .factors import Columns
+from .frames import Label, plain
+from .inputs import Inputs
+from .spec import DesignSpec
+
+
+@dataclass(frozen=True)
+class Repair:
+    cells: BadCells
+    labels: list[Label]  # of the columns that `cells` counts: the plain ones first
+
+    @classmethod
+    def of(cls, direct: np.ndarray, sources: list[Label], inputs: Inputs) -> "Repair":
+        joined = inputs.joined(direct, sources)
+        return cls(joined.bad_cells(), joined.labels)
+
+    @property
+    def notes(self) -> list[str]:
+        if not len(self.cells.rows):
+            return []
+        ((column, count),) = Counter(self.cells.columns.tolist()).most_common(1)
+        return [
+            f"Cells repaired: {len(self.cells.rows):,}, most in {self.labels[column]!r} "
+            f"({count:,}). result.cells lists them."
+        ]
+
+    def direct(self, direct: np.ndarray) -> np.ndarray:
+        cells, direct = self.cells, direct.copy("F")
+        own = cells.columns < direct.shape[1]
+        direct[cells.rows[own], cells.columns[own]] = cells.expected[own]
+        return direct
+
+    def columns(self, columns: Columns, used: np.ndarray, sds: float = 0) -> Columns:
+        """Copies of the columns that have bad cells, each `sds` from its expected value."""
+        cells, mended, places = self.cells, dict(columns), np.flatnonzero(used)
+        for j in np.unique(cells.columns).tolist():
+            if (label := self.labels[j]) in columns:
+                own, values = cells.columns == j, plain(columns[label]).to_numpy(float, copy=True)
+                values[places[cells.rows[own]]] = cells.expected[own] + sds * cells.doubt[own]
+                mended[label] = pd.Series(values)
+        return mended
+
+    def doubt(
+        self,
+        spec: DesignSpec,
+        X: np.ndarray,
+        direct: np.ndarray,
+        columns: Columns,
+        used: np.ndarray,
+    ) -> np.ndarray | None:
+        """How far each cell of the design `X` moves when the repairs move by their own doubt."""
+        cells = self.cells
+        if not len(cells.rows):
+            return None
+        doubt, own = np.zeros(X.shape, order="F"), cells.columns < len(spec.direct)
+        if spec.products:
+            moved, values = self.columns(columns, used, sds=1), {}
+            with catch_warnings(action="ignore"):  # a spline may be pushed past its last knot
+                for k, factor in enumerate(spec.factors):
+                    values[k] = factor.encode(factor.evaluate(moved, used).values[used])
+            np.abs(spec.assemble(direct, values) - X, out=doubt)
+            doubt[~np.isfinite(doubt)] = 0
+        doubt[cells.rows[own], spec.direct[cells.columns[own]]] = cells.doubt[own]
+        return doubt
