@@ -103,6 +103,9 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     weight_type : {"frequency", "precision", "sampling"}, optional
         Counts of repeats, inverse variances, or survey weights. Left out, whole numbers count
         repeats, and for other weights the data shows how the spread depends on them.
+    groups : array or column name, optional
+        Rows that are not independent, such as one subject's. Folds and splits keep each group
+        whole, tuning counts the information in groups, and standard errors are clustered.
     missing : {"drop", "raise", "impute"}
         What to do with rows that lack a value which the formula needs. "impute" fills blank
         predictors from the rest of their row, in new rows too. A blank response drops its row.

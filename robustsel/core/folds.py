@@ -10,25 +10,31 @@ Fold = tuple[np.ndarray, np.ndarray]
 Folds = int | list[Fold]
 
 
-def read_folds(cv: Any, used: np.ndarray, seed: int) -> Folds:
-    """The option `cv`, whose positions count all rows of the data, in terms of the `used` rows."""
+def read_folds(cv: Any, used: np.ndarray, units: np.ndarray, seed: int) -> Folds:
+    """The option `cv`, whose positions count all rows of the data, in terms of the `used` rows.
+
+    The rows of one of the `units` stay together, unless the folds are the user's own.
+    """
+    n, count = len(used), int(units.max()) + 1
     if isinstance(cv, int | np.integer) and cv >= 2:
-        return int(min(cv, used.sum()))
+        return int(min(cv, count))
     if isinstance(cv, str) and cv == "loo":
-        return int(used.sum())
+        return count
     if isinstance(cv, float) and 0 < cv < 1:
-        order = np.random.default_rng(seed).permutation(used.sum())
-        held = int(np.clip(round(cv * len(order)), 1, len(order) - 2))
-        return [(np.sort(order[held:]), np.sort(order[:held]))]
-    n = len(used)
+        order = np.random.default_rng(seed).permutation(count)
+        held = np.isin(units, order[: max(min(round(cv * count), count - 2), 1)])
+        return [(np.flatnonzero(~held), np.flatnonzero(held))]
+    groups = {}
+    if "Group" in type(cv).__name__ and count < len(units):  # scikit-learn's others would warn
+        groups["groups"] = np.full(n, -1)
+        groups["groups"][used] = units
     try:
-        splits = cv.split(np.empty((n, 1))) if hasattr(cv, "split") else cv
+        splits = cv.split(np.empty((n, 1)), **groups) if hasattr(cv, "split") else cv
         pairs = [(np.arange(n)[np.asarray(a)], np.arange(n)[np.asarray(b)]) for a, b in splits]
     except (TypeError, ValueError, IndexError) as error:
         raise InputError(
             "cv must be a number of folds from 2, 'loo', a share to hold out, a splitter, or a "
-            "list of (train, test) row positions; for groups, pass "
-            f"list(splitter.split(data, groups=...)). ({error})"
+            f"list of (train, test) row positions. To keep groups whole, pass groups. ({error})"
         ) from error
     if any(np.isin(test, train).any() for train, test in pairs):
         raise InputError("cv has a fold whose test rows are also among its training rows.")
@@ -52,12 +58,15 @@ def folds_within(cv: Folds, rows: np.ndarray, n: int) -> Folds:
     return cv if isinstance(cv, int) else restrict(cv, rows, n) or 5
 
 
-def make_folds(cv: Folds, n: int, seed: int) -> list[Fold]:
-    """Random folds of nearly equal size; as many folds as rows, or more, is leave-one-out."""
+def make_folds(cv: Folds, units: np.ndarray, seed: int) -> list[Fold]:
+    """Random folds with nearly equal numbers of units; with enough of them, one unit each."""
     if not isinstance(cv, int):
         return cv
-    fold = np.random.default_rng(seed).permutation(n) % cv
-    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(min(cv, n))]
+    count = int(units.max()) + 1
+    if count < 2:
+        raise InputError("Cross-validation within a fold needs more groups.")
+    fold = (np.random.default_rng(seed).permutation(count) % cv)[units]
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(min(cv, count))]
 
 
 def mean_and_error(losses: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

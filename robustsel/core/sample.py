@@ -21,17 +21,28 @@ class Sample:
     # These are shaped as X, if any of its cells were filled in or repaired.
     doubt: np.ndarray | None = None  # the sd of the true value about the one in X
     blank: np.ndarray | None = None  # the cells that were filled in
+    clusters: np.ndarray | None = None  # a code for each row's group, from the option `groups`
+    worth: float = 1.0  # the share of an independent observation that each one counts as
 
     @property
     def counts(self) -> np.ndarray:
         """How many observations each row is."""
-        return self.w if self.weight_type == "frequency" else np.ones(len(self.w))
+        counts = self.w if self.weight_type == "frequency" else np.ones(len(self.w))
+        return counts if self.worth == 1 else counts * self.worth
+
+    @property
+    def units(self) -> np.ndarray:
+        """Each row's independent unit, numbered from 0: its cluster, or else itself."""
+        if self.clusters is None:
+            return np.arange(len(self.y))
+        return np.unique(self.clusters, return_inverse=True)[1]
 
     def take(self, rows: np.ndarray) -> "Sample":
         cells: dict[str, Any] = {
             name: take_rows(values, rows) for name, values in self._by_cell.items()
         }
-        return replace(self, y=self.y[rows], w=self.w[rows], **cells)
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return replace(self, y=self.y[rows], w=self.w[rows], clusters=clusters, **cells)
 
     def columns(self, columns: np.ndarray | slice) -> "Sample":
         cells = {name: values.T[columns].T for name, values in self._by_cell.items()}

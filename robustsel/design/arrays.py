@@ -18,7 +18,8 @@ from .terms import check_size
 
 
 def design_from_arrays(y: Any, X: Any, options: DataOptions) -> Design:
-    plain = options.sample_weight is None and options.missing != "impute" and not options.repair
+    by_row = options.sample_weight is not None or options.groups is not None
+    plain = not (by_row or options.repair or options.missing == "impute")
     if plain and _clean(y, 1) and _clean(X, 2) and len(X) == len(y):
         return _direct(y, X, options)
     frame = array_frame(X)

@@ -22,7 +22,7 @@ from .repair import Repair
 from .rows import report_fills, report_lost_rows, usable_rows
 from .spec import DesignSpec, in_range, refuse_non_finite, refuse_tiny_response, take_column
 from .terms import check_size
-from .weights import as_declared, row_weights
+from .weights import as_declared, report_groups, row_groups, row_weights
 
 Holes = dict[Label, np.ndarray]  # the blank rows of each column or term
 
@@ -34,11 +34,13 @@ def build_design(
     frame = as_frame(data)
     positions = column_positions(frame)
     names, impute = list(positions), options.missing == "impute"
-    weights, not_in_dot = _column_or_values(
-        "sample_weight", options.sample_weight, frame, positions
-    )
+    weights, named = _column_or_values("sample_weight", options.sample_weight, frame, positions)
     weights = np.ones(len(frame)) if weights is None else row_weights(weights, frame.index)
-    plan = plan_design(formula, frame, positions, caller, not_in_dot, options.max_cells)
+    groups, also = _column_or_values("groups", options.groups, frame, positions)
+    clusters = None if groups is None else row_groups(groups, frame.index)
+    fatal: Holes = {"sample_weight": np.isnan(weights)}
+    fatal |= {} if clusters is None else {"groups": clusters < 0}
+    plan = plan_design(formula, frame, positions, caller, named + also, options.max_cells)
     factors, lead = [*plan.leading, *plan.factors.values()], len(plan.leading)
 
     direct, holes = numbers(frame, plan.sources), Holes()
@@ -47,7 +49,7 @@ def build_design(
         blank = np.isnan(direct)
         holes = {sources[k]: blank[:, k] for k in np.flatnonzero(blank.any(axis=0))}
     columns = {c: take_column(frame, positions[c]) for f in factors for c in f.inputs.values()}
-    found, used, fillable, notes = _evaluate(plan, columns, holes, weights, options.missing)
+    found, used, fillable, notes = _evaluate(plan, columns, holes, fatal, weights, options.missing)
     index = frame.index
     if not used.all():
         direct, index, weights = direct[used], index[used], weights[used]
@@ -83,6 +85,11 @@ def build_design(
     unit = float(weights.sum() / w.sum())
     doubt = repair.doubt(spec, X, direct, columns, used) if repair else None
     sample = Sample(X, y, w, spec.term_of, spec.intercept, weight_type, unit, doubt)
+    if clusters is not None:
+        sample, notes = (
+            replace(sample, clusters=clusters[used]),
+            notes + report_groups(clusters[used]),
+        )
     if impute:
         spec, sample = _imputed(spec, sample)
     return Design(spec, Rows(sample, index, offset, inputs), used, notes + weight_notes)
@@ -100,18 +107,19 @@ def _column_or_values(
 
 
 def _evaluate(
-    plan: Plan, columns: Columns, direct: Holes, weights: np.ndarray, missing: str
+    plan: Plan, columns: Columns, direct: Holes, fatal: Holes, weights: np.ndarray, missing: str
 ) -> tuple[list[Categorical], np.ndarray, np.ndarray, list[str]]:
-    """The factors' values on all rows; the rows to use; which of those have a blank; notes."""
+    """The factors' values on all rows; the rows to use; which of those have a blank; notes.
+
+    The `fatal` holes drop their rows even if those of the plain columns, `direct`, are filled.
+    """
     factors, lead = [*plan.leading, *plan.factors.values()], len(plan.leading)
     blanks = {label: column.isna().to_numpy() for label, column in columns.items()}
-    fatal = Holes()
     of_terms = Holes() if missing == "impute" else fatal
     holes = [fatal] * lead + [of_terms] * len(plan.factors)
-    of_terms |= direct
+    of_terms |= {c: blank | of_terms.get(c, False) for c, blank in direct.items()}
     for factor, own in zip(factors, holes):
-        own |= {c: blanks[c] for c in factor.needs}
-    fatal["sample_weight"] = np.isnan(weights) | fatal.get("sample_weight", False)
+        own |= {c: blanks[c] | own.get(c, False) for c in factor.needs}
     wanted = usable_rows(fatal, weights, missing)
     found = [factor.evaluate(columns, wanted, learn=True) for factor in factors]
     for factor, value, own in zip(factors, found, holes):

@@ -21,6 +21,7 @@ class DataOptions:
 
     sample_weight: Any = None
     weight_type: str | None = None
+    groups: Any = None
     missing: str = "drop"
     repair: bool = False
     max_cells: float = 5e8
@@ -50,6 +51,7 @@ class Overview:
     r_squared: float | None = None  # on all rows
     kept: float | None = None
     bic: float | None = None
+    even_intervals: bool = False  # a model saved with intervals of one width keeps them
 
 
 @dataclass(frozen=True)

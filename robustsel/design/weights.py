@@ -1,27 +1,56 @@
-"""Sample weights: read from the user's input, and scaled to the number of rows they are worth."""
+"""What each row is worth: its sample weight, and the group that it shares its information with."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..exceptions import InputError
+from ..exceptions import InputError, _warn
+from .frames import refuse_containers
 
 WEIGHT_TYPES = ("frequency", "precision", "sampling")
+FEW_GROUPS = 20
 _SURVEY_LIKE = 10  # a median count from here is more often a population size than a repeat
 
 
-def row_weights(weights: Any, index: pd.Index) -> np.ndarray:
-    """One float per row, NaN where missing. A Series is matched by its labels."""
-    if isinstance(weights, pd.Series) and not weights.index.equals(index):
-        if not (weights.index.is_unique and index.isin(weights.index).all()):
-            raise InputError("sample_weight's index does not match the data's; pass an array.")
-        weights = weights.reindex(index)
-    if np.shape(weights) != (len(index),):
+def _by_row(option: str, values: Any, index: pd.Index) -> Any:
+    """A Series is matched by its labels."""
+    if isinstance(values, pd.Series) and not values.index.equals(index):
+        if not (values.index.is_unique and index.isin(values.index).all()):
+            raise InputError(f"The index of {option} does not match the data's; pass an array.")
+        values = values.reindex(index)
+    if np.shape(values) != (len(index),):
         raise InputError(
-            f"sample_weight must have one value for each of the {len(index)} rows, "
-            f"but has shape {np.shape(weights)}."
+            f"{option} must have one value for each of the {len(index)} rows, "
+            f"but has shape {np.shape(values)}."
         )
+    return values
+
+
+def row_groups(groups: Any, index: pd.Index) -> np.ndarray:
+    """A code for each row's group, and -1 where it is missing."""
+    groups = pd.Series(_by_row("groups", groups, index))
+    refuse_containers(groups, "groups")
+    return pd.factorize(groups, sort=True)[0]
+
+
+def report_groups(clusters: np.ndarray) -> list[str]:
+    count = len(np.unique(clusters))
+    if count < 2:
+        raise InputError("groups has a single value in the rows used; it needs several.")
+    if count >= FEW_GROUPS:
+        return []
+    note = (
+        f"There are only {count} groups. With fewer than {FEW_GROUPS}, tuning and clustered "
+        "standard errors are unreliable."
+    )
+    _warn(note)
+    return [note]
+
+
+def row_weights(weights: Any, index: pd.Index) -> np.ndarray:
+    """One float per row, NaN where missing."""
+    weights = _by_row("sample_weight", weights, index)
     try:
         values = pd.Series(weights).to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:

@@ -1,13 +1,16 @@
-"""Prediction intervals for a clean row, from the held-out residuals that are not outliers."""
+"""Prediction intervals for a clean row, from the held-out residuals that are not errors."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..exceptions import InputError
-from ..robust.scales import m_scale, quantile
+from ..robust.noise import SHAPE_ROWS, Noise, Residuals
+from ..robust.scales import m_scale, mad, quantile
 
 _CUTOFF = 4.0
+_SHARES = np.r_[0.002, np.linspace(0.01, 0.99, 25), 0.998]
 
 
 @dataclass(frozen=True)
@@ -15,9 +18,11 @@ class Calibration:
     centre: float
     distances: np.ndarray  # from the centre, rising
     counts: np.ndarray  # the weight of the residuals up to each distance
+    # Its rows: rising predictions; a further shift at each; the unit of distance below; that above.
+    shape: np.ndarray | None = None
 
-    def offsets(self, level: float) -> tuple[float, float]:
-        """The ends of the interval around a prediction, at the conformal rank."""
+    def offsets(self, predicted: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of the interval around each prediction, at the conformal rank."""
         total = float(self.counts[-1])
         rank = np.searchsorted(self.counts, level * (total + 1) - 1e-9)
         if rank == len(self.counts):
@@ -25,10 +30,42 @@ class Calibration:
                 f"{total:.0f} clean rows support a level of at most "
                 f"{np.floor(1e3 * total / (total + 1)) / 1e3}; lower level."
             )
-        return self.centre - self.distances[rank], self.centre + self.distances[rank]
+        shift, below, above = _at(self.shape, predicted)
+        reach = self.distances[rank]
+        return self.centre + shift - reach * below, self.centre + shift + reach * above
 
 
-def calibrate(resid: np.ndarray, w: np.ndarray) -> Calibration:
+def _at(shape: np.ndarray | None, predicted: np.ndarray) -> np.ndarray:
+    if shape is None:
+        return np.outer([0, 1, 1], np.ones(len(predicted)))
+    return np.array([np.interp(predicted, shape[0], row) for row in shape[1:]])
+
+
+def calibrate(resid: np.ndarray, predicted: np.ndarray | None, w: np.ndarray) -> Calibration:
+    """The noise model says which residuals are errors, and how the rest follow the prediction."""
+    centre, kept = _normal_rows(resid, w)
+    shape, distances = None, np.abs(resid - centre)
+    if predicted is not None and w.sum() >= SHAPE_ROWS and (scale := mad(distances[kept], w[kept])):
+        knots = np.array([quantile(predicted, w, share) for share in _SHARES])
+        knots += 0.2 * scale * ndtri(_SHARES)  # predictions that hardly differ are in no real order
+        span = max(np.ptp(np.clip(resid - centre, -100 * scale, 100 * scale)), 20 * scale)
+        log_error = -np.log(np.maximum(span, 2 * distances))
+        position = np.interp(predicted, knots, ndtri(_SHARES))
+        rows = Residuals(resid - centre, position, 0 * w, log_error, w)
+        errors = np.clip(np.average(~kept, weights=w), 0.01, 0.5)
+        noise = Noise.normal(scale, 1e-6 * scale, errors, 0, w.sum()).fitted_to(rows)
+        if noise.traits:
+            score, peak = noise.scores(rows)
+            kept = (peak - score**2 / 2 > log_error + noise.error_odds) | (score < 2.5)
+            shape = np.vstack([knots, *noise.shape(ndtri(_SHARES))])
+            shift, below, above = _at(shape, predicted)
+            gaps = resid - centre - shift
+            distances = np.maximum(-gaps / below, gaps / above)
+    order = np.argsort(distances[kept])
+    return Calibration(centre, distances[kept][order], np.cumsum(w[kept][order]), shape)
+
+
+def _normal_rows(resid: np.ndarray, w: np.ndarray) -> tuple[float, np.ndarray]:
     """Outliers inflate even a robust scale, so it is re-estimated as they are set aside."""
     kept = np.ones(len(w), bool)
     for _ in range(20):
@@ -37,5 +74,4 @@ def calibrate(resid: np.ndarray, w: np.ndarray) -> Calibration:
         before, kept = kept, distances <= _CUTOFF * m_scale(distances[kept], w[kept])
         if np.array_equal(before, kept):
             break
-    order = np.argsort(distances[kept])
-    return Calibration(centre, distances[kept][order], np.cumsum(w[kept][order]))
+    return centre, kept

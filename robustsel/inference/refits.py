@@ -12,17 +12,21 @@ from ..robust.imputation import refilled
 
 Refit = Callable[[Sample, np.ndarray], Any]  # the method's fit to these rows of a sample
 
-MIN_ROWS_TO_HALVE = 20
+MIN_ROWS_TO_HALVE, MIN_GROUPS_TO_HALVE = 20, 6
 
 
-def halves(n: int, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    if n < MIN_ROWS_TO_HALVE:
+def halves(sample: Sample, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Random splits of the rows, which keep any groups whole."""
+    units, rng = sample.units, np.random.default_rng(seed)
+    n, size = len(units), int(units.max()) + 1
+    firsts = [np.isin(units, rng.permutation(size)[: size // 2]) for _ in range(count)]
+    if n < MIN_ROWS_TO_HALVE or size < MIN_GROUPS_TO_HALVE:
         raise InputError(
             f"Splitting the rows in half needs at least {MIN_ROWS_TO_HALVE} of them, not {n}."
+            if n < MIN_ROWS_TO_HALVE
+            else f"Splitting the groups in half needs at least {MIN_GROUPS_TO_HALVE}, not {size}."
         )
-    rng = np.random.default_rng(seed)
-    orders = (rng.permutation(n) for _ in range(count))
-    return [(np.sort(order[: n // 2]), np.sort(order[n // 2 :])) for order in orders]
+    return [(np.flatnonzero(first), np.flatnonzero(~first)) for first in firsts]
 
 
 def warn_unconverged(converged: Iterable[bool]) -> None:
@@ -35,13 +39,16 @@ def out_of_fold(
     refit: Refit,
     folds: list[tuple[np.ndarray, np.ndarray]],
     run: Callable[..., list],
-) -> tuple[np.ndarray, np.ndarray]:
-    """The held-out residuals of all folds, and their weights. `run` maps a function over items."""
+) -> tuple[np.ndarray, Any, np.ndarray]:
+    """The held-out rows of all folds, their predictions, and their weights.
+
+    A row that is held out several times shares its weight. `run` maps a function over items.
+    """
     found = run(partial(_held_out, sample, refit), folds, "folds")
     warn_unconverged(converged for _, converged in found)
-    return np.concatenate([resid for resid, _ in found]), np.concatenate(
-        [sample.w[test] for _, test in folds]
-    )
+    rows = np.concatenate([test for _, test in folds])
+    predicted = np.concatenate([values for values, _ in found])
+    return rows, predicted, sample.w[rows] / np.bincount(rows)[rows]
 
 
 def _held_out(
@@ -49,4 +56,4 @@ def _held_out(
 ) -> tuple[np.ndarray, bool]:
     sample = refilled(sample, fold[0])
     fit = refit(sample, fold[0])
-    return sample.y[fold[1]] - fit.predict(sample.X[fold[1]]), fit.converged
+    return fit.predict(sample.X[fold[1]]), fit.converged

@@ -14,7 +14,7 @@ def frequencies(
     sample: Sample, refit: Refit, pairs: int, seed: int, run: Callable[..., list]
 ) -> np.ndarray:
     """The share of half-samples in which each column is selected."""
-    parts = [half for pair in halves(len(sample.y), pairs, seed) for half in pair]
+    parts = [half for pair in halves(sample, pairs, seed) for half in pair]
     found = run(partial(_selected, sample, refit), parts, "halves")
     warn_unconverged(converged for _, converged in found)
     return np.bincount(

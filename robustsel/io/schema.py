@@ -80,8 +80,9 @@ RECORDS = {
         attributes={"design": "spec"}),
     "overview": Record(Overview, dict(
         used=int, dropped=int, flagged=int, notes=list, r_squared=Added(Number, None),
-        kept=Added(Number, None), bic=Added(Number, None))),
-    "calibration": Record(Calibration, dict(centre=Number, distances=Array, counts=Array)),
+        kept=Added(Number, None), bic=Added(Number, None), even_intervals=Added(bool, True))),
+    "calibration": Record(Calibration, dict(
+        centre=Number, distances=Array, counts=Array, shape=Added(Array, None))),
     "rows": Record(Rows, dict(
         sample="sample", index=pd.Index, offset=Added(Array, None), inputs=Added("inputs", None))),
     "inputs": Record(Inputs, dict(labels=list, values=Array, roles=list, repaired="cells")),
@@ -90,7 +91,8 @@ RECORDS = {
     "sample": Record(Sample, dict(
         X=Array, y=Array, w=Array, groups=Array, intercept=bool,
         weight_type=Added(str, "frequency"), weight_unit=Added(Number, 1.0),
-        doubt=Added(Array, None), blank=Added(Array, None))),
+        doubt=Added(Array, None), blank=Added(Array, None), clusters=Added(Array, None),
+        worth=Added(Number, 1.0))),
 
     "design": Record(DesignSpec, dict(
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
@@ -109,7 +111,8 @@ RECORDS = {
     "linear_fit": Record(LinearFit, dict(
         intercept=Number, coef=Array, lam=Number, scale=Number, cutoff=Number, r_squared=Number,
         converged=bool, exact=bool, path="path", stages="stages", weights=Array, outliers=Array,
-        choice=Added("choice", None), noise=Added(list, None), rival=Added(int, 0))),
+        choice=Added("choice", None), noise=Added(list, None), rival=Added(int, 0),
+        sensitivity=Added(Number, 1.0))),
     "choice": Record(Choice, dict(
         penalty=str, dense=bool, gain=Number, sparse_columns=int, dense_columns=int)),
     "path": Record(Path, dict(

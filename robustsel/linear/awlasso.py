@@ -11,13 +11,14 @@ from ..robust.imputation import with_whole_levels
 from ..robust.levels import lost_levels
 from ..robust.noise import SHAPE_ROWS, Noise
 from ..robust.scales import commonest, mad, quantile
-from ..robust.self_paced import Schedule, self_paced
+from ..robust.self_paced import Schedule, self_paced, sensitivity
 from ..robust.skew import Straightener
 from ..robust.standardize import StandardizedSample
 from ..robust.starts import spread_rows, subsample
 from .awlasso_recipe import Recipe, judge_all_rows, prepare_judge
 from .awlasso_rows import Judge, Judgement, RowData, Rule
 from .awlasso_start import best_starts, weights_at
+from .design_effects import row_worth
 from .least_squares import LeastSquares
 from .path import FinalFit, PathPoint, PathSolver, Stage
 from .penalties import Penalty
@@ -40,6 +41,7 @@ class Learned:
     cutoff: float
     rival: int  # the rows that a nearly as likely answer would judge differently
     precision: np.ndarray  # below 1 for a row with a filled or repaired cell that matters
+    sensitivity: float
 
 
 def learn_weights(
@@ -62,7 +64,8 @@ def _learn(
 ) -> Learned:
     # The weights must not depend on the columns' units, whatever is penalised in the end.
     doubted = with_whole_levels(data.sample, data.divisor)
-    data = replace(data, sample=replace(doubted, doubt=None, blank=None), standardize=True)
+    sample = replace(doubted, doubt=None, blank=None, worth=row_worth(data))
+    data = replace(data, sample=sample, standardize=True)
     rows = spread_rows(data.sample, _JUDGED_ROWS)
     part = replace(data, sample=data.sample.take(rows))
 
@@ -85,11 +88,15 @@ def _learn(
 
     resid, score, limit = judge_all_rows(recipe, rows, best)
     noise, v = best.rule.noise, _weights(score, limit, best.rule, schedule)
-    v[lost_levels(data.sample, resid / noise.scale, v > 0)] = 1
+    v[lost_levels(doubted, resid / noise.scale, v > 0)] = 1
     plain = not (noise.traits or recipe.response)
     cutoff = float(np.quantile(best.limit, 0.25)) if plain else np.inf
     noise = replace(noise, traits=noise.traits + ("on a log scale",) * bool(recipe.response))
-    return Learned(v, starts[0], noise, cutoff, round(rival * len(v) / len(rows)), precision)
+    slope = sensitivity(
+        lambda by: _weights(noise.stretched(best.score, by), best.limit, best.rule, schedule),
+        judge.data.counts,
+    )
+    return Learned(v, starts[0], noise, cutoff, round(rival * len(v) / len(rows)), precision, slope)
 
 
 def _precision(doubted: Sample, data: StandardizedSample, start: Stage) -> np.ndarray:
@@ -221,5 +228,5 @@ class UnderWeights(PathSolver):
         scale = self.data.resolution if point.variance <= self.weighted.least_variance else scale
         return FinalFit(
             point, self.weights, learned.v == 0, scale, learned.cutoff, tuple(learned.stages),
-            list(learned.noise.traits), learned.rival,
+            list(learned.noise.traits), learned.rival, learned.sensitivity,
         )  # fmt: skip

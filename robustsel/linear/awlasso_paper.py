@@ -7,7 +7,7 @@ import numpy as np
 
 from ..exceptions import InputError
 from ..robust.scales import tau_scale
-from ..robust.self_paced import Schedule, self_paced
+from ..robust.self_paced import Schedule, self_paced, sensitivity
 from ..robust.standardize import StandardizedSample
 from .least_squares import LeastSquares
 from .path import FinalFit, PathPoint, PathSolver, Stage
@@ -44,7 +44,11 @@ class PaperSchedule(PathSolver):
                 "schedule='paper' gave every row a weight of 0: it works on raw residuals, and all "
                 "are above 1 / k_end. Rescale the response, or lower k_end."
             )
-        return replace(self.by_residual(point, v), stages=stages)
+        resid, last = self.data.resid(point.intercept, point.coef), stages[-1]
+        slope = sensitivity(
+            lambda by: self_paced(by * resid, last.k, last.gamma), self.data.sample.w
+        )
+        return replace(self.by_residual(point, v), stages=stages, sensitivity=slope)
 
     def _run(self, penalty: Penalty, lam: float) -> tuple[PathPoint, np.ndarray, tuple[Stage, ...]]:
         data, w, gamma = self.data, self.data.sample.w, self.schedule.gamma

@@ -107,7 +107,7 @@ class Judge:
         """The fit to the trusted rows, and each row's held-out residual and leverage."""
         data, own = self.data, trust * self.data.precision * np.exp(power * self.data.log_weight)
         ridge = fit_ridge(data.A, self.free, data.y, own * data.counts, trust @ data.counts)
-        return ridge, *ridge.held_out(data.A, data.y, own)
+        return ridge, *ridge.held_out(data.A, data.y, own * np.minimum(data.counts, 1))
 
     def by_huber(self, allowed: np.ndarray) -> np.ndarray:
         """The `allowed` rows that are near a Huber fit to them, which drops no branch or level."""

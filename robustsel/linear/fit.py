@@ -62,6 +62,9 @@ class LinearFit:
     choice: Choice | None = None
     noise: list[str] | None = None  # the traits of a learned noise model
     rival: int = 0  # the rows that a nearly as good answer would judge differently
+    # The mean slope of weight times residual, over the mean weight. Weights that fall as residuals
+    # grow make a fit vary more than fixed ones would, by one over this.
+    sensitivity: float = 1.0
 
     @property
     def selected(self) -> np.ndarray:

@@ -51,6 +51,7 @@ class FinalFit:
     stages: tuple[Stage, ...] = ()
     noise: list[str] | None = None
     rival: int = 0
+    sensitivity: float = 1.0  # see `LinearFit`
 
 
 class PathSolver(ABC):
@@ -92,14 +93,19 @@ class PathSolver(ABC):
 Score = Callable[[PathPoint, Penalty], float]
 
 
+def charged_df(point: PathPoint, penalty: Penalty) -> float:
+    if penalty.cost is None or not point.coef.any():
+        return point.df
+    return point.df * float(penalty.cost[point.coef != 0].mean())
+
+
 def aicc_score(point: PathPoint, penalty: Penalty) -> float:
-    return aicc(point.variance, point.rows, point.df)
+    return aicc(point.variance, point.rows, charged_df(point, penalty))
 
 
 def bic_score(point: PathPoint, penalty: Penalty) -> float:
-    return bic(
-        point.variance, point.rows, point.df, penalty.choices, penalty.kind in ("lasso", "group")
-    )
+    df, shrunk = charged_df(point, penalty), penalty.kind in ("lasso", "group")
+    return bic(point.variance, point.rows, df, penalty.choices, shrunk)
 
 
 def grid(solver: PathSolver, penalty: Penalty) -> list[float]:

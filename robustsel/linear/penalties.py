@@ -16,6 +16,7 @@ class Penalty:
     l1_ratio: float = 1.0
     groups: np.ndarray | None = None  # the term of each column, for the group penalty
     screened_out: int = 0  # columns that competed for a place, but are no longer here
+    cost: np.ndarray | None = None  # the degrees of freedom of each column, if rows are grouped
 
     @property
     def shape(self) -> int:

@@ -86,8 +86,10 @@ class TrimmedLasso(PathSolver):
         pool = [self.best[point.lam], trimmed.from_all_rows(), *trimmed.from_random(rng, 300, 10)]
         best = trimmed.perturb(min(pool, key=objective), rng, 150)
         point, v, scale = self._fit(penalty, point.lam, best, 0)
-        return self.by_residual(
-            point, v, scale * (point.rows / max(point.rows - point.df - 1, 1)) ** 0.5
+        scale *= (point.rows / max(point.rows - point.df - 1, 1)) ** 0.5
+        share = chdtr(1, _REWEIGHT_CUTOFF**2) if self.reweight else 1 - self.trim
+        return replace(
+            self.by_residual(point, v, scale), sensitivity=_trimmed_scale(1, share) ** -2
         )
 
     def _fit(

@@ -14,9 +14,20 @@ from ..core.sample import Sample
 from ..exceptions import InputError
 from ..robust.imputation import refilled
 from ..robust.scales import r_squared
-from .criteria import aicc, column_price, first_lowest, search_df
+from .criteria import column_price, first_lowest, search_df
+from .design_effects import with_costs
 from .fit import Choice, LinearFit, Path, Stages
-from .path import FinalFit, PathPoint, PathSolver, Score, aicc_score, bic_score, default_path, grid
+from .path import (
+    FinalFit,
+    PathPoint,
+    PathSolver,
+    Score,
+    aicc_score,
+    bic_score,
+    charged_df,
+    default_path,
+    grid,
+)
 from .penalties import Penalty
 
 # The last argument says that X may be overwritten.
@@ -42,6 +53,8 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
     solver, penalty = prepare(sample, executor, False)
     lam, choice, scores = tuning.lam, None, dict[str, np.ndarray]()
     points = _fit_path(solver, penalty, lam, bic_score, executor)
+    if sample.clusters is not None:
+        penalty = with_costs(solver.data, penalty, points)
     chosen = len(points) - 1 if isinstance(lam, float) else _best(points, penalty, bic_score)
     converged = True
     if tuning.dense and not isinstance(lam, float):
@@ -95,6 +108,7 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
         choice=choice,
         noise=final.noise,
         rival=final.rival,
+        sensitivity=final.sensitivity,
     )
 
 
@@ -123,21 +137,22 @@ def _sparse_or_dense(
     price = column_price(sparse.rows, penalty.choices)
 
     def t_ratios(point: PathPoint) -> np.ndarray:
-        return np.abs(solver.t_ratios(point)[(point.coef != 0) & (penalty.factor > 0)])
+        ratios = np.abs(solver.t_ratios(point)) / (1 if penalty.cost is None else penalty.cost**0.5)
+        return ratios[(point.coef != 0) & (penalty.factor > 0)]
 
     def expected(point: PathPoint, penalty: Penalty) -> float:
         # The lasso's shrinkage pays for its search.
         searched = 0.0 if penalty.shape == L1 else search_df(t_ratios(point), price)
-        return aicc(point.variance, point.rows, point.df + searched)
+        return aicc_score(replace(point, df=point.df + searched), penalty)
 
     sparse_aicc, dense_aicc = expected(sparse, penalty), expected(dense, other)
     gain = sparse_aicc - dense_aicc if np.isfinite(dense_aicc) else 0.0
     # The gain's standard deviation grows as the root of the number of columns that differ.
     margin = CLEARLY_BETTER * max(1, (dense.df - sparse.df) / 5) ** 0.5
     # Where many small slopes are real, some middling ones are too.
-    if gain > margin and len(chosen := t_ratios(sparse)) and chosen.min() > CLEAR_GAP * price**0.5:
+    if gain > margin and (t_ratios(sparse) > CLEAR_GAP * price**0.5).all():
         margin *= 5
-    wins = gain > margin
+    wins = gain > margin * charged_df(replace(dense, df=1), other)
     sizes = (int(np.count_nonzero(fit.coef)) for fit in (sparse, dense))
     return Choice((other if wins else penalty).kind, bool(wins), gain, *sizes)
 

@@ -106,8 +106,8 @@ class Model(Generic[R]):
         ----------
         **options
             These override the options that the model was built with. ``sample_weight``,
-            ``weight_type``, ``missing``, ``repair`` and ``max_cells`` shape the data, so only the
-            constructor takes them.
+            ``weight_type``, ``groups``, ``missing``, ``repair`` and ``max_cells`` shape the data,
+            so only the constructor takes them.
 
         Returns
         -------

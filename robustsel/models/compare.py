@@ -28,7 +28,7 @@ def compare_on(
 ) -> Comparison:
     """`entries` gives each label its model and options; `shared` gives the folds."""
     sample, executor = design.sample, shared.executor
-    folds = make_folds(shared.cv, len(sample.y), shared.seed)
+    folds = make_folds(shared.cv, sample.units, shared.seed)
     # All options are checked before any of the slow work.
     settings = {
         name: model._Options.split(given)[1].resolve(design)
@@ -40,6 +40,8 @@ def compare_on(
             options = replace(options, cv=shared.cv)
         model = entries[name][0]
         results[name] = model._solve(design, options)
-        resid, w = out_of_fold(sample, partial(model._refit, options, None), folds, executor.map)
+        refit = partial(model._refit, options, None)
+        rows, predicted, w = out_of_fold(sample, refit, folds, executor.map)
+        resid = sample.y[rows] - predicted
         errors[name] = tau_scale(resid, w, 0), float(np.sqrt(np.average(resid**2, weights=w)))
     return Comparison(results, errors, len(folds))

@@ -82,5 +82,9 @@ class LADLasso(LinearModel):
         return QuantileSolver(data, loss, v, options.penalty_factor)
 
     @classmethod
+    def _quantile(cls, options: Any) -> float:
+        return options.quantile
+
+    @classmethod
     def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
         return {"Quantile": options.quantile, **super()._facts(options, fit)}

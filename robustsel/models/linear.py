@@ -118,9 +118,14 @@ class LinearModel(Model[LinearResult]):
         return True
 
     @classmethod
+    def _quantile(cls, options: Any) -> float | None:
+        """The quantile that the method fits, or None for weighted least squares."""
+        return None
+
+    @classmethod
     def _fit(cls, sample: Sample, options: LinearOptions) -> LinearFit:
         by_folds = options.criterion == "cv"
-        folds = make_folds(options.cv, len(sample.y), options.seed) if by_folds else None
+        folds = make_folds(options.cv, sample.units, options.seed) if by_folds else None
         dense = (options.penalty or "lasso") if options.criterion == "auto" else None
         tuning = Tuning(options.lam, folds, options.rule, dense)
         return tune_lambda(sample, partial(cls._prepare, options), tuning, options.executor)

@@ -25,6 +25,7 @@ class Keywords(TypedDict, total=False):
 
     sample_weight: Any
     weight_type: Literal["frequency", "precision", "sampling"] | None
+    groups: Any
     missing: Literal["drop", "raise", "impute"]
     repair: bool
     max_cells: float
@@ -82,7 +83,7 @@ class Options:
 
     def resolve(self, design: Design) -> Self:
         """These options with labels and row positions resolved against `design`."""
-        return replace(self, cv=read_folds(self.cv, design.used, self.seed))
+        return replace(self, cv=read_folds(self.cv, design.used, design.sample.units, self.seed))
 
     def as_given(self, spec: DesignSpec) -> dict[str, Any]:
         """The keywords that resolve to these options, on the rows that were used."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..design.design import Design
-from ..exceptions import InputError, _unknown
+from ..exceptions import InputError, _unknown, _warn
 from ..selection.cache import APPROXIMATIONS
 from ..selection.selectors import Selection, by_information, by_tests, by_validated_information
 from .options import INTERNAL, Keywords, Options
@@ -61,6 +61,8 @@ class SelectOptions(Options):
         terms = design.spec.terms
         if (self.n_features or 0) > len(terms):
             raise InputError(f"n_features must be at most {len(terms)}, the number of terms.")
+        if design.sample.clusters is not None and self.selector in ("causal", "blanket"):
+            _warn("The independence tests ignore groups, so they may keep too many terms.")
         order = sorted(np.unique(design.spec.term_of), key=lambda t: str(terms[t]))
         return replace(super().resolve(design), order=np.array(order, int))
 

@@ -50,3 +50,7 @@ class WLADLasso(LinearModel):
         distances = robust_distances(data.sample.X, data.sample.w)
         v = 1 / np.maximum(distances.squared / max(distances.columns, 1), 1)
         return QuantileSolver(data, QuantileLoss(0.5), v, options.penalty_factor)
+
+    @classmethod
+    def _quantile(cls, options: Any) -> float:
+        return 0.5

@@ -148,9 +148,10 @@ class Result(ABC, Generic[F]):
         new : DataFrame or dict, optional
             Rows with the columns behind `selected`, in any order. An array, for a model built from
             arrays. By default, the rows used in the fit.
-        interval : {None, "prediction"}
-            Add an interval for the response of a new clean row. It comes from out-of-fold
-            residuals, so the first call refits the model once for each fold.
+        interval : {None, "prediction", "confidence"}
+            "prediction" adds an interval for the response of a new clean row. It comes from
+            out-of-fold residuals, so the first call refits the model once for each fold.
+            "confidence" adds one for the fitted value, and needs a linear fit with ``lam=0``.
         level : float, default 0.9
         unseen : {"raise", "nan", "mean"}
             For a level that no training row had: an error, NaN, or the mean prediction over the
@@ -162,8 +163,8 @@ class Result(ABC, Generic[F]):
             A row for each row of `new`. It is NaN where a needed value is missing, unless the fit
             had ``missing="impute"``, and, with a warning, where a term cannot be computed.
         """
-        if interval not in (None, "prediction"):
-            raise _unknown("interval", interval, ["prediction"])
+        if interval not in (None, "prediction", "confidence"):
+            raise _unknown("interval", interval, ["prediction", "confidence"])
         if unseen not in ("raise", "nan", "mean"):
             raise _unknown("value of unseen", unseen, ["raise", "nan", "mean"])
         level, fit = _number("level", level, 0, 1, "()"), self._fit
@@ -176,7 +177,11 @@ class Result(ABC, Generic[F]):
         values, index = predicted.to_numpy(), predicted.index
         if interval is None:
             return predicted
-        below, above = self._calibrated().offsets(level)
+        if interval == "confidence":
+            above = self._margin(new, level, unseen)
+            below = -above
+        else:
+            below, above = self._calibrated().offsets(values, level)
         return pd.DataFrame({"fit": values, "lwr": values + below, "upr": values + above}, index)
 
     def save(self, path: str | PathLike, *, data: bool = True) -> None:
@@ -325,6 +330,13 @@ class Result(ABC, Generic[F]):
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         """The method's own facts, tables and notes for the summary."""
 
+    def _margin(self, new: Any, level: float, unseen: str) -> np.ndarray:
+        """Half the width of each row's confidence interval."""
+        raise InputError(
+            "interval='confidence' needs a linear method with lam=0, since it cannot allow for "
+            "selection or shrinkage. Use interval='prediction'."
+        )
+
     def _findings(self, sample: Sample) -> list[str]:
         return [*on_ties(self._spec, sample), *on_outliers(self._spec, sample, self._fit.outliers)]
 
@@ -364,10 +376,11 @@ class Result(ABC, Generic[F]):
     def _calibrated(self) -> Calibration:
         if self._calibration is None:
             sample, options = self._rows.sample, self._options
-            folds = make_folds(options.cv, len(sample.y), options.seed)
-            self._calibration = calibrate(
-                *out_of_fold(sample, self._refit, folds, options.executor.map)
-            )
+            folds = make_folds(options.cv, sample.units, options.seed)
+            rows, predicted, w = out_of_fold(sample, self._refit, folds, options.executor.map)
+            resid, offset = sample.y[rows] - predicted, np.broadcast_to(self._offset, len(sample.y))
+            predicted = None if self._overview.even_intervals else predicted + offset[rows]
+            self._calibration = calibrate(resid, predicted, w)
         return self._calibration
 
     def _by_row(self, values: np.ndarray, name: str) -> pd.Series:

@@ -1,26 +1,36 @@
 """The result of a linear method."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
 
 from ..core.sample import Sample
 from ..design.design import Overview
-from ..exceptions import InputError, _number
+from ..design.frames import Label
+from ..design.new_rows import predict_rows
+from ..exceptions import InputError, _number, _unknown
+from ..inference.effects import double_selection
+from ..inference.estimates import Estimates, of_fit
 from ..inference.refits import halves, warn_unconverged
 from ..inference.splitting import aggregate, one_split
 from ..inference.stability import false_selections, frequencies
 from ..linear.fit import LinearFit
 from ..report import path_plots, row_plots
 from ..report.canvas import Axes, Figure
+from ..report.coefficient_plot import plot_intervals
 from ..report.summary import Table, table
+from ..robust.scales import root_mean_square
 from ..robust.self_paced import self_paced
 from .base import Result
-from .notes import on_linear_fit
+from .notes import on_forced_slopes, on_linear_fit
 from .stability import StabilityResult
+
+_ESTIMATES = ["coef", "lwr", "upr", "pvalue", "se"]
 
 
 class LinearResult(Result[LinearFit]):
@@ -83,11 +93,47 @@ class LinearResult(Result[LinearFit]):
         """BIC under normal noise, on the kept rows: compare only fits that keep the same ones."""
         return self._kept_and_bic[1]
 
+    def effect(self, term: Label, level: float = 0.95) -> pd.DataFrame:
+        """Estimate one term's effect, with the others held fixed, whether or not it was selected.
+
+        It controls for the columns that predict the response and for those that predict the term
+        (Belloni, Chernozhukov and Hansen 2014), under robust weights. Choose the term before you
+        see the fit. It is no cure for a confounder that is not in the formula.
+
+        Parameters
+        ----------
+        term : str
+            A term of the formula: a number, or a whole factor.
+        level : float, default 0.95
+
+        Returns
+        -------
+        DataFrame
+            For each of the term's columns: ``coef``, ``se``, ``lwr``, ``upr``, ``pvalue``, and the
+            ``term_pvalue`` that tests them all together. Errors are clustered by any ``groups``.
+        """
+        level, spec = _number("level", level, 0, 1, "()"), self._spec
+        if term not in spec.terms and term not in spec.labels:
+            raise _unknown("term", term, spec.terms)
+        t = spec.terms.index(term) if term in spec.terms else spec.term_of[spec.labels.index(term)]
+        columns = np.flatnonzero(spec.term_of == t)
+        found = (self._fixed if self._is_fixed else self._effects(columns)).of(columns)
+        if not found.known.any():
+            raise InputError(
+                f"The effect of {term!r} cannot be estimated: it is constant, or other terms "
+                "determine it, or it rests on a single row or group."
+            )
+        frame = pd.DataFrame(found.table(level), [spec.labels[j] for j in columns], _ESTIMATES)
+        return frame[["coef", "se", "lwr", "upr", "pvalue"]].assign(
+            term_pvalue=found.joint_pvalue()
+        )
+
     def inference(self, level: float = 0.95, *, splits: int = 50) -> pd.DataFrame:
         """Give confidence intervals and p-values that allow for the selection.
 
-        Each split selects columns on half of the rows, and estimates them without a penalty, and
-        robustly, on the other half (Meinshausen, Meier and Bühlmann 2009).
+        Each split selects terms on half of the rows, and estimates them without a penalty, and
+        robustly, on the other half (Meinshausen, Meier and Bühlmann 2009). Unpenalised terms get
+        their `effect`. With ``lam=0`` nothing is selected, so this is the usual table at once.
 
         Parameters
         ----------
@@ -98,21 +144,42 @@ class LinearResult(Result[LinearFit]):
         Returns
         -------
         DataFrame
-            ``coef``, ``lwr``, ``upr`` and the family-wise ``pvalue``, indexed as `params`. A column
-            that most splits leave out has no estimate, infinite ends and a p-value of 1.
+            ``coef``, ``lwr``, ``upr``, ``pvalue`` and ``se``, indexed as `params`. P-values from
+            splits are family-wise. A column that most splits leave out has no estimate, infinite
+            ends and a p-value of 1.
         """
-        level, splits = (
-            _number("level", level, 0, 1, "()"),
-            _number("splits", splits, 1, whole=True),
-        )
-        sample, options = self._rows.sample, self._options
-        if getattr(options, "quantile", 0.5) != 0.5:
-            raise InputError("inference() refits the centre of the data, so it needs quantile=0.5.")
+        level = _number("level", level, 0, 1, "()")
+        splits = _number("splits", splits, 1, whole=True)
+        sample, options, spec = self._rows.sample, self._options, self._spec
+        if self._is_fixed:
+            return pd.DataFrame(self._fixed.table(level), spec.param_labels, _ESTIMATES)
+        self._refuse_other_quantiles()
         split = partial(one_split, sample, self._refit)
-        found = options.executor.map(split, halves(len(sample.y), splits, options.seed), "splits")
-        warn_unconverged(s.converged for s in found)
-        values = aggregate(found, len(self._spec.labels), level)[not self._spec.intercept :]
-        return pd.DataFrame(values, self._spec.param_labels, ["coef", "lwr", "upr", "pvalue"])
+        found = options.executor.map(split, halves(sample, splits, options.seed), "splits")
+        warn_unconverged(estimates.converged for estimates in found)
+        values = aggregate(found, len(spec.labels), level)
+        if self._forced is not None:
+            values[1 + self._forced.columns] = self._forced.table(level)
+        return pd.DataFrame(values[not spec.intercept :], spec.param_labels, _ESTIMATES)
+
+    def plot_coefficients(self, table: pd.DataFrame | None = None, ax: Axes = None) -> Axes:
+        """Draw slopes with their intervals, each for one standard deviation of its column.
+
+        Parameters
+        ----------
+        table : DataFrame, optional
+            From `inference` or `effect`. By default, `inference` is called.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
+        table, sample = self.inference() if table is None else table, self._rows.sample
+        u = sample.w * self._fit.weights / (sample.w @ self._fit.weights)
+        sd = pd.Series(root_mean_square(sample.X - u @ sample.X, u), self._spec.labels)
+        slopes = table[["coef", "lwr", "upr"]].mul(sd.reindex(table.index), axis=0)
+        return plot_intervals(slopes.dropna(), self._spec.response, ax)
 
     def stability(self, threshold: float = 0.75, *, pairs: int = 50) -> StabilityResult:
         """Repeat the selection on complementary halves of the rows (Shah and Samworth 2013).
@@ -185,6 +252,48 @@ class LinearResult(Result[LinearFit]):
         threshold = f"Residual at which the weight reaches 0{'' if raw else ', in scales'}"
         return row_plots.plot_weights(self._standing(), self._weight_history(), threshold, ax)
 
+    @property
+    def _is_fixed(self) -> bool:
+        """Whether nothing was selected or shrunk."""
+        lam = self._options.lam
+        return isinstance(lam, float) and lam == 0 or not self._options.penalty_factor.any()
+
+    @cached_property
+    def _fixed(self) -> Estimates:
+        sample, quantile = self._rows.sample, self._model._quantile(self._options)
+        if self.df_resid < 1:
+            raise InputError("With lam=0, standard errors need more rows than columns.")
+        return of_fit(sample, self._fit, quantile)
+
+    @cached_property
+    def _forced(self) -> Estimates | None:
+        """The effects of the unpenalised columns, if the others are penalised."""
+        columns = np.flatnonzero((self._options.penalty_factor == 0) & self._rows.sample.varying)
+        return self._effects(columns).of(columns) if len(columns) else None
+
+    def _effects(self, columns: np.ndarray) -> Estimates:
+        self._refuse_other_quantiles()
+        found = double_selection(self._rows.sample, columns, self._options.penalty_factor == 0)
+        warn_unconverged([found.converged])
+        return found
+
+    def _refuse_other_quantiles(self) -> None:
+        if self._model._quantile(self._options) not in (None, 0.5):
+            raise InputError(
+                "After a selection, effect() and inference() refit the centre of the data, so they "
+                "need quantile=0.5. For another quantile, fit with lam=0."
+            )
+
+    def _margin(self, new: Any, level: float, unseen: str) -> np.ndarray:
+        if not self._is_fixed:
+            return super()._margin(new, level, unseen)
+        margin = partial(self._fixed.margin, level=level)
+        if new is None:
+            return margin(self._rows.sample.X)
+        spec = replace(self._spec, offsets=[])
+        with catch_warnings(action="ignore"):  # the prediction itself has given them
+            return predict_rows(spec, new, self._fit.selected, margin, unseen, True).to_numpy()
+
     def _weight_history(self) -> pd.DataFrame | None:
         """Weights by threshold, for up to 200 rows spread over the largest residuals."""
         stages, sample = self._fit.stages, self._rows.sample
@@ -205,7 +314,11 @@ class LinearResult(Result[LinearFit]):
         return history
 
     def _findings(self, sample: Sample) -> list[str]:
-        return [*super()._findings(sample), *on_linear_fit(self._spec, sample, self._fit)]
+        notes = [*super()._findings(sample), *on_linear_fit(self._spec, sample, self._fit)]
+        with suppress(InputError):  # where effects cannot be estimated, there is nothing to compare
+            if not self._is_fixed and self._forced is not None:
+                notes += on_forced_slopes(self._spec, self._fit, self._forced)
+        return notes
 
     @cached_property
     def _kept_and_bic(self) -> tuple[float, float]:
@@ -239,7 +352,7 @@ class LinearResult(Result[LinearFit]):
         }
         if self._options.standardize:
             columns["standardised"] = [np.nan] * lead + list(effects[order])
-        notes = ["For intervals and p-values that allow for the selection, call inference()."]
+        notes = ["For intervals and p-values, call inference(), or effect() for one term."]
         if fit.exact:
             notes.insert(
                 0, "At least half the rows lie exactly on the fit, so any other row is flagged."

@@ -7,6 +7,7 @@ import numpy as np
 from ..core.sample import Sample
 from ..design.frames import quoted
 from ..design.spec import DesignSpec
+from ..inference.estimates import Estimates
 from ..linear.fit import LinearFit
 from ..report.summary import listing
 from ..robust.misfit import best_curve, suits_logarithm
@@ -14,6 +15,7 @@ from ..robust.scales import commonest
 from ..robust.starts import spread_rows
 
 _MANY_FLAGGED, _RIVAL_SHARE = 0.2, 0.1
+_FAR_FROM_EFFECT = 1.5  # in standard errors
 _CHECKED_ROWS, _CHECKED_COLUMNS = 3_000, 60
 
 
@@ -74,3 +76,16 @@ def on_linear_fit(spec: DesignSpec, sample: Sample, fit: LinearFit) -> Iterator[
             f"{f'log({name})' if curve.logarithmic else f'ns({name}, df=3)'} would explain about "
             f"{curve.share:.0%} of the residual variance{taken * bool(curve.taken_in)}."
         )
+
+
+def on_forced_slopes(spec: DesignSpec, fit: LinearFit, effects: Estimates) -> list[str]:
+    slopes = fit.coef[effects.columns]
+    gaps = np.where(effects.known, np.abs(slopes - effects.coef) / effects.se, 0)
+    k = int(gaps.argmax())
+    label, term = spec.labels[effects.columns[k]], spec.terms[spec.term_of[effects.columns[k]]]
+    note = (
+        f"The slope of {label} is {slopes[k]:.3g} here, but effect({term!r}) finds "
+        f"{effects.coef[k]:.3g}. A term that is forced in takes the credit for related columns "
+        "that were left out or shrunk, so read its effect from effect()."
+    )
+    return [note] * bool(gaps[k] > _FAR_FROM_EFFECT)

@@ -93,6 +93,19 @@ class Noise:
         """The weights under which least squares is the t's maximum likelihood fit."""
         return np.exp(-(score**2) * self.theta[_TAILS] / (1 + self.theta[_TAILS]))
 
+    def shape(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The centre at each position, and the widths below and above it."""
+        powers = np.array([np.ones(len(position)), position, position**2 - 1])
+        centre, width = (self.theta[k : k + 3] @ powers for k in (_CENTRE, _SCALE))
+        below, above = (self.unit * np.exp(width + side * self.theta[_SKEW]) for side in (-1, 1))
+        return self.unit * centre, below, above
+
+    def stretched(self, score: np.ndarray, factor: float) -> np.ndarray:
+        """The scores of residuals that are `factor` times as large."""
+        rate = self.theta[_TAILS] / (1 + self.theta[_TAILS])
+        grown = np.log1p(factor**2 * np.expm1(np.minimum(rate * score**2, 500)))
+        return np.sqrt(grown / rate)
+
     def scores(self, rows: Residuals) -> tuple[np.ndarray, np.ndarray]:
         """Each row's score z and its noise's log density at the centre. There, z is 0.
 

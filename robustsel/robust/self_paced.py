@@ -1,5 +1,6 @@
 """The self-paced weight rule of AWLASSO, and its falling sequence of k."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -34,16 +35,13 @@ class Schedule:
         return [self.k0 / self.mu**i for i in range(count)]
 
 
-def normal_efficiency(schedule: Schedule) -> float:
-    """The weighted residual variance over the true variance of the slopes, under normal noise.
+def sensitivity(weights: Callable[[float], np.ndarray], w: np.ndarray) -> float:
+    """The mean slope of weight times residual, over the mean weight.
 
-    Weights that depend on the residuals make the fit vary more than fixed ones would.
+    `weights` gives each row's weight when its residual is multiplied by a number.
     """
-    z = np.linspace(0, min(1 / schedule.k_end, 9), 2_000)[1:]
-    v, density = self_paced(z, schedule.k_end, schedule.gamma), np.exp(-(z**2) / 2)
-    # By Stein's identity, the slope of the influence function averages v z^2.
-    slope = density @ (v * z**2)
-    return float(slope**3 / (density @ (v * z) ** 2) / (density @ v) ** 2)
+    slopes = (1.2 * weights(1.2) - 0.8 * weights(0.8)) / 0.4
+    return float(np.clip(w @ slopes / max(w @ weights(1.0), 1e-300), 0.1, 1))
 
 
 PAPER = Schedule(gamma=0.4, mu=1.2, k0=2.5, k_end=1e-4)

@@ -108,7 +108,7 @@ def subsample(data: StandardizedSample) -> StandardizedSample:
     new = np.r_[True, (sample.X[1:] != sample.X[:-1]).any(axis=1) | (np.diff(sample.y) != 0)]
     rows = np.flatnonzero(new)
     w = np.add.reduceat(sample.counts, rows)
-    return replace(data, sample=replace(sample.take(rows), w=w, weight_type="frequency"))
+    return replace(data, sample=replace(sample.take(rows), w=w, weight_type="frequency", worth=1.0))
 
 
 def screen(

@@ -61,7 +61,8 @@ def make_validation(problem: SVRProblem, sample: Sample, cv: Folds, seed: int) -
     """`problem` is made from `sample`, whose blanks each fold fills anew."""
     n = len(problem.y)
     rows = np.sort(np.random.default_rng(seed).permutation(n)[:MAX_TUNING_ROWS])
-    part, folds = sample.take(rows), make_folds(folds_within(cv, rows, n), len(rows), seed)
+    part = sample.take(rows)
+    folds = make_folds(folds_within(cv, rows, n), part.units, seed)
     problem, own = problem.take(rows), None
     if sample.blank is not None:
         inputs = (problem.coordinates.inputs(refilled(part, train).X) for train, _ in folds)

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from harness import at_most, in_turns, peak_bytes, seconds
 
 import robustsel as rs
@@ -25,3 +26,22 @@ def bench_repair():
     )
     large, small = (seconds(fits(n, 200)[0], 3) for n in (100_000, 10_000))
     yield at_most("repair, 100,000 / 10,000 rows x 200", large, small, 12)
+
+
+def bench_coverage_with_blanks():
+    """30% of every column is blank: by chance, or more often where y or the value is high."""
+    for cause in ("chance", "response", "value"):
+        covered = []
+        for seed in range(20):
+            made, rng = rs.datasets.contaminated(300, 10, 0, seed=seed), np.random.default_rng(seed)
+            X, y = made.data.drop(columns="y"), made.data.y
+            score = {"chance": 0, "response": (y / y.std()).to_numpy()[:, None], "value": X}[cause]
+            score = np.asarray(score + rng.normal(size=X.shape))
+            holed = X.mask(score > np.quantile(score, 0.7)).assign(y=y)
+            result = rs.fit("y ~ .", holed, missing="impute")
+            tables = result.inference(splits=25), pd.concat(map(result.effect, X.columns[:4]))
+            truth = made.coef[:4]
+            covered.append([truth.between(t.lwr[truth.index], t.upr[truth.index]) for t in tables])
+        split, effect = np.mean(covered, axis=(0, 2))
+        line = f"blank by {cause}: inference() covers {split:.2f}, effect() {effect:.2f}"
+        yield cause != "chance" or min(split, effect) >= 0.88, line

@@ -57,6 +57,8 @@ HEURISTICS = [
     (STEPS, "lost_levels", lambda *_: [], "rare_level", 0),
     ("linear.tuning", "search_df", lambda *_: 0, "many_weak_slopes", 2),
     ("linear.tuning", "CLEAR_GAP", inf, "clean 300 20", 9),
+    (STEPS, "row_worth", lambda _: 1.0, "repeated_subjects", 1),
+    ("linear.tuning", "with_costs", lambda _, penalty, __: penalty, "repeated_subjects", 1),
     ("linear.tuning", "CLEARLY_BETTER", 0, "clean 40 8", 22),
 ]
 

@@ -1,0 +1,74 @@
+"""One term's effect, by double selection (Belloni, Chernozhukov and Hansen 2014)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.parallel import SERIAL
+from ..core.sample import Sample
+from ..exceptions import InputError
+from ..linear.awlasso import learn_weights
+from ..linear.criteria import first_lowest
+from ..linear.least_squares import LeastSquares
+from ..linear.path import bic_score, default_path
+from ..linear.penalties import Penalty
+from ..robust.self_paced import SCALED
+from ..robust.standardize import StandardizedSample, standardize_sample
+from .estimates import Estimates, robust_refit
+from .splitting import whole_terms
+
+ROWS_TO_KEEP_ALL = 10  # for each column: with so many, leaving controls out would gain nothing
+FIXED_EFFECTS = 6  # a term with this many columns is always a control
+NEXT_COLUMNS = 5  # on the path of the term, since weak confounders fall short of BIC
+
+
+def double_selection(sample: Sample, wanted: np.ndarray, forced: np.ndarray) -> Estimates:
+    """A refit on the `wanted` columns, the `forced` ones, and the controls that they need."""
+    rows, p = sample.counts.sum(), sample.X.shape[1]
+    always = np.union1d(wanted, np.flatnonzero(forced))
+    if rows < len(always) + 5:
+        raise InputError(f"{rows:,.0f} rows are too few for the effects of {len(always)} columns.")
+    if rows >= ROWS_TO_KEEP_ALL * p:
+        return robust_refit(sample, np.arange(p))
+    data = standardize_sample(sample, standardize=True, robust=True)
+    factor = np.ones(p)
+    factor[always] = 0
+    learned = learn_weights(data, factor, SCALED, SERIAL.track)
+    v, others = learned.v * learned.precision, np.delete(np.arange(p), wanted)
+
+    def controls(y: np.ndarray, more: int) -> np.ndarray:
+        part = data.columns(others)
+        part = replace(
+            part, sample=replace(part.sample, y=y), resolution=1e-7 * np.abs(y).mean() + 1e-100
+        )
+        return _ranks(part, v, factor[others], more)
+
+    rank = _ranks(data, v, factor, 0)
+    found = [
+        controls(data.sample.y, 0),
+        *(
+            controls(data.sample.X[:, j], NEXT_COLUMNS if len(wanted) < FIXED_EFFECTS else 0)
+            for j in wanted
+        ),
+    ]
+    rank[others] = np.min([rank[others], *found], axis=0)
+    rank[np.bincount(sample.groups)[sample.groups] >= FIXED_EFFECTS] = -1
+    ranked = np.argsort(rank, kind="stable")[: np.isfinite(rank).sum()]
+    columns = whole_terms(sample, np.r_[always, ranked], max(0.7 * v @ sample.counts, len(always)))
+    return robust_refit(sample, np.union1d(columns, always))
+
+
+def _ranks(data: StandardizedSample, v: np.ndarray, factor: np.ndarray, more: int) -> np.ndarray:
+    """When each column joins the path, for those that BIC picks and the next few; else infinity."""
+    penalty = Penalty("mcp", factor)
+    points = list(default_path(LeastSquares(data, v, rough=True), penalty, brief=True))
+    best = first_lowest(np.array([bic_score(point, penalty) for point in points]))
+    inside = np.array([point.coef != 0 for point in points]).reshape(len(points), -1)
+    entry = np.where(inside.any(axis=0), inside.argmax(axis=0), np.inf)
+    later = np.flatnonzero(inside[best:].any(axis=0) & ~inside[best])
+    first = inside[best:, later].argmax(axis=0)
+    size = [abs(points[best + k].coef[j]) for k, j in zip(first, later)]
+    chosen = np.r_[
+        np.flatnonzero(inside[best]), later[np.lexsort((np.negative(size), first))[:more]]
+    ]
+    return np.where(np.isin(np.arange(len(factor)), chosen), entry, np.inf)
