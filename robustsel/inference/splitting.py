@@ -17,7 +17,11 @@ def one_split(sample: Sample, refit: Refit, halves: tuple[np.ndarray, np.ndarray
     """One half's estimates of the intercept, and of the terms that the other half chooses."""
     fit = refit(refilled(sample, halves[0]), halves[0])
     half, rows = refilled(sample, halves[1]).take(halves[1]), len(halves[1])
-    found = robust_refit(half, whole_terms(half, _screened(fit)[: rows // 3], rows / 2))
+    ranked = _screened(fit)[: rows // 3]
+    # A third of the rows may go to columns, or up to half if a large factor needs them.
+    widest = np.bincount(half.groups)[half.groups[ranked]].max(initial=0)
+    room = np.clip(widest + rows / 10, rows / 3, rows / 2)
+    found = robust_refit(half, whole_terms(half, ranked, room))
     return replace(found, converged=found.converged and fit.converged)
 
 
