@@ -44,15 +44,11 @@ def double_selection(sample: Sample, wanted: np.ndarray, forced: np.ndarray) -> 
         return _ranks(part, v, factor[others], more)
 
     rank = _ranks(data, v, factor, 0)
-    found = [
-        controls(data.sample.y, 0),
-        *(
-            controls(data.sample.X[:, j], NEXT_COLUMNS if len(wanted) < FIXED_EFFECTS else 0)
-            for j in wanted
-        ),
-    ]
+    large = np.bincount(sample.groups)[sample.groups] >= FIXED_EFFECTS
+    found = [controls(data.sample.X[:, j], 0 if large[j] else NEXT_COLUMNS) for j in wanted]
+    found.append(controls(data.sample.y, 0))
     rank[others] = np.min([rank[others], *found], axis=0)
-    rank[np.bincount(sample.groups)[sample.groups] >= FIXED_EFFECTS] = -1
+    rank[large] = -1
     ranked = np.argsort(rank, kind="stable")[: np.isfinite(rank).sum()]
     columns = whole_terms(sample, np.r_[always, ranked], max(0.7 * v @ sample.counts, len(always)))
     return robust_refit(sample, np.union1d(columns, always))

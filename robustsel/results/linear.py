@@ -31,6 +31,7 @@ from .notes import on_forced_slopes, on_linear_fit
 from .stability import StabilityResult
 
 _ESTIMATES = ["coef", "lwr", "upr", "pvalue", "se"]
+_CHECKED_EFFECTS = 100  # each takes a path of its own, and a summary must not wait for more
 
 
 class LinearResult(Result[LinearFit]):
@@ -316,7 +317,8 @@ class LinearResult(Result[LinearFit]):
     def _findings(self, sample: Sample) -> list[str]:
         notes = [*super()._findings(sample), *on_linear_fit(self._spec, sample, self._fit)]
         with suppress(InputError):  # where effects cannot be estimated, there is nothing to compare
-            if not self._is_fixed and self._forced is not None:
+            few = np.sum(self._options.penalty_factor == 0) <= _CHECKED_EFFECTS
+            if few and not self._is_fixed and self._forced is not None:
                 notes += on_forced_slopes(self._spec, self._fit, self._forced)
         return notes
 
