@@ -11,6 +11,7 @@ from .io import archive
 from .models.awlasso import AWLasso, AWLassoKeywords
 from .models.bagged_svr import BaggedSVR, BaggedSVRKeywords
 from .models.base import Model
+from .models.bounded import BoundedKeywords
 from .models.causal import CausalKeywords, CausalSVR
 from .models.compare import CompareOptions, compare_on
 from .models.lad_lasso import LADLasso, LADLassoKeywords
@@ -39,6 +40,7 @@ _MODELS: list[type[Model]] = [
     CausalSVR,
 ]
 METHODS = {model._Options.method: model for model in _MODELS}
+_COMPARED = ("awlasso", "sparse_lts", "lad_lasso", "lasso")
 
 
 def _model(method: str) -> type[Model]:
@@ -58,7 +60,10 @@ class _AnyKeywords(
 def fit(formula: str, data: Any, method: Literal["awlasso"] = ...,
         **options: Unpack[AWLassoKeywords]) -> LinearResult: ...
 @overload
-def fit(formula: str, data: Any, method: Literal["lasso", "wlad_lasso"],
+def fit(formula: str, data: Any, method: Literal["lasso"],
+        **options: Unpack[BoundedKeywords]) -> LinearResult: ...
+@overload
+def fit(formula: str, data: Any, method: Literal["wlad_lasso"],
         **options: Unpack[LinearKeywords]) -> LinearResult: ...
 @overload
 def fit(formula: str, data: Any, method: Literal["lad_lasso"],
@@ -113,6 +118,9 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
         Fit with the bad predictor cells, which ``result.cells`` lists, at their expected values.
     max_cells : float, default 5e8
         The most rows times columns that the design may have.
+    family : {"gaussian", "binomial", "poisson", "gamma"}
+        "awlasso" and "lasso": a continuous response; two classes, or proportions with their trials
+        as `sample_weight`; counts; or amounts above 0. The last two have a log link.
     standardize : bool, default True
         Whether the fit is made on scaled columns. Results are always in the data's units.
     seed : int, default 0
@@ -137,6 +145,8 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
         Linear methods: the share of `lam` for `penalty`; the rest is ridge.
     penalty_factor : dict, optional
         Linear methods: a multiple of `lam` for each named term. 0 forces the term in.
+    bounds : (low, high) or dict, optional
+        "awlasso" and "lasso": the range of every slope, or of each named term's. None is no bound.
 
     Returns
     -------
@@ -206,12 +216,7 @@ def select(
 def compare(
     formula: str,
     data: Any,
-    methods: Sequence[str] | Mapping[str, Mapping[str, Any]] = (
-        "awlasso",
-        "sparse_lts",
-        "lad_lasso",
-        "lasso",
-    ),
+    methods: Sequence[str] | Mapping[str, Mapping[str, Any]] = _COMPARED,
     **options: Unpack[Keywords],
 ) -> Comparison:
     """Cross-validate several methods on the same folds, tuning each afresh in every fold.
@@ -222,7 +227,8 @@ def compare(
         As for `fit`.
     methods : list or dict
         Method names, or labels with their options, as in ``{"ridge": {"method": "lasso",
-        "l1_ratio": 0}}``. A label without ``"method"`` is the method's name.
+        "l1_ratio": 0}}``. A label without ``"method"`` is the method's name. With a `family`, the
+        default is those of the four that take one.
     **options
         Those that every method has; see `fit`. `cv` defaults to 5.
 
@@ -241,6 +247,8 @@ def compare(
     if isinstance(methods, str) or not len(methods):
         raise InputError("methods must be a list of method names, such as ['awlasso', 'lasso'].")
     of_data, shared = CompareOptions.split(options)
+    if methods is _COMPARED and of_data.family != "gaussian":
+        methods = [name for name in _COMPARED if METHODS[name]._Options.takes_families]
     common = {name: getattr(shared, name) for name in ("standardize", "seed", "n_jobs", "progress")}
     entries = {}
     for label in methods:
@@ -277,6 +285,6 @@ def load(path: str | PathLike) -> Any:
         raise InputError(
             f"{str(path)!r} has a newer format ({error}). Upgrade robustsel."
         ) from None
-    return model._Result(
+    return model._result_class(saved.spec)(
         model, saved.spec, options, saved.fit, saved.overview, saved.rows, saved.calibration
     )

@@ -46,6 +46,7 @@ def descend(
     curvature: Array,
     unit: Array,
     factor: Array,
+    box: Array,
     state: Array,
     gradient: Array,
     beta: Array,
@@ -61,7 +62,8 @@ def descend(
 
     With `gram`, A is the centred Gram matrix and `state` is the gradient; otherwise `state` is
     ``u * residual``. Columns are visited in the order of `turns`. Those whose last `gradient` is
-    at most `screen` wait until the rest have converged.
+    at most `screen` wait until the rest have converged. `box` has a row of lower bounds, and one
+    of upper bounds.
 
     A negative curvature is filled in when its column is first needed. MCP and SCAD
     are majorised by their tangent at each update, so every update lowers the objective.
@@ -112,6 +114,7 @@ def descend(
             if excess > 1e-10 * abs(target):
                 new = excess / (curvature[j] + l2 * factor[j] * unit[j] * unit[j])
                 new = new if target > 0.0 else -new
+            new = min(max(new, box[0, j]), box[1, j])
             change = new - old
             if change == 0.0:
                 continue
@@ -209,9 +212,9 @@ def concentrate(
     state, before, order = np.empty(n), np.empty(n), np.empty(n, np.int64)
     for i in range(n):
         order[i] = i
-    turns = np.empty(p, np.int64)
+    turns, box = np.empty(p, np.int64), np.empty((2, p))
     for j in range(p):
-        gradient[j], turns[j] = 0.0, j
+        gradient[j], turns[j], box[0, j], box[1, j] = 0.0, j, -np.inf, np.inf
     loss, settled = 0.0, False
     for step in range(steps + 1):
         for i in range(n):
@@ -245,7 +248,7 @@ def concentrate(
             break
         level = l1 * np.sqrt(loss) if relative else l1
         settled = descend(
-            A, gram, u, centred, mean, curvature, unit, factor, state, gradient, beta, turns,
+            A, gram, u, centred, mean, curvature, unit, factor, box, state, gradient, beta, turns,
             level, l2, level, shape, tol * loss, max_sweeps,
         )  # fmt: skip
     return loss

@@ -23,11 +23,15 @@ class Sample:
     blank: np.ndarray | None = None  # the cells that were filled in
     clusters: np.ndarray | None = None  # a code for each row's group, from the option `groups`
     worth: float = 1.0  # the share of an independent observation that each one counts as
+    family: str = "gaussian"
+    offset: np.ndarray | None = None  # on the link's scale. A Gaussian one is taken off y instead
+    repeats: np.ndarray | None = None  # in a subsample, the rows that each stands for; also in `w`
 
     @property
     def counts(self) -> np.ndarray:
         """How many observations each row is."""
-        counts = self.w if self.weight_type == "frequency" else np.ones(len(self.w))
+        each = np.ones(len(self.w)) if self.repeats is None else self.repeats
+        counts = self.w if self.weight_type == "frequency" else each
         return counts if self.worth == 1 else counts * self.worth
 
     @property
@@ -41,8 +45,14 @@ class Sample:
         cells: dict[str, Any] = {
             name: take_rows(values, rows) for name, values in self._by_cell.items()
         }
-        clusters = None if self.clusters is None else self.clusters[rows]
-        return replace(self, y=self.y[rows], w=self.w[rows], clusters=clusters, **cells)
+        for name in ("y", "w", "clusters", "offset", "repeats"):
+            cells[name] = None if (values := getattr(self, name)) is None else values[rows]
+        return replace(self, **cells)
+
+    def predictor(self, intercept: float, coef: np.ndarray | None) -> np.ndarray:
+        """The linear predictor, with any `offset`."""
+        eta = np.zeros(len(self.y)) if coef is None else linear_part(self.X, coef)
+        return eta + (intercept if self.offset is None else intercept + self.offset)
 
     def columns(self, columns: np.ndarray | slice) -> "Sample":
         cells = {name: values.T[columns].T for name, values in self._by_cell.items()}

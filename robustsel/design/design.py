@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..core.sample import Sample
 from ..exceptions import InputError, _number, _unknown
+from ..glm.families import FAMILIES
 from ..report.summary import listing
 from .inputs import Inputs
 from .spec import DesignSpec
@@ -25,8 +26,11 @@ class DataOptions:
     missing: str = "drop"
     repair: bool = False
     max_cells: float = 5e8
+    family: str = "gaussian"
 
     def __post_init__(self) -> None:
+        if not isinstance(self.family, str) or self.family not in ("gaussian", *FAMILIES):
+            raise _unknown("family", self.family, ["gaussian", *FAMILIES])
         if self.missing not in ("drop", "raise", "impute"):
             raise _unknown("value of missing", self.missing, ["drop", "raise", "impute"])
         if not isinstance(self.repair, bool | np.bool_):
@@ -60,7 +64,7 @@ class Rows:
 
     sample: Sample
     index: pd.Index
-    offset: np.ndarray | None = None  # already taken off the sample's response
+    offset: np.ndarray | None = None  # a Gaussian fit's, already taken off the sample's response
     inputs: Inputs | None = None
 
 

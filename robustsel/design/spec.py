@@ -41,6 +41,8 @@ class DesignSpec:
     positional: list[Label] | None  # the columns of X, for a model built from arrays
     offsets: list[Factor] = field(default_factory=list)
     imputer: Imputer | None = None
+    family: str = "gaussian"
+    classes: list[Any] | None = None  # the response's levels that count as 0 and 1
 
     @property
     def intercept_label(self) -> str:
@@ -49,6 +51,12 @@ class DesignSpec:
     @property
     def param_labels(self) -> list[Label]:
         return [self.intercept_label] * self.intercept + self.labels
+
+    def columns_of(self, name: Label) -> np.ndarray:
+        """Those of a term, or else the one with that label."""
+        if name in self.terms:
+            return np.flatnonzero(self.term_of == self.terms.index(name))
+        return np.array([self.labels.index(name)])
 
     def levels(self, term: Label) -> tuple[list[Any], np.ndarray] | None:
         """The levels of a term that is one factor, and the design columns' values at each."""

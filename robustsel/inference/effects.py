@@ -7,15 +7,16 @@ import numpy as np
 from ..core.parallel import SERIAL
 from ..core.sample import Sample
 from ..exceptions import InputError
+from ..glm.solver import RobustFamily
 from ..linear.awlasso import learn_weights
 from ..linear.criteria import first_lowest
 from ..linear.least_squares import LeastSquares
-from ..linear.path import bic_score, default_path
+from ..linear.path import best_by_bic, bic_score, default_path
 from ..linear.penalties import Penalty
 from ..robust.self_paced import SCALED
 from ..robust.standardize import StandardizedSample, standardize_sample
-from .estimates import Estimates, robust_refit
-from .splitting import whole_terms
+from .estimates import Estimates
+from .splitting import robust_refit, whole_terms
 
 ROWS_TO_KEEP_ALL = 10  # for each column: with so many, leaving controls out would gain nothing
 FIXED_EFFECTS = 6  # a term with this many columns is always a control
@@ -28,13 +29,14 @@ def double_selection(sample: Sample, wanted: np.ndarray, forced: np.ndarray) -> 
     always = np.union1d(wanted, np.flatnonzero(forced))
     if rows < len(always) + 5:
         raise InputError(f"{rows:,.0f} rows are too few for the effects of {len(always)} columns.")
-    if rows >= ROWS_TO_KEEP_ALL * p:
+    worth = _informative_share(sample)
+    if rows * worth >= ROWS_TO_KEEP_ALL * p:
         return robust_refit(sample, np.arange(p))
     data = standardize_sample(sample, standardize=True, robust=True)
     factor = np.ones(p)
     factor[always] = 0
-    learned = learn_weights(data, factor, SCALED, SERIAL.track)
-    v, others = learned.v * learned.precision, np.delete(np.arange(p), wanted)
+    data, v = _as_least_squares(data, factor)
+    others = np.delete(np.arange(p), wanted)
 
     def controls(y: np.ndarray, more: int) -> np.ndarray:
         part = data.columns(others)
@@ -50,8 +52,36 @@ def double_selection(sample: Sample, wanted: np.ndarray, forced: np.ndarray) -> 
     rank[others] = np.min([rank[others], *found], axis=0)
     rank[large] = -1
     ranked = np.argsort(rank, kind="stable")[: np.isfinite(rank).sum()]
-    columns = whole_terms(sample, np.r_[always, ranked], max(0.7 * v @ sample.counts, len(always)))
+    columns = whole_terms(
+        sample, np.r_[always, ranked], max(0.7 * worth * v @ sample.counts, len(always))
+    )
     return robust_refit(sample, np.union1d(columns, always))
+
+
+def _informative_share(sample: Sample) -> float:
+    """Classes and sparse counts tell about as much as the rows of their rarer kind."""
+    if sample.family not in ("binomial", "poisson"):
+        return 1.0
+    return 1 - max(np.average(sample.y == end, weights=sample.counts) for end in (0, 1))
+
+
+def _as_least_squares(
+    data: StandardizedSample, factor: np.ndarray
+) -> tuple[StandardizedSample, np.ndarray]:
+    """The data and its robust weights. A family gives the problem of one more IRLS step."""
+    sample = data.sample
+    if sample.family == "gaussian":
+        learned = learn_weights(data, factor, SCALED, SERIAL.track)
+        return data, learned.v * learned.precision
+    solver = RobustFamily(data, factor, SERIAL.track)
+    point, family = best_by_bic(solver, Penalty("mcp", factor)), solver.likelihood.family
+    eta = sample.predictor(point.intercept, point.coef)
+    information = family.information(eta)
+    v = solver.v * information
+    step = family.derivatives(sample.y, eta)[1] / information * (v > 0)
+    working = replace(sample, y=eta - sample.predictor(0, None) + step.clip(-1e6, 1e6))
+    v *= sample.w @ solver.v / (sample.w @ v)
+    return replace(data, sample=working, resolution=1e-7), v
 
 
 def _ranks(data: StandardizedSample, v: np.ndarray, factor: np.ndarray, more: int) -> np.ndarray:

@@ -66,10 +66,10 @@ def of_fit(sample: Sample, fit: LinearFit, level: float | None) -> Estimates:
     resid, w = sample.y - fit.predict(sample.X), sample.w * fit.weights
     coef = np.r_[fit.intercept, fit.coef][not sample.intercept :]
     if level is None:
-        return _sandwich(sample, coef, w, w * resid / fit.sensitivity, jackknife=True)
+        return sandwich(sample, coef, w, w * resid / fit.sensitivity, jackknife=True)
     signs = np.where(resid < -1e-7 * fit.scale, level - 1, level)
     signs[np.abs(resid) <= 1e-7 * fit.scale] = np.sqrt(level * (1 - level))  # rows on the fit
-    return _sandwich(sample, coef, w * _density(resid, sample, level, fit.scale), w * signs, False)
+    return sandwich(sample, coef, w * _density(resid, sample, level, fit.scale), w * signs, False)
 
 
 def _density(resid: np.ndarray, sample: Sample, level: float, scale: float) -> np.ndarray:
@@ -84,22 +84,19 @@ def _density(resid: np.ndarray, sample: Sample, level: float, scale: float) -> n
     return np.exp(-(np.minimum(np.abs(resid) / width, 30) ** 2) / 2) / (width * np.sqrt(2 * np.pi))
 
 
-def robust_refit(sample: Sample, columns: np.ndarray) -> Estimates:
-    """Fit the `columns` without a penalty, under weights that are learned for them."""
-    sample = sample.columns(columns)
+def gaussian_refit(sample: Sample) -> Estimates:
+    """Fit every column without a penalty, under weights that are learned for them."""
     data = standardize_sample(sample, standardize=True, robust=True)
-    free = Penalty("lasso", np.zeros(len(columns)))
+    free = Penalty("lasso", np.zeros(sample.X.shape[1]))
     solver = UnderWeights(data, learn_weights(data, free.factor, SCALED, SERIAL.track))
     final = solver.finalize(free, next(solver.fit_path(free, [0.0])))
     point, w = final.point, sample.w * final.weights
     coef = np.r_[data.in_data_units(point.intercept, point.coef)][not sample.intercept :]
     scores = w * data.resid(point.intercept, point.coef) / final.sensitivity
-    found = _sandwich(sample, coef, w, scores, jackknife=True)
-    labels = np.r_[np.full(int(sample.intercept), -1), columns]
-    return replace(found, columns=labels, converged=point.converged)
+    return replace(sandwich(sample, coef, w, scores, jackknife=True), converged=point.converged)
 
 
-def _sandwich(
+def sandwich(
     sample: Sample, coef: np.ndarray, curvature: np.ndarray, scores: np.ndarray, jackknife: bool
 ) -> Estimates:
     """From each row's first and second derivative of the loss. The jackknife is HC3, or CR3."""

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
+from ..core.sample import Sample
 from ..exceptions import InputError
+from ..glm.families import FAMILIES
+from ..glm.residuals import fit_noise, outcomes, quantiles
 from ..robust.noise import SHAPE_ROWS, Noise, Residuals
 from ..robust.scales import m_scale, mad, quantile
 
@@ -20,9 +23,10 @@ class Calibration:
     counts: np.ndarray  # the weight of the residuals up to each distance
     # Its rows: rising predictions; a further shift at each; the unit of distance below; that above.
     shape: np.ndarray | None = None
+    law: np.ndarray | None = None  # of a family's noise, under which the distances are scores
 
-    def offsets(self, predicted: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
-        """The ends of the interval around each prediction, at the conformal rank."""
+    def reach(self, level: float) -> float:
+        """The distance at the conformal rank."""
         total = float(self.counts[-1])
         rank = np.searchsorted(self.counts, level * (total + 1) - 1e-9)
         if rank == len(self.counts):
@@ -30,8 +34,11 @@ class Calibration:
                 f"{total:.0f} clean rows support a level of at most "
                 f"{np.floor(1e3 * total / (total + 1)) / 1e3}; lower level."
             )
-        shift, below, above = _at(self.shape, predicted)
-        reach = self.distances[rank]
+        return float(self.distances[rank])
+
+    def offsets(self, predicted: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+        """The ends of the interval around each prediction."""
+        (shift, below, above), reach = _at(self.shape, predicted), self.reach(level)
         return self.centre + shift - reach * below, self.centre + shift + reach * above
 
 
@@ -75,3 +82,25 @@ def _normal_rows(resid: np.ndarray, w: np.ndarray) -> tuple[float, np.ndarray]:
         if np.array_equal(before, kept):
             break
     return centre, kept
+
+
+def calibrate_family(
+    sample: Sample, rows: np.ndarray, predicted: np.ndarray, w: np.ndarray
+) -> Calibration:
+    """From the held-out `rows`' normal scores, under the noise about their predictions."""
+    part = sample.columns(slice(0)).take(rows)
+    held_out = outcomes(part, predicted + part.predictor(0, None))
+    noise = fit_noise(sample.family, held_out)
+    kept = noise.judge(held_out)[0] > 0
+    jitter = np.random.default_rng(0).uniform(size=len(rows))
+    distances, counts = np.abs(noise.law.scores(held_out, jitter))[kept], w * part.counts / part.w
+    order = np.argsort(distances)
+    return Calibration(0.0, distances[order], np.cumsum(counts[kept][order]), law=noise.law.theta)
+
+
+def family_interval(
+    family: str, calibration: Calibration, eta: np.ndarray, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    assert calibration.law is not None
+    law = FAMILIES[family].law(np.empty(0))(calibration.law)
+    return quantiles(law, eta, float(ndtr(-calibration.reach(level))))

@@ -19,7 +19,7 @@ from ..design.reading import Reading
 from ..design.spec import DesignSpec, Product
 from ..design.transforms import Transform
 from ..inference.prediction import Calibration
-from ..linear.fit import Choice, LinearFit, Path, Stages
+from ..linear.fit import Choice, Deviance, LinearFit, Path, Stages
 from ..robust.cells import BadCells
 from ..robust.imputation import Imputer
 from ..robust.joint import JointNormal
@@ -82,7 +82,8 @@ RECORDS = {
         used=int, dropped=int, flagged=int, notes=list, r_squared=Added(Number, None),
         kept=Added(Number, None), bic=Added(Number, None), even_intervals=Added(bool, True))),
     "calibration": Record(Calibration, dict(
-        centre=Number, distances=Array, counts=Array, shape=Added(Array, None))),
+        centre=Number, distances=Array, counts=Array, shape=Added(Array, None),
+        law=Added(Array, None))),
     "rows": Record(Rows, dict(
         sample="sample", index=pd.Index, offset=Added(Array, None), inputs=Added("inputs", None))),
     "inputs": Record(Inputs, dict(labels=list, values=Array, roles=list, repaired="cells")),
@@ -92,12 +93,13 @@ RECORDS = {
         X=Array, y=Array, w=Array, groups=Array, intercept=bool,
         weight_type=Added(str, "frequency"), weight_unit=Added(Number, 1.0),
         doubt=Added(Array, None), blank=Added(Array, None), clusters=Added(Array, None),
-        worth=Added(Number, 1.0))),
+        worth=Added(Number, 1.0), family=Added(str, "gaussian"), offset=Added(Array, None))),
 
     "design": Record(DesignSpec, dict(
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
         direct=Array, sources=list, factors=["factor"], products=["product"],
-        positional=list | None, offsets=Added(["factor"], []), imputer=Added("imputer", None))),
+        positional=list | None, offsets=Added(["factor"], []), imputer=Added("imputer", None),
+        family=Added(str, "gaussian"), classes=Added(list, None))),
     "imputer": Record(Imputer, dict(
         middle=Array, unit=Array, low=Array, high=Array, joint="joint")),
     "joint": Record(JointNormal, dict(centre=Array, sd=Array, loadings=Array, noise=Number)),
@@ -112,7 +114,9 @@ RECORDS = {
         intercept=Number, coef=Array, lam=Number, scale=Number, cutoff=Number, r_squared=Number,
         converged=bool, exact=bool, path="path", stages="stages", weights=Array, outliers=Array,
         choice=Added("choice", None), noise=Added(list, None), rival=Added(int, 0),
-        sensitivity=Added(Number, 1.0))),
+        sensitivity=Added(Number, 1.0), deviance=Added("deviance", None))),
+    "deviance": Record(Deviance, dict(
+        value=Number, null=Number, dispersion=Number, alpha=Number, separated=bool)),
     "choice": Record(Choice, dict(
         penalty=str, dense=bool, gain=Number, sparse_columns=int, dense_columns=int)),
     "path": Record(Path, dict(

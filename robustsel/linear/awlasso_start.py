@@ -12,9 +12,10 @@ from ..robust.self_paced import Schedule, normal_variance, self_paced
 from ..robust.standardize import StandardizedSample
 from ..robust.starts import by_relevance, outlyingness, screen
 from .criteria import bic
-from .least_squares import LeastSquares, damped_solve
+from .least_squares import LeastSquares
 from .path import Stage, best_by_bic
 from .penalties import Penalty
+from .quadratic import damped_solve
 from .trimmed import TrimmedFit, search_trimmed_fits
 
 RUNNER_UP = 10.0  # in BIC
@@ -120,4 +121,5 @@ def _merit(data: StandardizedSample, pilot: Penalty, end: Stage, central: np.nda
     w, resid = data.sample.w[central], data.resid(end.intercept, end.coef)[central]
     scale = max(m_scale(resid, w), data.resolution) ** (1 - OWN_SCALE) * end.scale**OWN_SCALE
     price = FIRST_REJECTIONS * min(float(w @ (np.abs(resid) * end.k >= end.scale)), 8)
-    return price + bic(scale**2, w.sum(), float(np.sum(end.coef != 0)), pilot.choices)
+    rows = max(w.sum(), 2.0)
+    return price + bic(2 * rows * np.log(scale), rows, float(np.sum(end.coef != 0)), pilot.choices)

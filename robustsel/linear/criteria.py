@@ -5,8 +5,10 @@ from math import inf, log
 import numpy as np
 
 
-def bic(variance: float, rows: float, df: float, columns: int, shrunk: bool = False) -> float:
+def bic(misfit: float, rows: float, df: float, columns: int, shrunk: bool = False) -> float:
     """An extended BIC, with a small-sample term that keeps it from the saturated model.
+
+    The `misfit` is minus twice the log likelihood, up to a constant.
 
     The price of choosing among `columns` rises to the full ``2 log(columns)`` as they reach the
     number of rows. It is halved for `shrunk` slopes, which gain less from being chosen.
@@ -15,7 +17,7 @@ def bic(variance: float, rows: float, df: float, columns: int, shrunk: bool = Fa
         return inf
     rows = max(rows, 2.0)
     price = column_price(rows, columns, shrunk)
-    return rows * log(variance) + (df * price * rows / (rows - df - 1) if df else 0)
+    return misfit + (df * price * rows / (rows - df - 1) if df else 0)
 
 
 def column_price(rows: float, columns: int, shrunk: bool = False) -> float:
@@ -24,9 +26,9 @@ def column_price(rows: float, columns: int, shrunk: bool = False) -> float:
     return size + (1 if shrunk else 2) * choice * min(choice / size, 1)
 
 
-def aicc(variance: float, rows: float, df: float) -> float:
+def aicc(misfit: float, rows: float, df: float) -> float:
     """Hurvich and Tsai's (1989) estimate of the error on new rows, on the scale of a deviance."""
-    return rows * log(variance) + 2 * (df + 2) * rows / (rows - df - 3) if rows > df + 3 else inf
+    return misfit + 2 * (df + 2) * rows / (rows - df - 3) if rows > df + 3 else inf
 
 
 def search_df(t_ratios: np.ndarray, price: float) -> float:

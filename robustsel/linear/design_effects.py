@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from ..robust.scales import mad, quantile
 from ..robust.standardize import StandardizedSample
 from .criteria import first_lowest
-from .path import PathPoint, bic_score
+from .path import PathPoint, PathSolver, bic_score
 from .penalties import Penalty
 
 
@@ -44,14 +44,14 @@ def row_worth(data: StandardizedSample) -> float:
     return max(float(1 / np.median(DesignEffects(data)(data.sample.y))), least)
 
 
-def with_costs(data: StandardizedSample, penalty: Penalty, points: list[PathPoint]) -> Penalty:
+def with_costs(solver: PathSolver, penalty: Penalty, points: list[PathPoint]) -> Penalty:
     """`penalty` with each column's design effect as its cost.
 
     An overfitted point would hide how alike a group's residuals are, so the estimate starts from
     the emptiest point and follows BIC's choice.
     """
-    effects, point = DesignEffects(data), points[0]
+    effects, point = DesignEffects(solver.data), points[0]
     for _ in range(3):
-        penalty = replace(penalty, cost=effects(data.resid(point.intercept, point.coef)))
+        penalty = replace(penalty, cost=effects(solver.resid(point)))
         point = points[first_lowest(np.array([bic_score(point, penalty) for point in points]))]
     return penalty

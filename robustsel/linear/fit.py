@@ -46,6 +46,21 @@ class Choice:
 
 
 @dataclass(frozen=True)
+class Deviance:
+    """How well a family's fit does, on the rows that it keeps."""
+
+    value: float
+    null: float  # without slopes
+    dispersion: float  # Pearson's
+    alpha: float = 0.0  # the overdispersion under which the slopes were fitted
+    separated: bool = False
+
+    @property
+    def explained(self) -> float:
+        return 1 - self.value / self.null if self.null > 1e-12 else np.nan
+
+
+@dataclass(frozen=True)
 class LinearFit:
     intercept: float
     coef: np.ndarray
@@ -65,10 +80,12 @@ class LinearFit:
     # The mean slope of weight times residual, over the mean weight. Weights that fall as residuals
     # grow make a fit vary more than fixed ones would, by one over this.
     sensitivity: float = 1.0
+    deviance: Deviance | None = None
 
     @property
     def selected(self) -> np.ndarray:
         return np.flatnonzero(self.coef)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
+        """Without any offset, and for a family on the link's scale."""
         return self.intercept + linear_part(X, self.coef)

@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from math import inf
+from math import inf, log
 
 import numpy as np
 
-from ..robust.scales import OUTLIER_CUTOFF, beyond_cutoff
+from .._numba.descent import L1
+from ..robust.scales import OUTLIER_CUTOFF, beyond_cutoff, r_squared
 from ..robust.standardize import StandardizedSample
 from .criteria import aicc, bic, first_lowest
+from .fit import Deviance
 from .losses import Loss, SquaredLoss
 from .penalties import Penalty
 
@@ -21,11 +23,19 @@ class PathPoint:
     lam: float
     intercept: float
     coef: np.ndarray
-    variance: float  # the squared residual scale that BIC scores
+    variance: float  # the squared residual scale that BIC scores, or a family's mean deviance
     rows: float  # the weight of the rows behind it
     df: float
     converged: bool
     flat: bool  # the penalty is lost in the noise, so smaller lambdas add nothing
+    dispersion: float | None = None  # a family's
+    eased: bool = False  # the response was separated, and is pulled in to keep the slopes finite
+
+    @property
+    def misfit(self) -> float:
+        if self.dispersion is None:
+            return max(self.rows, 2.0) * log(self.variance)
+        return self.rows * self.variance / self.dispersion
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,7 @@ class FinalFit:
     noise: list[str] | None = None
     rival: int = 0
     sensitivity: float = 1.0  # see `LinearFit`
+    deviance: Deviance | None = None
 
 
 class PathSolver(ABC):
@@ -78,6 +89,18 @@ class PathSolver(ABC):
         """Turns a point's coefficients into the ones that are penalised."""
         return self.data.unit
 
+    def resid(self, point: PathPoint) -> np.ndarray:
+        return self.data.resid(point.intercept, point.coef)
+
+    def losses(self, y: np.ndarray, predicted: np.ndarray, scale: float) -> np.ndarray:
+        """What validation charges each row."""
+        return self.loss(y - predicted, scale)
+
+    def explained(self, final: FinalFit) -> float:
+        """R-squared, on the rows that `final` trusts."""
+        sample, trusted = self.data.sample, final.weights * ~final.outliers
+        return r_squared(sample.y, self.resid(final.point), sample.w * trusted, sample.intercept)
+
     def by_residual(
         self, point: PathPoint, weights: np.ndarray, scale: float | None = None
     ) -> FinalFit:
@@ -93,6 +116,12 @@ class PathSolver(ABC):
 Score = Callable[[PathPoint, Penalty], float]
 
 
+def is_flat(penalty: Penalty, lam: float, weakest: float, noise: float) -> bool:
+    """Lambda is measured against the gradient that the variance `noise` gives a weak column."""
+    l1, l2 = penalty.levels(lam)
+    return bool(l1 <= 0.02 * weakest * noise**0.5 and l2 <= 1e-3 * weakest**2)
+
+
 def charged_df(point: PathPoint, penalty: Penalty) -> float:
     if penalty.cost is None or not point.coef.any():
         return point.df
@@ -100,12 +129,12 @@ def charged_df(point: PathPoint, penalty: Penalty) -> float:
 
 
 def aicc_score(point: PathPoint, penalty: Penalty) -> float:
-    return aicc(point.variance, point.rows, charged_df(point, penalty))
+    return aicc(point.misfit, point.rows, charged_df(point, penalty))
 
 
 def bic_score(point: PathPoint, penalty: Penalty) -> float:
     df, shrunk = charged_df(point, penalty), penalty.kind in ("lasso", "group")
-    return bic(point.variance, point.rows, df, penalty.choices, shrunk)
+    return bic(point.misfit, point.rows, df, penalty.choices, shrunk)
 
 
 def grid(solver: PathSolver, penalty: Penalty) -> list[float]:
@@ -130,7 +159,11 @@ def default_path(
         if (value := score(point, penalty)) < best:
             best, best_df = value, point.df
         room = point.rows - 2 if p <= point.rows - 2 else (point.rows + free) / 2
-        if point.df > min(room, 2 * best_df + (20 if brief else 100)):
+        # Far down a concave path, a likelihood is slow to solve and of no use.
+        hasty = point.dispersion is not None and (point.eased or penalty.shape != L1)
+        if point.df > min(room, 2 * best_df + (20 if brief or hasty else 100)):
+            return
+        if hasty and value - point.misfit > best:  # even a perfect fit would not pay for its terms
             return
         if point.flat and point.lam < lams[0] / 100:
             return

@@ -1,10 +1,13 @@
 """The penalty of a linear method, apart from its strength."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from .._numba.descent import L1, MCP, MCP_BEND, SCAD, SCAD_BEND
+
+HOLDS_ALL = 1e150  # a lambda that keeps every penalised slope as near zero as it may be
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,13 @@ class Penalty:
     groups: np.ndarray | None = None  # the term of each column, for the group penalty
     screened_out: int = 0  # columns that competed for a place, but are no longer here
     cost: np.ndarray | None = None  # the degrees of freedom of each column, if rows are grouped
+    bounds: np.ndarray | None = None  # a row of each column's least slope, and one of its greatest
+
+    @cached_property
+    def box(self) -> np.ndarray:
+        if self.bounds is None:
+            return np.repeat([[-np.inf], [np.inf]], len(self.factor), axis=1)
+        return np.ascontiguousarray(self.bounds)
 
     @property
     def shape(self) -> int:
@@ -34,7 +44,10 @@ class Penalty:
     def columns(self, columns: np.ndarray) -> "Penalty":
         left_out = self.screened_out + len(self.factor) - len(columns)
         groups = None if self.groups is None else self.groups[columns]
-        return replace(self, factor=self.factor[columns], groups=groups, screened_out=left_out)
+        bounds = None if self.bounds is None else self.bounds[:, columns]
+        return replace(
+            self, factor=self.factor[columns], groups=groups, screened_out=left_out, bounds=bounds
+        )
 
     def tangent(self, size: np.ndarray, lam: float) -> np.ndarray:
         """The slope of P at coefficients of absolute value `size`."""

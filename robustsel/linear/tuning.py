@@ -13,7 +13,6 @@ from ..core.parallel import SERIAL, Executor
 from ..core.sample import Sample
 from ..exceptions import InputError
 from ..robust.imputation import refilled
-from ..robust.scales import r_squared
 from .criteria import column_price, first_lowest, search_df
 from .design_effects import with_costs
 from .fit import Choice, LinearFit, Path, Stages
@@ -34,7 +33,8 @@ from .penalties import Penalty
 Prepare = Callable[[Sample, Executor, bool], tuple[PathSolver, Penalty]]
 
 CLEARLY_BETTER = 2.0  # in AICc
-CLEAR_GAP = 3.0  # a multiple of the t-ratio at which BIC takes a column
+FAMILY_MARGIN = 2.0  # times that, since skewed scores make a deviance noisier
+CLEAR_GAP, FAMILY_GAP = 3.0, 2.0  # multiples of the t-ratio at which BIC takes a column
 _STILL_FALLING = 1e-3  # of the validated loss, over the last quarter of a decade
 
 
@@ -54,7 +54,7 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
     lam, choice, scores = tuning.lam, None, dict[str, np.ndarray]()
     points = _fit_path(solver, penalty, lam, bic_score, executor)
     if sample.clusters is not None:
-        penalty = with_costs(solver.data, penalty, points)
+        penalty = with_costs(solver, penalty, points)
     chosen = len(points) - 1 if isinstance(lam, float) else _best(points, penalty, bic_score)
     converged = True
     if tuning.dense and not isinstance(lam, float):
@@ -92,13 +92,12 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
     points[chosen] = point
     columns, intercepts, slopes = _in_data_units(solver, points)
     lambdas, unit = np.array([point.lam for point in points]), (solver.unit * data.divisor)[columns]
-    resid, trusted = data.resid(point.intercept, point.coef), final.weights * ~final.outliers
     return LinearFit(
         *data.in_data_units(point.intercept, point.coef),
         lam=point.lam,
         scale=final.scale,
         cutoff=final.cutoff,
-        r_squared=r_squared(sample.y, resid, sample.w * trusted, sample.intercept),
+        r_squared=solver.explained(final),
         converged=bool(converged),
         exact=final.scale < 2 * data.resolution,
         path=Path(lambdas, columns, intercepts, slopes, unit, **scores),
@@ -109,6 +108,7 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
         noise=final.noise,
         rival=final.rival,
         sensitivity=final.sensitivity,
+        deviance=final.deviance,
     )
 
 
@@ -149,9 +149,13 @@ def _sparse_or_dense(
     gain = sparse_aicc - dense_aicc if np.isfinite(dense_aicc) else 0.0
     # The gain's standard deviation grows as the root of the number of columns that differ.
     margin = CLEARLY_BETTER * max(1, (dense.df - sparse.df) / 5) ** 0.5
-    # Where many small slopes are real, some middling ones are too.
-    if gain > margin and (t_ratios(sparse) > CLEAR_GAP * price**0.5).all():
-        margin *= 5
+    family = sparse.dispersion is not None
+    margin *= FAMILY_MARGIN if family else 1
+    if gain > margin:
+        # Where many small slopes are real, some middling ones are too. A family may have one.
+        ratios = np.sort(t_ratios(sparse)) / price**0.5
+        gap = len(ratios) > 2 and ratios[1] > FAMILY_GAP if family else (ratios > CLEAR_GAP).all()
+        margin *= 5 if gap else 1
     wins = gain > margin * charged_df(replace(dense, df=1), other)
     sizes = (int(np.count_nonzero(fit.coef)) for fit in (sparse, dense))
     return Choice((other if wins else penalty).kind, bool(wins), gain, *sizes)
@@ -196,7 +200,10 @@ def _validate(
     points = list(solver.fit_path(penalty, lams))
     columns, intercepts, slopes = _in_data_units(solver, points)
     X, y = sample.X[np.ix_(test, columns)], sample.y[test]
+    offset = 0 if sample.offset is None else sample.offset[test]
     # Rows that the method rejects would only add noise to the standard error.
     w = sample.w[test] * pilot.weights[test]
-    losses = [w @ solver.loss(y - a - X @ b, pilot.scale) for a, b in zip(intercepts, slopes)]
+    losses = [
+        w @ solver.losses(y, a + offset + X @ b, pilot.scale) for a, b in zip(intercepts, slopes)
+    ]
     return np.array(losses), float(w.sum()), all(point.converged for point in points)

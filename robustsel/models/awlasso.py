@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 import numpy as np
 
 from ..core.parallel import Progress
+from ..design.design import Design
 from ..exceptions import InputError
+from ..glm.solver import RobustFamily
 from ..linear.awlasso import UnderWeights, learn_weights
 from ..linear.awlasso_paper import PaperSchedule
 from ..linear.fit import LinearFit
@@ -14,12 +16,12 @@ from ..linear.path import PathSolver
 from ..results.linear import LinearResult
 from ..robust.self_paced import PAPER, SCALED, Schedule
 from ..robust.standardize import StandardizedSample
-from .linear import LinearKeywords, LinearModel, LinearOptions
+from .bounded import BoundedKeywords, BoundedModel, BoundedOptions
 
 _MAX_THRESHOLDS = 1_000
 
 
-class AWLassoKeywords(LinearKeywords, total=False):
+class AWLassoKeywords(BoundedKeywords, total=False):
     schedule: Literal["scaled", "paper"]
     gamma: Any
     mu: float
@@ -28,7 +30,7 @@ class AWLassoKeywords(LinearKeywords, total=False):
 
 
 @dataclass(frozen=True)
-class AWLassoOptions(LinearOptions):
+class AWLassoOptions(BoundedOptions):
     method = "awlasso"
 
     criterion: Any = None
@@ -61,6 +63,13 @@ class AWLassoOptions(LinearOptions):
         if np.log(steps.k0 / steps.k_end) > _MAX_THRESHOLDS * np.log(steps.mu):
             raise InputError(f"mu takes over {_MAX_THRESHOLDS} steps from k0 to k_end; raise it.")
 
+    def resolve(self, design: Design) -> Self:
+        given = [name for name in ("gamma", "mu", "k0", "k_end") if getattr(self, name)]
+        given += ["schedule='paper'"] * (self.schedule == "paper")
+        if given and design.spec.family != "gaussian":
+            raise InputError(f"{given[0]} is a rule for residuals, so it needs family='gaussian'.")
+        return super().resolve(design)
+
     @property
     def thresholds(self) -> Schedule:
         given = {k: v for k in ("gamma", "mu", "k0", "k_end") if (v := getattr(self, k))}
@@ -70,7 +79,7 @@ class AWLassoOptions(LinearOptions):
         return replace(PAPER if self.schedule == "paper" else SCALED, **given, **fixed)
 
 
-class AWLasso(LinearModel):
+class AWLasso(BoundedModel):
     """The adaptive-weight lasso (Guo, Wang and Su 2019): selects columns and weights rows.
 
     Learns a weight v for each row, and minimises ``sum(v r^2) / (2 sum(v)) + penalty``. The
@@ -113,6 +122,8 @@ class AWLasso(LinearModel):
 
     @classmethod
     def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
+        if data.sample.family != "gaussian":
+            return RobustFamily(data, options.penalty_factor, progress)
         schedule = options.thresholds
         if options.schedule == "paper":
             return PaperSchedule(data, schedule, options.seed)
@@ -125,6 +136,11 @@ class AWLasso(LinearModel):
 
     @classmethod
     def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
+        if fit.deviance:
+            return {
+                **({"Noise": ", ".join(fit.noise)} if fit.noise else {}),
+                **super()._facts(options, fit),
+            }
         steps = options.thresholds
         gamma, k_end = steps.gamma, steps.k_end
         if options.schedule == "paper":

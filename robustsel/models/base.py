@@ -11,6 +11,7 @@ from ..design.build import build_design
 from ..design.design import Design
 from ..design.frames import Label
 from ..design.functions import caller_namespace
+from ..design.spec import DesignSpec
 from ..exceptions import ConvergenceWarning, _warn
 from ..results.base import Result
 from ..results.notes import on_ties
@@ -106,8 +107,8 @@ class Model(Generic[R]):
         ----------
         **options
             These override the options that the model was built with. ``sample_weight``,
-            ``weight_type``, ``groups``, ``missing``, ``repair`` and ``max_cells`` shape the data,
-            so only the constructor takes them.
+            ``weight_type``, ``groups``, ``missing``, ``repair``, ``max_cells`` and ``family`` shape
+            the data, so only the constructor takes them.
 
         Returns
         -------
@@ -121,7 +122,9 @@ class Model(Generic[R]):
 
     @classmethod
     def _solve(cls, design: Design, settings: Options) -> R:
-        result = cls._Result._of(cls, design, settings, cls._fit(design.sample, settings))
+        result = cls._result_class(design.spec)._of(
+            cls, design, settings, cls._fit(design.sample, settings)
+        )
         for note in on_ties(design.spec, design.sample):
             _warn(note)
         if not result.converged:
@@ -130,6 +133,10 @@ class Model(Generic[R]):
                 ConvergenceWarning,
             )
         return result
+
+    @classmethod
+    def _result_class(cls, spec: DesignSpec) -> Any:
+        return cls._Result
 
     @classmethod
     def _fit(cls, sample: Sample, options: Any) -> Any:

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..core.folds import make_folds
+from ..core.sample import Sample
 from ..design.design import Design
+from ..glm.families import FAMILIES
 from ..inference.refits import out_of_fold
 from ..results.comparison import Comparison
-from ..robust.scales import tau_scale
+from ..robust.scales import OUTLIER_CUTOFF, tau_scale
 from .base import Model
 from .options import Options
 
@@ -19,6 +21,7 @@ from .options import Options
 @dataclass(frozen=True)
 class CompareOptions(Options):
     method = "compare"
+    takes_families = True
 
     cv: Any = 5
 
@@ -34,14 +37,37 @@ def compare_on(
         name: model._Options.split(given)[1].resolve(design)
         for name, (model, given) in entries.items()
     }
-    results, errors = {}, {}
+    results, held_out = {}, {}
     for name, options in settings.items():
         if not isinstance(shared.cv, int) and "cv" not in entries[name][1]:
             options = replace(options, cv=shared.cv)
         model = entries[name][0]
         results[name] = model._solve(design, options)
         refit = partial(model._refit, options, None)
-        rows, predicted, w = out_of_fold(sample, refit, folds, executor.map)
-        resid = sample.y[rows] - predicted
-        errors[name] = tau_scale(resid, w, 0), float(np.sqrt(np.average(resid**2, weights=w)))
+        held_out[name] = out_of_fold(sample, refit, folds, executor.map)
+    rows, _, w = held_out[name]
+    errors = _errors(
+        sample.columns(slice(0)).take(rows), {name: found[1] for name, found in held_out.items()}, w
+    )
     return Comparison(results, errors, len(folds))
+
+
+def _errors(
+    sample: Sample, predicted: dict[str, np.ndarray], w: np.ndarray
+) -> dict[str, tuple[float, float]]:
+    """Each method's robust error and root mean square: for a family, of deviance residuals."""
+    if family := FAMILIES.get(sample.family):
+        offset = sample.predictor(0, None)
+        sizes = {k: family.deviance(sample.y, eta + offset) ** 0.5 for k, eta in predicted.items()}
+        # Most classes are predicted well, so a scale of its own would reward overconfidence.
+        least = family.least_dispersion(sample) ** 0.5
+        cap = OUTLIER_CUTOFF * max(min(tau_scale(size, w, 0) for size in sizes.values()), least)
+        robust = {k: _rms(np.minimum(size, cap), w) for k, size in sizes.items()}
+    else:
+        sizes = {k: sample.y - values for k, values in predicted.items()}
+        robust = {k: tau_scale(resid, w, 0) for k, resid in sizes.items()}
+    return {k: (robust[k], _rms(size, w)) for k, size in sizes.items()}
+
+
+def _rms(values: np.ndarray, w: np.ndarray) -> float:
+    return float(np.sqrt(np.average(values**2, weights=w)))

@@ -4,23 +4,25 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core.parallel import Progress
+from ..glm.solver import PlainFamily
 from ..linear.least_squares import LeastSquares
 from ..linear.path import PathSolver
 from ..robust.standardize import StandardizedSample
-from .linear import LinearModel, LinearOptions
+from .bounded import BoundedModel, BoundedOptions
 
 
 @dataclass(frozen=True)
-class LassoOptions(LinearOptions):
+class LassoOptions(BoundedOptions):
     method = "lasso"
     least_squares = True
 
 
-class Lasso(LinearModel):
+class Lasso(BoundedModel):
     """The lasso (Tibshirani 1996) and the elastic net. Not robust.
 
     With row weights w that sum to W, minimises, as glmnet and scikit-learn scale it,
-    ``sum(w r^2) / (2 W) + lam (l1_ratio |b|_1 + (1 - l1_ratio) |b|^2 / 2)``.
+    ``sum(w r^2) / (2 W) + lam (l1_ratio |b|_1 + (1 - l1_ratio) |b|^2 / 2)``. With a `family`,
+    each row's deviance takes the place of ``r^2``.
 
     Parameters
     ----------
@@ -41,6 +43,8 @@ class Lasso(LinearModel):
 
     @classmethod
     def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
+        if data.sample.family != "gaussian":
+            return PlainFamily(data, options.penalty_factor)
         return LeastSquares(data)
 
     @classmethod

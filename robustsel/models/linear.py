@@ -70,6 +70,11 @@ class LinearOptions(Options):
         """Whether the path is least squares under fixed row weights."""
         return False
 
+    @property
+    def box(self) -> np.ndarray | None:
+        """A row of each column's least slope and one of its greatest, if any is bounded."""
+        return None
+
     def resolve(self, design: Design) -> Self:
         spec, given = design.spec, {} if self.penalty_factor is None else self.penalty_factor
         if not (isinstance(given, Mapping) or hasattr(given, "keys")):
@@ -77,16 +82,13 @@ class LinearOptions(Options):
         factor = np.ones(len(spec.labels))
         for name, value in given.items():
             value = _number(f"penalty_factor of {name!r}", value, 0)
-            if name in spec.terms:
-                factor[spec.term_of == spec.terms.index(name)] = value
-            elif name in spec.labels and self.penalty == "group":
+            if name not in spec.terms and name not in spec.labels:
+                raise _unknown("penalty_factor term", name, spec.terms)
+            if name not in spec.terms and self.penalty == "group":
                 raise InputError(
                     f"With penalty='group', penalty_factor names whole terms, not {name!r}."
                 )
-            elif name in spec.labels:
-                factor[spec.labels.index(name)] = value
-            else:
-                raise _unknown("penalty_factor term", name, spec.terms)
+            factor[spec.columns_of(name)] = value
         return replace(super().resolve(design), penalty_factor=factor)
 
     def as_given(self, spec: DesignSpec) -> dict[str, Any]:
@@ -144,9 +146,9 @@ class LinearModel(Model[LinearResult]):
         data = standardize_sample(sample, options.standardize, robust, overwrite_x)
         solver = cls._solver(data, options, executor.track)
         groups = sample.groups if options.penalty == "group" else None
-        penalty = Penalty(
-            options.penalty or "mcp", options.penalty_factor, options.l1_ratio, groups
-        )
+        bounds = None if options.box is None else options.box * data.divisor
+        kind, factor = options.penalty or "mcp", options.penalty_factor
+        penalty = Penalty(kind, factor, options.l1_ratio, groups, bounds=bounds)
         return solver, adaptive(solver, penalty) if options.penalty == "adaptive" else penalty
 
     @classmethod

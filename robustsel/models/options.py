@@ -29,6 +29,7 @@ class Keywords(TypedDict, total=False):
     missing: Literal["drop", "raise", "impute"]
     repair: bool
     max_cells: float
+    family: Literal["gaussian", "binomial", "poisson", "gamma"]
     standardize: bool
     seed: int
     n_jobs: int | None
@@ -47,6 +48,7 @@ class Options:
     """Options that are checked, and turned into plain Python values, as they are made."""
 
     method: ClassVar[str]
+    takes_families: ClassVar[bool] = False
 
     standardize: bool = True
     seed: int = 0
@@ -72,10 +74,17 @@ class Options:
         for name in given:
             if name not in of_data + own:
                 raise _unknown(f"{cls.method} option", name, own + of_data)
-        return (
-            DataOptions(**{k: v for k, v in given.items() if k in of_data}),
-            cls(**{k: v for k, v in given.items() if k in own}),
-        )
+        data_options = DataOptions(**{k: v for k, v in given.items() if k in of_data})
+        cls.check_family(data_options.family)
+        return data_options, cls(**{k: v for k, v in given.items() if k in own})
+
+    @classmethod
+    def check_family(cls, family: str) -> None:
+        if family != "gaussian" and not cls.takes_families:
+            raise InputError(
+                f"{cls.method} needs a continuous response. family={family!r} goes with the "
+                "methods 'awlasso' and 'lasso'."
+            )
 
     @property
     def executor(self) -> Executor:
@@ -83,6 +92,7 @@ class Options:
 
     def resolve(self, design: Design) -> Self:
         """These options with labels and row positions resolved against `design`."""
+        self.check_family(design.spec.family)
         return replace(self, cv=read_folds(self.cv, design.used, design.sample.units, self.seed))
 
     def as_given(self, spec: DesignSpec) -> dict[str, Any]:

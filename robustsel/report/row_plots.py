@@ -61,7 +61,12 @@ def plot_weights(
 
 
 def plot_diagnostics(
-    rows: pd.DataFrame, fitted: np.ndarray, cutoff: float, leverage_cutoff: float, ax: Axes
+    rows: pd.DataFrame,
+    fitted: np.ndarray,
+    cutoff: float,
+    leverage_cutoff: float,
+    names: tuple[str, str],
+    ax: Axes,
 ) -> Figure:
     """The outlier map, residuals against fitted values, and a normal Q-Q plot."""
     axes = panels(ax, 3, (12, 3.9))
@@ -79,7 +84,7 @@ def plot_diagnostics(
     pinned = "" if np.array_equal(shown, fitted) else " (far ones at the edge)"
     views = (
         ("Outlier map", "Robust distance in x", leverage),
-        ("Residuals against fitted", f"Fitted value{pinned}", shown),
+        ("Residuals against fitted", f"{names[0]}{pinned}", shown),
         ("Normal Q-Q", "Normal quantile", normal),
     )
     for one, (title, name, x) in zip(axes, views):
@@ -87,7 +92,7 @@ def plot_diagnostics(
             # Gross outliers would otherwise squeeze all other rows onto one line.
             one.set_yscale("symlog", linthresh=10)
             one.yaxis.set_major_formatter("{x:g}")
-        one.set(xlabel=name, ylabel="Standardised residual")
+        one.set(xlabel=name, ylabel=names[1])
         one.set_title(title, loc="left")
         for side in (-cutoff, cutoff) if one is not axes[2] and np.isfinite(cutoff) else ():
             one.axhline(side, **GUIDE)

@@ -21,6 +21,7 @@ from ..inference.refits import Refit, out_of_fold
 from ..io import archive
 from ..io.schema import SavedModel
 from ..report import row_plots
+from ..report.calibration_plot import plot_calibration
 from ..report.canvas import Axes, Figure
 from ..report.cell_plot import plot_cells
 from ..report.summary import Summary, Table, table
@@ -60,6 +61,7 @@ class Result(ABC, Generic[F]):
     """A fitted model. `robustsel.fit` and ``Model.fit`` make these."""
 
     _linear = False
+    _axis_names = "Fitted value", "Standardised residual"
 
     def __init__(
         self,
@@ -108,12 +110,12 @@ class Result(ABC, Generic[F]):
     @property
     def fittedvalues(self) -> pd.Series:
         """The fitted value of each row used."""
-        return self._by_row(self._fitted + self._offset, "fit")
+        return self._by_row(self._mean(self._fitted + self._offset), "fit")
 
     @property
     def resid(self) -> pd.Series:
         """The response less the fitted value, for each row used."""
-        return self._by_row(self._rows.sample.y - self._fitted, "resid")
+        return self._by_row(self._resid, "resid")
 
     @property
     def cells(self) -> pd.DataFrame:
@@ -140,6 +142,7 @@ class Result(ABC, Generic[F]):
         level: float = 0.9,
         *,
         unseen: Literal["raise", "nan", "mean"] = "raise",
+        which: Literal["mean", "linear"] = "mean",
     ) -> Any:
         """Predict the response, as the formula's left side transforms it.
 
@@ -156,6 +159,8 @@ class Result(ABC, Generic[F]):
         unseen : {"raise", "nan", "mean"}
             For a level that no training row had: an error, NaN, or the mean prediction over the
             levels, each weighted by its share of the training rows.
+        which : {"mean", "linear"}
+            With a family, "linear" gives the scale of the link: log odds, or the log of the mean.
 
         Returns
         -------
@@ -167,22 +172,24 @@ class Result(ABC, Generic[F]):
             raise _unknown("interval", interval, ["prediction", "confidence"])
         if unseen not in ("raise", "nan", "mean"):
             raise _unknown("value of unseen", unseen, ["raise", "nan", "mean"])
-        level, fit = _number("level", level, 0, 1, "()"), self._fit
+        if which not in ("mean", "linear"):
+            raise _unknown("value of which", which, ["mean", "linear"])
+        level, fit, spec = _number("level", level, 0, 1, "()"), self._fit, self._spec
+        if which == "linear" and interval == "prediction" and spec.family != "gaussian":
+            raise InputError("A prediction interval is for the response, so it needs which='mean'.")
         if new is None:
-            predicted = self.fittedvalues
+            linear = self._by_row(self._fitted + self._offset, "fit")
         else:
-            predicted = predict_rows(
-                self._spec, new, fit.selected, fit.predict, unseen, self._linear
-            )
-        values, index = predicted.to_numpy(), predicted.index
+            linear = predict_rows(spec, new, fit.selected, fit.predict, unseen, self._linear)
+        eta, mean = linear.to_numpy(), self._mean if which == "mean" else np.asarray
         if interval is None:
-            return predicted
+            return pd.Series(mean(eta), linear.index, name="fit", copy=True)
         if interval == "confidence":
-            above = self._margin(new, level, unseen)
-            below = -above
+            margin = self._margin(new, level, unseen)
+            low, high = mean(eta - margin), mean(eta + margin)
         else:
-            below, above = self._calibrated().offsets(values, level)
-        return pd.DataFrame({"fit": values, "lwr": values + below, "upr": values + above}, index)
+            low, high = self._interval(eta, level)
+        return pd.DataFrame({"fit": mean(eta), "lwr": low, "upr": high}, linear.index)
 
     def save(self, path: str | PathLike, *, data: bool = True) -> None:
         """Write the model to one file, which `robustsel.load` opens in this or any later release.
@@ -213,9 +220,10 @@ class Result(ABC, Generic[F]):
         Returns
         -------
         DataFrame
-            ``weight``; ``std_resid``, the residual over `scale`; ``leverage``, a robust distance
-            in x; ``kind``: regular, vertical outlier, good leverage or bad leverage; and
-            ``suspect``, the column of the row's worst entry in `cells`, if it has one.
+            ``weight``; ``std_resid``, the residual over `scale`, or with a family the quantile
+            residual; ``leverage``, a robust distance in x; ``kind``: regular, vertical outlier,
+            good leverage or bad leverage; and ``suspect``, the column of the row's worst entry in
+            `cells`, if it has one.
         """
         cells, suspect = self._cells, np.full(self.nobs, None)
         suspect[cells.index[::-1]] = cells["column"].to_numpy()[::-1]
@@ -244,7 +252,7 @@ class Result(ABC, Generic[F]):
         kind = self._fit.outliers + 2 * (leverage > distances.cutoff)
         columns = {
             "weight": self._fit.weights,
-            "std_resid": self.resid.to_numpy() / self.scale,
+            "std_resid": self._std_resid,
             "leverage": leverage,
             "kind": pd.Categorical.from_codes(kind, list(row_plots.KINDS)),
         }
@@ -263,8 +271,27 @@ class Result(ABC, Generic[F]):
         """
         cutoffs = self._fit.cutoff, self._distances.cutoff
         return row_plots.plot_diagnostics(
-            self._standing(), self._fitted + self._offset, *cutoffs, ax
+            self._standing(), self._fitted + self._offset, *cutoffs, self._axis_names, ax
         )
+
+    def plot_calibration(self, ax: Axes = None) -> Axes:
+        """Draw the observed mean against the held-out prediction, in bins of the rows not flagged.
+
+        For classes, it shows whether the probabilities can be taken at their word. The first call
+        refits the model once for each fold.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
+        rows, predicted, w = self._held_out
+        kept, y = ~self._fit.outliers[rows], self.fittedvalues.to_numpy() + self._resid
+        means = self._mean(predicted + np.broadcast_to(self._offset, len(y))[rows])
+        return plot_calibration(means[kept], y[rows][kept], w[kept], self._spec.response, ax)
 
     @abstractmethod
     def plot_tuning(self, ax: Axes = None) -> Axes:
@@ -297,8 +324,7 @@ class Result(ABC, Generic[F]):
             ),
             "Columns": f"{len(self._fit.selected):,} selected of {len(self._spec.labels):,}",
             **own,
-            "Scale": self.scale,
-            "R-squared": self._explained(),
+            **self._quality(),
             "Converged": "yes" if self.converged else "NO: a solver stopped at its iteration cap",
         }
         return Summary(self._model._title, facts, tables, [*self.notes, *notes], whole=most is None)
@@ -329,6 +355,24 @@ class Result(ABC, Generic[F]):
     @abstractmethod
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         """The method's own facts, tables and notes for the summary."""
+
+    def _quality(self) -> dict[str, Any]:
+        return {"Scale": self.scale, "R-squared": self._explained()}
+
+    def _mean(self, eta: np.ndarray) -> np.ndarray:
+        return eta
+
+    @property
+    def _resid(self) -> np.ndarray:
+        return self._rows.sample.y - self._fitted
+
+    @property
+    def _std_resid(self) -> np.ndarray:
+        return self._resid / self.scale
+
+    def _interval(self, eta: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+        below, above = self._calibrated().offsets(eta, level)
+        return eta + below, eta + above
 
     def _margin(self, new: Any, level: float, unseen: str) -> np.ndarray:
         """Half the width of each row's confidence interval."""
@@ -373,11 +417,15 @@ class Result(ABC, Generic[F]):
     def _refit(self) -> Refit:
         return partial(self._model._refit, self._options, self._fit)
 
+    @cached_property
+    def _held_out(self) -> tuple[np.ndarray, Any, np.ndarray]:
+        sample, options = self._rows.sample, self._options
+        folds = make_folds(options.cv, sample.units, options.seed)
+        return out_of_fold(sample, self._refit, folds, options.executor.map)
+
     def _calibrated(self) -> Calibration:
         if self._calibration is None:
-            sample, options = self._rows.sample, self._options
-            folds = make_folds(options.cv, sample.units, options.seed)
-            rows, predicted, w = out_of_fold(sample, self._refit, folds, options.executor.map)
+            sample, (rows, predicted, w) = self._rows.sample, self._held_out
             resid, offset = sample.y[rows] - predicted, np.broadcast_to(self._offset, len(sample.y))
             predicted = None if self._overview.even_intervals else predicted + offset[rows]
             self._calibration = calibrate(resid, predicted, w)
@@ -392,10 +440,11 @@ class Result(ABC, Generic[F]):
 
     @cached_property
     def _cells(self) -> pd.DataFrame:
-        vertical = self._fit.outliers
+        vertical = self._fit.outliers & (self._spec.classes is None)
         if vertical.any():
             vertical = vertical & (self._distances.squared <= self._distances.cutoff**2)
-        return list_cells(self._spec, self._rows, self._fitted, self.scale, vertical)
+        fitted = self.fittedvalues.to_numpy()
+        return list_cells(self._spec, self._rows, fitted, np.abs(self._std_resid), vertical)
 
     @cached_property
     def _distances(self) -> Distances:

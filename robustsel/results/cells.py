@@ -18,7 +18,7 @@ def all_inputs(spec: DesignSpec, rows: Rows) -> Inputs:
 
 
 def list_cells(
-    spec: DesignSpec, rows: Rows, fitted: np.ndarray, scale: float, vertical: np.ndarray
+    spec: DesignSpec, rows: Rows, fitted: np.ndarray, misses: np.ndarray, vertical: np.ndarray
 ) -> pd.DataFrame:
     """Worst first, indexed by the position of the row.
 
@@ -31,11 +31,10 @@ def list_cells(
         blamed = np.setdiff1d(np.flatnonzero(vertical), cells.rows)
         blamed = blamed[~np.isnan(inputs.values[blamed]).any(axis=1)]
         offset = 0 if rows.offset is None else rows.offset
-        expected = _in_own_units((fitted + offset)[blamed], rows.sample.y + offset, raw)
+        expected = _in_own_units(fitted[blamed], rows.sample.y + offset, raw)
         if expected is not None:
             column = np.full(len(blamed), inputs.roles.index("response"))
-            size = np.abs(rows.sample.y - fitted)[blamed] / scale
-            more = blamed, column, raw[blamed], expected, size
+            more = blamed, column, raw[blamed], expected, misses[blamed]
             parts = [np.concatenate(pair) for pair in zip(parts, more)]
     at, columns, values, expected, _ = (a[np.argsort(-parts[-1], kind="stable")] for a in parts)
     labels = np.fromiter(inputs.labels, object, len(inputs.labels))[columns]

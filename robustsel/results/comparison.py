@@ -65,6 +65,9 @@ class Comparison:
             table("Selected columns", {"column": chosen.index, **marks}, most=20),
         ]
         notes = ["robust_error caps large residuals, so it shows how well most rows are predicted."]
+        notes += ["Both errors are of deviance residuals."] * (
+            self._first._spec.family != "gaussian"
+        )
         notes += [
             f"{name} did not converge." for name, r in self._results.items() if not r.converged
         ]

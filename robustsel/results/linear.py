@@ -23,7 +23,7 @@ from ..linear.fit import LinearFit
 from ..report import path_plots, row_plots
 from ..report.canvas import Axes, Figure
 from ..report.coefficient_plot import plot_intervals
-from ..report.summary import Table, table
+from ..report.summary import Table, listing, table
 from ..robust.scales import root_mean_square
 from ..robust.self_paced import self_paced
 from .base import Result
@@ -91,7 +91,7 @@ class LinearResult(Result[LinearFit]):
 
     @property
     def bic(self) -> float:
-        """BIC under normal noise, on the kept rows: compare only fits that keep the same ones."""
+        """BIC by the family's likelihood on the kept rows: compare fits that keep the same ones."""
         return self._kept_and_bic[1]
 
     def effect(self, term: Label, level: float = 0.95) -> pd.DataFrame:
@@ -180,7 +180,7 @@ class LinearResult(Result[LinearFit]):
         u = sample.w * self._fit.weights / (sample.w @ self._fit.weights)
         sd = pd.Series(root_mean_square(sample.X - u @ sample.X, u), self._spec.labels)
         slopes = table[["coef", "lwr", "upr"]].mul(sd.reindex(table.index), axis=0)
-        return plot_intervals(slopes.dropna(), self._spec.response, ax)
+        return plot_intervals(slopes.dropna(), self._link_scale, ax)
 
     def stability(self, threshold: float = 0.75, *, pairs: int = 50) -> StabilityResult:
         """Repeat the selection on complementary halves of the rows (Shah and Samworth 2013).
@@ -255,16 +255,23 @@ class LinearResult(Result[LinearFit]):
 
     @property
     def _is_fixed(self) -> bool:
-        """Whether nothing was selected or shrunk."""
+        """Whether nothing was selected, shrunk or bounded."""
         lam = self._options.lam
-        return isinstance(lam, float) and lam == 0 or not self._options.penalty_factor.any()
+        free = isinstance(lam, float) and lam == 0 or not self._options.penalty_factor.any()
+        return free and self._options.box is None
+
+    @property
+    def _link_scale(self) -> Label:
+        return self._spec.response
 
     @cached_property
     def _fixed(self) -> Estimates:
-        sample, quantile = self._rows.sample, self._model._quantile(self._options)
         if self.df_resid < 1:
             raise InputError("With lam=0, standard errors need more rows than columns.")
-        return of_fit(sample, self._fit, quantile)
+        return self._estimates()
+
+    def _estimates(self) -> Estimates:
+        return of_fit(self._rows.sample, self._fit, self._model._quantile(self._options))
 
     @cached_property
     def _forced(self) -> Estimates | None:
@@ -314,8 +321,17 @@ class LinearResult(Result[LinearFit]):
             history.loc[np.inf] = self._fit.weights[rows]
         return history
 
+    def _own_findings(self, sample: Sample) -> list[str]:
+        return [*super()._findings(sample), *on_linear_fit(self._spec, sample, self._fit)]
+
     def _findings(self, sample: Sample) -> list[str]:
-        notes = [*super()._findings(sample), *on_linear_fit(self._spec, sample, self._fit)]
+        notes = self._own_findings(sample)
+        if (box := self._options.box) is not None:
+            slopes = self._fit.coef
+            held = np.flatnonzero(np.isclose(box, slopes, 1e-9, 0).any(axis=0) & (slopes != 0))
+            notes += [f"At a bound: {listing([self._spec.labels[j] for j in held])}."] * bool(
+                len(held)
+            )
         with suppress(InputError):  # where effects cannot be estimated, there is nothing to compare
             few = np.sum(self._options.penalty_factor == 0) <= _CHECKED_EFFECTS
             if few and not self._is_fixed and self._forced is not None:
@@ -326,18 +342,26 @@ class LinearResult(Result[LinearFit]):
     def _kept_and_bic(self) -> tuple[float, float]:
         if self._overview.kept is not None and self._overview.bic is not None:
             return self._overview.kept, self._overview.bic
+        n, misfit = self._kept_and_misfit()
+        return n, float(misfit + np.log(n) * (self.df_model + self._spec.intercept))
+
+    def _kept_and_misfit(self) -> tuple[float, float]:
+        """The number of kept rows, and minus twice their log likelihood."""
         sample, kept = self._rows.sample, self._fit.weights > 0
         counts, w, resid = sample.counts[kept], sample.w[kept], (sample.y - self._fitted)[kept]
         n = float(counts.sum())
         with np.errstate(divide="ignore"):
             deviance = n * (np.log(2 * np.pi * (w @ resid**2) / n) + 1) - np.log(w / counts).sum()
-        return n, float(deviance + np.log(n) * (self.df_model + self._spec.intercept))
+        return n, float(deviance)
 
     def _overview_without_rows(self) -> Overview:
         overview = super()._overview_without_rows()
         if self._kept_rows is None:
             return overview
         return replace(overview, kept=self._kept_and_bic[0], bic=self.bic)
+
+    def _beside_slopes(self, slopes: np.ndarray) -> dict[str, Any]:
+        return {}
 
     def _lams(self) -> pd.Index:
         return pd.Index(self._fit.path.lams, name="lam")
@@ -352,6 +376,7 @@ class LinearResult(Result[LinearFit]):
             "column": [spec.intercept_label] * lead + [spec.labels[j] for j in order],
             "coef": [fit.intercept] * lead + list(fit.coef[order]),
         }
+        columns |= self._beside_slopes(np.r_[[np.nan] * lead, fit.coef[order]])
         if self._options.standardize:
             columns["standardised"] = [np.nan] * lead + list(effects[order])
         notes = ["For intervals and p-values, call inference(), or effect() for one term."]

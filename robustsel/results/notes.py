@@ -20,6 +20,13 @@ _CHECKED_ROWS, _CHECKED_COLUMNS = 3_000, 60
 
 
 def on_ties(spec: DesignSpec, sample: Sample) -> list[str]:
+    if sample.family != "gaussian":
+        return []
+    if not (sample.y * (1 - sample.y)).any() and np.ptp(sample.y):
+        return [
+            f"The response {spec.response!r} is only 0 or 1, but is fitted as if it were "
+            "continuous. For classes, pass family='binomial' to 'awlasso' or 'lasso'."
+        ]
     value, share = commonest(sample.y, sample.counts)
     note = (
         f"The response {spec.response!r} is {value:g} in {share:.0%} of the rows, so no one line "
@@ -65,6 +72,14 @@ def on_linear_fit(spec: DesignSpec, sample: Sample, fit: LinearFit) -> Iterator[
     if spec.intercept and not spec.offsets and suits_logarithm(part, fit.selected, kept):
         response = spec.response if "(" in str(spec.response) else quoted(spec.response)
         yield f"The response is positive and skewed: log({response}) suits a linear fit better."
+    yield from on_curves(spec, sample, fit)
+
+
+def on_curves(spec: DesignSpec, sample: Sample, fit: LinearFit) -> Iterator[str]:
+    if len(fit.selected) > 500:
+        return
+    rows = spread_rows(sample, _CHECKED_ROWS)
+    part, kept = sample.take(rows), ~fit.outliers[rows]
     plain = spec.direct if len(spec.direct) <= _CHECKED_COLUMNS else fit.selected
     among = np.intersect1d(plain, spec.direct)[:_CHECKED_COLUMNS]
     if curve := best_curve(part, fit.selected, kept, among):

@@ -64,6 +64,8 @@ def standardize_sample(
         block[:, constant] = 0
         divisor[part] = np.where(constant | (size == 0), 1, size)
         block *= 1 / divisor[part]
+    if sample.family != "gaussian":
+        return StandardizedSample(replace(sample, X=Z), centre, divisor, 0.0, standardize, 1e-100)
     offset = float(quantile(sample.y, w)) if sample.intercept else 0.0
     y = sample.y - offset
     resolution = 1e-7 * float(spread(y[:, None], w)[0]) + 1e-14 * abs(offset)

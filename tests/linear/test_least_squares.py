@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import ElasticNet, Ridge
 
 import robustsel as rs
-from robustsel.linear import least_squares
+from robustsel.linear import quadratic
 
 
 def problem(n, p, seed=0, shared=0.5):
@@ -98,7 +98,7 @@ def test_awlasso_is_a_lasso_under_its_weights():
 
 
 def test_iteration_cap_warns_and_shows(monkeypatch):
-    monkeypatch.setattr(least_squares, "MAX_ROUNDS", 1)
+    monkeypatch.setattr(quadratic, "MAX_ROUNDS", 1)
     X, y, _ = problem(60, 30, shared=100)
     with pytest.warns(rs.ConvergenceWarning):
         result = rs.Lasso(y, X).fit(lam=1e-6)

@@ -1,0 +1,1 @@
+"""Classes, counts and amounts: their likelihoods, their noise, and which rows are errors."""

@@ -1,0 +1,90 @@
+"""What the lasso and AWLASSO share beyond the other linear methods: families and bounds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import inf
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..design.design import Design
+from ..design.spec import DesignSpec
+from ..exceptions import InputError, _number, _unknown
+from ..linear.fit import LinearFit
+from ..results.family import FamilyResult
+from ..results.linear import LinearResult
+from .linear import LinearKeywords, LinearModel, LinearOptions
+
+Bound = tuple[float | None, float | None]
+
+
+class BoundedKeywords(LinearKeywords, total=False):
+    bounds: Bound | Mapping[Any, Bound] | None
+
+
+@dataclass(frozen=True)
+class BoundedOptions(LinearOptions):
+    takes_families = True
+
+    bounds: Any = None
+
+    def resolve(self, design: Design) -> Self:
+        resolved, spec = super().resolve(design), design.spec
+        if self.bounds is None:
+            return resolved
+        if self.penalty == "group":
+            raise InputError("bounds cannot go with penalty='group'; use another penalty.")
+        box = np.repeat([[-inf], [inf]], len(spec.labels), axis=1)
+        if not hasattr(self.bounds, "keys"):
+            box[:] = _bound("bounds", self.bounds)
+        for name, pair in self.bounds.items() if hasattr(self.bounds, "keys") else ():
+            if name not in spec.terms and name not in spec.labels:
+                raise _unknown("bounds term", name, spec.terms)
+            box[:, spec.columns_of(name)] = _bound(f"bounds of {name!r}", pair)
+        return replace(resolved, bounds=box if np.isfinite(box).any() else None)
+
+    def as_given(self, spec: DesignSpec) -> dict[str, Any]:
+        pairs = None if self.bounds is None else dict(zip(spec.labels, self.bounds.T.tolist()))
+        return super().as_given(spec) | {"bounds": pairs}
+
+    @property
+    def box(self) -> np.ndarray | None:
+        return self.bounds
+
+
+def _bound(name: str, pair: Any) -> list[list[float]]:
+    if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
+        raise InputError(f"{name} must be (low, high), with None for no bound, not {pair!r}.")
+    low, high = (
+        end if value is None or np.array_equal(value, end) else _number(name, value, -inf)
+        for value, end in zip(pair, (-inf, inf))
+    )
+    if low > high:
+        raise InputError(f"{name} must be (low, high), but {low:g} is above {high:g}.")
+    return [[low], [high]]
+
+
+class BoundedModel(LinearModel):
+    """A linear model on the coordinate-descent kernel."""
+
+    if TYPE_CHECKING:
+
+        def __init__(self, y: Any, X: Any, **options: Unpack[BoundedKeywords]): ...
+        @classmethod
+        def from_formula(
+            cls, formula: str, data: Any, **options: Unpack[BoundedKeywords]
+        ) -> Self: ...
+        def fit(self, **options: Unpack[BoundedKeywords]) -> LinearResult: ...
+
+    @classmethod
+    def _result_class(cls, spec: DesignSpec) -> Any:
+        return LinearResult if spec.family == "gaussian" else FamilyResult
+
+    @classmethod
+    def _fit(cls, sample: Sample, options: LinearOptions) -> LinearFit:
+        fit = super()._fit(sample, options)
+        if options.box is None:
+            return fit
+        # Undoing the scaling can leave a slope a rounding error beyond its bound.
+        return replace(fit, coef=fit.coef.clip(*options.box) * (fit.coef != 0))
