@@ -4,19 +4,24 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .api import _model, select
 from .design.frames import unused_name
 from .design.rows import MIN_ROWS
+from .exceptions import InputError
 from .models.selection import SELECTORS
 
-__all__ = ["RobustRegressor", "RobustSelector"]
+__all__ = ["RobustClassifier", "RobustRegressor", "RobustSelector"]
 
 
 class _Adapter(BaseEstimator):
+    result_: Any
+
     def __init__(
         self,
         method: str = "awlasso",
@@ -37,8 +42,9 @@ class _Adapter(BaseEstimator):
     def _training(
         self, X: Any, y: Any, sample_weight: Any
     ) -> tuple[pd.DataFrame, np.ndarray, dict[str, Any]]:
+        numeric = not isinstance(self, ClassifierMixin)
         X, y = validate_data(
-            self, X, y, y_numeric=True, ensure_min_samples=MIN_ROWS, **self._checks()
+            self, X, y, y_numeric=numeric, ensure_min_samples=MIN_ROWS, **self._checks()
         )
         given = {
             k: v
@@ -55,6 +61,11 @@ class _Adapter(BaseEstimator):
                 weights, ensure_2d=False, input_name="sample_weight"
             )
         return pd.DataFrame(X, columns=self._names(), copy=False), y, (self.options or {}) | given
+
+    def _predict(self, X: Any, which: str) -> np.ndarray:
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, **self._checks())
+        return self.result_.predict(X, which=which).to_numpy(copy=True)
 
     def _checks(self) -> dict[str, Any]:
         blanks = self.__sklearn_tags__().input_tags.allow_nan
@@ -126,9 +137,7 @@ class RobustRegressor(RegressorMixin, _Adapter):
         -------
         array of shape (rows,)
         """
-        check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **self._checks())
-        return self.result_.predict(X).to_numpy(copy=True)
+        return self._predict(X, "mean")
 
     @property
     def coef_(self) -> np.ndarray:
@@ -139,6 +148,111 @@ class RobustRegressor(RegressorMixin, _Adapter):
     def intercept_(self) -> float:
         """The intercept of a linear method."""
         return float(self.result_.params.iloc[0])
+
+
+class RobustClassifier(ClassifierMixin, _Adapter):
+    """Robust, sparse logistic regression for two classes, on numeric columns.
+
+    Parameters
+    ----------
+    method : {"awlasso", "lasso"}
+    lam, penalty, l1_ratio, seed, options
+        As for `RobustRegressor`.
+
+    Attributes
+    ----------
+    result_ : Result
+        The robustsel result, in which the second of `classes_` is 1.
+    classes_, coef_, intercept_
+
+    Examples
+    --------
+    >>> import robustsel as rs
+    >>> from robustsel.sklearn import RobustClassifier
+    >>> data = rs.datasets.contaminated(share=0).data
+    >>> RobustClassifier().fit(data.drop(columns="y"), data.y > 0).result_.selected
+    ['x1', 'x2', 'x3', 'x4']
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the method.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns)
+        y, sample_weight : array of shape (rows,)
+
+        Returns
+        -------
+        self
+        """
+        X, y, options = self._training(X, y, sample_weight)
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        if len(classes) != 2:
+            raise InputError(
+                f"Only binary classification is supported, but y has {len(classes)} class(es)."
+            )
+        if options.setdefault("family", "binomial") != "binomial":
+            raise InputError("A classifier's family is 'binomial'; use RobustRegressor for others.")
+        self.result_ = _model(self.method)(codes * 1.0, X, **options).fit()
+        self.classes_ = classes
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Give the log odds of the second class.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns)
+
+        Returns
+        -------
+        array of shape (rows,)
+        """
+        return self._predict(X, "linear")
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Give the probability of each class.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns)
+
+        Returns
+        -------
+        array of shape (rows, 2)
+        """
+        return expit(np.outer(self.decision_function(X), [-1, 1]))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Give the likelier class.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns)
+
+        Returns
+        -------
+        array of shape (rows,)
+        """
+        second = self.decision_function(X) > 0
+        return self.classes_[second.astype(int)]
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """The slopes, as one row."""
+        return self.result_.params.to_numpy(copy=True)[None, 1:]
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """The intercept, as an array of one."""
+        return self.result_.params.to_numpy(copy=True)[:1]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
 
 
 class RobustSelector(SelectorMixin, _Adapter):
@@ -178,7 +292,7 @@ class RobustSelector(SelectorMixin, _Adapter):
         X, y, options = self._training(X, y, sample_weight)
         if self.method in SELECTORS:
             response = unused_name("y", X.columns)
-            self.result_: Any = select(
+            self.result_ = select(
                 f"{response} ~ .", X.assign(**{response: y}), self.method, **options
             )
         else:

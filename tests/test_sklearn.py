@@ -8,13 +8,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import robustsel as rs
-from robustsel.sklearn import RobustRegressor, RobustSelector
+from robustsel.sklearn import RobustClassifier, RobustRegressor, RobustSelector
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     "estimator",
-    [RobustRegressor(), RobustRegressor("lad_lasso"), RobustSelector(), RobustSelector("causal")],
+    [RobustRegressor(), RobustRegressor("lad_lasso"), RobustSelector(), RobustSelector("causal")]
+    + [RobustClassifier(), RobustClassifier("lasso")],
     ids=repr,
 )
 def test_check_estimator(estimator):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import expit, logit, xlogy
+from scipy.special import betaln, expit, gammaln, logit, xlogy
 
 from ..core.sample import Sample
 from .laws import Amounts, Classes, Counts, Law, Proportions, bounded_exp
@@ -20,6 +20,7 @@ class Family(ABC):
     name: ClassVar[str]
     link_name: ClassVar[str] = "log"
     ratio: ClassVar[str]  # what the exponential of a slope is called
+    bounded: ClassVar[bool] = False  # the mean is a share, and not the exponential of eta
     counted: ClassVar[bool] = True  # the mean alone sets a least variance
 
     extra: Any = None
@@ -39,6 +40,10 @@ class Family(ABC):
         """That of a mean which equals y."""
 
     @abstractmethod
+    def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
+        """The log likelihood of a mean which equals y."""
+
+    @abstractmethod
     def information(self, eta: Array) -> Array:
         """The mean curvature, and the variance of the score at a dispersion of 1."""
 
@@ -55,6 +60,14 @@ class Family(ABC):
 
     def deviance(self, y: Array, eta: Array) -> Array:
         return 2 * np.maximum(self.derivatives(y, eta)[0] - self.least_loss(y), 0)
+
+    def misfit(self, sample: Sample, eta: Array, dispersion: float) -> Array:
+        """Minus twice each row's log likelihood, at a `dispersion` under the user's weights."""
+        unit = sample.weight_unit if sample.weight_type == "precision" else 1.0
+        exposure, scale = self.exposure(sample), 1.0 if self.counted else dispersion / unit
+        own = exposure * self.deviance(sample.y, eta) / scale
+        repeats = sample.w * self.exposure_unit(sample) / exposure
+        return repeats * (own - 2 * self.best_loglik(sample.y, exposure, scale))
 
     def exposure_unit(self, sample: Sample) -> float:
         """Turns precision weights back into trials or exposure."""
@@ -91,7 +104,7 @@ class Family(ABC):
 class Binomial(Family):
     """Overdispersed proportions have Williams' (1982) weights."""
 
-    name, link_name, ratio = "binomial", "logit", "odds ratio"
+    name, link_name, ratio, bounded = "binomial", "logit", "odds ratio", True
 
     def mean(self, eta: Array) -> Array:
         return expit(eta)
@@ -108,6 +121,10 @@ class Binomial(Family):
 
     def least_loss(self, y: Array) -> Array:
         return -(xlogy(y, y) + xlogy(1 - y, 1 - y)) / (1 if self.extra is None else 1 + self.extra)
+
+    def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
+        ways = -betaln(y * exposure + 1, (1 - y) * exposure + 1) - np.log1p(exposure)
+        return ways - exposure * self.least_loss(y)
 
     def information(self, eta: Array) -> Array:
         return self.derivatives(eta * 0, eta)[2]
@@ -140,6 +157,9 @@ class Poisson(Family):
             return y - xlogy(y, y)
         return (y + 1 / self.extra) * np.log1p(self.extra * y) - xlogy(y, y)
 
+    def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
+        return -self.least_loss(y * exposure) - gammaln(y * exposure + 1)
+
     def information(self, eta: Array) -> Array:
         mu = bounded_exp(eta)
         return mu if self.extra is None else mu / (1 + self.extra * mu)
@@ -164,6 +184,10 @@ class Gamma(Family):
 
     def least_loss(self, y: Array) -> Array:
         return np.zeros(len(y))
+
+    def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
+        shape = exposure / dispersion
+        return shape * (np.log(shape) - 1) - gammaln(shape) - np.log(y)
 
     def information(self, eta: Array) -> Array:
         return np.ones(len(eta))

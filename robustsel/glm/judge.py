@@ -11,6 +11,7 @@ from .mixture import Mixture
 from .pilot import Pilot
 
 REJECTION_PRICE = 0.7  # in log likelihood, for each rejected row that a heavy tail might explain
+REMOTE_DOUBT = 4.0  # the variance of eta from which even a little trust would bend the fit
 _NARROW = -2.0  # the log odds of being sound, above which that is so
 _GROSS = -8.0  # the log odds of being sound, below which a row has no part in the fit at all
 
@@ -25,7 +26,9 @@ class Judgement:
 
     @property
     def trust(self) -> np.ndarray:
-        return expit(self.sound) * (self.sound > _GROSS)
+        return np.where(
+            self.sound < min(_GROSS, np.median(self.sound)), 0, expit(self.sound) + 1e-99
+        )
 
 
 def from_start(
@@ -50,6 +53,7 @@ def settle(
         for _ in range(1 if turn else 3):
             mixture = mixture.refitted(rows.take(at), trust[at])
         sound, loglik = mixture.judge(rows)
+        sound[(sound < 0) & (rows.doubt > REMOTE_DOUBT)] = -np.inf
         # The steps shrink, so rows that would take turns at being rejected come to rest.
         change = (expit(sound) * allowed - trust) / max(turn - 9, 1)
         trust = np.where(sound < min(_GROSS, np.median(sound[at])), 0, trust + change)

@@ -116,15 +116,16 @@ class Classes(Law):
 class Proportions(Law):
     """Beta-binomial. Its tails are those of a binomial with fewer trials, and the same variance."""
 
-    free = 1
+    free = 2
 
     @classmethod
     def guess(cls, rows: Outcomes, w: Array) -> Law:
-        return cls(np.log([0.01]))
+        return cls(np.array([np.log(0.01), 0]))
 
     def _parts(self, rows: Outcomes) -> tuple[Array, ...]:
         p, q = expit(np.clip([rows.eta, -rows.eta], -30, 30))
-        spread = np.exp(self.theta[0]) + 1e-6 + np.minimum(rows.doubt * p * q, 1)
+        spread = np.exp(self.theta[0]) * (4 * p * q) ** expit(self.theta[1])
+        spread += 1e-6 + np.minimum(rows.doubt * p * q, 1)
         return np.maximum(rows.exposure, 1), p, q, spread
 
     def log_density(self, rows: Outcomes) -> Array:
@@ -159,16 +160,21 @@ class Counts(Law):
     def _parts(self, rows: Outcomes) -> tuple[Array, Array, Array, float]:
         """The mean, two sizes and their shares, and the share of extra zeros."""
         zeros, wide = min(expit(self.theta[2]), 0.999), 0.01 + 0.2 * expit(self.theta[3])
-        log_mean = rows.eta + np.log(rows.exposure / (1 - zeros))
+        log_mean, own = (
+            rows.eta + np.log(rows.exposure / (1 - zeros)),
+            np.log(rows.y * rows.exposure + 0.5),
+        )
+        # A variance above 1 would only pile up zeros, so beyond that doubt shrinks the miss.
+        log_mean = own + (log_mean - own) / np.sqrt(np.maximum(rows.doubt, 1))
         spread = bounded_exp(self.theta[0] - expit(self.theta[1]) * np.maximum(log_mean, -1))
-        sizes = 1 / (np.outer([1, WIDER_COUNTS], spread) + (1e-6 + rows.doubt))
+        sizes = 1 / (np.outer([1, WIDER_COUNTS], spread) + (1e-6 + np.minimum(rows.doubt, 1)))
         return bounded_exp(log_mean), sizes, np.array([1 - wide, wide]) * (1 - zeros), zeros
 
     def log_density(self, rows: Outcomes) -> Array:
         (mean, size, shares, zeros), k = self._parts(rows), rows.y * rows.exposure
-        each = gammaln(k + size) - gammaln(size) + np.log(shares)[:, None]
+        each = np.log(shares[:, None] / (k + size)) - betaln(k + 1, size)
         each -= size * np.log1p(mean / size) + k * np.log1p(size / mean)
-        found = np.logaddexp(*each) - gammaln(k + 1)
+        found = np.logaddexp(*each)
         return np.where(k == 0, np.log(np.exp(found) + zeros + 1e-300), found)
 
     def log_error(self, rows: Outcomes) -> Array:
@@ -234,7 +240,7 @@ class Amounts(Law):
         return np.log(rows.y) - rows.eta, 0.0
 
     def tail_weights(self, rows: Outcomes) -> Array:
-        """A ratio pulls in proportion to its size. To cap it moves the intercept, not the slopes."""
+        """A ratio pulls in proportion to its size. A cap moves the intercept, not the slopes."""
         (z, sd, _), ratio = self._parts(rows), np.log(rows.y) - rows.eta
         cap = np.maximum(ratio - (z - PULL_LIMIT) * sd, sd / 2)
         return np.expm1(np.minimum(cap, 50)) / np.expm1(np.maximum(ratio, cap).clip(max=50))

@@ -69,7 +69,7 @@ class Likelihood:
         squares = self._quadratic(at)
         independence, order = squares.independence(), self._order(at)
         weakest = squares.weakest(penalty) * independence
-        tolerance = min(_PATH_TOLERANCE, 1e-3 / self.rows, 1e-4 * independence**2)
+        tolerance = min(_PATH_TOLERANCE, 1e-2 / self.rows, 1e-4 * independence**2)
         for lam in lams:
             before, level = at, lam / self.information
             at, converged = self._minimise(penalty, level, tolerance, order, at, eased)
@@ -167,17 +167,12 @@ class Likelihood:
 
     def _runs_away(self, penalty: Penalty, lam: float, at: Iterate) -> bool:
         """Whether some slopes that no penalty holds would grow without end."""
-        sure = self.sure(at)
-        if (
-            not (self.family.counted and sure.any())
-            or penalty.levels(lam)[1]
-            and penalty.factor.all()
-        ):
+        sizes, factor = np.abs(at.coef) * self.unit, penalty.factor
+        held = (penalty.tangent(sizes, lam) + penalty.levels(lam)[1] * factor > 0) | (sizes == 0)
+        loose = np.flatnonzero(~held & (penalty.box != at.coef).all(axis=0))
+        if not (self.family.counted and len(loose) and (sure := self.sure(at)).any()):
             return False
-        loose = (at.coef != 0) & (penalty.tangent(np.abs(at.coef) * self.unit, lam) == 0)
-        loose &= (penalty.box != at.coef).all(axis=0)
-        part = self.sample.columns(np.flatnonzero(loose))
-        return bool(undetermined(part, self.u > 0, sure).any())
+        return bool(undetermined(self.sample.columns(loose), self.u > 0, sure).any())
 
     def _point(
         self, penalty: Penalty, lam: float, at: Iterate, converged: bool, flat: bool, eased: bool

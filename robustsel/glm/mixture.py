@@ -8,9 +8,9 @@ from scipy.special import expit
 from ..robust.scales import mad, quantile
 from .laws import Law, Outcomes
 
-# No normal score below these is an error. The second holds where errors are alike.
-LEAST_SCORE, LEAST_ALIKE_SCORE = 2.75, 2.0
+LEAST_SCORE = 2.75  # no normal score below this is an error, however common errors are
 ALIKE_ROWS = 8.0  # from so many errors on one side, their typical size is learned
+GAP = 1.0  # the most rows between them and the noise, for each at their middle
 FLIP_PRIOR = 10.0  # the fall of the log prior with the share of errors, where they are blurred
 _NUDGE = 1e-3
 
@@ -53,9 +53,7 @@ class Mixture:
         loglik = error + np.logaddexp(0, sound) - np.logaddexp(0, -self.odds)
         if not law.blurred and len(doubtful := np.flatnonzero(sound < 5)):
             scores = law.scores(rows.take(doubtful))
-            sides = [np.sign(middle) for middle, *_ in self.alike]
-            least = np.where(np.isin(np.sign(scores), sides), LEAST_ALIKE_SCORE, LEAST_SCORE)
-            sound[doubtful] = np.maximum(sound[doubtful], least**2 - scores**2)
+            sound[doubtful] = np.maximum(sound[doubtful], LEAST_SCORE**2 - scores**2)
         return sound, loglik
 
     def refitted(self, rows: Outcomes, trust: np.ndarray) -> "Mixture":
@@ -92,7 +90,11 @@ def _alike(law: Law, rows: Outcomes, errors: np.ndarray) -> tuple[tuple[float, f
         if (total := w @ side) >= ALIKE_ROWS:
             middle = float(quantile(ratios[0], w * side))
             spread = max(mad(ratios[0] - middle, w * side), 0.3)
-            found.append((middle, spread, float(0.9 * total / w.sum())))
+            # A genuine tail thins out all the way, so it has more rows just inside that middle.
+            places = (ratios[0] - middle) * np.sign(middle) / spread
+            inner, own = (rows.counts @ (np.abs(places - at) < 0.5) for at in (-1.5, 0))
+            if inner < GAP * own:
+                found.append((middle, spread, float(0.9 * total / w.sum())))
     return tuple(found)
 
 

@@ -9,7 +9,7 @@ from .families import FAMILIES
 from .laws import Law, Outcomes
 from .mixture import Mixture
 
-_ROWS = 4_000
+_ROWS = 1_500
 
 
 def outcomes(sample: Sample, eta: np.ndarray) -> Outcomes:

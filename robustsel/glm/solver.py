@@ -17,7 +17,7 @@ from .likelihood import Likelihood
 from .residuals import quantile_residuals
 from .weights import learn_weights, plain_pilot
 
-NOISY_TOTAL = 0.1  # a total with a larger relative error is only partly matched
+NOISY_TOTAL = 0.2  # a total with a larger relative error is only partly matched
 
 
 class PlainFamily(PathSolver):
@@ -79,19 +79,22 @@ class RobustFamily(PlainFamily):
 
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
         point, learned = self.likelihood.solve(penalty, point), self.learned
-        if self.data.sample.intercept and self.family.link_name == "log":
+        if self.data.sample.intercept and not self.family.bounded:
             point = replace(point, intercept=point.intercept + self._shortfall(point))
         final = self._final(point, learned.outliers, ~learned.outliers)
         return replace(final, noise=learned.traits, sensitivity=learned.sensitivity)
 
     def _shortfall(self, point: PathPoint) -> float:
-        """The log of the kept rows' total over the fit's. Only Poisson's likelihood makes it 0."""
+        """What the intercept lacks for the kept rows' total. Only Poisson's likelihood gives 0."""
         sample, w = self.data.sample, self.data.sample.w * (self.v > 0)
-        mean = self.family.mean(sample.predictor(point.intercept, point.coef))
+        eta = sample.predictor(point.intercept, point.coef)
         if not (total := w @ sample.y):
             return 0.0
+        # The likelihood's own intercept is steadier than a total that a few rows hold.
+        shift = self.likelihood.family.null_intercept(replace(sample, offset=eta), w)
+        mean = self.family.mean(eta + shift)
         error = np.linalg.norm(w * (sample.y - mean) / total / sample.counts**0.5)
-        return float(np.log(total / (w @ mean)) / max(error / NOISY_TOTAL, 1) ** 2)
+        return shift + float(np.log(total / (w @ mean)) / max(error / NOISY_TOTAL, 1) ** 2)
 
 
 def deviance_of(sample: Sample, eta: np.ndarray, kept: np.ndarray, df: float) -> Deviance:

@@ -74,7 +74,9 @@ def learn_weights(data: StandardizedSample, factor: np.ndarray, progress: Progre
         found = best.pilot.held_out(columns(block), 0.0)
         sound[at], v[at] = best.mixture.judge(found)[0], best.mixture.law.tail_weights(found)
         if foreign:
-            sound[at[foreign(first_columns.straight(first_columns(block)), far_rows(block.X)[0])]] = -np.inf
+            sound[
+                at[foreign(first_columns.straight(first_columns(block)), far_rows(block.X)[0])]
+            ] = -np.inf
 
     outliers = sound < min(0, np.median(sound))
     v, traits = ~outliers * v, best.mixture.law.traits()

@@ -7,6 +7,7 @@ import numpy as np
 from ..core.parallel import SERIAL
 from ..core.sample import Sample
 from ..exceptions import InputError
+from ..glm.families import FAMILIES
 from ..glm.solver import RobustFamily
 from ..linear.awlasso import learn_weights
 from ..linear.criteria import first_lowest
@@ -60,7 +61,7 @@ def double_selection(sample: Sample, wanted: np.ndarray, forced: np.ndarray) -> 
 
 def _informative_share(sample: Sample) -> float:
     """Classes and sparse counts tell about as much as the rows of their rarer kind."""
-    if sample.family not in ("binomial", "poisson"):
+    if sample.family == "gaussian" or not FAMILIES[sample.family].counted:
         return 1.0
     return 1 - max(np.average(sample.y == end, weights=sample.counts) for end in (0, 1))
 

@@ -13,7 +13,7 @@ from ..design.design import Design
 from ..glm.families import FAMILIES
 from ..inference.refits import out_of_fold
 from ..results.comparison import Comparison
-from ..robust.scales import OUTLIER_CUTOFF, tau_scale
+from ..robust.scales import tau_scale
 from .base import Model
 from .options import Options
 
@@ -61,7 +61,7 @@ def _errors(
         sizes = {k: family.deviance(sample.y, eta + offset) ** 0.5 for k, eta in predicted.items()}
         # Most classes are predicted well, so a scale of its own would reward overconfidence.
         least = family.least_dispersion(sample) ** 0.5
-        cap = OUTLIER_CUTOFF * max(min(tau_scale(size, w, 0) for size in sizes.values()), least)
+        cap = 2 * max(min(tau_scale(size, w, 0) for size in sizes.values()), least)
         robust = {k: _rms(np.minimum(size, cap), w) for k, size in sizes.items()}
     else:
         sizes = {k: sample.y - values for k, values in predicted.items()}

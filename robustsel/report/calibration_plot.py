@@ -20,6 +20,7 @@ def plot_calibration(
     error = np.sqrt(np.bincount(bins, (w * (y - predicted)) ** 2)) / total
     ax.axline((expected.mean(), expected.mean()), slope=1, **GUIDE)
     ax.errorbar(expected, observed, 2 * error, fmt="o", color=BLUE, linewidth=1)
+    ax.locator_params(nbins=5)
     ax.set_xlabel(f"Predicted mean of {short(response)}", **literal())
     ax.set_ylabel("Observed mean, with two standard errors")
     ax.set_title("Calibration, on held-out rows", loc="left")

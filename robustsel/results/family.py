@@ -55,20 +55,15 @@ class FamilyResult(LinearResult):
         return quantile_residuals(self._rows.sample, eta, self._options.seed)
 
     def _interval(self, eta: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
-        if refusal := self._no_intervals():
-            raise InputError(refusal)
-        return family_interval(self._spec.family, self._calibrated(), eta, level)
-
-    def _no_intervals(self) -> str | None:
-        if self._spec.family == "binomial":
-            return (
+        if self._family.bounded:
+            raise InputError(
                 "A class has no prediction interval: predict() gives its probability. With lam=0, "
                 "interval='confidence' gives an interval for that."
             )
-        return None
+        return family_interval(self._spec.family, self._calibrated(), eta, level)
 
     def _calibrated(self) -> Any:
-        if self._calibration is None and not self._no_intervals():
+        if self._calibration is None and not self._family.bounded:
             self._calibration = calibrate_family(self._rows.sample, *self._held_out)
         return self._calibration
 
@@ -82,22 +77,9 @@ class FamilyResult(LinearResult):
         return deviance_of(self._rows.sample, self._fitted + self._offset, every, 0).explained
 
     def _kept_and_misfit(self) -> tuple[float, float]:
-        from statsmodels.genmod import families
-
-        sample, kept = self._rows.sample, self._fit.weights > 0
-        y, mean, family = sample.y[kept], self.fittedvalues.to_numpy()[kept], self._family
-        counts, exposure = sample.counts[kept], family.exposure(sample)[kept]
-        w = sample.w[kept] / exposure * family.exposure_unit(sample)
-        peer = getattr(families, family.name.title())()
-        if family.name == "poisson":  # statsmodels would weight a rate, not count its events
-            y, mean, exposure = y * exposure, mean * exposure, exposure**0
-        scale = 1.0 if family.counted else self._deviance.dispersion / self._precision_unit
-        return float(counts.sum()), -2 * float(peer.loglike(y, mean, exposure, w, scale))
-
-    @property
-    def _precision_unit(self) -> float:
-        sample = self._rows.sample
-        return sample.weight_unit if sample.weight_type == "precision" else 1.0
+        sample, kept, eta = self._rows.sample, self._fit.weights > 0, self._fitted + self._offset
+        misfit = self._family.misfit(sample, eta, self._deviance.dispersion)
+        return float(sample.counts[kept].sum()), float(misfit[kept].sum())
 
     def _own_findings(self, sample: Sample) -> list[str]:
         eta = self._fitted + self._offset

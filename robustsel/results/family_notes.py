@@ -33,7 +33,7 @@ def on_family_fit(
         )
         return
     lost = (sample.w * ~kept) @ sample.y / (sample.w @ sample.y)
-    if family.link_name == "log" and lost > _LOST_TOTAL + np.average(~kept, weights=sample.w):
+    if not family.bounded and lost > _LOST_TOTAL + np.average(~kept, weights=sample.w):
         yield (
             f"The flagged rows hold {lost:.0%} of the total of {spec.response!r}. If they are "
             "genuine, predictions fall short of that total: method='lasso' keeps every row."

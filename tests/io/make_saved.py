@@ -54,13 +54,28 @@ def cases(data):
     yield "r_functions", R_FUNCTIONS, data, {"method": "lasso", "l1_ratio": 0, "lam": 0.1}
     holed = data.assign(a=data.a.mask(data.index % 9 == 1), d=data.d.mask(data.index == 8, -99))
     yield "cells", "y ~ a + b + g + log(d)", holed, {"missing": "impute", "repair": True}
+    yield (
+        "binomial",
+        "I(ifelse(y + 9 * e > 21, 'yes', 'no')) ~ a + b + g",
+        data,
+        {"family": "binomial"},
+    )
+    yield (
+        "poisson",
+        "I(round(abs(y))) ~ a + b + g + offset(log(c) / 9)",
+        data,
+        {"family": "poisson"},
+    )
+    yield "gamma", "I(exp(y / 9)) ~ a + b + g", data, {"family": "gamma", "bounds": {"a": (0, 0.4)}}
+    yield "groups", "I(exp(y / 4)) ~ a + b + g", data, {"groups": np.arange(60) // 2}
     for name, index in LABELS.items():
         yield f"labels_{name}", "y ~ a + b + g", data.set_axis(index), {}
 
 
 def details(result, new):
     """What a loaded model gives by refitting, or from its rows."""
-    found = {"interval": result.predict(new, "prediction").to_numpy().tolist()}
+    interval = None if result._spec.family == "binomial" else "prediction"
+    found = {"interval": result.predict(new, interval).to_numpy().tolist()}
     if result._kept_rows is not None:
         rows = result.diagnostics()
         found["labels"] = [str(label) for label in rows.index]

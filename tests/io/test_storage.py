@@ -50,7 +50,8 @@ def test_earlier_files_keep_their_rows_and_refit(path, tmp_path):
     new = json.loads(path.with_suffix(".json").read_text())["new"]
     expected = json.loads(path.with_suffix(".details.json").read_text())
     # Intervals come from refits, which use today's method.
-    assert_allclose(result.predict(new, "prediction"), expected["interval"], atol=0.01)
+    interval = None if path.stem == "binomial" else "prediction"
+    assert_allclose(result.predict(new, interval), expected["interval"], atol=0.01)
     if "labels" in expected:
         rows = result.diagnostics()
         assert [str(label) for label in rows.index] == expected["labels"]

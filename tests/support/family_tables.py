@@ -82,7 +82,9 @@ def held_out_means(name, kind, fit, folds=4):
     means = pd.Series(0.0, table.index)
     for fold in range(folds):
         held = table.index % folds == fold
-        means[held] = np.asarray(fit(spoiled(table[~held], family, kind, fold), family)(table[held]))
+        means[held] = np.asarray(
+            fit(spoiled(table[~held], family, kind, fold), family)(table[held])
+        )
     return means
 
 

@@ -1,0 +1,117 @@
+"""What a result holds, and the values that follow from it at once."""
+
+from functools import cached_property, partial
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..design.design import Overview, Rows
+from ..design.frames import Label
+from ..design.spec import DesignSpec
+from ..exceptions import InputError
+from ..inference.prediction import Calibration
+from ..inference.refits import Refit
+
+
+class Fit(Protocol):
+    """A method's fit, on arrays."""
+
+    @property
+    def scale(self) -> float: ...
+    @property
+    def cutoff(self) -> float: ...
+    @property
+    def r_squared(self) -> float: ...
+    @property
+    def converged(self) -> bool: ...
+    @property
+    def selected(self) -> np.ndarray: ...
+    @property
+    def weights(self) -> np.ndarray: ...
+    @property
+    def outliers(self) -> np.ndarray: ...
+    def predict(self, X: np.ndarray) -> np.ndarray: ...
+
+
+F = TypeVar("F", bound=Fit)
+
+
+class State(Generic[F]):
+    def __init__(
+        self,
+        model: Any,  # the class, which refits
+        spec: DesignSpec,
+        options: Any,
+        fit: F,
+        overview: Overview,
+        rows: Rows | None,
+        calibration: Calibration | None = None,
+    ):
+        self._model, self._spec, self._options, self._fit = model, spec, options, fit
+        self._overview, self._kept_rows, self._calibration = overview, rows, calibration
+
+    @property
+    def selected(self) -> list[Label]:
+        """The labels of the columns that the model uses, in the design's order."""
+        return [self._spec.labels[j] for j in self._fit.selected]
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._overview.used
+
+    @property
+    def scale(self) -> float:
+        """A robust estimate of the residuals' standard deviation."""
+        return float(self._fit.scale)
+
+    @property
+    def converged(self) -> bool:
+        """Whether every solver met its tolerance."""
+        return bool(self._fit.converged)
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The fitted value of each row used."""
+        return self._by_row(self._mean(self._fitted + self._offset), "fit")
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less the fitted value, for each row used."""
+        return self._by_row(self._resid, "resid")
+
+    @property
+    def rsquared(self) -> float:
+        """The share of the variance that is explained, on the rows that the fit keeps."""
+        return float(self._fit.r_squared)
+
+    @property
+    def _rows(self) -> Rows:
+        if self._kept_rows is None:
+            raise InputError(
+                "This needs the training rows, and the model was saved with data=False."
+            )
+        return self._kept_rows
+
+    @property
+    def _offset(self) -> np.ndarray | float:
+        return 0.0 if self._rows.offset is None else self._rows.offset
+
+    @cached_property
+    def _fitted(self) -> np.ndarray:
+        return self._fit.predict(self._rows.sample.X)
+
+    def _mean(self, eta: np.ndarray) -> np.ndarray:
+        return eta
+
+    @property
+    def _resid(self) -> np.ndarray:
+        return self._rows.sample.y - self._fitted
+
+    @property
+    def _refit(self) -> Refit:
+        return partial(self._model._refit, self._options, self._fit)
+
+    def _by_row(self, values: np.ndarray, name: str) -> pd.Series:
+        return pd.Series(values, self._rows.index, name=name, copy=True)

@@ -1,0 +1,90 @@
+"""Cases on which the heuristics for families are measured. Each gives a loss: lower is better."""
+
+import numpy as np
+import pandas as pd
+from family_tables import PEERS, TABLES, family_table, spoiled
+from responses import drawn, simulated
+
+import robustsel as rs
+
+
+def loss(case, seed):
+    """The squared slope error of "family n p kind", or the held-out deviance of "table kind".
+
+    On an untouched table, each percent of the rows that is flagged adds five.
+    """
+    words = case.split()
+    if words[0] in TABLES:
+        table, family = family_table(words[0]), TABLES[words[0]][0]
+        held = table.index % 4 == seed
+        result = rs.fit("y ~ .", spoiled(table[~held], family, words[1], seed), family=family)
+        flagged = len(result.outliers) / result.nobs * (words[1] == "untouched")
+        return PEERS[family].deviance(table.y[held], result.predict(table[held])) * (
+            1 + 5 * flagged
+        )
+    if case in SPECIAL:
+        return SPECIAL[case](np.random.default_rng(seed))
+    data, slopes, _ = simulated(words[0], int(words[1]), int(words[2]), words[3], seed)
+    return ((rs.fit("y ~ .", data, family=words[0]).params[1:] - slopes) ** 2).sum()
+
+
+def _total_missed(y, x, family):
+    result = rs.fit("y ~ x", {"x": x, "y": y}, family=family)
+    return 0.01 + abs(np.log(result.fittedvalues.mean() / y.mean()))
+
+
+def lognormal_counts(rng):
+    x = rng.normal(size=400)
+    return _total_missed(
+        drawn("poisson", 1 + x / 3 + 1.3 * rng.normal(size=400), rng), x, "poisson"
+    )
+
+
+def wide_lognormal_counts(rng):
+    x = rng.normal(size=300)
+    return _total_missed(drawn("poisson", 0.5 + 1.4 * rng.normal(size=300), rng), x, "poisson")
+
+
+def few_among_long_tails(rng):
+    data = pd.DataFrame(rng.standard_t(3, size=(800, 10))).add_prefix("x")
+    data["x0"] = rng.normal(size=800)
+    data["y"] = drawn("binomial", 2 * data.x0, rng)
+    data.loc[:23, ["x0", "y"]] = -9, 1
+    return 0.01 + (rs.fit("y ~ .", data, family="binomial").params["x0"] - 2) ** 2
+
+
+def extra_zeros(rng):
+    x = rng.normal(size=400)
+    return _total_missed(drawn("poisson", 3 + x / 3, rng) * (rng.random(400) < 0.8), x, "poisson")
+
+
+def power_tail(rng):
+    x = rng.normal(size=600)
+    return _total_missed(np.exp(x / 3) / rng.gamma(2.5, size=600), x, "gamma")
+
+
+def few_hold_the_total(rng):
+    x = 4 * rng.normal(size=100)
+    result = rs.fit("y ~ x", {"x": x, "y": np.exp(x) * rng.gamma(1, size=100)}, family="gamma")
+    return np.mean((result.predict(which="linear") - x) ** 2)
+
+
+def code_in_a_predictor(rng):
+    data = pd.DataFrame(rng.normal(size=(300, 3))).add_prefix("x")
+    data["y"] = drawn("binomial", data.x0 - data.x1, rng)
+    data.loc[0, ["x0", "y"]] = 9_999, 0
+    return 0.01 + (rs.fit("y ~ .", data, family="binomial").params["x0"] - 1) ** 2
+
+
+SPECIAL = {
+    case.__name__: case
+    for case in (
+        lognormal_counts,
+        wide_lognormal_counts,
+        few_among_long_tails,
+        extra_zeros,
+        power_tail,
+        few_hold_the_total,
+        code_in_a_predictor,
+    )
+}
