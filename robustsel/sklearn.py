@@ -170,8 +170,9 @@ class RobustClassifier(ClassifierMixin, _Adapter):
     >>> import robustsel as rs
     >>> from robustsel.sklearn import RobustClassifier
     >>> data = rs.datasets.contaminated(share=0).data
-    >>> RobustClassifier().fit(data.drop(columns="y"), data.y > 0).result_.selected
-    ['x1', 'x2', 'x3', 'x4']
+    >>> X, high = data[["x1", "x2"]], data.y > 0
+    >>> RobustClassifier().fit(X, high).predict(X[:3]).tolist() == high[:3].tolist()
+    True
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -8,12 +8,21 @@ from mypy import api
 
 from robustsel.api import METHODS
 from robustsel.design.build import DataOptions
-from robustsel.models import awlasso, bagged_svr, causal, lad_lasso, linear, sparse_lts, svr
+from robustsel.models import (
+    awlasso,
+    bagged_svr,
+    bounded,
+    causal,
+    lad_lasso,
+    linear,
+    sparse_lts,
+    svr,
+)
 from robustsel.models.options import INTERNAL
 
 KEYWORDS = {
     "awlasso": awlasso.AWLassoKeywords,
-    "lasso": linear.LinearKeywords,
+    "lasso": bounded.BoundedKeywords,
     "lad_lasso": lad_lasso.LADLassoKeywords,
     "wlad_lasso": linear.LinearKeywords,
     "sparse_lts": sparse_lts.SparseLTSKeywords,

@@ -27,6 +27,7 @@ from ..selection.search import Separation
 from ..selection.selectors import CausalFit, Selection
 from ..svr.bagging import BaggedFit
 from ..svr.kernel_matrix import Kernel
+from ..svr.matern import Matern
 from ..svr.predictor import Member, SVRPredictor
 from ..svr.problem import Coordinates, SVRParams
 from ..svr.tuning import KernelFit, Tuned
@@ -68,7 +69,8 @@ class Record:
 Array, Number, Label = np.ndarray, float | int, str | int
 _KERNEL_FIT = dict(
     machine="machine", tuned="tuned", selected=Array, scale=Number, r_squared=Number,
-    converged=bool, outliers=Array,
+    converged=bool, outliers=Array, row_weights=Added(Array, None), noise=Added(list, None),
+    cutoff=Added(Number, 3.0),
 )  # fmt: skip
 _PREDICTOR = {"machine": "predictor"}
 
@@ -93,7 +95,8 @@ RECORDS = {
         X=Array, y=Array, w=Array, groups=Array, intercept=bool,
         weight_type=Added(str, "frequency"), weight_unit=Added(Number, 1.0),
         doubt=Added(Array, None), blank=Added(Array, None), clusters=Added(Array, None),
-        worth=Added(Number, 1.0), family=Added(str, "gaussian"), offset=Added(Array, None))),
+        worth=Added(Number, 1.0), family=Added(str, "gaussian"), offset=Added(Array, None),
+        repeats=Added(Array, None))),
 
     "design": Record(DesignSpec, dict(
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
@@ -132,7 +135,9 @@ RECORDS = {
         columns=Array, centre=Array, divisor=Array, rotation=Array | None, offset=Number,
         y_scale=Number)),
     "member": Record(Member, dict(
-        kernel="kernel", inputs=Array, support=Array, dual=Array, bias=Number, share=Number)),
+        kernel="kernel", inputs=Array, support=Array, dual=Array, bias=Number, share=Number,
+        learned=Added("matern", None))),
+    "matern": Record(Matern, dict(weights=Array, height=Number, slopes=Array, knots=Array | None)),
     "kernel": Record(Kernel, dict(kind=str, gamma=Number, degree=int, coef0=Number)),
     "tuned": Record(Tuned, dict(
         setting="setting", surface=Array, rmse=Number | None, scale=Number | None, converged=bool),

@@ -87,13 +87,13 @@ def _learn(
     best = _with_far_rows(recipe, judge, best)
 
     resid, score, limit = judge_all_rows(recipe, rows, best)
-    noise, v = best.rule.noise, _weights(score, limit, best.rule, schedule)
+    noise, v = best.rule.noise, row_weights(score, limit, best.rule, schedule)
     v[lost_levels(doubted, resid / noise.scale, v > 0)] = 1
     plain = not (noise.traits or recipe.response)
     cutoff = float(np.quantile(best.limit, 0.25)) if plain else np.inf
     noise = replace(noise, traits=noise.traits + ("on a log scale",) * bool(recipe.response))
     slope = sensitivity(
-        lambda by: _weights(noise.stretched(best.score, by), best.limit, best.rule, schedule),
+        lambda by: row_weights(noise.stretched(best.score, by), best.limit, best.rule, schedule),
         judge.data.counts,
     )
     return Learned(v, starts[0], noise, cutoff, round(rival * len(v) / len(rows)), precision, slope)
@@ -180,7 +180,7 @@ def _with_far_rows(recipe: Recipe, judge: Judge, best: Judgement) -> Judgement:
     return full if errors[0] < FOREIGN_HARM**2 * errors[1] else best
 
 
-def _weights(score: np.ndarray, limit: np.ndarray, rule: Rule, schedule: Schedule) -> np.ndarray:
+def row_weights(score: np.ndarray, limit: np.ndarray, rule: Rule, schedule: Schedule) -> np.ndarray:
     limit = np.maximum(limit, 2 * score.min())  # however low the user's is, the best row stays
     v = self_paced(score, 1 / limit, schedule.gamma)
     if schedule.fixed_ramp or not rule.noise.traits:

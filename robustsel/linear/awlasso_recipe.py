@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.sample import Sample, linear_part
 from ..robust.far_rows import FarRows
 from ..robust.noise import SHAPE_ROWS
 from ..robust.self_paced import Schedule
@@ -72,7 +71,9 @@ def prepare_judge(
     curved = np.intersect1d(curved, chosen) if wide else curved
     basis = Basis(int(sample.intercept), chosen, others, Straightener.of(X, central, curved))
 
-    span = _error_span(sample, part, kept, starts[0][-1])
+    start = starts[0][-1]
+    resid = data.resid(start.intercept, start.coef)
+    span = error_span(sample.y, resid, part.y[kept], w.sum(), start.scale)
     log_weight = np.log(sample.w) * (sample.weight_type in ("precision", "relative"))
     recipe = Recipe(
         data, basis.scaled_on(X, central), far_rows, span,
@@ -82,16 +83,17 @@ def prepare_judge(
     return recipe, Judge(recipe(rows), basis.free, data.resolution, power, limit)
 
 
-def _error_span(sample: Sample, part: Sample, kept: np.ndarray, start: Stage) -> float:
+def error_span(
+    y: np.ndarray, resid: np.ndarray, kept_y: np.ndarray, rows: float, scale: float
+) -> float:
     """The width over which errors are spread. Too wide, and a heavy tail explains them better."""
-    resid = sample.y - start.intercept - linear_part(sample.X, start.coef)
-    low, high = part.y[kept].min(), part.y[kept].max()
+    low, high = kept_y.min(), kept_y.max()
     # A missing-value code would dilute all other errors.
-    plausible = np.abs(sample.y - (low + high) / 2) <= 30 * (high - low)
-    span = np.ptp(sample.y[plausible])
-    if part.counts.sum() >= SHAPE_ROWS:  # among fewer, no tail is learned
+    plausible = np.abs(y - (low + high) / 2) <= 30 * (high - low)
+    span = np.ptp(y[plausible])
+    if rows >= SHAPE_ROWS:  # among fewer, no tail is learned
         span = min(span, RESIDUAL_SPANS * np.ptp(resid[plausible]))
-    return max(span, LEAST_SPAN * start.scale)
+    return max(span, LEAST_SPAN * scale)
 
 
 def judge_all_rows(recipe: Recipe, rows: np.ndarray, best: Judgement) -> np.ndarray:

@@ -11,15 +11,16 @@ from ..exceptions import InputError
 from ..results.bagged_svr import BaggedSVRResult
 from ..svr.attributes import principal_components
 from ..svr.bagging import BaggedFit, BaggingPlan, fit_bagged
-from ..svr.problem import SVRProblem
-from ..svr.tuning import make_validation, tune
-from .base import Model
+from ..svr.learned import STYLES, fit_learned, learn_attributes
+from ..svr.problem import SVRProblem, make_problem
+from ..svr.row_weights import Pilot
+from ..svr.tuning import MAX_LEARNING_ROWS, make_validation, tune
 from .options import Candidates
-from .svr import SVRKeywords, SVROptions, problem_for
+from .svr import KernelModel, SVRKeywords, SVROptions, problem_for
 
 
 class BaggedSVRKeywords(SVRKeywords, total=False):
-    weighting: Literal["svr", "pca", "linear_svr", "uniform"]
+    weighting: Literal["learned", "svr", "pca", "linear_svr", "uniform"]
     subset_size: Candidates
     n_estimators: int
     bootstrap: bool
@@ -29,17 +30,33 @@ class BaggedSVRKeywords(SVRKeywords, total=False):
 class BaggedSVROptions(SVROptions):
     method = "bagged_svr"
 
-    weighting: str = "svr"
+    weighting: Any = None
     subset_size: Any = None
-    n_estimators: int = 50
+    n_estimators: Any = None
     bootstrap: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._choice("weighting", ("svr", "pca", "linear_svr", "uniform"))
+        self._flag("bootstrap")
+        if self.weighting is None:
+            self._set("weighting", "svr" if self._shapes_members else "learned")
+        self._choice("weighting", ("learned", "svr", "pca", "linear_svr", "uniform"))
+        if self.n_estimators is None:
+            self._set("n_estimators", 50 if self.draws else len(STYLES))
         self._numbers("subset_size", 1, whole=True)
         self._number("n_estimators", 1, whole=True)
-        self._flag("bootstrap")
+
+    @property
+    def _shapes_members(self) -> bool:
+        """Whether an option is given that only the paper's members have."""
+        given = (self.subset_size, self.C, self.gamma, self.epsilon)
+        own = self.kernel != "rbf" or self.bootstrap or not self.standardize
+        return own or any(value is not None for value in given)
+
+    @property
+    def draws(self) -> bool:
+        """Whether the members draw attributes, as in the paper, or weight them in their kernels."""
+        return self.weighting != "learned" or self._shapes_members
 
     def resolve(self, design: Design) -> Self:
         count = len(design.spec.labels if self.weighting == "pca" else design.spec.terms)
@@ -48,22 +65,27 @@ class BaggedSVROptions(SVROptions):
         return super().resolve(design)
 
 
-class BaggedSVR(Model[BaggedSVRResult]):
-    """Attribute-weighted bagged SVR (Meng 2017): the mean of SVRs on weighted draws of attributes.
+class BaggedSVR(KernelModel[BaggedSVRResult]):
+    """Attribute-weighted bagged SVR: an ensemble for curves and interactions.
 
-    Each member minimises `SVR`'s objective on `subset_size` attributes, drawn without replacement
-    with probability proportional to their weight. A factor's dummies are one attribute.
+    By default the members are least-squares SVRs, which minimise ``|f|^2 + C sum(w v r^2)``. Their
+    kernels learn a weight for each attribute, and those that carry nothing are left out. In Meng's
+    (2017) ensemble, each member minimises `SVR`'s objective on `subset_size` attributes, drawn
+    without replacement with probability proportional to their weight. A factor is one attribute.
 
     Parameters
     ----------
     y, X : array or frame
         The response and the predictors.
-    weighting : {"svr", "pca", "linear_svr", "uniform"}
-        "svr" is ``|sum(dual coefficient * support vector)|`` of one SVR on all attributes, and
-        "linear_svr" the same with a linear kernel. "pca" draws principal components by variance.
+    weighting : {"learned", "svr", "pca", "linear_svr", "uniform"}
+        All but the first are the paper's. "svr" is ``|sum(dual coefficient * support vector)|`` of
+        one SVR on all attributes, and "linear_svr" the same with a linear kernel. "pca" draws
+        principal components by variance. `subset_size`, `bootstrap`, `kernel`, `C`, `gamma`,
+        `epsilon` and ``standardize=False`` also ask for that ensemble, by default with "svr".
     subset_size : int or sequence, optional
         A size, or candidates. Left out, up to seven sizes are compared by `cv`.
-    n_estimators : int, default 50
+    n_estimators : int, optional
+        3 by default, and 50 in the paper's ensemble.
     bootstrap : bool, default False
         Also resample the rows for each member, and report the out-of-bag error.
     **options
@@ -75,7 +97,7 @@ class BaggedSVR(Model[BaggedSVRResult]):
     --------
     >>> import robustsel as rs
     >>> data = rs.datasets.contaminated(share=0).data
-    >>> rs.BaggedSVR.from_formula("y ~ .", data).fit(n_estimators=10).feature_weights.idxmax()
+    >>> rs.BaggedSVR.from_formula("y ~ .", data).fit().feature_weights.idxmax()
     'x2'
     """
 
@@ -93,18 +115,34 @@ class BaggedSVR(Model[BaggedSVRResult]):
         def fit(self, **options: Unpack[BaggedSVRKeywords]) -> BaggedSVRResult: ...
 
     @classmethod
-    def _fit(cls, sample: Sample, options: BaggedSVROptions) -> BaggedFit:
-        problem, groups = _attributes(sample, options)
-        validation = make_validation(problem, sample, options.cv, options.seed)
-        tuned = tune(validation, options.grid, options.executor)
-        # Averaging cuts the variance, so members often do best with less regularisation.
-        plan = _plan(options, options.subset_size, (1.0, 4.0) if options.C is None else (1.0,))
-        return fit_bagged(problem, groups, tuned, plan, validation, options.executor)
+    def _takes_soft_weights(cls, options: Any) -> bool:
+        return not options.draws
 
     @classmethod
-    def _refit_tuned(cls, sample: Sample, options: BaggedSVROptions, fit: BaggedFit) -> BaggedFit:
-        plan = _plan(options, fit.size, (fit.C_factor,))
-        return fit_bagged(*_attributes(sample, options), fit.tuned, plan, None, options.executor)
+    def _fit_kept(cls, sample: Sample, options: Any, tuned: Any, pilot: Pilot | None) -> BaggedFit:
+        weights, seed, executor = None, options.seed, options.executor
+        if options.weighting == "learned":
+            problem = make_problem(sample, True, "rbf", options.cache_size)
+            groups = sample.groups[problem.coordinates.columns]
+            validation = make_validation(problem, sample, options.cv, seed, MAX_LEARNING_ROWS)
+            start, members = (
+                pilot.start(problem.coordinates) if pilot else None,
+                options.n_estimators,
+            )
+            if not options.draws:
+                return fit_learned(problem, groups, validation, members, seed, start, executor)
+            attribute = np.unique(groups, return_inverse=True)[1]
+            weights = learn_attributes(validation, attribute, len(sample.y), seed, start).weights
+        problem, groups = _attributes(sample, options)
+        if tuned:
+            plan = _plan(options, tuned.size, (tuned.C_factor,), weights)
+            return fit_bagged(problem, groups, tuned.tuned, plan, None, executor)
+        validation = make_validation(problem, sample, options.cv, seed)
+        # Averaging cuts the variance, so members often do best with less regularisation.
+        factors = (1.0, 4.0) if options.C is None else (1.0,)
+        plan = _plan(options, options.subset_size, factors, weights)
+        settings = tune(validation, options.grid, executor)
+        return fit_bagged(problem, groups, settings, plan, validation, executor)
 
 
 def _attributes(sample: Sample, options: BaggedSVROptions) -> tuple[SVRProblem, np.ndarray]:
@@ -116,9 +154,18 @@ def _attributes(sample: Sample, options: BaggedSVROptions) -> tuple[SVRProblem, 
     return problem, np.arange(problem.Z.shape[1])
 
 
-def _plan(options: BaggedSVROptions, size: Any, C_factors: tuple[float, ...]) -> BaggingPlan:
+def _plan(
+    options: BaggedSVROptions, size: Any, C_factors: tuple[float, ...], weights: np.ndarray | None
+) -> BaggingPlan:
     sizes = None if size is None else np.atleast_1d(size)
     members, rescale = options.n_estimators, not isinstance(options.gamma, float)
     return BaggingPlan(
-        options.weighting, sizes, members, options.bootstrap, rescale, options.seed, C_factors
+        options.weighting,
+        sizes,
+        members,
+        options.bootstrap,
+        rescale,
+        options.seed,
+        C_factors,
+        weights,
     )

@@ -12,10 +12,10 @@ from ..results.causal import CausalResult
 from ..robust.imputation import refilled
 from ..selection.selectors import CausalFit
 from ..svr.problem import SVRProblem
+from ..svr.row_weights import Pilot
 from ..svr.tuning import KernelFit, fit_svr, make_validation, tune
-from .base import Model
 from .selection import SelectKeywords, SelectOptions, Selector, select_terms
-from .svr import SVRKeywords, SVROptions, problem_for
+from .svr import KernelModel, SVRKeywords, SVROptions, problem_for
 
 
 class CausalKeywords(SelectKeywords, SVRKeywords, total=False):
@@ -27,7 +27,7 @@ class CausalOptions(SelectOptions, SVROptions):
     method = "causal"
 
 
-class CausalSVR(Model[CausalResult]):
+class CausalSVR(KernelModel[CausalResult]):
     """Causal feature selection (Chen Yiming), then a tuned SVR on what it keeps.
 
     Keeps the terms that no subset of the others separates from the response, by kernel tests of
@@ -63,7 +63,9 @@ class CausalSVR(Model[CausalResult]):
         def fit(self, **options: Unpack[CausalKeywords]) -> CausalResult: ...
 
     @classmethod
-    def _fit(cls, sample: Sample, options: CausalOptions) -> CausalFit:
+    def _fit_kept(cls, sample: Sample, options: Any, tuned: Any, pilot: Pilot | None) -> KernelFit:
+        if tuned:
+            return _refit(sample, options, tuned)
         selection, executor = select_terms(sample, options), options.executor
         problem = problem_for(sample, options, selection.columns(sample))
         validation = make_validation(problem, sample, options.cv, options.seed)
@@ -74,14 +76,14 @@ class CausalSVR(Model[CausalResult]):
         fit = fit_svr(problem, tune(validation, options.grid, executor))
         return CausalFit(**vars(fit), selection=selection)
 
-    @classmethod
-    def _refit_tuned(cls, sample: Sample, options: CausalOptions, fit: CausalFit) -> KernelFit:
-        problem = problem_for(sample, options, select_terms(sample, options).columns(sample))
-        params = fit.tuned.params
-        if not isinstance(options.gamma, float):
-            gamma = params.kernel.gamma * (max(len(fit.selected), 1) / max(problem.Z.shape[1], 1))
-            params = replace(params, kernel=replace(params.kernel, gamma=gamma))
-        return fit_svr(problem, replace(fit.tuned, params=params))
+
+def _refit(sample: Sample, options: CausalOptions, fit: CausalFit) -> KernelFit:
+    problem = problem_for(sample, options, select_terms(sample, options).columns(sample))
+    params = fit.tuned.params
+    if not isinstance(options.gamma, float):
+        gamma = params.kernel.gamma * (max(len(fit.selected), 1) / max(problem.Z.shape[1], 1))
+        params = replace(params, kernel=replace(params.kernel, gamma=gamma))
+    return fit_svr(problem, replace(fit.tuned, params=params))
 
 
 def _fold_problem(

@@ -1,17 +1,19 @@
 """Support vector regression."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import numpy as np
 
+from ..core.folds import folds_within
 from ..core.sample import Sample
 from ..exceptions import InputError
 from ..results.svr import SVRResult
 from ..svr.kernel_matrix import Kernel
-from ..svr.problem import SVRProblem, make_problem
+from ..svr.problem import SVRProblem, make_problem, refuse_many_rows
+from ..svr.row_weights import Pilot, kernel_weights
 from ..svr.tuning import Grid, KernelFit, fit_svr, make_validation, tune
-from .base import Model
+from .base import Model, R
 from .options import Candidates, Keywords, Options
 
 
@@ -23,6 +25,7 @@ class SVRKeywords(Keywords, total=False):
     degree: int
     coef0: float
     cache_size: float
+    robust: bool | None
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class SVROptions(Options):
     degree: Any = None
     coef0: Any = None
     cache_size: float = 512
+    robust: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,8 +51,16 @@ class SVROptions(Options):
         self._number("degree", 1, 20, whole=True)
         self._number("coef0", 0)
         self._number("cache_size", 0, ends="()")
+        if self.robust is not None:
+            self._flag("robust")
         if self.kernel != "poly" and (self.degree, self.coef0) != (None, None):
             raise InputError("degree and coef0 need kernel='poly'.")
+
+    @property
+    def learns_weights(self) -> bool:
+        """By default, not once C and gamma are given: that asks for LIBSVM's fit."""
+        given = self.C is not None and (self.gamma is not None or self.kernel == "linear")
+        return not given if self.robust is None else self.robust
 
     @property
     def grid(self) -> Grid:
@@ -60,7 +72,44 @@ class SVROptions(Options):
         return Grid(Kernel(self.kernel, 1.0, self.degree or 3, coef0), C, gamma, epsilon)
 
 
-class SVR(Model[SVRResult[KernelFit]]):
+class KernelModel(Model[R]):
+    """The base class of the kernel methods, which fit the rows that their weights keep."""
+
+    @classmethod
+    def _fit(cls, sample: Sample, options: Any) -> Any:
+        return cls._weighted(sample, options, options.learns_weights, None)
+
+    @classmethod
+    def _refit_tuned(cls, sample: Sample, options: Any, fit: Any) -> Any:
+        return cls._weighted(sample, options, fit.noise is not None, fit)
+
+    @classmethod
+    def _weighted(cls, sample: Sample, options: Any, robust: bool, tuned: Any) -> KernelFit:
+        refuse_many_rows(sample)
+        if not robust:
+            return cls._fit_kept(sample, options, tuned, None)
+        found = kernel_weights(sample, options.seed, options.executor.track)
+        v = found.v if cls._takes_soft_weights(options) else (found.v > 0) * 1.0
+        if np.count_nonzero(v) < 3 or len(np.unique(sample.units[v > 0])) < 2:
+            v = np.ones(len(v))
+        rows = np.flatnonzero(v)
+        part = replace(sample.take(rows), w=(sample.w * v)[rows])
+        options = replace(options, cv=folds_within(options.cv, rows, len(v)))
+        fit = cls._fit_kept(part, options, tuned, found.pilot)
+        return replace(fit, row_weights=v, outliers=v == 0, noise=found.noise, cutoff=found.cutoff)
+
+    @classmethod
+    def _takes_soft_weights(cls, options: Any) -> bool:
+        """An epsilon-insensitive loss bounds a row's pull by itself."""
+        return False
+
+    @classmethod
+    def _fit_kept(cls, sample: Sample, options: Any, tuned: Any, pilot: Pilot | None) -> KernelFit:
+        """Fit with the settings of the earlier fit `tuned`, or if that is None find them."""
+        raise NotImplementedError
+
+
+class SVR(KernelModel[SVRResult[KernelFit]]):
     """Epsilon support vector regression (Vapnik 1995), tuned by cross-validation.
 
     Minimises ``|f|^2 / 2 + C sum(w max(|r| - epsilon, 0))`` over the kernel's functions f.
@@ -78,6 +127,9 @@ class SVR(Model[SVRResult[KernelFit]]):
         Of the polynomial kernel: 3, and 1 (0 with ``standardize=False``).
     cache_size : float, default 512
         Megabytes for the kernel matrix. A larger one is computed by rows, as they are needed.
+    robust : bool, optional
+        Whether to learn row weights, and fit without the rows that are more likely errors than
+        noise. It does by default, unless `C` and `gamma` are both given.
     **options
         Those of every method; see `robustsel.fit`. `cv` defaults to 5.
 
@@ -101,14 +153,12 @@ class SVR(Model[SVRResult[KernelFit]]):
         def fit(self, **options: Unpack[SVRKeywords]) -> SVRResult[KernelFit]: ...
 
     @classmethod
-    def _fit(cls, sample: Sample, options: SVROptions) -> KernelFit:
+    def _fit_kept(cls, sample: Sample, options: Any, tuned: Any, pilot: Pilot | None) -> KernelFit:
         problem = problem_for(sample, options)
+        if tuned:
+            return fit_svr(problem, tuned.tuned)
         validation = make_validation(problem, sample, options.cv, options.seed)
         return fit_svr(problem, tune(validation, options.grid, options.executor))
-
-    @classmethod
-    def _refit_tuned(cls, sample: Sample, options: SVROptions, fit: KernelFit) -> KernelFit:
-        return fit_svr(problem_for(sample, options), fit.tuned)
 
 
 def problem_for(sample: Sample, options: SVROptions, among: np.ndarray | None = None) -> SVRProblem:

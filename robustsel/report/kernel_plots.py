@@ -74,8 +74,10 @@ def plot_bars(values: pd.Series, name: str, ax: Axes, threshold: float | None = 
     return ax
 
 
-def plot_dependence(curves: list[pd.Series], response: Any, ax: Any) -> Figure:
-    """A panel for each curve: a line over numbers, or points over levels."""
+def plot_dependence(
+    curves: list[pd.Series], rugs: list[np.ndarray], response: Any, ax: Any
+) -> Figure:
+    """A panel for each curve: a line over numbers with their rug, or points over levels."""
     across = min(len(curves), 3)
     if ax is None:
         import matplotlib.pyplot as plt
@@ -86,9 +88,12 @@ def plot_dependence(curves: list[pd.Series], response: Any, ax: Any) -> Figure:
         for other in ax[1:]:
             other.sharey(ax[0])
     axes = panels(ax, len(curves))
-    for one, curve in zip(axes, curves):
+    for one, curve, rug in zip(axes, curves, rugs):
         if curve.index.dtype == float:
             one.plot(curve.index, curve, color=BLUE)
+            rug = rug[(curve.index[0] <= rug) & (rug <= curve.index[-1])]
+            along = one.get_xaxis_transform()
+            one.plot(rug, 0 * rug + 0.02, "|", color=GREY, alpha=0.4, transform=along)
         else:
             one.plot(range(len(curve)), curve, "o", color=BLUE)
             one.set_xlim(-0.5, len(curve) - 0.5)

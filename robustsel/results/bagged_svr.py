@@ -22,7 +22,7 @@ class BaggedSVRResult(SVRResult[BaggedFit]):
 
     @property
     def subset_size(self) -> int:
-        """The number of attributes that each member drew."""
+        """The number of attributes that each member drew, or that the learned kernels keep."""
         return self._fit.size
 
     def plot_feature_weights(self, ax: Axes = None) -> Axes:
@@ -86,6 +86,10 @@ class BaggedSVRResult(SVRResult[BaggedFit]):
             "Weighting": options.weighting,
             "Subset size": f"{fit.size} of {len(fit.terms)} attributes ({how})",
         }
+        if not options.draws:
+            shares = ", ".join(f"{member.share:.2f}" for member in fit.predictor.members[:6])
+            own["Members"] = f"{options.n_estimators}, with shares of {shares}"
+            own["Members"] += ", ..." * (options.n_estimators > 6)
         if fit.C_factor != 1:
             facts["C"] += f", times {fit.C_factor:g} for the members"
         if fit.out_of_bag is not None:
@@ -93,4 +97,6 @@ class BaggedSVRResult(SVRResult[BaggedFit]):
         weights = self.feature_weights.sort_values(ascending=False, kind="stable")
         drawn = self._by_attribute(fit.drawn)[weights.index]
         columns = {"attribute": weights.index, "weight": weights, "share of members": drawn}
+        if not options.draws:
+            columns = {"attribute": weights.index[weights > 0], "weight": weights[weights > 0]}
         return own | facts, [table("Attributes, heaviest first", columns, most)], notes

@@ -21,7 +21,11 @@ from .notes import on_outliers, on_ties
 from .prediction import Prediction
 from .state import F
 
-_BY_ROW = ("weights", "outliers")  # the fields of a fit that have a value for each row
+_BY_ROW = (
+    "weights",
+    "row_weights",
+    "outliers",
+)  # the fields of a fit that have a value for each row
 _NAIVE = ("bse", "pvalues", "tvalues", "conf_int", "cov_params")
 
 
@@ -64,7 +68,9 @@ class Result(Prediction[F], Diagnostics[F], ABC):
         rows, overview = self._kept_rows if data else None, self._overview
         if rows is None:
             overview = self._overview_without_rows()
-            fit = replace(fit, **{k: v[:0] for k, v in vars(fit).items() if k in _BY_ROW})
+            fit = replace(
+                fit, **{k: v[:0] for k, v in vars(fit).items() if k in _BY_ROW and v is not None}
+            )
         calibration = self._calibration if rows else self._calibrated()
         method, options = self._options.method, vars(self._options)
         saved = SavedModel(method, options, self._spec, overview, fit, calibration, rows)

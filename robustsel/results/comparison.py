@@ -8,6 +8,8 @@ from ..report.comparison_plot import plot_errors
 from ..report.summary import Summary, table
 from .base import Result
 
+_CLEAR_GAIN = 0.05
+
 
 class Comparison:
     """What `robustsel.compare` found. It prints as its summary."""
@@ -65,6 +67,7 @@ class Comparison:
             table("Selected columns", {"column": chosen.index, **marks}, most=20),
         ]
         notes = ["robust_error caps large residuals, so it shows how well most rows are predicted."]
+        notes += self._on_curves()
         notes += ["Both errors are of deviance residuals."] * (
             self._first._spec.family != "gaussian"
         )
@@ -85,6 +88,20 @@ class Comparison:
         Axes
         """
         return plot_errors(self.table, ax)
+
+    def _on_curves(self) -> list[str]:
+        """Sets the best kernel method against the best linear one."""
+        errors = self.table["robust_error"]
+        linear = np.array([result._linear for result in self._results.values()])
+        if linear.all() or not linear.any() or not errors[linear].min():
+            return []
+        line, curve = errors[linear].idxmin(), errors[~linear].idxmin()
+        gain = 1 - errors[curve] / errors[line]
+        if gain > _CLEAR_GAIN:
+            return [
+                f"Curves or interactions matter: {curve} has {gain:.0%} less error than {line}."
+            ]
+        return [f"Curves and interactions add little: {curve} is not clearly better than {line}."]
 
     @property
     def _first(self) -> Result:

@@ -55,16 +55,6 @@ class LinearResult(Estimation):
         validated |= {} if path.aicc is None else {"aicc": path.aicc}
         return pd.DataFrame(columns | validated, self._lams())
 
-    @property
-    def weights(self) -> pd.Series:
-        """The weight in [0, 1] that the method gave each row, apart from any sample_weight."""
-        return self._by_row(self._fit.weights, "weight")
-
-    @property
-    def outliers(self) -> pd.Index:
-        """The labels of the rows not to trust."""
-        return self._rows.index[self._fit.outliers]
-
     def plot_path(self, ax: Axes = None) -> Axes:
         """Draw the coefficients against lambda, on the scale on which they are penalised.
 

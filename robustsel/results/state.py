@@ -82,6 +82,16 @@ class State(Generic[F]):
         return self._by_row(self._resid, "resid")
 
     @property
+    def weights(self) -> pd.Series:
+        """The weight in [0, 1] that the method gave each row, apart from any sample_weight."""
+        return self._by_row(self._fit.weights, "weight")
+
+    @property
+    def outliers(self) -> pd.Index:
+        """The labels of the rows not to trust."""
+        return self._rows.index[self._fit.outliers]
+
+    @property
     def rsquared(self) -> float:
         """The share of the variance that is explained, on the rows that the fit keeps."""
         return float(self._fit.r_squared)

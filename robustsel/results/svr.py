@@ -1,17 +1,20 @@
 """The result of an SVR."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from ..core.sample import Sample
 from ..design.frames import Label
 from ..exceptions import InputError, _unknown
-from ..report import kernel_plots
+from ..report import kernel_plots, row_plots
 from ..report.canvas import Axes, Figure
 from ..report.summary import Table, listing
-from ..svr.tuning import MAX_TUNING_ROWS, KernelFit
+from ..svr.dependence import local_effects, over_levels
+from ..svr.tuning import MAX_LEARNING_ROWS, MAX_TUNING_ROWS, KernelFit
 from .base import Result
 
 K = TypeVar("K", bound=KernelFit)
@@ -46,10 +49,26 @@ class SVRResult(Result[K]):
         """
         return kernel_plots.plot_surface(self.tuning, self.hyperparameters, ax)
 
+    def plot_weights(self, ax: Axes = None) -> Axes:
+        """Draw each row's weight.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
+        return row_plots.plot_weights(self._standing(), None, "", ax)
+
     def plot_partial_dependence(
         self, terms: Sequence[Label] | None = None, ax: Any = None
     ) -> Figure:
         """Draw the mean prediction as one term varies and the others stay as they are.
+
+        A number's curve adds up the changes over short steps, each from the rows that lie there
+        (Apley and Zhu 2020), so it asks for no prediction far from the data. A rug marks the rows.
 
         Parameters
         ----------
@@ -78,26 +97,27 @@ class SVRResult(Result[K]):
                 curves.append(curve)
         if not curves:
             raise InputError("The model uses no numeric column or factor to plot.")
-        return kernel_plots.plot_dependence(curves, spec.response, ax)
+        rugs = [self._kept_sample.X[:500, spec.columns_of(curve.name)[0]] for curve in curves]
+        return kernel_plots.plot_dependence(curves, rugs, spec.response, ax)
+
+    @cached_property
+    def _kept_sample(self) -> Sample:
+        """Up to 1,000 of the rows that are not flagged, in random order."""
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(~self._fit.outliers))
+        return self._rows.sample.take(rows[:1_000])
 
     def _dependence(self, term: Label) -> pd.Series | None:
-        spec, sample = self._spec, self._rows.sample
+        spec, sample, predict = self._spec, self._kept_sample, self._fit.predict
         if term not in spec.terms:
             raise _unknown("term", term, spec.terms)
-        columns = np.flatnonzero(spec.term_of == spec.terms.index(term))
+        columns = spec.columns_of(term)
         if (coded := spec.levels(term)) is not None:
-            index, values = pd.Index(coded[0], object), coded[1]
-        elif len(columns) == 1:
-            low, high = np.quantile(sample.X[:, columns], [0.02, 0.98], axis=0)
-            values = np.linspace(low, high, 21)
-            index = pd.Index(values[:, 0])
-        else:
+            means = over_levels(predict, sample, columns, coded[1])
+            return pd.Series(means, pd.Index(coded[0], object), name=term)
+        if len(columns) > 1:
             return None
-        rows = np.random.default_rng(0).permutation(len(sample.y))[:80]
-        X = np.repeat(sample.X[None, rows], len(values), axis=0)
-        X[:, :, columns] = values[:, None]
-        predicted = self._fit.predict(X.reshape(-1, X.shape[2])).reshape(len(values), -1)
-        return pd.Series(np.average(predicted, axis=1, weights=sample.w[rows]), index, name=term)
+        grid, means = local_effects(predict, sample, int(columns[0]))
+        return pd.Series(means, grid, name=term)
 
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         fit, options = self._fit, self._options
@@ -108,11 +128,15 @@ class SVRResult(Result[K]):
                 f"{kernel.kind}{shape}, on {'scaled' if options.standardize else 'raw'} x and y"
             )
         }
-        for name, value in self.hyperparameters.items():
+        if kernel.kind == "matern":
+            facts["Kernel"] = "Matern 3/2 plus linear, with learned weights, on scaled x and y"
+        for name, value in self.hyperparameters.items() if kernel.kind != "matern" else ():
             tuned = self.tuning[name].nunique() > 1
             how = "tuned" if tuned else "default" if getattr(options, name) is None else "as given"
             if name != "gamma" or kernel.kind != "linear":
                 facts[name] = f"{value:.4g} ({how})"
+        if fit.noise is not None:
+            facts["Noise"] = ", ".join(sorted(fit.noise)) or "normal"
         facts["Inputs"] = listing(self.selected, 6 if most else None) or "none"
         facts["Support vectors"] = f"{len(fit.predictor.support):,}"
         validated, notes = self._validated()
@@ -122,7 +146,11 @@ class SVRResult(Result[K]):
         rmse, cv = self._fit.tuned.rmse, self._options.cv
         if rmse is None:
             return {}, []
-        rows = f", on {MAX_TUNING_ROWS:,} of the rows" if self.nobs > MAX_TUNING_ROWS else ""
+        learned = self._fit.tuned.params.kernel.kind == "matern"
+        most = MAX_LEARNING_ROWS if learned else MAX_TUNING_ROWS
+        kept = self._fit.noise is not None and self._overview.flagged
+        rows = f", on {most:,} of the rows" if self.nobs > most else ""
+        rows += ", without the flagged ones" * bool(kept)
         folds = cv if isinstance(cv, int) else len(cv)
         facts = {
             "Validated RMSE": f"{rmse:.4g} ({'hold-out' if folds == 1 else f'{folds} folds'}{rows})"

@@ -29,6 +29,7 @@ class BaggingPlan:
     rescale_gamma: bool
     seed: int
     C_factors: tuple[float, ...] = (1.0,)  # candidates for the members' C, over the single SVR's
+    weights: np.ndarray | None = None  # the attributes', if a kernel has learned them
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,10 @@ class _Ensemble:
     ):
         self.problem, self.params, self.plan, self.executor = problem, params, plan, executor
         self.terms, self.attribute = np.unique(groups, return_inverse=True)
-        self.weights, self.converged = attribute_weights(
-            problem, plan.weighting, params, self.attribute
+        self.weights, self.converged = (
+            attribute_weights(problem, plan.weighting, params, self.attribute)
+            if plan.weights is None
+            else (plan.weights, True)
         )
         self.variances = problem.variances
         rng, w = np.random.default_rng(plan.seed), problem.w

@@ -5,18 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from .kernel_matrix import Kernel
+from .matern import Matern
 from .problem import Coordinates, SVRProblem
 from .smo import Dual
 
 
 @dataclass(frozen=True)
 class Member:
-    kernel: Kernel
+    kernel: Kernel | None
     inputs: np.ndarray
     support: np.ndarray  # rows of the predictor's support vectors
     dual: np.ndarray
     bias: float
     share: float
+    learned: Matern | None = None  # in place of `kernel`
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,16 @@ class SVRPredictor:
     members: list[Member]
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        Z, total = self.coordinates.inputs(X), np.zeros(len(X))
-        for m in self.members:
-            support = self.support[np.ix_(m.support, m.inputs)]
-            total += m.share * (m.kernel.times(Z[:, m.inputs], support, m.dual) + m.bias)
+        total = self.scaled(self.coordinates.inputs(X))
         return self.coordinates.offset + self.coordinates.y_scale * total
+
+    def scaled(self, Z: np.ndarray) -> np.ndarray:
+        total = np.zeros(len(Z))
+        for m in self.members:
+            kernel, support = m.learned or m.kernel, self.support[np.ix_(m.support, m.inputs)]
+            assert kernel
+            total += m.share * (kernel.times(Z[:, m.inputs], support, m.dual) + m.bias)
+        return total
 
 
 def assemble(

@@ -11,6 +11,7 @@ from .kernel_matrix import Kernel, Source, kernel_source
 from .smo import Dual, solve_dual
 
 MAX_ROWS = 1_000_000
+WILD_CELL = 20.0  # in robust scales: such a cell has no part in its column's mean and sd
 
 
 @dataclass(frozen=True)
@@ -67,17 +68,20 @@ class SVRProblem:
         return solve_dual(source, self.y, params.C * self.weight_unit * w, params.epsilon, self.tol)
 
 
+def refuse_many_rows(sample: Sample) -> None:
+    if len(sample.y) > MAX_ROWS:
+        raise InputError(f"SVR takes at most {MAX_ROWS:,} rows; fit it to a sample of them.")
+
+
 def make_problem(
     sample: Sample, standardize: bool, kind: str, megabytes: float, among: np.ndarray | None = None
 ) -> SVRProblem:
     """Scale x by its sd and y by its MAD, if asked to. The inputs are the varying `among`."""
-    if len(sample.y) > MAX_ROWS:
-        raise InputError(f"SVR takes at most {MAX_ROWS:,} rows; fit it to a sample of them.")
+    refuse_many_rows(sample)
     columns = np.flatnonzero(replace(sample, intercept=True).varying)
     columns = columns if among is None else np.intersect1d(columns, among)
     X, w = sample.X[:, columns], sample.w
-    centre = w @ X / w.sum()
-    divisor = root_mean_square(X - centre, w / w.sum()) if standardize else np.ones(len(columns))
+    centre, divisor = _moments(X, w) if standardize else (w @ X / w.sum(), np.ones(len(columns)))
     if kind == "poly" and not standardize:
         centre[:] = 0  # the other kernels give the same fit either way
     offset = float(quantile(sample.y, w))
@@ -95,3 +99,12 @@ def make_problem(
         sample.weight_type,
         sample.weight_unit,
     )
+
+
+def _moments(X: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and sd, without the few wild cells that would flatten all the others."""
+    u, gaps = w / w.sum(), X - (middle := quantile(X, w))
+    reach = WILD_CELL * np.maximum(spread(gaps, w), quantile(np.abs(gaps), w, 0.95) / 2)
+    gaps[(np.abs(gaps) > reach) & (reach > 0)] = 0
+    shift = u @ gaps
+    return middle + shift, root_mean_square(gaps - shift, u)

@@ -1,6 +1,6 @@
 """Fits an SVR, choosing C, gamma and epsilon by cross-validation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from itertools import islice, product
 
@@ -16,7 +16,7 @@ from .predictor import SVRPredictor, assemble
 from .problem import SVRParams, SVRProblem
 from .smo import solve_dual
 
-MAX_TUNING_ROWS = 2_000
+MAX_TUNING_ROWS, MAX_LEARNING_ROWS = 2_000, 1_200
 _GAMMAS_AT_ONCE = 4  # each holds a kernel matrix
 # Powers of four around each natural value: where the search starts, and how far it may go.
 _C_POWERS = {"rbf": (-1, 3, 5), "poly": (-2, 1, 3), "linear": (-3, 0, 2)}
@@ -57,10 +57,12 @@ class Validation:
         return m_scale(resid, self.w)
 
 
-def make_validation(problem: SVRProblem, sample: Sample, cv: Folds, seed: int) -> Validation:
+def make_validation(
+    problem: SVRProblem, sample: Sample, cv: Folds, seed: int, most: int = MAX_TUNING_ROWS
+) -> Validation:
     """`problem` is made from `sample`, whose blanks each fold fills anew."""
     n = len(problem.y)
-    rows = np.sort(np.random.default_rng(seed).permutation(n)[:MAX_TUNING_ROWS])
+    rows = np.sort(np.random.default_rng(seed).permutation(n)[:most])
     part = sample.take(rows)
     folds = make_folds(folds_within(cv, rows, n), part.units, seed)
     problem, own = problem.take(rows), None
@@ -225,12 +227,14 @@ class KernelFit:
     r_squared: float
     converged: bool
     outliers: np.ndarray
-
-    cutoff = OUTLIER_CUTOFF
+    _: KW_ONLY
+    row_weights: np.ndarray | None = None  # if they were learned, with these traits of the noise
+    noise: list[str] | None = None
+    cutoff: float = OUTLIER_CUTOFF
 
     @property
     def weights(self) -> np.ndarray:
-        return np.ones(len(self.outliers))
+        return np.ones(len(self.outliers)) if self.row_weights is None else self.row_weights
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.predictor.predict(X)

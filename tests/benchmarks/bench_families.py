@@ -1,11 +1,10 @@
 """Classes, counts and amounts: speed against glmnet, and deviance on real tables."""
 
-import warnings
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from family_tables import TABLES, deviance, family_table, held_out_means, plain_glm
+from family_tables import TABLES, deviance, family_table, held_out_means
 from harness import arrays, at_most, in_r, in_turns, seconds
 from responses import simulated
 
@@ -58,13 +57,13 @@ def bench_real_families():
     def ours(train, family):
         return rs.fit("y ~ .", train, family=family).predict
 
-    def quiet_glm(train, family):
-        with warnings.catch_warnings(action="ignore"):
-            return plain_glm(train, family)
+    def glm(train, family):
+        """The same fit as statsmodels', whose iterations break down on some spoiled tables."""
+        return rs.fit("y ~ .", train, "lasso", family=family, lam=0).predict
 
-    plain = {name: deviance(name, held_out_means(name, "untouched", quiet_glm)) for name in TABLES}
+    plain = {name: deviance(name, held_out_means(name, "untouched", glm)) for name in TABLES}
     for kind in ("untouched", "responses", "leverage"):
-        for label, fit in (("GLM", quiet_glm), ("AWLASSO", ours)):
+        for label, fit in (("GLM", glm), ("AWLASSO", ours)):
             means = {name: held_out_means(name, kind, fit) for name in TABLES}
             ratios = pd.Series({name: deviance(name, means[name]) / plain[name] for name in TABLES})
             mean, worst = np.exp(np.log(ratios).mean()), ratios.nlargest(3).round(2).to_dict()

@@ -63,5 +63,7 @@ def test_the_default_finds_the_columns_and_the_rows(family, kind, rows):
 def test_flipped_labels_are_counted_though_few_can_be_named():
     data, slopes, wrong = simulated("binomial", 3_000, 6, "flipped")
     result = rs.fit("y ~ .", data, family="binomial")
-    assert (result.params[1:] - slopes).abs().max() < 0.3 and "labels flipped" in str(result.summary())
+    assert (result.params[1:] - slopes).abs().max() < 0.3 and "labels flipped" in str(
+        result.summary()
+    )
     assert 0.1 < data.index[wrong].isin(result.outliers).mean() < 0.5

@@ -47,7 +47,9 @@ def cases(data):
     """The name, formula, data and options of each fixture."""
     for method in METHODS:
         # Some ridge keeps every transform in use in one of the models.
-        own = {"bagged_svr": {"n_estimators": 4}, "lasso": {"l1_ratio": 0}}.get(method, {})
+        own = {"bagged_svr": {"n_estimators": 4, "weighting": "svr"}, "lasso": {"l1_ratio": 0}}.get(
+            method, {}
+        )
         yield method, FORMULA, data, {"method": method, **own}
     yield "without_rows", FORMULA, data, {}
     yield "transforms", EVERY_TRANSFORM, data, {"method": "lasso", "l1_ratio": 0, "lam": 0.1}
@@ -67,6 +69,7 @@ def cases(data):
         {"family": "poisson"},
     )
     yield "gamma", "I(exp(y / 9)) ~ a + b + g", data, {"family": "gamma", "bounds": {"a": (0, 0.4)}}
+    yield "learned", "y ~ a + b + c + g", data, {"method": "bagged_svr"}
     yield "groups", "I(exp(y / 4)) ~ a + b + g", data, {"groups": np.arange(60) // 2}
     for name, index in LABELS.items():
         yield f"labels_{name}", "y ~ a + b + g", data.set_axis(index), {}

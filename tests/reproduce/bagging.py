@@ -16,7 +16,7 @@ def held_out_mse(data, weighting, size, members, repeats, settings):
     """The 10-fold error of the first member, the first two, ..., averaged over seeds."""
     options = {"weighting": weighting, "subset_size": size, "n_estimators": members, "cv": 10}
     fits = (
-        rs.fit("y ~ .", data, "bagged_svr", seed=seed, **options, **settings)
+        rs.fit("y ~ .", data, "bagged_svr", seed=seed, robust=False, **options, **settings)
         for seed in range(repeats)
     )
     return np.mean([fit._fit.by_members**2 for fit in fits], axis=0)
@@ -44,7 +44,7 @@ def main():
             f"{pca.iloc[5:].sum():.2f}%"
         )
         svr.plot.bar(ax=row[0], title=name, ylabel="SVR weight, %")
-        sizes, tuned = range(1, p + 1), rs.fit("y ~ .", data, "svr").hyperparameters
+        sizes, tuned = range(1, p + 1), rs.fit("y ~ .", data, "svr", robust=False).hyperparameters
         # As a list, gamma is raised for each member, as a tuned one is.
         for label, values in (
             ("LIBSVM's defaults", settings),

@@ -34,6 +34,7 @@ def trials(repeats):
                         gamma=[0.1, 0.4, 1.6],
                         epsilon=0.02,
                         cv=0.25,
+                        robust=False,
                     )
                     row[name] = ((result.predict(test) - test.y) ** 2).mean() ** 0.5
                 for name, options in SELECTORS.items():

@@ -88,13 +88,5 @@ def held_out_means(name, kind, fit, folds=4):
     return means
 
 
-def plain_glm(train, family):
-    def design(frame):
-        return np.c_[np.ones(len(frame)), frame.drop(columns="y")]
-
-    fitted = sm.GLM(train.y, design(train), PEERS[family]).fit()
-    return lambda new: fitted.predict(design(new))
-
-
 def deviance(name, means):
     return PEERS[TABLES[name][0]].deviance(family_table(name).y, means)

@@ -1,0 +1,125 @@
+"""Learns a kernel's attribute weights by the marginal likelihood of a Gaussian process."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotri, dpotrs, spotri
+
+from .matern import Matern, curve, warped
+from .problem import SVRProblem
+
+STEPS = 30
+LEAST_NOISE = 1e-6  # as a share of the response's variance
+WILD = 30.0  # in standard deviations: a row with such a cell teaches the kernel nothing
+_ROWS, _MANY_ROWS = 350, 2_000  # from the second, twice the first are used
+
+
+@dataclass(frozen=True)
+class Process:
+    """A kernel, the variance of the noise, and that of the intercept."""
+
+    kernel: Matern
+    noise: float
+    level: float
+
+    def factor(self, K: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, float]:
+        """Cholesky's, of the covariance of rows with weights `w`; and half its log determinant."""
+        covariance = K + self.level
+        covariance.flat[:: len(K) + 1] += self.noise / w + 1e-12 * K.diagonal()
+        factor, failed = dpotrf(covariance.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
+        return factor, float(np.log(factor.diagonal()).sum())
+
+    def inverse(self, K: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, float]:
+        factor, half_log = self.factor(K, w)
+        return _inverse(factor, dpotri), half_log
+
+    def dual(self, K: np.ndarray, w: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return dpotrs(self.factor(K, w)[0], y, lower=True)[0]
+
+
+def _inverse(factor: np.ndarray, routine: Callable[..., Any]) -> np.ndarray:
+    half = routine(factor, lower=True, overwrite_c=True)[0]
+    inverse = half + half.T
+    inverse.flat[:: len(half) + 1] /= 2
+    return inverse
+
+
+def teaching_rows(problem: SVRProblem, rng: np.random.Generator) -> np.ndarray:
+    """A random few. A repeated row counts once, or it would seem to have no noise."""
+    n, Z = len(problem.y), problem.Z
+    tame = np.abs(Z).max(axis=1, initial=0) < WILD
+    rows = rng.permutation(np.flatnonzero(tame) if tame.mean() > 0.5 else n)[: 10 * _ROWS]
+    first = np.unique(np.c_[Z[rows], problem.y[rows]], axis=0, return_index=True)[1]
+    return rows[np.sort(first)[: _ROWS * (1 + (n >= _MANY_ROWS))]]
+
+
+def learn(
+    problem: SVRProblem,
+    rows: np.ndarray,
+    tie: float,
+    knots: np.ndarray | None = None,
+    start: Process | None = None,
+    steps: int = STEPS,
+) -> Process:
+    """From the `rows`, with a penalty of `tie` times the squared spread of the log weights.
+
+    The linear part shares the weights, so an attribute that carries nothing leaves both.
+    """
+    from scipy.optimize import minimize
+
+    Z, y, p = problem.Z[rows].clip(-WILD, WILD), problem.y[rows], problem.Z.shape[1]
+    w = problem.w[rows] if problem.weight_type in ("precision", "relative") else np.ones(len(y))
+    shaped, level, w = warped(Z, knots), float(np.mean(y**2)) or 1.0, w / w.mean()
+
+    def eased(x: np.ndarray) -> np.ndarray:
+        """Shrinks the spread of the log weights, or a tight `tie` would stall the search."""
+        return np.r_[x[:p] - (x[:p] - x[:p].sum() / max(p, 1)) * (1 - (1 + tie) ** -0.5), x[p:]]
+
+    def process(theta: np.ndarray) -> Process:
+        logs, (height, linear, noise) = theta[:p], level * np.exp(theta[p:])
+        slopes = np.exp(logs - logs.sum() / max(p, 1)) * linear**0.5
+        return Process(Matern(np.exp(logs), float(height), slopes, knots), float(noise), level)
+
+    def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
+        theta = eased(x)
+        now, gaps = process(theta), theta[:p] - theta[:p].sum() / max(p, 1)
+        a, b, height = shaped * now.kernel.weights, Z * now.kernel.slopes, now.kernel.height
+        # Single precision is twice as fast, and its errors are lost in all but the least noise.
+        a = a.astype(np.float32 if now.noise > 1e-3 * height else float)
+        bent, falling = curve(a, a)
+        K = b @ b.T
+        K += height * bent
+        try:
+            factor, half_log = now.factor(K, w)
+        except np.linalg.LinAlgError:
+            return 1e9, theta * 0
+        dual, excess = dpotrs(factor, y, lower=True)[0], _inverse(factor.astype(np.float32), spotri)
+        a, b, bent, falling = (part.astype(np.float32, copy=False) for part in (a, b, bent, falling))
+        excess -= np.outer(*[dual.astype(np.float32)] * 2)
+        falling *= excess
+        by_weight = height * (((falling @ a) * a).sum(axis=0) - falling.sum(axis=0) @ (a * a))
+        by_slope = ((excess @ b) * b).sum(axis=0)
+        by_weight += by_slope - by_slope.sum() / max(p, 1) + 2 * tie * gaps
+        rest = (
+            height * np.vdot(excess, bent),
+            by_slope.sum(),
+            now.noise * excess.diagonal() @ (1 / w),
+        )
+        return y @ dual / 2 + half_log + tie * gaps @ gaps, eased(
+            np.r_[by_weight, np.divide(rest, 2)]
+        )
+
+    theta = np.r_[np.full(p, -np.log(max(p, 1)) / 2 - 0.3), 0, np.log(0.3 / max(p, 1)), -1.5]
+    if start and p:
+        own = start.kernel
+        sizes = own.height, np.exp(2 * np.log(own.slopes).mean()), start.noise
+        theta = np.log(np.r_[own.weights, np.divide(sizes, level)])
+    bounds = np.array([(-9, 4)] * p + [(-8, 6), (-16, 3), (np.log(LEAST_NOISE), 1)])
+    options = dict(maxfun=steps, maxiter=steps, ftol=1e-4)
+    theta = theta.clip(*bounds.T)
+    found = minimize(objective, theta, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
+    return process(eased(found.x))
