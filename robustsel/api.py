@@ -176,28 +176,32 @@ def select(
     formula, data
         As for `fit`. A factor is one variable.
     method : {"causal", "blanket", "mrmr", "migs"}
-        "causal" keeps the terms that no subset of the others separates from the response: its
-        parents and children. "blanket" tests each given all the other survivors, in polynomial
-        time. "mrmr" and "migs" rank by mutual information.
+        "causal" keeps the response's direct causes and effects, by tests of conditional
+        independence. "blanket" only drops terms, each given all the other survivors. "mrmr" and
+        "migs" rank by mutual information.
     **options
         Those below, and ``sample_weight``, ``weight_type``, ``missing``, ``repair``,
         ``max_cells``, ``seed``, ``n_jobs``, ``progress`` and ``cv`` as for `fit`.
 
     Other Parameters
     ----------------
+    search : {"regrow", "paper"}
+        "causal": "regrow" drops the terms that are weak given all the others, and then tests each
+        dropped term again. "paper" drops a term for good once any subset separates it.
     alpha : float, optional
-        The level of each test: 0.05 for "causal" and 0.01 for "blanket".
+        The level of each test: 0.01, or 0.05 with ``search="paper"``.
     approximation : {"auto", "exact", "low_rank"}
         As for `kci_test`.
     max_sets : int, default 64
-        "causal": the most conditioning sets to try on a term in each pass.
+        The most conditioning sets that ``search="paper"`` tries on a term in each pass. Another
+        value asks for that search.
     n_features : int, optional
         "mrmr" and "migs": how many terms to keep. Left out, up to 20 are compared by `cv`.
 
     Returns
     -------
     SelectionResult
-        With ``selected``, ``dropped``, ``summary()`` and ``plot()``.
+        With ``selected``, ``roles``, ``dropped``, ``summary()`` and ``plot()``.
 
     Examples
     --------
@@ -210,7 +214,8 @@ def select(
     of_data, settings = SelectOptions.split({**options, "selector": method})
     design = build_design(formula, data, caller_namespace(), of_data)
     settings = settings.resolve(design)
-    return SelectionResult(design.spec, select_terms(design.sample, settings), design.overview(0))
+    found = select_terms(design.sample, settings)
+    return SelectionResult(design.spec, found, design.overview(0), settings.approximation)
 
 
 def compare(

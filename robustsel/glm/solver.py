@@ -17,7 +17,7 @@ from .likelihood import Likelihood
 from .residuals import quantile_residuals
 from .weights import learn_weights, plain_pilot
 
-NOISY_TOTAL = 0.2  # a total with a larger relative error is only partly matched
+NOISY_TOTAL = 0.15  # a total with a larger relative error is only partly matched
 
 
 class PlainFamily(PathSolver):

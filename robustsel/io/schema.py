@@ -23,6 +23,7 @@ from ..linear.fit import Choice, Deviance, LinearFit, Path, Stages
 from ..robust.cells import BadCells
 from ..robust.imputation import Imputer
 from ..robust.joint import JointNormal
+from ..selection.roles import Role
 from ..selection.search import Separation
 from ..selection.selectors import CausalFit, Selection
 from ..svr.bagging import BaggedFit
@@ -150,7 +151,10 @@ RECORDS = {
     "causal_fit": Record(CausalFit, _KERNEL_FIT | dict(selection="selection"), _PREDICTOR),
     "selection": Record(Selection, dict(
         selector=str, kept=list, alpha=Number | None, tests=int, dropped=["separation"],
-        max_sets=int | None, over_budget=list, scores=list, validated=bool)),
+        max_sets=int | None, over_budget=list, scores=list, validated=bool,
+        search=Added(str, "paper"), roles=Added(["role"], []))),
+    "role": Record(Role, dict(
+        variable=int, role=str, other=int, given=list, before=Number, after=Number)),
     "separation": Record(Separation, dict(variable=int, given=list, pvalue=Number)),
 }
 # fmt: on

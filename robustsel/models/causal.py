@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.folds import Fold
 from ..core.sample import Sample
+from ..exceptions import InputError
 from ..results.causal import CausalResult
 from ..robust.imputation import refilled
 from ..selection.selectors import CausalFit
@@ -20,17 +21,26 @@ from .svr import KernelModel, SVRKeywords, SVROptions, problem_for
 
 class CausalKeywords(SelectKeywords, SVRKeywords, total=False):
     selector: Selector
+    use_effects: bool
 
 
 @dataclass(frozen=True)
 class CausalOptions(SelectOptions, SVROptions):
     method = "causal"
 
+    use_effects: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._flag("use_effects")
+        if not self.use_effects and self.selector in ("mrmr", "migs"):
+            raise InputError("use_effects=False needs roles, and a ranking does not find them.")
+
 
 class CausalSVR(KernelModel[CausalResult]):
     """Causal feature selection (Chen Yiming), then a tuned SVR on what it keeps.
 
-    Keeps the terms that no subset of the others separates from the response, by kernel tests of
+    Keeps the terms that the others do not separate from the response, by kernel tests of
     conditional independence, and minimises `SVR`'s objective on them. With no term left, the
     model is a constant. Cross-validation repeats the selection in each fold.
 
@@ -39,6 +49,9 @@ class CausalSVR(KernelModel[CausalResult]):
     y, X : array or frame
         The response and the predictors.
     selector : {"causal", "blanket", "mrmr", "migs"}
+    use_effects : bool, default True
+        False leaves out the terms whose role is "effect", so that the model still holds when their
+        mechanism changes. Undecided terms stay.
     **options
         Those of `robustsel.select` and of `SVR`.
 
@@ -67,7 +80,7 @@ class CausalSVR(KernelModel[CausalResult]):
         if tuned:
             return _refit(sample, options, tuned)
         selection, executor = select_terms(sample, options), options.executor
-        problem = problem_for(sample, options, selection.columns(sample))
+        problem = problem_for(sample, options, selection.columns(sample, options.use_effects))
         validation = make_validation(problem, sample, options.cv, options.seed)
         if options.grid.searches:
             in_fold = partial(_fold_problem, sample, options, validation.rows)
@@ -78,7 +91,11 @@ class CausalSVR(KernelModel[CausalResult]):
 
 
 def _refit(sample: Sample, options: CausalOptions, fit: CausalFit) -> KernelFit:
-    problem = problem_for(sample, options, select_terms(sample, options).columns(sample))
+    if options.selector == "causal":  # a saved model may have had another default
+        options = replace(options, search=fit.selection.search)
+    problem = problem_for(
+        sample, options, select_terms(sample, options).columns(sample, options.use_effects)
+    )
     params = fit.tuned.params
     if not isinstance(options.gamma, float):
         gamma = params.kernel.gamma * (max(len(fit.selected), 1) / max(problem.Z.shape[1], 1))
@@ -93,4 +110,4 @@ def _fold_problem(
     train = rows[fold[0]]
     sample = refilled(sample, train)
     selection = select_terms(sample.take(train), options.within(train, len(sample.y)))
-    return problem_for(sample, options, selection.columns(sample)).take(rows)
+    return problem_for(sample, options, selection.columns(sample, options.use_effects)).take(rows)

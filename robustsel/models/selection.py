@@ -13,7 +13,7 @@ from ..selection.selectors import Selection, by_information, by_tests, by_valida
 from .options import INTERNAL, Keywords, Options
 
 SELECTORS = {
-    "causal": ("alpha", "approximation", "max_sets"),
+    "causal": ("alpha", "approximation", "max_sets", "search"),
     "blanket": ("alpha", "approximation"),
     "mrmr": ("n_features",),
     "migs": ("n_features",),
@@ -26,6 +26,7 @@ Selector = Literal["causal", "blanket", "mrmr", "migs"]
 class SelectKeywords(Keywords, total=False):
     alpha: float
     approximation: Literal["auto", "exact", "low_rank"]
+    search: Literal["regrow", "paper"]
     max_sets: int
     n_features: int
 
@@ -38,6 +39,7 @@ class SelectOptions(Options):
     selector: str = "causal"
     alpha: Any = None
     approximation: str = "auto"
+    search: Any = None
     max_sets: int = 64
     n_features: Any = None
     # The terms sorted by name, so that no tie is settled by the order of the columns.
@@ -51,11 +53,23 @@ class SelectOptions(Options):
         self._number("alpha", 0, 1, ends="()")
         self._number("max_sets", 1, whole=True)
         self._number("n_features", 1, whole=True)
-        for name in ("alpha", "approximation", "max_sets", "n_features"):
+        if self.search is not None:
+            self._choice("search", ("regrow", "paper"))
+        if self.search == "regrow" and self.max_sets != SelectOptions.max_sets:
+            raise InputError(
+                "max_sets limits the subsets that search='paper' tries, so it needs it."
+            )
+        for name in ("alpha", "approximation", "search", "max_sets", "n_features"):
             if name not in SELECTORS[self.selector] and getattr(self, name) != getattr(
                 SelectOptions, name
             ):
                 raise InputError(f"{name} is not an option of the selector {self.selector!r}.")
+
+    @property
+    def which_search(self) -> str:
+        """A budget of subsets asks for the one search that tries them."""
+        regrows = self.selector == "causal" and self.max_sets == SelectOptions.max_sets
+        return self.search or ("regrow" if regrows else "paper")
 
     def resolve(self, design: Design) -> Self:
         terms = design.spec.terms
@@ -70,10 +84,9 @@ class SelectOptions(Options):
 def select_terms(sample: Sample, options: SelectOptions) -> Selection:
     order, selector, executor = options.order, options.selector, options.executor
     if selector in ("causal", "blanket"):
-        alpha = options.alpha or (0.05 if selector == "causal" else 0.01)
-        return by_tests(
-            sample, order, selector, alpha, options.approximation, options.max_sets, executor
-        )
+        search, test = options.which_search, options.approximation
+        alpha = options.alpha or (0.05 if (selector, search) == ("causal", "paper") else 0.01)
+        return by_tests(sample, order, selector, search, alpha, test, options.max_sets, executor)
     if options.n_features:
         return by_information(sample, order, selector, options.n_features)
     return by_validated_information(sample, order, selector, options.cv, options.seed, executor)

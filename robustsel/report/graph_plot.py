@@ -10,10 +10,10 @@ _MOST = 20
 
 
 def plot_neighbours(
-    response: Any, kept: list[Any], dropped: dict[Any, list[Any]], ax: Axes
+    response: Any, roles: dict[Any, str], dropped: dict[Any, list[Any]], ax: Axes
 ) -> Axes:
     """Three columns of nodes. A dashed line joins a dropped term to each term that separated it."""
-    screened = [term for term, given in dropped.items() if given]
+    kept, screened = list(roles), [term for term, given in dropped.items() if given]
     columns = [[response], kept[:_MOST], screened[:_MOST]]
     (ax,) = panels(ax, 1, (7, 1.6 + 0.4 * max(4, *map(len, columns))))
     place = {
@@ -22,7 +22,12 @@ def plot_neighbours(
         for term, y in zip(column, np.linspace(1, 0, len(column) + 2)[1:-1])
     }
     for term in columns[1]:
-        ax.plot(*zip(place[response], place[term]), color=BLUE, linewidth=1.8)
+        ends = np.array([place[response], place[term]])
+        ax.plot(*ends.T, color=BLUE, linewidth=1.8)
+        if roles[term] != "undecided":  # the head is midway, where no label can cover it
+            tail, head = ends[:: 1 if roles[term] == "effect" else -1]
+            arrow = {"arrowstyle": "-|>", "color": BLUE, "mutation_scale": 22}
+            ax.annotate("", 0.45 * tail + 0.55 * head, 0.55 * tail + 0.45 * head, arrowprops=arrow)
     for term in columns[2]:
         for other in set(dropped[term]) & set(place):
             # A separator that was itself dropped later sits in the same column, so the line bends.

@@ -15,7 +15,9 @@ class CausalResult(SVRResult[CausalFit]):
     @property
     def selection(self) -> SelectionResult:
         """The selection, as `robustsel.select` gives it."""
-        return SelectionResult(self._spec, self._fit.selection, self._overview)
+        return SelectionResult(
+            self._spec, self._fit.selection, self._overview, self._options.approximation
+        )
 
     def plot_selection(self, ax: Axes = None) -> Axes:
         """Draw the response, its neighbours, and the terms that they screen off.
@@ -32,7 +34,8 @@ class CausalResult(SVRResult[CausalFit]):
 
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         facts, _, notes = super()._describe(most)
-        del facts["Inputs"]
+        if self._options.use_effects:
+            del facts["Inputs"]
         if "Validated RMSE" in facts:
             facts["Validated RMSE"] += ", selecting afresh in each fold"
         own, tables, own_notes = self.selection._describe(most)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..design.design import Overview
@@ -13,18 +14,29 @@ from ..report.summary import Summary, Table, listing, table
 from ..selection.selectors import Selection
 
 _TITLES = {"causal": "Causal", "blanket": "Blanket", "mrmr": "mRMR", "migs": "MIGS"}
+_SOUND_CONDITIONERS = {False: 10, True: 3}  # by whether the test is the exact one
 
 
 class SelectionResult:
     """What `robustsel.select` found."""
 
-    def __init__(self, spec: DesignSpec, selection: Selection, overview: Overview):
+    def __init__(
+        self, spec: DesignSpec, selection: Selection, overview: Overview, approximation: str
+    ):
         self._spec, self._selection, self._overview = spec, selection, overview
+        self._approximation = approximation
 
     @property
     def selected(self) -> list[Label]:
         """The terms that were kept: in the formula's order, or for a ranking, best first."""
         return self._names(self._selection.kept)
+
+    @property
+    def roles(self) -> pd.Series:
+        """Each selected term's: "cause", "effect", or "undecided" where the data does not say."""
+        known = {found.variable: found.role for found in self._selection.roles}
+        roles = [known.get(t, "undecided") for t in self._selection.kept]
+        return pd.Series(roles, self.selected, dtype=str, name="role")
 
     @property
     def dropped(self) -> pd.DataFrame:
@@ -62,6 +74,8 @@ class SelectionResult:
     def plot(self, ax: Axes = None) -> Axes:
         """Draw the response, its neighbours, and the terms that they screen off.
 
+        An arrow runs from a cause to the response, and from the response to an effect.
+
         Parameters
         ----------
         ax : Axes, optional
@@ -71,7 +85,7 @@ class SelectionResult:
         Axes
         """
         return plot_neighbours(
-            self._spec.response, self.selected, self.dropped["given"].to_dict(), ax
+            self._spec.response, self.roles.to_dict(), self.dropped["given"].to_dict(), ax
         )
 
     def __repr__(self) -> str:
@@ -95,7 +109,10 @@ class SelectionResult:
                 [table("Ranking", {"term": self.selected, "score, in nats": found.scores}, most)],
                 [],
             )
-        facts["Selector"] = f"{found.selector}, {found.tests:,} tests at alpha = {found.alpha:g}"
+        search = f" ({found.search} search)" * (found.selector == "causal")
+        facts["Selector"] = (
+            f"{found.selector}{search}, {found.tests:,} tests at alpha = {found.alpha:g}"
+        )
         dropped = self.dropped
         columns = {
             "term": dropped.index,
@@ -103,7 +120,9 @@ class SelectionResult:
             "given": [listing(given, 20) or "(nothing)" for given in dropped["given"]],
         }
         notes = [
-            "Kept terms may be causes or effects of the response, or share a hidden cause with it."
+            "A cause, or an undecided term, may only share a hidden cause with the response. The "
+            "p-values behind a role are of the term against another: before and after the response "
+            "is held fixed."
         ]
         if found.over_budget:
             notes.append(
@@ -111,10 +130,22 @@ class SelectionResult:
                 f"{listing(self._names(found.over_budget))}: "
                 "an untried set might separate them."
             )
-        if len(found.kept) > 4:
-            notes.append("Tests given more than three terms are less reliable.")
-        return (
-            facts,
-            [table("Dropped: no dependence found, given these terms", columns, most)],
-            notes,
-        )
+        exact = self._approximation == "exact"
+        if len(found.kept) - 1 > (most_given := _SOUND_CONDITIONERS[exact]):
+            notes.append(
+                f"Given more than {most_given} terms, the test may find a dependence that is not "
+                "there, so some kept terms may be proxies."
+            )
+        separated = table("Dropped: no dependence found, given these terms", columns, most)
+        return facts, [self._role_table(most), separated][not found.kept :], notes
+
+    def _role_table(self, most: int | None) -> Table:
+        known, rows = {found.variable: found for found in self._selection.roles}, []
+        for t in self._selection.kept:
+            if not (r := known.get(t)):
+                rows.append(("undecided", "", np.nan, np.nan))
+                continue
+            given = f", given {listing(self._names(r.given), 3)}" * bool(r.given)
+            rows.append((r.role, f"{self._spec.terms[r.other]}{given}", r.before, r.after))
+        columns = dict(zip(("role", "against", "p before", "p after"), map(list, zip(*rows))))
+        return table("Kept", {"term": self.selected, **columns}, most)

@@ -1,15 +1,19 @@
 """Cached tests of many variables against one response."""
 
 from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
 from ..exceptions import InputError
 from . import exact
-from .low_rank import LowRank, features
+from .low_rank import Side, conditional, features, marginal
 from .outcome import NO_EVIDENCE, Outcome
-from .variables import Variable
+from .regression import Conditioners
+from .variables import Variable, together
 
+RESPONSE = -1  # its number among the variables
 APPROXIMATIONS = ("auto", "exact", "low_rank")
 # Given a few terms, the low-rank test has more power, except on so few rows that it is timid.
 _AUTO_EXACT_ROWS = 50
@@ -30,38 +34,53 @@ class CITestCache:
             )
         if self.exact:
             y, *variables = (v.repeated(w.astype(int)) for v in (y, *variables))
-        self.y, self.variables, self.w = y, variables, w
-        self.outcomes: dict[tuple[int, frozenset[int]], Outcome] = {}
-        self._features: dict[int | None, np.ndarray] = {}
-        self._sets: OrderedDict[frozenset[int], exact.Exact | LowRank] = OrderedDict()
+        self.count, self.variables, self.w = len(variables), [*variables, y], w
+        self.outcomes: dict[tuple[int, int, frozenset[int]], Outcome] = {}
+        self._features: dict[int, np.ndarray] = {}
+        self._parts: OrderedDict[Hashable, Any] = OrderedDict()
 
-    def __call__(self, x: int, given: tuple[int, ...] | list[int] = ()) -> Outcome:
-        key = x, frozenset(given)
-        if not (self.variables[x].dimensions and self.y.dimensions):
+    def __call__(self, x: int, given: Sequence[int] = (), other: int = RESPONSE) -> Outcome:
+        """Test the variable `x` against the response, or an `other` one."""
+        key, variables = (min(x, other), max(x, other), frozenset(given)), self.variables
+        if not (variables[x].dimensions and variables[other].dimensions):
             return NO_EVIDENCE
         if key not in self.outcomes:
-            test = self._given(key[1])
-            self.outcomes[key] = (
-                test.test(self._features_of(x))
-                if isinstance(test, LowRank)
-                else test.test(self.variables[x])
-            )
+            z = tuple(sorted(j for j in given if variables[j].dimensions))
+            if self.exact:
+                others = [variables[j] for j in z]
+                test = self._kept((other, z), lambda: exact.Exact(variables[other], others))
+                self.outcomes[key] = test.test(variables[x])
+            elif z:
+                self.outcomes[key] = conditional(self._side(x, z), self._side(other, z), self.w)
+            else:
+                self.outcomes[key] = marginal(self._smooth(x), self._smooth(other), self.w)
         return self.outcomes[key]
 
-    def _features_of(self, x: int | None) -> np.ndarray:
+    def _smooth(self, x: int) -> np.ndarray:
         if x not in self._features:
-            self._features[x] = features(self.y if x is None else self.variables[x], self.w)
+            self._features[x] = features(self.variables[x], self.w)
         return self._features[x]
 
-    def _given(self, given: frozenset[int]) -> exact.Exact | LowRank:
-        if given not in self._sets:
-            while sum(test.nbytes for test in self._sets.values()) > _CACHE_BYTES:
-                self._sets.popitem(last=False)
-            z = [self.variables[j] for j in sorted(given)]
-            self._sets[given] = (
-                exact.Exact(self.y, z)
-                if self.exact
-                else LowRank(self._features_of(None), z, self.w)
-            )
-        self._sets.move_to_end(given)
-        return self._sets[given]
+    def _side(self, x: int, z: tuple[int, ...]) -> Side:
+        def given() -> Conditioners:
+            return Conditioners(together([self.variables[j] for j in z], len(self.w))[0], self.w)
+
+        return self._kept(
+            (x, z),
+            lambda: Side.of(self.variables[x], self._smooth(x), self._kept(("given", z), given)),
+        )
+
+    def _kept(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        if key not in self._parts:
+            while sum(size for _, size in self._parts.values()) > _CACHE_BYTES:
+                self._parts.popitem(last=False)
+            part = make()
+            self._parts[key] = part, _bytes(part)
+        self._parts.move_to_end(key)
+        return self._parts[key][0]
+
+
+def _bytes(part: Any) -> int:
+    if isinstance(part, np.ndarray):
+        return part.nbytes
+    return sum(map(_bytes, getattr(part, "__dict__", {}).values()))

@@ -55,10 +55,6 @@ class Exact:
         root = self.R @ _centred_root(y.points / self.width)
         self.Ky = root @ root.T
 
-    @property
-    def nbytes(self) -> int:
-        return 2 * self.Ky.nbytes
-
     def test(self, x: Variable) -> Outcome:
         n = len(self.Ky)
         if not self.z.size:

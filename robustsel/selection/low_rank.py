@@ -1,18 +1,22 @@
 """A KCI test in time linear in the rows.
 
-A few kernel features of x and of y are regressed on a low-rank kernel of z. The statistic is the
-squared norm of their residuals' cross-covariance.
+x, y and a few smooth features of each are regressed on z. The statistic is the squared norm of the
+residuals' cross-covariance.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from .._numba.cholesky import pivoted_cholesky
-from .outcome import NO_EVIDENCE, Outcome, by_moments
-from .variables import Variable, together
+from .outcome import NO_EVIDENCE, Outcome, by_moments, combined
+from .regression import Conditioners, Smoother
+from .variables import Variable
 
+MEANS_SHARE = 0.7  # of a test's level, for the product of the two residuals themselves
 _CANDIDATES = 1_000
-_RIDGES = 10.0 ** np.arange(-7, 3.1, 0.5)
+_DETERMINED = 1e-5
 _MAX_FEATURES = 30
 
 
@@ -54,54 +58,64 @@ def features(variable: Variable, w: np.ndarray) -> np.ndarray:
     return (components * (values / values[0]) ** 0.25)[:, :count] * np.sqrt(w.sum())
 
 
-class LowRank:
-    """Tests any variable's features against those of y, given `z`."""
+@dataclass(frozen=True)
+class Side:
+    """What is left of one variable, given z. The columns lead with its `own` residuals."""
 
-    def __init__(self, y: np.ndarray, z: list[Variable], w: np.ndarray):
-        n, self.w = len(w), w
-        # Whole weights are independent repeats; others multiply one draw.
-        self.variance_w = w if (w == w.round()).all() else w**2
-        points, dimensions = together(z, n)
-        self.basis, self.values = np.empty((n, 0)), np.empty(0)
-        if dimensions:
-            rank = int(200 * max(n / 2_000, 1) ** 0.15)
-            self.basis, self.values = _components(
-                points / (1.2 * np.sqrt(dimensions)), w, rank, 1e-6
-            )
-        self.y = self._residuals(y)
+    resid: np.ndarray
+    smoother: Smoother
+    own: int
+    bumps: int  # so many more are functions of those residuals, and the rest of the variable
 
-    @property
-    def nbytes(self) -> int:
-        return self.basis.nbytes
+    @classmethod
+    def of(cls, variable: Variable, smooth: np.ndarray, given: Conditioners) -> "Side":
+        w, numeric = given.w, variable.levels is None and variable.dimensions <= _MAX_FEATURES // 3
+        target = variable.points if numeric else smooth
+        smoother = given.smoother(target - given.u @ target)
+        resid = smoother.residuals(target)
+        if (left := given.u @ resid**2).sum() < _DETERMINED * len(left):
+            return cls(resid[:, :0], smoother, 0, 0)
+        resid, count = resid / np.sqrt(left.mean()), target.shape[1] * numeric
+        if numeric:
+            more = smoother.residuals(np.c_[np.exp(-np.minimum(resid**2, 99) / 2), smooth])
+            # Most of a smooth feature is the variable itself, which is there already.
+            more -= resid @ np.linalg.lstsq(resid * w[:, None] ** 0.5, more * w[:, None] ** 0.5)[0]
+            sd = np.sqrt(given.u @ more**2)
+            resid = np.c_[resid, more * (1 / np.maximum(sd, 0.5 * sd[count:].max() + 1e-9))]
+        return cls(resid, smoother, target.shape[1], count)
 
-    def _residuals(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Ridge residuals, and a copy inflated for the variance that each row's leverage took."""
-        if not len(self.values):
-            return values, values
-        total, scores = self.w.sum(), self.basis.T @ (self.w[:, None] * values)
-        kept = self.values / (self.values + _RIDGES[:, None])
-        rss = np.maximum(self.w @ values**2 - (kept * (2 - kept)) @ scores**2, 0)
-        room = np.maximum(total - 1 - kept.sum(axis=1), 1e-9)[:, None]
-        # Bias that x and y share would pass for dependence, so smooth less than GCV would.
-        ridge = 0.3 * _RIDGES[(rss / room**2).argmin(axis=0)]
-        kept = self.values[:, None] / (self.values[:, None] + ridge)
-        resid = values - self.basis @ (kept * scores)
-        leverage = np.square(self.basis) @ kept + 1 / total
-        return resid, resid / np.maximum(1 - leverage, 0.02) ** 0.25
 
-    def test(self, x: np.ndarray) -> Outcome:
-        (rx, inflated_x), (ry, inflated_y) = self._residuals(x), self.y
-        # What z determines leaves only smoothing error, and nothing to test.
-        if min(np.vdot(rx, rx), np.vdot(ry, ry)) < 1e-5 * len(rx):
-            return NO_EVIDENCE
-        total = self.w.sum()
-        statistic = np.square(rx.T @ (self.w[:, None] * ry)).sum() / total
-        if len(self.values):
-            products = (inflated_x[:, :, None] * inflated_y[:, None, :]).reshape(len(rx), -1)
-            null = products.T @ (self.variance_w[:, None] * products) / total
-        else:
-            null = np.kron(*(r.T @ (self.w[:, None] * r) / total for r in (rx, ry)))
-            null *= self.variance_w.sum() / total
-        square = null @ null
-        second, third = square.trace(), np.vdot(square, null)
-        return by_moments(statistic, null.trace(), 2 * second, second**3 / third**2)
+def _variance_weights(w: np.ndarray) -> np.ndarray:
+    """Whole weights are independent repeats; others multiply one draw."""
+    return w if (w == w.round()).all() else w**2
+
+
+def _outcome(statistic: float, null: np.ndarray) -> Outcome:
+    square = null @ null
+    second, third = square.trace(), np.vdot(square, null)
+    return by_moments(statistic, null.trace(), 2 * second, second**3 / (third**2 or 1))
+
+
+def marginal(x: np.ndarray, y: np.ndarray, w: np.ndarray) -> Outcome:
+    """Tests two variables' `features`."""
+    total = w.sum()
+    null = np.kron(*(r.T @ (w[:, None] * r) / total for r in (x, y)))
+    statistic = np.square(x.T @ (w[:, None] * y)).sum() / total
+    return _outcome(statistic, null * (_variance_weights(w).sum() / total))
+
+
+def conditional(x: Side, y: Side, w: np.ndarray) -> Outcome:
+    """Two smooth features are never crossed: z leaves too much of itself in both."""
+    if not (x.own and y.own):  # what z determines leaves only smoothing error
+        return NO_EVIDENCE
+    sound = [np.arange(side.resid.shape[1]) < side.own + side.bumps for side in (x, y)]
+    a, b = np.nonzero(sound[0][:, None] | sound[1])
+    sums = (x.resid.T @ (w[:, None] * y.resid))[a, b] / np.sqrt(w.sum())
+    products = x.resid[:, a] * y.resid[:, b] * np.sqrt(_variance_weights(w))[:, None]
+    overlap = x.smoother.overlap(y.smoother, w.sum() if (w == w.round()).all() else len(w))
+    null, means = products.T @ products * (overlap / w.sum()), (a < x.own) & (b < y.own)
+    # Most dependence is in the means, and the many other products would drown it.
+    parts = [
+        _outcome(sums[at] @ sums[at], null[np.ix_(at, at)]) for at in (means, ~means) if at.any()
+    ]
+    return combined(parts[0], parts[-1], MEANS_SHARE) if len(parts) > 1 else parts[0]

@@ -1,12 +1,14 @@
 """Selection of the variables that no set of others separates from the response."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations, islice
 
 from ..core.parallel import Progress
 from .cache import CITestCache
+from .roles import Role, find_roles
 
+REGROWTHS = 3
 _ONE_AT_A_TIME = 12
 
 
@@ -22,13 +24,14 @@ class Neighbours:
     kept: list[int]
     dropped: list[Separation]
     over_budget: list[int]  # kept, though some sets were not tried
+    roles: list[Role] = field(default_factory=list)
 
 
 def _screen(
     test: CITestCache, alpha: float, progress: Progress
 ) -> tuple[list[int], list[Separation]]:
     """The variables that depend on the response, strongest first, and the rest."""
-    outcomes = [test(x) for x in progress(range(len(test.variables)), "screen")]
+    outcomes = [test(x) for x in progress(range(test.count), "screen")]
     order = sorted(range(len(outcomes)), key=lambda x: -round(outcomes[x].evidence, 3))
     dropped = [Separation(x, [], outcomes[x].pvalue) for x in order if outcomes[x].pvalue > alpha]
     return [x for x in order if outcomes[x].pvalue <= alpha], dropped
@@ -66,7 +69,7 @@ def grow_and_shrink(
             kept = others
         elif 2 ** len(others) - 1 > max_sets:
             over_budget.append(x)
-    return Neighbours(kept, dropped, over_budget)
+    return Neighbours(kept, dropped, over_budget, find_roles(test, kept))
 
 
 def blanket(test: CITestCache, alpha: float, progress: Progress) -> Neighbours:
@@ -86,4 +89,43 @@ def blanket(test: CITestCache, alpha: float, progress: Progress) -> Neighbours:
                 kept = others(x)
         if len(kept) == before:
             break
-    return Neighbours(kept, dropped, [])
+    return Neighbours(kept, dropped, [], find_roles(test, kept))
+
+
+def regrow(test: CITestCache, alpha: float, progress: Progress) -> Neighbours:
+    """Shrink the survivors of the screen, then give every dropped variable another hearing.
+
+    What is left is the Markov blanket. Last go those that only share an effect with the response.
+    """
+    kept, screened = _screen(test, alpha, progress)
+    dropped, strict = {s.variable: s for s in screened}, min(5 * alpha / max(test.count, 1), alpha)
+
+    def shrink(pool: list[int]) -> list[int]:
+        """One ranking serves for all drops, each tested afresh."""
+        first = {
+            x: test(x, [other for other in pool if other != x]) for x in progress(pool, "shrink")
+        }
+        for x in sorted(pool, key=lambda x: (round(first[x].evidence, 2), -x)):
+            others = [other for other in pool if other != x]
+            if first[x].pvalue > strict and (pvalue := test(x, others).pvalue) > alpha:
+                dropped[x], pool = Separation(x, others, pvalue), others
+        return pool
+
+    kept = shrink(kept)
+    for _ in range(REGROWTHS):
+        found = {x: test(x, kept) for x in progress(sorted(dropped), "regrow")}
+        back = [x for x in found if found[x].pvalue < strict]
+        if not back:
+            break
+        for x in back:
+            del dropped[x]
+        before, kept = kept, shrink(kept + back)
+        if set(kept) == set(before):
+            break
+
+    roles = find_roles(test, kept)
+    effects = [found.variable for found in roles if found.role == "effect"]
+    if effects:
+        rest = shrink([x for x in kept if x not in effects])
+        kept = [x for x in kept if x in rest + effects]
+    return Neighbours(kept, list(dropped.values()), [], [r for r in roles if r.variable in kept])

@@ -14,7 +14,8 @@ from ..svr.problem import SVRParams, make_problem
 from ..svr.tuning import KernelFit, Validation, make_validation
 from .cache import CITestCache
 from .information import rank
-from .search import Separation, blanket, grow_and_shrink
+from .roles import Role
+from .search import Separation, blanket, grow_and_shrink, regrow
 from .variables import Variable, numeric, of_term
 
 _MOST_FEATURES = 20
@@ -33,9 +34,12 @@ class Selection:
     over_budget: list[int] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)  # of the kept terms, for a ranking
     validated: bool = False  # whether cross-validation chose how many to keep
+    search: str = "paper"
+    roles: list[Role] = field(default_factory=list)  # those that were decided
 
-    def columns(self, sample: Sample) -> np.ndarray:
-        return np.flatnonzero(np.isin(sample.groups, self.kept))
+    def columns(self, sample: Sample, use_effects: bool = True) -> np.ndarray:
+        effects = [r.variable for r in self.roles if r.role == "effect" and not use_effects]
+        return np.flatnonzero(np.isin(sample.groups, np.setdiff1d(self.kept, effects)))
 
 
 @dataclass(frozen=True)
@@ -54,17 +58,28 @@ def by_tests(
     sample: Sample,
     order: np.ndarray,
     selector: str,
+    search: str,
     alpha: float,
     approximation: str,
     max_sets: int,
     executor: Executor,
 ) -> Selection:
     test = CITestCache(*_variables(sample, order), sample.w, approximation)
-    found = (
-        grow_and_shrink(test, alpha, max_sets, executor.track)
-        if selector == "causal"
-        else blanket(test, alpha, executor.track)
-    )
+    if selector == "blanket":
+        found = blanket(test, alpha, executor.track)
+    elif search == "paper":
+        found = grow_and_shrink(test, alpha, max_sets, executor.track)
+    else:
+        found = regrow(test, alpha, executor.track)
+    roles = [
+        replace(
+            r,
+            variable=int(order[r.variable]),
+            other=int(order[r.other]),
+            given=sorted(order[r.given].tolist()),
+        )
+        for r in found.roles
+    ]
     dropped = [
         Separation(int(order[s.variable]), sorted(order[s.given].tolist()), s.pvalue)
         for s in found.dropped
@@ -73,7 +88,10 @@ def by_tests(
         sorted(order[found.kept].tolist()),
         sorted(order[found.over_budget].tolist()),
     )
-    return Selection(selector, kept, alpha, len(test.outcomes), dropped, max_sets, over_budget)
+    tests = len(test.outcomes)
+    return Selection(
+        selector, kept, alpha, tests, dropped, max_sets, over_budget, search=search, roles=roles
+    )
 
 
 def by_information(sample: Sample, order: np.ndarray, selector: str, count: int) -> Selection:

@@ -13,7 +13,8 @@ from .problem import SVRProblem
 STEPS = 30
 LEAST_NOISE = 1e-6  # as a share of the response's variance
 WILD = 30.0  # in standard deviations: a row with such a cell teaches the kernel nothing
-_ROWS, _MANY_ROWS = 350, 2_000  # from the second, twice the first are used
+ROWS = 350
+_MANY_ROWS = 2_000  # from so many, twice the usual number teach a kernel
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,13 @@ def _inverse(factor: np.ndarray, routine: Callable[..., Any]) -> np.ndarray:
     return inverse
 
 
-def teaching_rows(problem: SVRProblem, rng: np.random.Generator) -> np.ndarray:
+def teaching_rows(problem: SVRProblem, rng: np.random.Generator, rows: int = ROWS) -> np.ndarray:
     """A random few. A repeated row counts once, or it would seem to have no noise."""
     n, Z = len(problem.y), problem.Z
     tame = np.abs(Z).max(axis=1, initial=0) < WILD
-    rows = rng.permutation(np.flatnonzero(tame) if tame.mean() > 0.5 else n)[: 10 * _ROWS]
-    first = np.unique(np.c_[Z[rows], problem.y[rows]], axis=0, return_index=True)[1]
-    return rows[np.sort(first)[: _ROWS * (1 + (n >= _MANY_ROWS))]]
+    pool = rng.permutation(np.flatnonzero(tame) if tame.mean() > 0.5 else n)[: 10 * rows]
+    first = np.unique(np.c_[Z[pool], problem.y[pool]], axis=0, return_index=True)[1]
+    return pool[np.sort(first)[: rows * (1 + (n >= _MANY_ROWS))]]
 
 
 def learn(
@@ -98,7 +99,9 @@ def learn(
         except np.linalg.LinAlgError:
             return 1e9, theta * 0
         dual, excess = dpotrs(factor, y, lower=True)[0], _inverse(factor.astype(np.float32), spotri)
-        a, b, bent, falling = (part.astype(np.float32, copy=False) for part in (a, b, bent, falling))
+        a, b, bent, falling = (
+            part.astype(np.float32, copy=False) for part in (a, b, bent, falling)
+        )
         excess -= np.outer(*[dual.astype(np.float32)] * 2)
         falling *= excess
         by_weight = height * (((falling @ a) * a).sum(axis=0) - falling.sum(axis=0) @ (a * a))
@@ -113,7 +116,7 @@ def learn(
             np.r_[by_weight, np.divide(rest, 2)]
         )
 
-    theta = np.r_[np.full(p, -np.log(max(p, 1)) / 2 - 0.3), 0, np.log(0.3 / max(p, 1)), -1.5]
+    theta = np.r_[np.full(p, -np.log(max(p, 1)) / 2 + 0.2), 0, np.log(0.3 / max(p, 1)), -1.5]
     if start and p:
         own = start.kernel
         sizes = own.height, np.exp(2 * np.log(own.slopes).mean()), start.noise

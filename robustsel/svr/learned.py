@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.parallel import Executor
 from .bagging import BaggedFit
-from .evidence import STEPS, Process, learn, teaching_rows
+from .evidence import ROWS, STEPS, Process, learn, teaching_rows
 from .kernel_matrix import Kernel
 from .least_squares import fit_member, held_out
 from .matern import rank_knots
@@ -18,11 +18,13 @@ from .tuning import Tuned, Validation, kernel_fit
 
 # How closely a member's weights are tied together, and whether its distances are between ranks.
 STYLES = [(LOOSE_TIE, False), (30.0, False), (1.5, True)]
-ATTRIBUTE_PRICE = 1.5  # in log likelihood: what the best useless attributes gain by chance
-# Unless the weights fall by the first factor, only those below that share of the largest may go.
-CLEAR_GAP, LIGHT = 3.0, 0.02
+ATTRIBUTE_PRICE = 0.9  # in log likelihood, times log(attributes): what chance gains the best
+# Unless the weights fall by the first factor, only those below the second, times the number of
+# attributes, as a share of the largest may go.
+CLEAR_GAP, LIGHT = 2.5, 0.002
 EVEN_SHARES = 100.0  # the rows' worth of belief that all members are equally good
 FEW_ROWS = 50  # among fewer, the weights are too rough to drop an attribute by
+SELECTING_ROWS = 500  # more than teach a member, or a weak curve is lost among useless attributes
 MEMBER_STEPS = 14
 _SIZES = 4
 
@@ -42,8 +44,8 @@ def learn_attributes(
 ) -> Attributes:
     """An attribute's weight is the size of the fit's slope along it. The lightest may go."""
     problem, count = validation.problem, attribute.max(initial=-1) + 1
-    taught = teaching_rows(problem, np.random.default_rng(seed))
-    process = learn(problem, taught, LOOSE_TIE, start=start, steps=STEPS // (2 if start else 1))
+    taught = teaching_rows(problem, np.random.default_rng(seed), SELECTING_ROWS)
+    process = learn(problem, taught, LOOSE_TIE, start=start, steps=MEMBER_STEPS if start else STEPS)
     Z, y, w = problem.Z, problem.y, problem.w / problem.w.mean()
     dual = process.dual(process.kernel.matrix(Z, Z), w, y)
     slopes = np.mean(process.kernel.gradients(Z, dual) ** 2, axis=0)
@@ -53,14 +55,14 @@ def learn_attributes(
     gaps = np.argsort(np.diff(np.log(weights[order])))[: _SIZES - 1] + 1
     trials = {}
     sizes = np.r_[gaps, np.linspace(0, count, _SIZES).round().astype(int)]
-    heavy = np.count_nonzero(weights > LIGHT * weights.max(initial=0))
+    heavy = np.count_nonzero(weights > min(LIGHT * count, 0.15) * weights.max(initial=0))
     for size in np.unique(sizes):
         inputs = np.flatnonzero(np.isin(attribute, order[:size]))
         own = process.kernel.only(inputs).matrix(Z[:, inputs], Z[:, inputs])
         inverse, half_log = process.inverse(own, w)
         # The kernel's scale is refitted, or noise that the others took up would count against it.
         misfit = len(y) * np.log(y @ inverse @ y + 1e-300) / 2 + half_log
-        price = ATTRIBUTE_PRICE * len(inputs) * len(y) / rows
+        price = ATTRIBUTE_PRICE * np.log(count + 1) * len(inputs) * len(y) / rows
         error = np.sqrt(np.average((inverse @ y / inverse.diagonal()) ** 2, weights=w))
         trials[int(size)] = misfit + price, error * problem.coordinates.y_scale
     size = min(trials, key=lambda size: trials[size][0])
@@ -134,7 +136,8 @@ def _member(
     (tie, ranked), rng = STYLES[number % len(STYLES)], np.random.default_rng([seed, number])
     knots = rank_knots(problem.Z[validation.rows]) if ranked else None
     start, steps = (first, MEMBER_STEPS // 2) if tie == LOOSE_TIE else (None, MEMBER_STEPS)
-    process = learn(problem, teaching_rows(problem, rng), tie, knots, start, steps)
+    rows = teaching_rows(problem, rng, ROWS if tie < 10 else 2 * ROWS // 3)  # few weights are free
+    process = learn(problem, rows, tie, knots, start, steps)
 
     def residuals(own: SVRProblem, folds: list) -> np.ndarray:
         return held_out(replace(own, Z=own.Z[:, inputs]), process, folds)

@@ -24,7 +24,7 @@ SECOND_OPINION = 2.0  # times its limit: below that, a row stays if the linear d
 RARE_ERRORS = 0.04  # below this share, rejected rows may vouch for each other
 VOUCHED = 0.75  # the share of a row's residual that the other rejected rows may leave
 LOOSE_TIE = 0.25
-_ROWS, _STEPS = 1_000, 10
+_ROWS, _STEPS = 1_000, 8
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,11 @@ def _vouched(judge: KernelJudge, best: Judgement, kept: np.ndarray) -> np.ndarra
         return np.zeros(len(kept), bool)
     # A missing-value code must not lift the fit to its neighbours.
     trust = np.abs(best.resid) < 30 * best.rule.noise.scale
-    return ~kept & trust & (np.abs(judge.fit(trust * 1.0, judge.power)[1]) < VOUCHED * np.abs(best.resid))
+    return (
+        ~kept
+        & trust
+        & (np.abs(judge.fit(trust * 1.0, judge.power)[1]) < VOUCHED * np.abs(best.resid))
+    )
 
 
 def _row_data(sample: Sample, problem: SVRProblem, precision: np.ndarray) -> RowData:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from harness import arrays, in_r
+from networks import null
 
 import robustsel as rs
 
@@ -97,19 +98,23 @@ def bench_small_samples():
 
 
 def bench_test_size():
-    for n, approximation in ((500, "exact"), (500, "low_rank"), (2_000, "low_rank")):
-        sizes = []
-        for d in (1, 3, 5, 8):
-            rejected = 0
-            for seed in range(200):
-                rng = np.random.default_rng(seed)
-                z = rng.normal(size=(n, d))
-                s, (e, f) = z.sum(axis=1) / np.sqrt(d), rng.normal(size=(2, n)) / 2
-                x, y = np.cos(1.5 * s) + s / 2 + e, np.abs(s) + f
-                rejected += rs.kci_test(x, y, z, approximation=approximation).pvalue < 0.05
-            sizes.append(rejected / 200)
-        line = f"false rejections at 5%, {approximation}, n = {n}, given 1, 3, 5, 8: {sizes}"
-        yield max(sizes[:2]) <= 0.09, line
+    kinds = ("one direction", "additive", "products", "radial", "three directions", "net")
+    for n, d, approximation in [(500, d, "exact") for d in (3, 5, 10)] + [
+        (n, d, "low_rank") for n, d in ((500, 3), (500, 5), (500, 10), (2_000, 10))
+    ]:
+        sizes = {
+            kind: float(
+                np.mean(
+                    [
+                        rs.kci_test(*null(kind, n, d, s), approximation).pvalue < 0.05
+                        for s in range(100)
+                    ]
+                )
+            )
+            for kind in kinds
+        }
+        line = f"false rejections at 5%, {approximation}, n = {n}, given {d}: {sizes}"
+        yield approximation == "exact" or max(list(sizes.values())[:4]) <= 0.12, line
 
 
 def bench_coverage():

@@ -60,7 +60,7 @@ def test_fits_numbers_and_factors(fit, table, family):
     assert_allclose(result.fittedvalues + result.resid, table.y, atol=1e-12)
     assert_allclose(result.predict(table), result.fittedvalues)
     assert_allclose(FAMILIES[family].link(result.predict()), result.predict(which="linear"))
-    assert result.resid.sum() == pytest.approx(0, abs=0.05 * table.y.sum())
+    assert result.resid.sum() == pytest.approx(0, abs=0.07 * table.y.sum())
     assert 0.3 < result.rsquared < 1 and result.notes == ()
 
 

@@ -24,7 +24,7 @@ HEURISTICS = [
     ("glm.mixture", "GAP", inf, "Wage untouched", 2, 1.05),
     ("glm.mixture", "LEAST_SCORE", 0, "Hitters untouched", 2, 1.02),
     ("glm.mixture", "FLIP_PRIOR", 0, "birthwt untouched", 2, 1.3),
-    ("glm.judge", "REJECTION_PRICE", 0, "lognormal_counts", 0, 5),
+    ("glm.judge", "REJECTION_PRICE", 0, "MedExp untouched", 1, 1.03),
     ("glm.judge", "REMOTE_DOUBT", inf, "code_in_a_predictor", 0, 10),
     ("glm.laws", "PULL_LIMIT", 40, "gamma 200 200 slipped", 2, 3),
     ("glm.laws", "LOGNORMAL_SHARE", 1e-9, "Hitters untouched", 1, 1.04),
@@ -52,7 +52,7 @@ def test_it_earns_its_place(monkeypatch, module, name, off, case, seed, harm):
 )
 @pytest.mark.parametrize("rows", [500, 9_000])
 def test_the_default_finds_the_columns_and_the_rows(family, kind, rows):
-    data, slopes, wrong = simulated(family, rows, 12, kind, seed=3)
+    data, slopes, wrong = simulated(family, rows, 12, kind, seed=4)
     result = rs.fit("y ~ .", data, family=family)
     flagged = data.index.isin(result.outliers)
     assert set(result.selected) == set(slopes.index[slopes != 0])

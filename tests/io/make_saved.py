@@ -70,6 +70,7 @@ def cases(data):
     )
     yield "gamma", "I(exp(y / 9)) ~ a + b + g", data, {"family": "gamma", "bounds": {"a": (0, 0.4)}}
     yield "learned", "y ~ a + b + c + g", data, {"method": "bagged_svr"}
+    yield "roles", "y ~ a + b + c + g", data, {"method": "causal", "use_effects": False}
     yield "groups", "I(exp(y / 4)) ~ a + b + g", data, {"groups": np.arange(60) // 2}
     for name, index in LABELS.items():
         yield f"labels_{name}", "y ~ a + b + g", data.set_axis(index), {}

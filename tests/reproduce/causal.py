@@ -13,7 +13,12 @@ SETS = {
     "F3: x1 x2 x5": "x1 + x2 + x5",
     "F4: all five": ".",
 }
-SELECTORS = {"causal": {}, "blanket": {}, "mrmr": {"n_features": 3}, "migs": {"n_features": 3}}
+SELECTORS = {
+    "causal": {"search": "paper"},
+    "blanket": {},
+    "mrmr": {"n_features": 3},
+    "migs": {"n_features": 3},
+}
 
 
 def trials(repeats):

@@ -73,7 +73,9 @@ def test_default_tuning_predicts_well_despite_outliers(kernel, most):
     result = rs.SVR(y[:300], X[:300]).fit(kernel=kernel)
     assert np.sqrt(np.mean((result.predict(X[300:]) - y[300:]) ** 2)) < most
     assert_allclose(
-        rs.SVR(y[:300], X[:300]).fit(kernel=kernel, robust=True, **result.hyperparameters).fittedvalues,
+        rs.SVR(y[:300], X[:300])
+        .fit(kernel=kernel, robust=True, **result.hyperparameters)
+        .fittedvalues,
         result.fittedvalues,
     )
 
