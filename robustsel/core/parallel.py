@@ -1,10 +1,10 @@
 """How long work runs: on how many jobs, and with what progress bar."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache
+from threading import Lock
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -31,21 +31,35 @@ class Executor:
         if self.n_jobs == 1:
             return [function(item) for item in self.track(items, label)]
         from joblib import Parallel, delayed, effective_n_jobs
+        from joblib.parallel import get_active_backend
 
-        # BLAS threads inside parallel jobs would fight over the same cores.
-        parallel = effective_n_jobs(self.n_jobs) > 1
-        with _thread_pools().limit(limits=1) if parallel else nullcontext():
-            results = Parallel(self.n_jobs, prefer="threads", return_as="generator")(
-                delayed(function)(item) for item in items
-            )
-            return list(self.track(results, label, len(items)))
+        # Asked for threads, joblib would forget the n_jobs of a surrounding parallel_config.
+        jobs, backend = effective_n_jobs(self.n_jobs), get_active_backend(prefer="threads")[0]
+        streams = "generator" if backend.supports_return_generator else "list"
+        with _blas_on_one_thread() if jobs > 1 else nullcontext():
+            run = Parallel(jobs, prefer="threads", return_as=streams)
+            return list(self.track(run(delayed(function)(i) for i in items), label, len(items)))
 
 
 SERIAL = Executor(n_jobs=1, progress=False)
 
 
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
+_LIMITING = Lock()
 
-    return ThreadpoolController()
+
+@contextmanager
+def _blas_on_one_thread() -> Iterator[None]:
+    """Its threads would fight with parallel jobs over the same cores.
+
+    The limit is the whole process's. A second fit that overlapped would restore the first's limit.
+    """
+    from threadpoolctl import threadpool_limits
+
+    if not _LIMITING.acquire(blocking=False):
+        yield
+        return
+    try:
+        with threadpool_limits(limits=1, user_api="blas"):
+            yield
+    finally:
+        _LIMITING.release()

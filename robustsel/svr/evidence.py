@@ -25,6 +25,16 @@ class Process:
     noise: float
     level: float
 
+    def only(self, inputs: np.ndarray) -> "Process":
+        """Without the other inputs. What they took up was noise, and goes back to it."""
+        own, part = self.kernel, self.kernel.only(inputs)
+        weights, slopes = (
+            a @ a - b @ b for a, b in ((own.weights, part.weights), (own.slopes, part.slopes))
+        )
+        r = np.sqrt(2 * max(weights, 0))
+        noise = self.noise + own.height * (1 - (1 + r) * np.exp(-r)) + max(slopes, 0)
+        return Process(part, float(noise), self.level)
+
     def factor(self, K: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, float]:
         """Cholesky's, of the covariance of rows with weights `w`; and half its log determinant."""
         covariance = K + self.level

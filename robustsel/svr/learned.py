@@ -58,9 +58,8 @@ def learn_attributes(
     heavy = np.count_nonzero(weights > min(LIGHT * count, 0.15) * weights.max(initial=0))
     for size in np.unique(sizes):
         inputs = np.flatnonzero(np.isin(attribute, order[:size]))
-        own = process.kernel.only(inputs).matrix(Z[:, inputs], Z[:, inputs])
-        inverse, half_log = process.inverse(own, w)
-        # The kernel's scale is refitted, or noise that the others took up would count against it.
+        own = process.only(inputs)
+        inverse, half_log = own.inverse(own.kernel.matrix(Z[:, inputs], Z[:, inputs]), w)
         misfit = len(y) * np.log(y @ inverse @ y + 1e-300) / 2 + half_log
         price = ATTRIBUTE_PRICE * np.log(count + 1) * len(inputs) * len(y) / rows
         error = np.sqrt(np.average((inverse @ y / inverse.diagonal()) ** 2, weights=w))
@@ -86,8 +85,7 @@ def fit_learned(
     terms, attribute = np.unique(groups, return_inverse=True)
     found = learn_attributes(validation, attribute, len(problem.y), seed, start)
     inputs = np.flatnonzero(np.isin(attribute, found.kept))
-    part, first = replace(problem, Z=problem.Z[:, inputs]), found.process
-    first = replace(first, kernel=first.kernel.only(inputs))
+    part, first = replace(problem, Z=problem.Z[:, inputs]), found.process.only(inputs)
     member = partial(_member, part, validation, inputs, first, seed, executor)
     processes, resid, fits = zip(*executor.map(member, range(members), "members"))
     shares = _shares(np.array(resid), validation.w)

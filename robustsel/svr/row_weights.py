@@ -20,7 +20,6 @@ from .matern import Matern
 from .problem import Coordinates, SVRProblem, make_problem
 
 _RESOLUTION = 0.01  # of the response's spread: a fit of exact data still misses its corners
-SECOND_OPINION = 2.0  # times its limit: below that, a row stays if the linear default keeps it
 RARE_ERRORS = 0.04  # below this share, rejected rows may vouch for each other
 VOUCHED = 0.75  # the share of a row's residual that the other rejected rows may leave
 LOOSE_TIE = 0.25
@@ -105,7 +104,7 @@ def kernel_weights(sample: Sample, seed: int, progress: Progress) -> RowWeights:
         leverage[large] = np.maximum(prior - known, 0) / pilot.noise
         found[:, at] = rule.judge(new, resid, rule.residuals(new, resid, leverage))
     cutoff = np.inf if rule.noise.traits else float(np.quantile(best.limit, 0.25))
-    v = row_weights(found[0], found[1] * np.where(kept, SECOND_OPINION, 1), rule, SCALED)
+    v = row_weights(found[0], found[1], rule, SCALED)
     v[rows[_vouched(judge, best, v[rows] > 0)]] = 1
     return RowWeights(v, list(rule.noise.traits), cutoff, Pilot(pilot, problem.coordinates))
 

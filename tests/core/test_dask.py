@@ -17,6 +17,12 @@ WORK = {
     "halves": lambda: rs.fit("y ~ .", DATA).stability(pairs=2).frequencies,
     "splits": lambda: rs.fit("y ~ .", DATA).inference(splits=3),
     "intervals": lambda: rs.fit("y ~ .", DATA, cv=3).predict(DATA, "prediction"),
+    "learned": lambda: rs.fit("y ~ .", DATA, "bagged_svr").fittedvalues,
+    "classes": lambda: rs.fit("I(y > 0) ~ .", DATA, family="binomial", criterion="cv", cv=3).tuning,
+    "counts": lambda: rs.fit("round(abs(y)) ~ .", DATA, family="poisson", cv=3).predict(
+        DATA, "prediction"
+    ),
+    "amounts": lambda: rs.fit("abs(y) ~ .", DATA, family="gamma").inference(splits=3),
     "comparison": lambda: rs.compare("y ~ .", DATA, ["lasso", "lad_lasso"], cv=3).table,
 }
 
@@ -35,3 +41,5 @@ def test_a_cluster_does_the_work_and_gives_the_serial_results():
             with joblib.parallel_config(backend="dask"):
                 assert_allclose(work(), expected[name], atol=1e-8, err_msg=name)
             assert executed() > before, name
+        result = rs.fit("abs(y) ~ .", DATA, family="gamma")
+        assert_allclose(client.submit(result.effect, "x1").result(), result.effect("x1"))

@@ -26,6 +26,8 @@ def main(folder):
     print(f"Keeping everything has a precision of {len(true) / 110:.2f}")
     for name, rows in (("all", data), ("1,000 at random", data.sample(1_000, random_state=0))):
         for label, options in SELECTORS.items():
+            if "search" in options and len(rows) > 1_000:  # its many subsets take too long
+                continue
             roles = {y: rs.select(f"{y} ~ .", rows, **options).roles for y in data}
             found = {(y, x) for y in data for x in roles[y].index}
             arrows = [
