@@ -78,11 +78,16 @@ class Family(ABC):
             return np.ones(len(sample.y))
         return sample.w / sample.counts * self.exposure_unit(sample)
 
+    def is_whole(self, sample: Sample) -> bool:
+        """Whether the responses count events, up to the rounding of a rate or a share."""
+        events = (sample.y * self.exposure(sample))[sample.y > 0]
+        gaps = np.abs(events - np.maximum(events.round(), 1))
+        return self.counted and bool(np.sum(gaps > 0.05) <= 0.1 * len(gaps))
+
     def least_dispersion(self, sample: Sample) -> float:
         """Under the sample's own weights. Numbers that are not whole counts set no least."""
-        events = sample.y * self.exposure(sample)
-        whole = self.counted and np.mean(np.abs(events - events.round()) < 0.05) > 0.9
-        return 1 / self.exposure_unit(sample) if whole else 1e-14
+        size = np.average(sample.y, weights=sample.w) if self.counted else 1.0
+        return 1 / self.exposure_unit(sample) if self.is_whole(sample) else 1e-14 * size
 
     def null_intercept(self, sample: Sample, w: Array) -> float:
         """That of a fit without slopes under the weights `w`. It is finite even for one class."""

@@ -60,10 +60,19 @@ class FamilyResult(LinearResult):
                 "A class has no prediction interval: predict() gives its probability. With lam=0, "
                 "interval='confidence' gives an interval for that."
             )
-        return family_interval(self._spec.family, self._calibrated(), eta, level)
+        if (calibration := self._calibrated()) is None:
+            raise InputError(
+                f"A prediction interval needs whole counts, and {self._spec.response!r} has none. "
+                "For amounts above 0, use family='gamma'."
+            )
+        return family_interval(self._spec.family, calibration, eta, level)
 
     def _calibrated(self) -> Any:
-        if self._calibration is None and not self._family.bounded:
+        family, rows = self._family, self._kept_rows
+        usable = (
+            rows and not family.bounded and (not family.counted or family.is_whole(rows.sample))
+        )
+        if self._calibration is None and usable:
             self._calibration = calibrate_family(self._rows.sample, *self._held_out)
         return self._calibration
 

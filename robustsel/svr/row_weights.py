@@ -10,9 +10,10 @@ from ..linear.awlasso import TIED_SHARE, learn_weights, row_weights
 from ..linear.awlasso_recipe import error_span
 from ..linear.awlasso_rows import Judge, Judgement, RowData
 from ..linear.held_out import Ridge
+from ..robust.far_rows import REMOTE, numeric_columns
 from ..robust.scales import commonest
 from ..robust.self_paced import SCALED
-from ..robust.standardize import standardize_sample
+from ..robust.standardize import StandardizedSample, standardize_sample
 from ..robust.starts import spread_rows
 from .evidence import Process, learn, teaching_rows
 from .kernel_matrix import blocks
@@ -22,6 +23,7 @@ from .problem import Coordinates, SVRProblem, make_problem
 _RESOLUTION = 0.01  # of the response's spread: a fit of exact data still misses its corners
 RARE_ERRORS = 0.04  # below this share, rejected rows may vouch for each other
 VOUCHED = 0.75  # the share of a row's residual that the other rejected rows may leave
+REGIME = 0.5  # the share of the variance of being rejected that x may leave unexplained
 LOOSE_TIE = 0.25
 _ROWS, _STEPS = 1_000, 8
 
@@ -77,6 +79,8 @@ def kernel_weights(sample: Sample, seed: int, progress: Progress) -> RowWeights:
     if commonest(sample.y, sample.counts)[1] > TIED_SHARE or len(sample.y) < 10:
         return RowWeights(linear.v, list(linear.noise.traits), linear.cutoff)
     problem, kept = make_problem(sample, True, "rbf", 0), linear.v > 0
+    if np.mean(~kept) > RARE_ERRORS:
+        kept |= _other_regime(problem, data, kept, seed)
     part = problem.take(np.flatnonzero(kept))
     pilot = learn(part, teaching_rows(part, np.random.default_rng(seed)), LOOSE_TIE, steps=_STEPS)
 
@@ -107,6 +111,22 @@ def kernel_weights(sample: Sample, seed: int, progress: Progress) -> RowWeights:
     v = row_weights(found[0], found[1], rule, SCALED)
     v[rows[_vouched(judge, best, v[rows] > 0)]] = 1
     return RowWeights(v, list(rule.noise.traits), cutoff, Pilot(pilot, problem.coordinates))
+
+
+def _other_regime(
+    problem: SVRProblem, data: StandardizedSample, kept: np.ndarray, seed: int
+) -> np.ndarray:
+    """The central rows that a line rejects, if x says which they are: a step, and no errors."""
+    X = data.sample.X
+    central = np.abs(X[:, numeric_columns(X)]).max(axis=1, initial=0) < REMOTE
+    labelled = replace(problem, y=(~kept - np.mean(~kept)) * 1.0).take(np.flatnonzero(central))
+    if not 0 < np.count_nonzero(central & ~kept) < len(labelled.y):
+        return np.zeros(len(kept), bool)
+    rows = teaching_rows(labelled, np.random.default_rng(seed))
+    process, part = learn(labelled, rows, LOOSE_TIE, steps=_STEPS), labelled.take(rows)
+    inverse = process.inverse(process.kernel.matrix(part.Z, part.Z), np.ones(len(rows)))[0]
+    left = np.mean((inverse @ part.y / inverse.diagonal()) ** 2)
+    return central & (left < REGIME * np.var(part.y))
 
 
 def _vouched(judge: KernelJudge, best: Judgement, kept: np.ndarray) -> np.ndarray:

@@ -62,3 +62,12 @@ def test_classes_have_no_prediction_interval():
     result = rs.fit("y ~ .", simulated("binomial", 99, 4)[0], family="binomial")
     with pytest.raises(rs.InputError, match="probability"):
         result.predict(interval="prediction")
+
+
+@pytest.mark.parametrize("unit", [1e-8, 0.37, 1e4 / 3])
+def test_amounts_with_zeros_fit_in_any_unit_but_have_no_interval(unit):
+    data, slopes, _ = simulated("gamma", 500, 6)
+    result = rs.fit("y ~ .", data.assign(y=unit * data.y * (data.index % 3 > 0)), family="poisson")
+    assert (result.params[1:] - slopes).abs().max() < 0.2
+    with pytest.raises(rs.InputError, match="whole counts"):
+        result.predict(interval="prediction")

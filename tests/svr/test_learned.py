@@ -181,6 +181,9 @@ def loss(case, seed):
         return error(rs.fit("y ~ .", data[~held], "bagged_svr"), data[held])
     if case == "weak curve":
         return error(rs.fit("y ~ .", friedman(500, 50, seed), "bagged_svr"), friedman(500, 50, 99))
+    if case == "step":
+        data = friedman(300, 5, seed).assign(y=lambda d: 40 * (d.x0 > 0.7) + d.y / 4)
+        return 1 + len(rs.fit("y ~ .", data, "bagged_svr").outliers)
     if case == "code":
         data = friedman(200, 5, seed).assign(x3=lambda d: d.x3.mask(d.index == 0, 999))
         return error(rs.fit("y ~ .", data, "svr", C=10, gamma=0.1), friedman(500, 5, 9))
@@ -198,6 +201,7 @@ HEURISTICS = [
     ("learned", "STYLES", [(0.25, False)] * 3, "concrete", 1, 1.05),
     ("learned", "SELECTING_ROWS", 350, "weak curve", 7, 1.3),
     ("row_weights", "VOUCHED", 0, "Boston", 5, 1.1),
+    ("row_weights", "REGIME", 0, "step", 0, 4),
     ("problem", "WILD_CELL", inf, "code", 0, 2),
 ]
 
