@@ -85,7 +85,10 @@ def learn_weights(data: StandardizedSample, factor: np.ndarray, progress: Progre
         traits = [f"about {expit(best.mixture.odds) / 2:.1%} of labels flipped"]
     straight = columns.straight(part)
     pilot = best.pilot.first(straight.X.shape[1]).agreeing(straight, v[rows])
-    return Learned(v, outliers, pilot, traits, _sensitivity(part, best, allowed))
+    sensitivity = _sensitivity(part, best, allowed)
+    if len(columns.others):  # the weights followed every column, which then looks surer than it is
+        pilot = replace(pilot, dispersion=pilot.dispersion / sensitivity)
+    return Learned(v, outliers, pilot, traits, sensitivity)
 
 
 def plain_pilot(data: StandardizedSample, factor: np.ndarray, family: Family) -> Pilot:
@@ -99,9 +102,10 @@ def plain_pilot(data: StandardizedSample, factor: np.ndarray, family: Family) ->
 
 
 def _sensitivity(part: Sample, found: Judgement, allowed: np.ndarray) -> float:
-    """The share of the information that doubt about the errors leaves (Louis 1982)."""
+    """The share of the information left by doubt about the errors (Louis 1982), and by caps."""
     pilot, trust = found.pilot, found.trust * allowed
     family, eta = pilot.likelihood(part), part.predictor(0, pilot.coef)
     score = family.derivatives(part.y, eta)[1] * (trust > 0)
     lost = (trust * (1 - trust) * part.w**2 / part.counts) @ score**2 / pilot.dispersion
+    lost += (trust * part.w * (found.tail_weights < 1)) @ family.information(eta)
     return float(np.clip(1 - lost / ((trust * part.w) @ family.information(eta)), 0.3, 1))

@@ -69,8 +69,8 @@ def main():
             xlabel=f"Members, subsets of {p // 2}",
             ylabel="10-fold MSE, tuned",
         )
-        methods = {"one SVR": {"method": "svr"}} | {
-            w: {"method": "bagged_svr", "weighting": w} for w in WEIGHTINGS
+        methods = {"one SVR": {"method": "svr", "robust": False}} | {
+            w: {"method": "bagged_svr", "weighting": w, "robust": False} for w in WEIGHTINGS
         }
         show(
             "MSE with everything tuned",
