@@ -57,7 +57,8 @@ def settle(
         # The steps shrink, so rows that would take turns at being rejected come to rest.
         change = (expit(sound) * allowed - trust) / max(turn - 9, 1)
         trust = np.where(sound < min(_GROSS, np.median(sound[at])), 0, trust + change)
-        if turn > 1 and np.abs(change).max() < 0.03:
+        # With hardly a row left there is nothing to refit, and the merit will say so.
+        if turn > 1 and np.abs(change).max() < 0.03 or trust.sum() < 1:
             break
     loglik -= REJECTION_PRICE * ((sound < 0) & (sound > _NARROW) & (not mixture.law.blurred))
     merit = float(part.counts[at] @ loglik[at] - mixture.price)

@@ -14,7 +14,7 @@ from ..report.summary import Summary, Table, listing, table
 from ..selection.selectors import Selection
 
 _TITLES = {"causal": "Causal", "blanket": "Blanket", "mrmr": "mRMR", "migs": "MIGS"}
-_SOUND_CONDITIONERS = {False: 10, True: 3}  # by whether the test is the exact one
+_SOUND_CONDITIONERS = {False: 9, True: 3}  # by whether the test is the exact one
 
 
 class SelectionResult:

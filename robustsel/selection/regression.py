@@ -13,6 +13,7 @@ from scipy.special import chdtri
 UNDERSMOOTH = 0.3  # times the ridges, since shrinkage leaves a bias that x and y would share
 DIRECTIONS, PURSUIT_STEPS = 4, 8
 TENSORS = 12  # the most pairs of columns that get a 3 x 3 tensor product
+_MANY_COLUMNS = 12
 _ROWS_PER_SLOPE = 14  # for each one of a direction
 OUTER_KNOTS = 7  # for a curve in an earlier fit
 _SPLINE_COLUMNS, _KNOTS, _ROWS, _TARGETS = 80, 9, 2_000, 3
@@ -38,15 +39,25 @@ class Smoother:
         return float(max(rows * shared / max((rows - self.df) * (rows - other.df), 1e-9), 1))
 
 
-def bumps(columns: np.ndarray, knots: int, nudge: float = 0.0) -> np.ndarray:
-    """A smooth basis in each column plus `nudge`. Its ends rise as a square, to follow a tail."""
-    ordered = np.sort(columns[:: len(columns) // _ROWS + 1], axis=0)
-    low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]
-    u = (columns + nudge - low) / np.maximum(high - low, 0.5) * (knots - 1)
-    gaps = u[:, :, None] - np.arange(knots)
-    found = np.exp(-np.minimum(gaps * gaps, 99) / 2)
-    ends = np.maximum(np.stack([1 - u, u - knots + 2], axis=2), 0) ** 2 * (3 / knots**2)
-    return np.concatenate([found, ends], axis=2).reshape(len(u), -1)
+class Bumps:
+    """A smooth basis in each column. Its ends rise as a square, to follow a tail."""
+
+    def __init__(self, columns: np.ndarray, knots: int):
+        ordered = np.sort(columns[:: len(columns) // _ROWS + 1], axis=0)
+        low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]
+        self.rate, self.bend = (knots - 1) / np.maximum(high - low, 0.5), 3 / knots**2
+        # The rows come last, so that numpy's loops are long ones.
+        u = np.ascontiguousarray(((columns - low) * self.rate).T)[:, None]
+        self.gaps = u - np.arange(knots)[:, None]
+        self.found = np.exp(np.minimum(self.gaps * self.gaps, 99) * -0.5)
+        self.ends = np.maximum(np.hstack([1 - u, u - knots + 2]), 0)
+        self.basis = np.hstack([self.found, self.bend * self.ends**2]).reshape(-1, len(columns)).T
+
+    def slopes(self, coef: np.ndarray) -> np.ndarray:
+        """Of each column's curve, at each row."""
+        coef = coef.reshape(len(self.rate), 1, -1)
+        ends = (coef[..., -2:] * [-2, 2] * self.bend) @ self.ends
+        return (ends - coef[..., :-2] @ (self.gaps * self.found))[:, 0].T * self.rate
 
 
 class Conditioners:
@@ -58,10 +69,10 @@ class Conditioners:
         inner = (Z.min(axis=0) < Z) & (Z.max(axis=0) > Z)
         numeric = np.flatnonzero(inner.any(axis=0))
         knots = int(np.clip(_SPLINE_COLUMNS // max(len(numeric), 1), 3, _KNOTS))
-        self.splines = bumps(Z[:, numeric], knots) if len(numeric) else Z[:, :0]
-        self.linear = np.c_[np.ones(len(w)), Z]
+        self.splines = Bumps(Z[:, numeric], knots).basis if len(numeric) else Z[:, :0]
+        self.linear = np.asfortranarray(np.c_[np.ones(len(w)), Z])
         values, vectors = np.linalg.eigh((Z.T * self.u) @ Z)
-        self.white = Z @ (vectors / np.sqrt(np.abs(values) + 0.05))
+        self.white = np.asfortranarray(Z @ (vectors / np.sqrt(np.abs(values) + 0.05)))
 
     def smoother(self, target: np.ndarray) -> Smoother:
         """For the centred columns of `target`, which have a variance near 1."""
@@ -77,7 +88,7 @@ class Conditioners:
         curves, turns = (np.hstack(parts) for parts in zip(*found))
         additive = (target - fit.resid)[:, :_TARGETS]
         additive /= np.sqrt(self.u @ additive**2) + 1e-9
-        more = [self._tensors(fit.resid), curves, turns, bumps(additive, OUTER_KNOTS)]
+        more = [self._tensors(fit.resid), curves, turns, Bumps(additive, OUTER_KNOTS).basis]
         ridges = [*fit.ridges, 10, 1, 30, 3]
         return _Ridge(groups + more, target, self.w, ridges).smoother()
 
@@ -92,24 +103,25 @@ class Conditioners:
         bend = (Z.T * (u * (y - Z @ slopes))) @ Z
         directions = np.linalg.eigh(np.outer(slopes, slopes) + bend @ bend)[1][:, ::-1][:, :count]
         directions, best = directions / np.sqrt(u @ (Z @ directions) ** 2 + 1e-9), np.inf
-        for _ in range(PURSUIT_STEPS):
+        # Steps cost more with each column, and among so many they gain less.
+        for _ in range(PURSUIT_STEPS if Z.shape[1] <= _MANY_COLUMNS else 3):
             along = Z @ directions
-            curves = bumps(along, _KNOTS)
-            A = np.c_[self.linear, curves]
+            bumps = Bumps(along, _KNOTS)
+            A = np.vstack([self.linear.T, (curves := bumps.basis).T]).T
             weighted = A.T * w
             gram = weighted @ A + 0.1 * np.eye(A.shape[1])
             coef = np.linalg.solve(gram, weighted @ y)
             resid, own = y - A @ coef, coef[self.linear.shape[1] :]
-            rises = (bumps(along, _KNOTS, 1e-4) - curves) * (1e4 * own)
-            rises = rises.reshape(len(y), along.shape[1], -1).sum(axis=2)
+            rises = bumps.slopes(own)
             rises -= u @ rises
-            turns = (rises[:, :, None] * Z[:, None]).reshape(len(y), -1)
+            turns = (np.ascontiguousarray(rises.T)[:, None] * Z.T).reshape(-1, len(y)).T
             if (loss := u @ resid**2) < best:
                 kept = curves, turns
             if abs(loss - best) < loss / w.sum():
                 break
             best, shared = min(best, loss), weighted @ turns
-            left = (turns.T * w) @ turns - shared.T @ np.linalg.solve(gram, shared)
+            rooted = turns * np.sqrt(w)[:, None]
+            left = rooted.T @ rooted - shared.T @ np.linalg.solve(gram, shared)
             step = np.linalg.solve(left + 10 * loss * np.eye(len(left)), (w * resid) @ turns)
             directions = directions + step.reshape(along.shape[1], -1).T
             directions /= np.sqrt(u @ (Z @ directions) ** 2 + 1e-9)

@@ -15,14 +15,14 @@ HEURISTICS = [
     ("glm.starts", "CENTRAL_SHARE", 1, "binomial 300 20 leverage", 0, 10),
     ("glm.starts", "CURVED_ROWS", inf, "Hitters untouched", 1, 1.1),
     ("glm.foreign", "LEAST_HARM", inf, "binomial 300 20 leverage", 0, 10),
-    ("glm.foreign", "LEAST_HARM", -inf, "cpus untouched", 0, 1.03),
+    ("glm.foreign", "LEAST_HARM", -inf, "ceosal2 untouched", 1, 1.03),
     ("glm.foreign", "FAR_SHARE", 0, "biopsy untouched", 1, 2),
     ("glm.foreign", "FAR_SHARE", inf, "biopsy leverage", 3, 1.2),
     ("glm.foreign", "EXTREME_SHARE", inf, "few_among_long_tails", 0, 10),
     ("glm.foreign", "EXTREME", inf, "binomial 300 20 leverage", 1, 1.5),
     ("glm.mixture", "ALIKE_ROWS", inf, "CreditCard responses", 3, 2),
     ("glm.mixture", "GAP", inf, "Wage untouched", 2, 1.05),
-    ("glm.mixture", "LEAST_SCORE", 0, "Hitters untouched", 2, 1.02),
+    ("glm.mixture", "LEAST_SCORE", 0, "epil untouched", 2, 1.01),
     ("glm.mixture", "FLIP_PRIOR", 0, "birthwt untouched", 2, 1.3),
     ("glm.judge", "REJECTION_PRICE", 0, "MedExp untouched", 1, 1.03),
     ("glm.judge", "REMOTE_DOUBT", inf, "code_in_a_predictor", 0, 10),
@@ -57,7 +57,12 @@ def test_the_default_finds_the_columns_and_the_rows(family, kind, rows):
     flagged = data.index.isin(result.outliers)
     assert set(result.selected) == set(slopes.index[slopes != 0])
     assert flagged[wrong].mean() > 0.9 and flagged[~wrong].mean() < 0.01
-    assert ((result.params[1:] - slopes) ** 2).sum() < 15 / rows * (slopes**2).sum()
+    oracle = rs.fit(
+        "y ~ .", data.loc[~wrong, [*result.selected, "y"]], "lasso", family=family, lam=0
+    )
+    assert (
+        (result.params[oracle.params.index] - oracle.params).abs() < oracle.inference().se
+    ).all()
 
 
 def test_flipped_labels_are_counted_though_few_can_be_named():

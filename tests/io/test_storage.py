@@ -32,8 +32,7 @@ def test_every_method_has_a_fixture_in_the_current_format():
 @pytest.mark.parametrize("path", SAVED, ids=lambda p: f"{p.parent.name}-{p.stem}")
 def test_earlier_files_open_whole(path):
     result, expected = rs.load(path), json.loads(path.with_suffix(".json").read_text())
-    band = result.predict(expected["new"], "prediction")
-    assert_allclose(band["fit"], expected["predicted"], rtol=1e-9)
+    assert_allclose(result.predict(expected["new"]), expected["predicted"], rtol=1e-9)
     assert (result.selected, result.scale) == (expected["selected"], expected["scale"])
     assert "60 used" in str(result.summary())
     if expected["resid"]:
