@@ -153,6 +153,57 @@ def descend(
 
 
 @kernel
+def trace(
+    A: Array,
+    gram: bool,
+    u: Array,
+    centred: bool,
+    mean: Array,
+    curvature: Array,
+    unit: Array,
+    factor: Array,
+    box: Array,
+    state: Array,
+    gradient: Array,
+    beta: Array,
+    turns: Array,
+    lams: Array,
+    shape: int,
+    tol: float,
+    cross: Array,
+    null: float,
+    least: float,
+    found: Array,
+) -> int:
+    """`descend` to each of ``lams[1:]`` in turn, and count those before the first that stalls.
+
+    Row k of `found` gets the residual variance, the number of slopes and the slopes at ``lams[k]``;
+    row 0 brings the variance at the start, to which `tol` is relative. `cross` is the gradient at
+    zero, where the variance is `null`. No variance is below `least`.
+    """
+    for k in range(1, len(lams)):
+        lam = lams[k]
+        screen = max(2 * lam - lams[k - 1], lam / 2) if lams[k - 1] else lam
+        sweeps = max(int(found[k - 1, 1]), 100)
+        if not descend(
+            A, gram, u, centred, mean, curvature, unit, factor, box, state, gradient, beta, turns,
+            lam, 0 * lam, screen, shape, tol * found[k - 1, 0], sweeps,
+        ):  # fmt: skip
+            return k - 1
+        variance, size = null if gram else 0.0, 0
+        for i in range(len(state)):
+            if gram:
+                variance -= beta[i] * (cross[i] + state[i])
+            elif u[i] > 0.0:
+                variance += state[i] * state[i] / u[i]
+        for j in range(len(beta)):
+            found[k, 2 + j] = beta[j]
+            size += beta[j] != 0.0
+        found[k, 0], found[k, 1] = max(variance, least), size
+    return len(lams) - 1
+
+
+@kernel
 def trim(resid: Array, w: Array, keep: float, order: Array, u: Array) -> None:
     """Give `u` the share of each row among the `keep` units of weight that fit best."""
     low, high, room = 0, len(order), keep

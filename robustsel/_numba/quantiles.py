@@ -1,4 +1,4 @@
-"""Weighted quantiles of tall columns, in linear time.
+"""Weighted quantiles in linear time, and the M-scale that starts from one.
 
 numpy's partition takes no weights, and on a dummy it is far slower than a sort. The loops here
 have no branches, since these could not be predicted.
@@ -44,7 +44,10 @@ def _select(values: Array, weights: Array, n: int, wanted: float, slack: float) 
         # A pseudo-random pivot is as good on sorted or periodic columns as on any others.
         state = state * 48271 % 2147483647
         pivot = values[state % n]
-        under, through, _ = _weigh(values[:n], weights[:n], pivot, pivot)
+        under = through = 0.0
+        for i in range(n):
+            under += weights[i] * (values[i] < pivot)
+            through += weights[i] * (values[i] <= pivot)
         if under + slack < wanted < through - slack:
             return pivot
         down, kept = wanted <= under + slack, 0
@@ -58,6 +61,19 @@ def _select(values: Array, weights: Array, n: int, wanted: float, slack: float) 
         else:
             below, wanted = pivot, wanted - through
     return above if np.isnan(below) else below if np.isnan(above) else below / 2 + above / 2
+
+
+@kernel
+def quantiles(columns: Array, w: Array, q: float, found: Array) -> None:
+    """Store the quantile of each ``columns[j]``."""
+    values, weights = np.empty(len(w)), np.empty(len(w))
+    for j in range(len(found)):
+        n, total = np.int64(0), 0.0
+        for i in range(len(w)):
+            values[n], weights[n] = columns[j, i], w[i]
+            n += w[i] > 0
+            total += w[i]
+        found[j] = _select(values, weights, n, q * total, 1e-12 * total)
 
 
 @kernel
@@ -79,3 +95,19 @@ def tall_quantile(column: Array, w: Array, q: float, values: Array, weights: Arr
         low, high, under = -np.inf, np.inf, 0.0
     n = _gather(column, w, np.int64(1), low, high, values, weights)
     return _select(values, weights, n, q * total - under, 1e-12 * total)
+
+
+@kernel
+def bisquare_scale(resid: Array, w: Array, target: float, scale: float) -> float:
+    """From `scale`, find the one at which the weighted bisquare losses sum to `target`."""
+    for _ in range(50 if scale > 0 else 0):
+        loss, reach = 0.0, 1.5476 * scale
+        for i in range(len(w)):
+            size = min(abs(resid[i]) / reach, 1.0)
+            inside = 1 - size * size
+            loss += w[i] * (1 - inside * inside * inside)
+        ratio = np.sqrt(loss / target)
+        scale *= ratio
+        if abs(ratio - 1) < 1e-4 or scale == 0:
+            break
+    return scale

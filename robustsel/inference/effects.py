@@ -12,7 +12,7 @@ from ..glm.solver import RobustFamily
 from ..linear.awlasso import learn_weights
 from ..linear.criteria import first_lowest
 from ..linear.least_squares import LeastSquares
-from ..linear.path import best_by_bic, bic_score, default_path
+from ..linear.path import best_by_bic, default_path
 from ..linear.penalties import Penalty
 from ..robust.self_paced import SCALED
 from ..robust.standardize import StandardizedSample, standardize_sample
@@ -88,8 +88,8 @@ def _as_least_squares(
 def _ranks(data: StandardizedSample, v: np.ndarray, factor: np.ndarray, more: int) -> np.ndarray:
     """When each column joins the path, for those that BIC picks and the next few; else infinity."""
     penalty = Penalty("mcp", factor)
-    points = list(default_path(LeastSquares(data, v, rough=True), penalty, brief=True))
-    best = first_lowest(np.array([bic_score(point, penalty) for point in points]))
+    points, scores = zip(*default_path(LeastSquares(data, v, rough=True), penalty, brief=True))
+    best = first_lowest(np.array(scores))
     inside = np.array([point.coef != 0 for point in points]).reshape(len(points), -1)
     entry = np.where(inside.any(axis=0), inside.argmax(axis=0), np.inf)
     later = np.flatnonzero(inside[best:].any(axis=0) & ~inside[best])

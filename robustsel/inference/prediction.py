@@ -58,7 +58,7 @@ def calibrate(resid: np.ndarray, predicted: np.ndarray | None, w: np.ndarray) ->
         span = max(np.ptp(np.clip(resid - centre, -100 * scale, 100 * scale)), 20 * scale)
         log_error = -np.log(np.maximum(span, 2 * distances))
         position = np.interp(predicted, knots, ndtri(_SHARES))
-        rows = Residuals(resid - centre, position, 0 * w, log_error, w)
+        rows = Residuals.of(resid - centre, position, 0 * w, log_error, w)
         errors = np.clip(np.average(~kept, weights=w), 0.01, 0.5)
         noise = Noise.normal(scale, 1e-6 * scale, errors, 0, w.sum()).fitted_to(rows)
         if noise.traits:

@@ -90,7 +90,7 @@ def _learn(
     noise, v = best.rule.noise, row_weights(score, limit, best.rule, schedule)
     v[lost_levels(doubted, resid / noise.scale, v > 0)] = 1
     plain = not (noise.traits or recipe.response)
-    cutoff = float(np.quantile(best.limit, 0.25)) if plain else np.inf
+    cutoff = float(quantile(best.limit, np.ones(len(rows)), 0.25)) if plain else np.inf
     noise = replace(noise, traits=noise.traits + ("on a log scale",) * bool(recipe.response))
     slope = sensitivity(
         lambda by: row_weights(noise.stretched(best.score, by), best.limit, best.rule, schedule),
@@ -163,20 +163,22 @@ def _with_far_rows(recipe: Recipe, judge: Judge, best: Judgement) -> Judgement:
     if best.kept.all() or not far.any():
         return best
     start = np.where(far, judge.by_huber(np.ones(len(far), bool)), best.kept)
-    full, power = judge.settle(start, guarded=False), np.clip(best.rule.noise.weight_power, 0, 1)
+    full, power = judge.settle(start, guarded=False), best.rule.noise.bounded_power
     # Curves, or a ridge on very many columns, can absorb rows that the final fit cannot.
     width = judge.free + len(recipe.basis.others)
     A = judge.data.A[:, : width if 2 * width < len(far) else judge.free]
     straight, w = replace(judge, data=replace(judge.data, A=A)), judge.data.counts
     _, resid, leverage = straight.fit(full.kept * 1.0, power)
-    size = resid**2 / (1 + leverage)
-    off = far & ~best.kept & (size > STILL_OFF**2 * np.average(size, weights=w * best.kept))
+    size, own = resid**2 / (1 + leverage), w * best.kept
+    off = far & full.kept & ~best.kept & (size * own.sum() > STILL_OFF**2 * (own @ size))
     full = replace(full, score=np.where(off, np.maximum(full.score, full.limit), full.score))
 
-    if not best.rule.foreign and np.mean(best.kept[far]) >= 0.5:
+    if not best.rule.errors.foreign and np.mean(best.kept[far]) >= 0.5:
         return full
     shared = w * (~far & best.kept & full.kept)
-    errors = [shared @ straight.fit(c.kept * 1.0, power)[1] ** 2 for c in (full, best)]
+    if off.any():
+        resid = straight.fit(full.kept * 1.0, power)[1]
+    errors = shared @ resid**2, shared @ straight.fit(best.kept * 1.0, power)[1] ** 2
     return full if errors[0] < FOREIGN_HARM**2 * errors[1] else best
 
 
@@ -201,7 +203,7 @@ class UnderWeights(PathSolver):
         self.data, self.learned, w, share = data, learned, data.sample.w, 1.0
         if data.sample.weight_type == "relative":
             # Uneven weights are worth fewer rows, unless they are the inverse variances.
-            variance = w ** -np.clip(learned.noise.weight_power, 0, 1)
+            variance = w**-learned.noise.bounded_power
             share = float(w @ variance / (w**2 @ variance))
         self.weights = learned.v * learned.precision
         self.weighted = LeastSquares(

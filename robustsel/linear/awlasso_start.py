@@ -37,10 +37,12 @@ def best_starts(
     columns = order[screen(ordered, measures, factor[order] == 0)]
     part, pilot = data.columns(columns), Penalty("mcp", (factor > 0) * 1.0).columns(columns)
 
-    candidates = []
+    found = {}
     for trimmed in progress(_trimmed_fits(part, pilot, measures), "starts"):
-        stages = _select(part, pilot, _first_weights(part, trimmed, schedule), schedule)
-        candidates.append(stages)
+        v = _first_weights(part, trimmed, schedule)
+        if (rejected := (v == 0).tobytes()) not in found:
+            found[rejected] = _select(part, pilot, v, schedule)
+    candidates = list(found.values())
 
     # A plane through a tight, distant cluster fits it perfectly, so only central rows vote.
     X, w = part.sample.X, part.sample.w
@@ -95,20 +97,21 @@ def _select(
     """
     support = np.flatnonzero(best_by_bic(LeastSquares(data, v, rough=True), pilot).coef)
     y, w, lead = data.sample.y, data.sample.w, int(data.sample.intercept)
-    A = np.column_stack([np.ones((len(y), lead)), data.sample.X[:, support]])
-    scale, stages = 0.0, []
+    A = np.empty((lead + len(support), len(y)))
+    A[:lead], A[lead:] = 1, data.sample.X.T[support]
+    scale, stages, rule = 0.0, [], (1 / SCALE_THRESHOLD, _SCALE_GAMMA)
     for k in [*schedule.above_end(), schedule.k_end]:
-        weighted = A.T * (w * v)
-        coef = damped_solve(weighted @ A, weighted @ y)
-        resid = y - A @ coef
-        scale = scale or max(np.average(resid**2, weights=w * v) ** 0.5, data.resolution)
-        kept = w * self_paced(resid / scale, 1 / SCALE_THRESHOLD, _SCALE_GAMMA)
-        variance = (kept * resid) @ resid / max(kept.sum() - len(coef), 1)
-        variance /= normal_variance(1 / SCALE_THRESHOLD, _SCALE_GAMMA)
-        scale = max(float(variance) ** 0.5, data.resolution)
-        v = _weights(resid / scale, k, schedule.gamma)
+        weighted = A * (own := w * v)
+        coef = damped_solve(weighted @ A.T, weighted @ y)
+        resid = y - coef @ A
+        scale = scale or max(float(own @ resid**2 / own.sum()) ** 0.5, data.resolution)
+        kept = w * self_paced(resid / scale, *rule)
+        variance = float(kept @ resid**2) / max(kept.sum() - len(coef), 1) / normal_variance(*rule)
+        scale = max(variance**0.5, data.resolution)
+        if k != schedule.k_end:
+            v = _weights(resid / scale, k, schedule.gamma)
         slopes = np.bincount(support, coef[lead:], len(pilot.factor))
-        stages.append(Stage(k, schedule.gamma, scale, float(coef[:lead].sum()), slopes))
+        stages.append(Stage(k, schedule.gamma, scale, float(coef[0]) if lead else 0.0, slopes))
     return stages
 
 

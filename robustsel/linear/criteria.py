@@ -1,5 +1,6 @@
 """Scores for a fit: BIC to find the true columns, and AICc to predict well."""
 
+from functools import lru_cache
 from math import inf, log
 
 import numpy as np
@@ -20,6 +21,7 @@ def bic(misfit: float, rows: float, df: float, columns: int, shrunk: bool = Fals
     return misfit + (df * price * rows / (rows - df - 1) if df else 0)
 
 
+@lru_cache(maxsize=8)
 def column_price(rows: float, columns: int, shrunk: bool = False) -> float:
     """What BIC charges for one column: the squared t-ratio at which it breaks even."""
     choice, size = log(max(columns, 1)), log(max(rows, 2.0))

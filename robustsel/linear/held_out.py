@@ -3,10 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg.lapack import dsyevd
 
+from .._numba.judging import best_ridge
 from ..robust.skew import Straightener
 
 _RIDGES = 10.0 ** np.arange(-13, 3.1, 0.25)  # as multiples of the columns' mean sum of squares
+_FIRM_RIDGES = _RIDGES[_RIDGES >= 1e-3]
 _WILD = 100.0  # standard deviations, at which a shrunk column's cells are clipped
 
 
@@ -67,23 +70,27 @@ def fit_ridge(A: np.ndarray, free: int, y: np.ndarray, u: np.ndarray, rows: floa
     which removes them when they are noise and keeps them when many matter.
     """
     weighted = A * np.sqrt(u)[:, None]
-    gram, cross = weighted.T @ weighted, (u * y) @ A
-    root, size = np.zeros_like(gram), np.sqrt(gram.diagonal()[:free]) + 1e-100
-    values, vectors = np.linalg.eigh(gram[:free, :free] / np.outer(size, size))
-    root[:free, :free] = vectors / np.sqrt(np.where(values > 1e-13, values, np.inf)) / size[:, None]
-    evidence = 0.0
-    if free < len(gram):
-        link = root[:free, :free].T @ gram[:free, free:]
-        values, vectors = np.linalg.eigh(gram[free:, free:] - link.T @ link)
-        root[free:, free:], root[:free, free:] = vectors, -root[:free, :free] @ link @ vectors
-        values, parts, total = np.maximum(values, 0), (cross @ root) ** 2, float(u @ y**2)
-        left = max(total - parts[:free].sum(), 1e-14 * total, 1e-300)
+    gram, target = weighted.T @ weighted, u * y
+    cross, squares = target @ A, gram.diagonal()
+    root, size = np.zeros(gram.shape), np.sqrt(squares[:free, None]) + 1e-100
+    values, vectors = _eigen(gram[:free, :free] / size / size.T)
+    values[values <= 1e-13] = np.inf
+    root[:free, :free] = lead = vectors / (np.sqrt(values) * size)
+    evidence, shrunk = 0.0, len(gram) - free
+    if shrunk:
+        link = lead.T @ gram[:free, free:]
+        values, vectors = _eigen(gram[free:, free:] - link.T @ link)
+        root[free:, free:], root[:free, free:] = vectors, -lead @ link @ vectors
+        values, parts, total = np.maximum(values, 0), cross @ root, float(target @ y)
+        left = max(total - float(parts[:free] @ parts[:free]), 1e-14 * total, 1e-300)
         # A fit that can pass through every row needs some ridge, or nothing is left to hold out.
-        least = 1e-3 if len(gram) > rows - 5 else 0
-        ridges = _RIDGES[least <= _RIDGES, None] * (gram.diagonal()[free:].mean() or 1)
-        unexplained = np.maximum(1 - (parts[free:] / (values + ridges)).sum(axis=1) / left, 1e-12)
-        costs = np.log1p(values / ridges).sum(axis=1) + max(rows - free, 1) * np.log(unexplained)
-        best = costs.argmin()
-        root[:, free:] /= np.sqrt(values + ridges[best])
-        evidence = float(-costs[best] / 2)
+        ridges = _FIRM_RIDGES if len(gram) > rows - 5 else _RIDGES
+        ridges = ridges * (squares[free:].sum() / shrunk or 1)
+        ridge, evidence = best_ridge(values, parts[free:] ** 2, left, ridges, max(rows - free, 1.0))
+        root[:, free:] /= np.sqrt(values + ridge)
     return Ridge(root @ (cross @ root), root, evidence)
+
+
+def _eigen(square: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As numpy's eigh, whose checks take longer than a small matrix does."""
+    return dsyevd(square, lower=True)[:2]

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .._numba.descent import trace
 from ..robust.standardize import StandardizedSample
 from .losses import SquaredLoss
 from .path import FinalFit, PathPoint, PathSolver, is_flat
@@ -13,6 +14,7 @@ from .quadratic import Quadratic, damped_solve
 
 # The largest squared change of the fit in a sweep, relative to the residual variance.
 _ROUGH_TOLERANCE, _PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-5, 1e-9, 1e-18
+_TRACED_CELLS = 200_000
 
 
 class LeastSquares(PathSolver):
@@ -39,7 +41,8 @@ class LeastSquares(PathSolver):
         self.y_mean = float(u @ sample.y) if sample.intercept else 0.0
         y = sample.y - self.y_mean
         self.null = float((u * y) @ y)
-        self.least_variance = max(1e-13 * self.null, data.resolution**2)  # below it is rounding
+        # Below this is rounding.
+        self.least_variance = float(max(1e-13 * self.null, data.resolution**2))
         unit = data.unit if unit is None and not data.standardize else unit
         self.squares = Quadratic(sample.X, u, sample.intercept, unit)
         self.cross = (u * y) @ sample.X
@@ -89,19 +92,48 @@ class LeastSquares(PathSolver):
         beta, squares = self._start(penalty), self.squares
         state = squares.moved(self.at_zero, beta)
         gradient = squares.gradient(state)
-        variance, before = self._variance(beta, state), 0.0
+        variance = self._variance(beta, state)
         weakest = squares.weakest(penalty) * self.independence
         tolerance = min(
             _ROUGH_TOLERANCE if self.rough else _PATH_TOLERANCE, 1e-4 * self.independence**2
         )
-        for lam in lams:
+        lams, done = np.array([0.0, *lams]), 0
+        # Small problems take many lambdas in one call. The caller may not want them all.
+        plain = penalty.l1_ratio == 1 and penalty.groups is None and squares.A.size < _TRACED_CELLS
+        stride = min(_TRACED_CELLS // (2 * squares.A.size + 1) + 1, 32) if plain else 0
+        while done < len(lams) - 1:
+            batch, count = lams[done : done + stride + 1], 0
+            if plain:
+                found = np.empty((len(batch), len(beta) + 2))
+                found[0, :2] = variance, np.count_nonzero(beta)
+                count = trace(
+                    *squares.arguments(penalty), state, gradient, beta, self.order, batch,
+                    penalty.shape, tolerance, self.cross, self.null, self.least_variance, found,
+                )  # fmt: skip
+                yield from self._points(penalty, batch[1:], found[1 : count + 1], weakest)
+                variance, done = float(found[count, 0]), done + count
+                if count == len(batch) - 1:
+                    continue
+                squares.newton(penalty, lams[done + 1], beta, state)
+            before, lam = lams[done : done + 2].tolist()
             screen = penalty.l1_ratio * (max(2 * lam - before, lam / 2) if before else lam)
             converged = squares.minimise(
                 penalty, lam, screen, tolerance * variance, self.order, beta, state, gradient
             )
             point = self._point(penalty, lam, beta, state, converged, weakest)
-            variance, before = point.variance, lam
+            variance, done = point.variance, done + 1
             yield point
+
+    def _points(
+        self, penalty: Penalty, lams: np.ndarray, found: np.ndarray, weakest: float
+    ) -> Iterator[PathPoint]:
+        coefs, rows = found[:, 2:], self.rows
+        intercepts = (self.y_mean - coefs @ self.squares.mean).tolist()
+        for lam, a, b, (variance, df) in zip(
+            lams.tolist(), intercepts, coefs, found[:, :2].tolist()
+        ):
+            flat = is_flat(penalty, lam, weakest, variance / rows)
+            yield PathPoint(lam, a, b, variance, rows, int(df), True, flat)
 
     def solve(self, penalty: Penalty, lam: float, start: np.ndarray) -> PathPoint:
         """The fit at `lam`, to full precision, from the coefficients `start`."""

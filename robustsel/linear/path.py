@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from math import inf, log
 
 import numpy as np
@@ -16,7 +17,7 @@ from .losses import Loss, SquaredLoss
 from .penalties import Penalty
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # a frozen one takes longer to make than a small fit does
 class PathPoint:
     """The fit at one lambda, in the coordinates of the solver's scaled data."""
 
@@ -118,8 +119,8 @@ Score = Callable[[PathPoint, Penalty], float]
 
 def is_flat(penalty: Penalty, lam: float, weakest: float, noise: float) -> bool:
     """Lambda is measured against the gradient that the variance `noise` gives a weak column."""
-    l1, l2 = penalty.levels(lam)
-    return bool(l1 <= 0.02 * weakest * noise**0.5 and l2 <= 1e-3 * weakest**2)
+    l1 = lam * penalty.l1_ratio
+    return bool(l1 <= 0.02 * weakest * noise**0.5 and lam - l1 <= 1e-3 * weakest**2)
 
 
 def charged_df(point: PathPoint, penalty: Penalty) -> float:
@@ -140,23 +141,28 @@ def bic_score(point: PathPoint, penalty: Penalty) -> float:
 def grid(solver: PathSolver, penalty: Penalty) -> list[float]:
     """Fourteen decades of lambdas, from just above the largest."""
     top = solver.lambda_max(penalty) * (1 + 1e-6)
-    decades = np.arange(14 * solver.per_decade) / solver.per_decade
-    return (top * 10**-decades).tolist() if top > 0 else [0.0]
+    return (top * _falling(solver.per_decade)).tolist() if top > 0 else [0.0]
+
+
+@cache
+def _falling(per_decade: int) -> np.ndarray:
+    return 10 ** -(np.arange(14 * per_decade) / per_decade)
 
 
 def default_path(
     solver: PathSolver, penalty: Penalty, brief: bool = False, score: Score = bic_score
-) -> Iterator[PathPoint]:
+) -> Iterator[tuple[PathPoint, float]]:
     """Fit down the grid until the path flattens, or has far more terms than the best by `score`.
 
-    A `brief` path is only for finding that best, and ends as soon as it is well past.
+    Gives each point with its score. A `brief` path is only for finding that best, and ends as soon
+    as it is well past.
     """
     lams = grid(solver, penalty)
     best, best_df, before = inf, 0.0, inf
     p, free = len(penalty.factor), int(np.count_nonzero(penalty.factor == 0))
     for point in solver.fit_path(penalty, lams):
-        yield point
-        if (value := score(point, penalty)) < best:
+        yield point, (value := score(point, penalty))
+        if value < best:
             best, best_df = value, point.df
         room = point.rows - 2 if p <= point.rows - 2 else (point.rows + free) / 2
         # Far down a concave path, a likelihood is slow to solve and of no use.
@@ -173,8 +179,8 @@ def default_path(
 
 
 def best_by_bic(solver: PathSolver, penalty: Penalty) -> PathPoint:
-    points = list(default_path(solver, penalty, brief=True))
-    return points[first_lowest(np.array([bic_score(point, penalty) for point in points]))]
+    points, scores = zip(*default_path(solver, penalty, brief=True))
+    return points[first_lowest(np.array(scores))]
 
 
 def adaptive(solver: PathSolver, penalty: Penalty) -> Penalty:

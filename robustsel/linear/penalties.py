@@ -28,11 +28,11 @@ class Penalty:
             return np.repeat([[-np.inf], [np.inf]], len(self.factor), axis=1)
         return np.ascontiguousarray(self.bounds)
 
-    @property
+    @cached_property
     def shape(self) -> int:
         return {"mcp": MCP, "scad": SCAD}.get(self.kind, L1)
 
-    @property
+    @cached_property
     def choices(self) -> int:
         """How many columns a selection was made from."""
         return len(self.factor) + self.screened_out if self.l1_ratio else 1

@@ -1,7 +1,7 @@
 """A weighted sum of squares in the slopes, and the descent that minimises it with a penalty."""
 
 import numpy as np
-from scipy.linalg.lapack import dpstrf
+from scipy.linalg.lapack import dgesv, dpstrf
 
 from .._numba.descent import all_moments, descend
 from ..core.sample import linear_part
@@ -121,6 +121,11 @@ class Quadratic:
         values = self._spectrum[1]
         return float(np.count_nonzero(beta) - len(active) + (values / (values + l2)).sum())
 
+    def arguments(self, penalty: Penalty) -> tuple:
+        """The problem, as the kernels of descent take it."""
+        columns = self.mean, self.curvature, self.unit, penalty.factor, penalty.box
+        return self.A, self.gram, self.u, self.centred, *columns
+
     def minimise(
         self,
         penalty: Penalty,
@@ -143,12 +148,11 @@ class Quadratic:
             size = int(np.count_nonzero(beta))
             sweeps = int(min(max(size, 100), 2e9 // ((size + 1) * len(state) + 1) + 3))
             if descend(
-                self.A, self.gram, self.u, self.centred, self.mean, self.curvature,
-                self.unit, penalty.factor, penalty.box, state, gradient, beta, order,
+                *self.arguments(penalty), state, gradient, beta, order,
                 l1, l2, float(screen), penalty.shape, float(tol), sweeps,
             ):  # fmt: skip
                 return True
-            self._newton(penalty, lam, beta, state)
+            self.newton(penalty, lam, beta, state)
         return False
 
     def _minimise_groups(
@@ -173,7 +177,7 @@ class Quadratic:
             state[:] = self.moved(state, beta - before)
         return False
 
-    def _newton(self, penalty: Penalty, lam: float, beta: np.ndarray, state: np.ndarray) -> None:
+    def newton(self, penalty: Penalty, lam: float, beta: np.ndarray, state: np.ndarray) -> None:
         """Solve on the active columns, where correlation makes coordinate descent crawl."""
         active = np.flatnonzero((beta != 0) & (penalty.box != beta).all(axis=0))
         if not 0 < len(active) <= GRAM_COLUMNS:
@@ -208,4 +212,8 @@ class Quadratic:
 
 def damped_solve(hessian: np.ndarray, slope: np.ndarray) -> np.ndarray:
     """The Newton step, damped just enough to exist when columns are collinear."""
-    return np.linalg.solve(hessian + np.diag(1e-12 * np.diag(hessian) + 1e-300), slope)
+    if not len(slope):
+        return slope
+    damped = hessian.copy("F")
+    damped.flat[:: len(slope) + 1] = hessian.diagonal() * (1 + 1e-12) + 1e-300
+    return dgesv(damped, slope, overwrite_a=True)[2]

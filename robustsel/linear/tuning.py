@@ -52,19 +52,20 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
     """Fit at the given lambda, or at the best: by the folds if there are any, or else by BIC."""
     solver, penalty = prepare(sample, executor, False)
     lam, choice, scores = tuning.lam, None, dict[str, np.ndarray]()
-    points = _fit_path(solver, penalty, lam, bic_score, executor)
+    points, bic = _fit_path(solver, penalty, lam, bic_score, executor)
     if sample.clusters is not None:
         penalty = with_costs(solver, penalty, points)
-    chosen = len(points) - 1 if isinstance(lam, float) else _best(points, penalty, bic_score)
+        bic = _bic(points, penalty)
+    chosen = len(points) - 1 if isinstance(lam, float) else first_lowest(bic)
     converged = True
     if tuning.dense and not isinstance(lam, float):
         other = replace(penalty, kind=tuning.dense)
-        dense = _fit_path(solver, other, lam, aicc_score, executor)
-        best = _best(dense, other, aicc_score)
+        dense, aicc = _fit_path(solver, other, lam, aicc_score, executor)
+        best = first_lowest(aicc)
         choice = _sparse_or_dense(solver, penalty, points[chosen], other, dense[best])
         if choice.dense:
             penalty, points, chosen = other, dense, best
-            scores["aicc"] = np.array([aicc_score(point, other) for point in dense])
+            bic, scores["aicc"] = _bic(points, penalty), aicc
     final = solver.finalize(penalty, points[chosen])
     if tuning.folds is not None and not isinstance(lam, float):
         while True:
@@ -79,6 +80,7 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
             if lam is not None or not (more := _beyond_the_edge(lams, cv, solver.per_decade)):
                 break
             points = list(solver.fit_path(penalty, lams + more))
+            bic = _bic(points, penalty)
         slack = cv_se[cv.argmin()] if tuning.rule == "1se" else 0
         chosen, scores = (
             int(np.argmax(cv <= cv.min() * (1 + 1e-6) + slack)),
@@ -87,7 +89,6 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
         final, converged = solver.finalize(penalty, points[chosen]), all(settled)
 
     point, data = final.point, solver.data
-    scores["bic"] = np.array([bic_score(point, penalty) for point in points])
     converged = converged and point.converged and all(point.converged for point in points)
     points[chosen] = point
     columns, intercepts, slopes = _in_data_units(solver, points)
@@ -100,7 +101,7 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
         r_squared=solver.explained(final),
         converged=bool(converged),
         exact=final.scale < 2 * data.resolution,
-        path=Path(lambdas, columns, intercepts, slopes, unit, **scores),
+        path=Path(lambdas, columns, intercepts, slopes, unit, bic, **scores),
         stages=_stages(solver, final),
         weights=final.weights,
         outliers=final.outliers,
@@ -114,19 +115,21 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
 
 def _fit_path(
     solver: PathSolver, penalty: Penalty, lam: Any, score: Score, executor: Executor
-) -> list[PathPoint]:
+) -> tuple[list[PathPoint], np.ndarray]:
     if lam is None:
-        fits = default_path(solver, penalty, score is aicc_score, score)
-    elif isinstance(lam, np.ndarray):
-        fits = solver.fit_path(penalty, lam[::-1].tolist())
+        scored = default_path(solver, penalty, score is aicc_score, score)
     else:
-        above = [value for value in grid(solver, penalty)[: 4 * solver.per_decade] if value > lam]
-        fits = solver.fit_path(penalty, [*above, lam])
-    return list(executor.track(fits, "path"))
+        if isinstance(lam, np.ndarray):
+            lams = lam[::-1].tolist()
+        else:
+            lams = [v for v in grid(solver, penalty)[: 4 * solver.per_decade] if v > lam] + [lam]
+        scored = ((point, score(point, penalty)) for point in solver.fit_path(penalty, lams))
+    points, scores = zip(*executor.track(scored, "path"))
+    return list(points), np.array(scores)
 
 
-def _best(points: list[PathPoint], penalty: Penalty, score: Score) -> int:
-    return first_lowest(np.array([score(point, penalty) for point in points]))
+def _bic(points: list[PathPoint], penalty: Penalty) -> np.ndarray:
+    return np.array([bic_score(point, penalty) for point in points])
 
 
 def _sparse_or_dense(

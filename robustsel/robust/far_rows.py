@@ -1,6 +1,7 @@
 """Which rows lie far out in some column, where a fit can bend to them at little cost elsewhere."""
 
 from dataclasses import dataclass, replace
+from math import log
 
 import numpy as np
 from scipy.special import chdtri
@@ -33,7 +34,7 @@ class Box:
         Z, u = X[:, columns], w / w.sum()
         centre = u @ Z
         # Among many normal columns, some cell of most rows would pass a fixed limit.
-        sds *= max(1, np.sqrt(2 * np.log(40 * len(columns) + 1)) / FAR)
+        sds *= max(1, (2 * log(40 * len(columns) + 1)) ** 0.5 / FAR)
         sds *= 1 + FEW_ROWS / w.sum()  # a few rows tell little of how far others may lie
         return cls(columns, centre, sds * np.sqrt(u @ (Z - centre) ** 2))
 

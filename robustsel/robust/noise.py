@@ -5,13 +5,13 @@ scale may depend on the fitted value, and its scale on the sample weight. It sta
 one spread, and gains each of these traits only if BIC pays for it.
 """
 
-from dataclasses import dataclass, replace
-from math import lgamma, log
+from dataclasses import dataclass
+from functools import cache
+from math import exp, log
 
 import numpy as np
-from scipy.special import digamma
 
-from .._numba.mixture import mixture
+from .._numba.mixture import maximise, mixture, scoring_step
 
 # Where each trait's parameters are. The first three parameters are always fitted.
 _CENTRE, _SCALE, _ERRORS, _SKEW, _TAILS, _WEIGHT = 0, 3, 6, 7, 8, 9
@@ -24,33 +24,44 @@ _LOW = np.array([*[-np.inf] * 7, -1.5, NORMAL_TAILS, -1])
 _HIGH = np.array([*[np.inf] * 6, 0, 1.5, HEAVIEST_TAILS, 1])
 # A normal prior on each parameter, as its precision, keeps small samples near one normal spread.
 _PRIOR = np.array([0, 1, 1, 0, 4, 16, 0, 4, 0, 1.0])
-_LEAST_INFORMATION = np.diag(_PRIOR + 0.5)
 SHAPE_ROWS = 60  # among fewer rows, a few errors would pass for a shape
-_MAX_STEPS = 40
+_NO_SLOPES = np.empty((0, 0))
 
 
 @dataclass(frozen=True)
 class Residuals:
-    """What the noise model sees of each row."""
+    """What the noise model sees of each row, as one `table` with a column for each."""
 
-    resid: np.ndarray
-    position: np.ndarray  # the normal score of the fitted value
-    log_weight: np.ndarray  # of a sample weight that may bear on the spread
-    log_error: np.ndarray  # the log density of an error at this residual
-    counts: np.ndarray
+    table: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Residuals":
-        return Residuals(*(values[rows] for values in vars(self).values()))
+    @classmethod
+    def of(
+        cls,
+        resid: np.ndarray,
+        position: np.ndarray,  # the normal score of the fitted value
+        log_weight: np.ndarray,  # of a sample weight that may bear on the spread
+        log_error: np.ndarray,  # the log density of an error at this residual
+        counts: np.ndarray,
+    ) -> "Residuals":
+        return cls(np.array([resid, position, log_weight, log_error, counts], float))
+
+    resid = property(lambda self: self.table[0])
+    position = property(lambda self: self.table[1])
+    log_weight = property(lambda self: self.table[2])
+    log_error = property(lambda self: self.table[3])
+    counts = property(lambda self: self.table[4])
+
+    def take(self, wanted: np.ndarray) -> "Residuals":
+        return Residuals(self.table.compress(wanted, axis=1))
 
 
 @dataclass(frozen=True)
 class Noise:
     theta: np.ndarray
     unit: float  # of the centre and the scale
-    low: np.ndarray  # the parameters' lower bounds
+    limits: np.ndarray  # the parameters' lower bounds, upper bounds and prior precisions
     floor: float  # the smallest scale, at which residuals are rounding error
     traits: tuple[str, ...] = ()
-    loglik: float = -np.inf
 
     @classmethod
     def normal(
@@ -58,11 +69,12 @@ class Noise:
     ) -> "Noise":
         """Normal noise beside a share of `errors`: a t, as its scale has only `df` to rest on."""
         theta = np.zeros(len(_PRIOR))
-        theta[_ERRORS], theta[_TAILS] = np.log(errors / (1 - errors)), 1 / max(df, 1)
+        theta[_ERRORS], theta[_TAILS] = log(errors / (1 - errors)), 1 / max(df, 1)
         theta[_WEIGHT] = -weight_power / 2
-        low = _LOW.copy()
-        low[_ERRORS] = -log(max(df, 2) + 5)  # never rule out one error, or it would widen the scale
-        return cls(np.clip(theta, low, _HIGH), max(scale, floor), low, floor)
+        limits = np.array([_LOW, _HIGH, _PRIOR])
+        # Never rule out one error, or it would widen the scale.
+        limits[0, _ERRORS] = -log(max(df, 2) + 5)
+        return cls(theta.clip(*limits[:2]), float(max(scale, floor)), limits, float(floor))
 
     @property
     def error_odds(self) -> float:
@@ -75,15 +87,18 @@ class Noise:
         return float(-2 * self.theta[_WEIGHT])
 
     @property
+    def bounded_power(self) -> float:
+        """As much of `weight_power` as a fit may use."""
+        return min(max(self.weight_power, 0.0), 1.0)
+
+    @property
     def parameters(self) -> int:
-        return len(self._free())
+        return int(_free(self.traits).sum())
 
     @property
     def scale(self) -> float:
         """The width of the noise on its wider side, at a middling fitted value."""
-        return max(
-            self.unit * float(np.exp(self.theta[_SCALE] + abs(self.theta[_SKEW]))), self.floor
-        )
+        return max(self.unit * exp(self.theta[_SCALE] + abs(self.theta[_SKEW])), self.floor)
 
     @property
     def symmetric(self) -> bool:
@@ -111,73 +126,44 @@ class Noise:
 
         The log density falls by ``z^2 / 2``, so under normal noise z is the residual in scales.
         """
-        _, drop, peak, _ = self._likelihood(rows)
-        return np.sqrt(2 * drop), peak - np.log(self.unit)
+        fit = np.empty((2, rows.table.shape[1]))
+        mixture(self.theta, rows.table, self.unit, self.floor, fit, _NO_SLOPES)
+        return fit[0], fit[1]
 
-    def _likelihood(self, rows: Residuals) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-        eta, log_unit, n = float(self.theta[_TAILS]), log(self.unit), len(rows.resid)
-        height = lgamma(0.5 / eta + 0.5) - lgamma(0.5 / eta) + log(eta / np.pi) / 2
-        slope = float(digamma(0.5 / eta) - digamma(0.5 / eta + 0.5) + eta) / (2 * eta * eta)
-        drop, peak, slopes = np.empty(n), np.empty(n), np.empty((len(_PRIOR), n))
-        value = mixture(
-            self.theta, rows.resid / self.unit, rows.position, rows.log_weight,
-            rows.log_error + log_unit, rows.counts, log(self.floor) - log_unit, height, slope,
-            drop, peak, slopes,
-        )  # fmt: skip
-        return value, drop, peak, slopes
+    def _maximised(self, rows: Residuals, *more: str) -> tuple["Noise", float, np.ndarray]:
+        """With `more` traits. Also its log likelihood, and its information beside its gradient."""
+        theta, traits = self.theta.copy(), self.traits + more
+        system = np.empty((len(theta), len(theta) + 1))
+        fixed = self.limits, rows.table, self.unit, self.floor
+        loglik = maximise(theta, _free(traits), *fixed, system)
+        return Noise(theta, self.unit, self.limits, self.floor, traits), loglik, system
 
-    def _evaluate(self, rows: Residuals) -> tuple[float, np.ndarray, np.ndarray]:
-        """The penalised log likelihood, its gradient, and the information in the rows."""
-        value, _, _, slopes = self._likelihood(rows)
-        weighted, pull = slopes * rows.counts, _PRIOR * self.theta
-        information = weighted @ slopes.T + _LEAST_INFORMATION
-        return value - pull @ self.theta / 2, weighted.sum(axis=1) - pull, information
-
-    def _free(self, *more: str) -> list[int]:
-        return [_CENTRE, _SCALE, _ERRORS, *(k for t in self.traits + more for k in TRAITS[t])]
-
-    def _step(self, free: list[int], gradient: np.ndarray, information: np.ndarray) -> np.ndarray:
-        """A scoring step in the `free` parameters that are not held at a bound."""
-        held = np.where(gradient < 0, self.theta <= self.low, self.theta >= _HIGH)
-        free, step = [k for k in free if not held[k]], np.zeros(len(gradient))
-        step[free] = np.linalg.solve(information[np.ix_(free, free)], gradient[free])
-        return step
-
-    def _maximised(self, rows: Residuals) -> tuple["Noise", np.ndarray, np.ndarray]:
-        noise, (value, gradient, information) = self, self._evaluate(rows)
-        for _ in range(_MAX_STEPS):
-            step = noise._step(noise._free(), gradient, information)
-            if step @ gradient < 0.1:
-                break
-            for length in 0.5 ** np.arange(8) / max(np.abs(step).max(), 1):
-                trial = replace(noise, theta=np.clip(noise.theta + length * step, self.low, _HIGH))
-                found = trial._evaluate(rows)
-                if found[0] > value:
-                    noise, (value, gradient, information) = trial, found
-                    break
-            else:
-                break
-        return replace(noise, loglik=value), gradient, information
+    def _promise(self, trait: str, system: np.ndarray) -> float:
+        """The score test's guess of what a further trait would gain, for each of its parameters."""
+        free, step = _free((*self.traits, trait)), np.empty(len(self.theta))
+        return scoring_step(self.theta, free, self.limits, system, step) / len(TRAITS[trait])
 
     def fitted_to(self, rows: Residuals) -> "Noise":
         """The most likely noise near this one, with any further traits that the rows support."""
-        noise, gradient, information = self._maximised(rows)
-        price = np.log(rows.counts.sum()) / 2
-        enough = rows.counts.sum() >= SHAPE_ROWS
-        possible = {t: rows.log_weight.any() if t == "spread by weight" else enough for t in TRAITS}
+        noise, loglik, system = self._maximised(rows)
+        total, weighted = rows.counts.sum(), rows.log_weight.any()
+        price, enough = log(total) / 2, total >= SHAPE_ROWS
+        possible = {t: weighted if t == "spread by weight" else enough for t in TRAITS}
         untried = [trait for trait in TRAITS if possible[trait] and trait not in noise.traits]
         while untried:
-            # The score test guesses each trait's gain, and only the best is worth a fit.
-            gains = {
-                trait: noise._step(noise._free(trait), gradient, information) @ gradient / 2
-                / len(TRAITS[trait])
-                for trait in untried
-            }  # fmt: skip
+            # Only the most promising trait is worth a fit.
+            gains = {trait: noise._promise(trait, system) for trait in untried}
             trait = max(gains, key=gains.__getitem__)
             if gains[trait] < price / 3:
                 break
             untried.remove(trait)
-            richer = replace(noise, traits=(*noise.traits, trait))._maximised(rows)
-            if richer[0].loglik - noise.loglik > price * len(TRAITS[trait]):
-                noise, gradient, information = richer
+            richer = noise._maximised(rows, trait)
+            if richer[1] - loglik > price * len(TRAITS[trait]):
+                noise, loglik, system = richer
         return noise
+
+
+@cache
+def _free(traits: tuple[str, ...]) -> np.ndarray:
+    fitted = [_CENTRE, _SCALE, _ERRORS, *(k for trait in traits for k in TRAITS[trait])]
+    return np.isin(np.arange(len(_PRIOR)), fitted)

@@ -2,37 +2,26 @@
 
 import numpy as np
 
-from .._numba.quantiles import tall_quantile
+from .._numba.quantiles import bisquare_scale, quantiles, tall_quantile
 from ..core.sample import Sample
 
 MAD_TO_SD = 1.482602218505602
 # A method that rejects no rows itself reports those beyond this many robust scales.
 OUTLIER_CUTOFF = 3.0
 GROSS = 1e4  # in robust scales: a code or a slip, and no measurement
-_SORTED_ROWS = 5_000
+_PROBED_ROWS = 5_000
 
 
 def quantile(values: np.ndarray, w: np.ndarray, q: float = 0.5) -> np.ndarray:
     """The weighted `q` quantile of each column; midway between two values at a tie."""
-    if len(w) <= _SORTED_ROWS:
-        return _by_sorting(values, w, q)
+    if len(w) <= _PROBED_ROWS:
+        columns, found = np.array(values.T, float, order="C", ndmin=2), np.empty(values.shape[1:])
+        quantiles(columns, w.astype(float), float(q), found.ravel())
+        return found
     columns, w = np.ascontiguousarray(np.atleast_2d(values.T)), np.ascontiguousarray(w)
     scratch = np.empty((2, len(w)))
-    found = [tall_quantile(column, w, float(q), *scratch) for column in columns]
-    return np.reshape(found, values.shape[1:])
-
-
-def _by_sorting(values: np.ndarray, w: np.ndarray, q: float) -> np.ndarray:
-    if w.min() == w.max():
-        ordered = np.sort(values, axis=0)
-        position = q * len(w)
-        low, high = int(np.ceil(position - 1e-9)) - 1, int(position + 1e-9)
-        return ordered[max(low, 0)] / 2 + ordered[min(high, len(w) - 1)] / 2
-    order = np.argsort(values, axis=0)
-    share = np.cumsum(w[order], axis=0) / w.sum()
-    ends = [np.minimum((share < q + e).sum(axis=0), len(w) - 1) for e in (-1e-12, 1e-12)]
-    rows = np.take_along_axis(order, np.array(ends), axis=0)
-    return np.take_along_axis(values, rows, axis=0).mean(axis=0)
+    each = [tall_quantile(column, w, float(q), *scratch) for column in columns]
+    return np.reshape(each, values.shape[1:])
 
 
 def spread(deviations: np.ndarray, w: np.ndarray) -> np.ndarray:
@@ -80,18 +69,10 @@ def m_scale(resid: np.ndarray, w: np.ndarray, fitted: float = 0) -> float:
 
     A fit can pass through as many rows as it has `fitted` parameters, so those do not count.
     """
-    total = w.sum()
-    target = max(total - fitted, 1) / 2
-    scale = MAD_TO_SD * float(quantile(np.abs(resid), w, 1 - target / total))
-    for _ in range(50):
-        if scale == 0:
-            break
-        inside = 1 - np.minimum(np.abs(resid) / (1.5476 * scale), 1) ** 2
-        ratio = np.sqrt((total - w @ (inside * inside * inside)) / target)
-        scale *= ratio
-        if abs(ratio - 1) < 1e-4:
-            break
-    return float(scale)
+    total, size = float(w.sum()), np.abs(resid)
+    target = float(max(total - fitted, 1)) / 2
+    start = MAD_TO_SD * float(quantile(size, w, 1 - target / total))
+    return bisquare_scale(size, w.astype(float), target, start)
 
 
 def tau_scale(resid: np.ndarray, w: np.ndarray, fitted: float) -> float:

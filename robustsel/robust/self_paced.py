@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from math import ceil, log
 
 import numpy as np
 
 
 def self_paced(resid: np.ndarray, k: float | np.ndarray, gamma: float) -> np.ndarray:
     """1 up to ``|r| = 1 / (k + 1 / gamma)``, and 0 from ``|r| = 1 / k``."""
-    return np.clip(gamma * (1 / np.maximum(np.abs(resid), 1e-150) - k), 0, 1)
+    ramp = gamma / np.maximum(np.abs(resid), 1e-150) - gamma * k
+    return np.minimum(np.maximum(ramp, 0.0), 1.0)
 
 
 @cache
@@ -31,7 +33,7 @@ class Schedule:
 
     def above_end(self) -> list[float]:
         """k0, k0 / mu, ... for as long as k is above k_end."""
-        count = int(np.ceil(np.log(self.k0 / self.k_end) / np.log(self.mu)))
+        count = ceil(log(self.k0 / self.k_end) / log(self.mu))
         return [self.k0 / self.mu**i for i in range(count)]
 
 
@@ -41,7 +43,7 @@ def sensitivity(weights: Callable[[float], np.ndarray], w: np.ndarray) -> float:
     `weights` gives each row's weight when its residual is multiplied by a number.
     """
     slopes = (1.2 * weights(1.2) - 0.8 * weights(0.8)) / 0.4
-    return float(np.clip(w @ slopes / max(w @ weights(1.0), 1e-300), 0.1, 1))
+    return float(min(max(w @ slopes / max(w @ weights(1.0), 1e-300), 0.1), 1))
 
 
 PAPER = Schedule(gamma=0.4, mu=1.2, k0=2.5, k_end=1e-4)

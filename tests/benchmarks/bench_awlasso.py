@@ -2,7 +2,9 @@
 
 from functools import partial
 
+import numpy as np
 from harness import arrays, at_most, faster, in_r, in_turns, peak_bytes, seconds
+from real_tables import TABLES, numeric_table
 
 import robustsel as rs
 
@@ -22,12 +24,24 @@ def bench_against_sparse_lts():
         yield faster(f"AWLASSO against sparseLTS, {n} x {p}", seconds(fit, 9), theirs, least)
 
 
+def beside_cv_glmnet(data, repeats=5, rounds=5):
+    ours = partial(seconds, partial(rs.fit, "y ~ .", data), repeats, warm=repeats > 1)
+    peer = partial(in_r, "glmnet", "cv.glmnet(x, y)", *arrays(data), repeats=repeats)
+    return in_turns(ours, lambda: peer()[0], rounds=rounds)
+
+
 def bench_against_cv_glmnet():
-    for n, p, most in ((10_000, 200, 1), (100, 500, 2)):
-        fit, data = default_fit(n, p)
-        peer = partial(in_r, "glmnet", "cv.glmnet(x, y)", *arrays(data), repeats=5)
-        times = in_turns(partial(seconds, fit), lambda peer=peer: peer()[0])
+    for n, p, most in ((200, 8, 0.25), (100, 500, 1), (10_000, 200, 1), (3_000, 2_000, 0.1)):
+        times = beside_cv_glmnet(default_fit(n, p)[1], *((1, 1) if p > 1_000 else ()))
         yield at_most(f"AWLASSO / cv.glmnet, {n} x {p}", *times, most)
+
+
+def bench_real_tables_against_cv_glmnet():
+    times = np.array([beside_cv_glmnet(numeric_table(name), rounds=1) for name in TABLES])
+    ratios = times[:, 0] / times[:, 1]
+    middle = times[ratios.argsort()[len(ratios) // 2]]
+    holds, line = at_most("AWLASSO / cv.glmnet, the median real table", *middle, 0.5)
+    yield holds, f"{line}; from {ratios.min():.2f} to {ratios.max():.2f}"
 
 
 def bench_tall():

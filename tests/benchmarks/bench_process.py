@@ -45,7 +45,7 @@ def bench_first_fit():
 
     calls = ("robustsel", "robustsel.AWLasso(y, X).fit()"), ("skglm", "skglm.Lasso(0.1).fit(X, y)")
     times = in_turns(*(partial(cold, *call) for call in calls), rounds=3)
-    yield at_most("first fit, compiling / skglm's", *times, 1.5)
+    yield at_most("first fit, compiling / skglm's", *times, 1)
 
 
 def perfectly_parallel(n_jobs):

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.integrate import quad
 
+from robustsel._numba.mixture import mixture
 from robustsel.robust.noise import Noise, Residuals
 
 ends = [(-1, 1)] * 6 + [(-4, 0), (-1, 1), (0.01, 0.33), (-1, 1)]
@@ -16,7 +17,7 @@ thetas = st.tuples(*(st.floats(*pair) for pair in ends)).map(np.array)
 
 def rows_of(resid, position=0.7, log_weight=-0.3):
     n = len(resid := np.atleast_1d(resid) * 1.0)
-    return Residuals(resid, *(np.ones(n) * v for v in (position, log_weight, -np.log(100), 1)))
+    return Residuals.of(resid, *(np.ones(n) * v for v in (position, log_weight, -np.log(100), 1)))
 
 
 def noise_at(theta):
@@ -45,11 +46,20 @@ def test_without_skew_it_is_students_t():
 def test_the_gradient_matches_finite_differences(theta):
     rng = np.random.default_rng(0)
     rows = rows_of(5 * rng.normal(size=30), *rng.normal(size=(2, 30)))
-    ahead, behind = (
-        np.array([noise_at(theta + side * step)._evaluate(rows)[0] for step in np.eye(10)])
-        for side in (1e-6, -1e-6)
-    )
-    assert_allclose(noise_at(theta)._evaluate(rows)[1], (ahead - behind) / 2e-6, 1e-4, 1e-4)
+
+    def at(theta):
+        fit, slopes = np.empty((2, 30)), np.empty((10, 30))
+        return mixture(theta, rows.table, 2.0, 1e-9, fit, slopes), slopes.sum(axis=1)
+
+    ahead, behind = (np.array([at(theta + h * e)[0] for e in np.eye(10)]) for h in (1e-6, -1e-6))
+    assert_allclose(at(theta)[1], (ahead - behind) / 2e-6, 1e-4, 1e-4)
+
+
+def test_without_errors_or_traits_it_finds_the_mean_and_sd():
+    resid = np.random.default_rng(0).normal(3, 5, 5_000)
+    rows = Residuals.of(resid, 0 * resid, 0 * resid, 0 * resid - 50, 0 * resid + 1)
+    centre, *widths = Noise.normal(1, 1e-9, 0.01, 0, 5e3).fitted_to(rows).shape(np.zeros(1))
+    assert_allclose(np.ravel([centre, *widths]), [resid.mean(), resid.std(), resid.std()], 0.01)
 
 
 @pytest.mark.parametrize("trait", [None, "curved", "fanning", "skewed", "spread by weight"])
