@@ -123,7 +123,7 @@ def _evaluate(
     The `fatal` holes drop their rows even if those of the plain columns, `direct`, are filled.
     """
     factors, lead = [*plan.leading, *plan.factors.values()], len(plan.leading)
-    blanks = {label: column.isna().to_numpy() for label, column in columns.items()}
+    blanks = {label: blank_rows([column], len(weights)) for label, column in columns.items()}
     of_terms = Holes() if missing == "impute" else fatal
     holes = [fatal] * lead + [of_terms] * len(plan.factors)
     of_terms |= {c: blank | of_terms.get(c, False) for c, blank in direct.items()}

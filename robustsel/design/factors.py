@@ -163,6 +163,7 @@ def _with_transforms(code: str, names: Mapping[str, Any]) -> tuple[str, list[Tra
 def blank_rows(columns: list[Any], rows: int) -> np.ndarray:
     blank = np.zeros(rows, bool)
     for values in columns:
+        values = values.array if isinstance(values, pd.Series) else values
         blank |= np.asarray(pd.isna(values)).reshape(rows, -1 if rows else 0).any(axis=1)
     return blank
 

@@ -103,6 +103,8 @@ def plain(values: pd.Series) -> pd.Series:
         values = values.convert_dtypes()
     if beyond_floats(values):
         return values
+    if values.dtype == np.float64:
+        return values
     if values.dtype.kind in "iuf" or inferred in _NUMERIC_OBJECTS:
         return pd.Series(values.to_numpy(np.float64, na_value=np.nan), values.index, copy=False)
     if values.dtype.kind == "b" or inferred == "boolean":

@@ -75,7 +75,9 @@ def _learn(
 
     # 3. Learn the noise, from each of those fits and from one that leaves no central row out.
     precision = _precision(doubted, data, starts[0][-1])
-    recipe, judge = prepare_judge(data, rows, factor, starts, first_rows[0], schedule, precision)
+    recipe, judge = prepare_judge(
+        data, rows, part.sample, factor, starts, first_rows[0], schedule, precision
+    )
     first_rows.append(judge.by_huber(~judge.data.far))
     distinct = {(kept & ~judge.data.far).tobytes(): kept for kept in first_rows}.values()
     candidates = [judge.settle(kept, guarded=True) for kept in progress(distinct, "noise")]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.sample import Sample
 from ..robust.far_rows import FarRows
 from ..robust.noise import SHAPE_ROWS
 from ..robust.self_paced import Schedule
@@ -17,7 +18,8 @@ from .path import Stage
 LEAST_SPAN = 20.0  # errors spread over at least this many scales
 RESIDUAL_SPANS = 2.0  # and over at most this many times the range of the residuals
 WATCHED_COLUMNS = 20  # on wide data, beside the chosen ones
-_SHRUNK_COLUMNS, _BLOCK_CELLS = 1_000, 1 << 19
+DENSE = 0.1  # the share of the start's residual variance in other columns, from which many are kept
+_IDLE_COLUMNS, _SHRUNK_COLUMNS, _BLOCK_CELLS = 150, 1_000, 1 << 19
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,9 @@ class Recipe:
     precision: np.ndarray
     response: Straightener | None = None
 
-    def __call__(self, rows: np.ndarray) -> RowData:
-        part, every = self.data.sample.take(rows), len(rows) == len(self.log_weight)
+    def __call__(self, rows: np.ndarray, part: Sample | None = None) -> RowData:
+        """`part` is those rows of the sample, if they are at hand."""
+        part, every = part or self.data.sample.take(rows), len(rows) == len(self.log_weight)
         y, log_slope = part.y, np.zeros(len(rows))
         if self.response:
             y, log_slope = (
@@ -50,29 +53,32 @@ class Recipe:
 def prepare_judge(
     data: StandardizedSample,
     rows: np.ndarray,
+    part: Sample,
     factor: np.ndarray,
     starts: list[list[Stage]],
     kept: np.ndarray,
     schedule: Schedule,
     precision: np.ndarray,
 ) -> tuple[Recipe, Judge]:
-    sample, part = data.sample, data.sample.take(rows)
-    X, w = part.X, part.counts
+    sample, X, w = data.sample, part.X, part.counts
     free = np.any([factor == 0, *(stages[-1].coef != 0 for stages in starts)], axis=0)
     chosen, others = np.flatnonzero(free), np.flatnonzero(~free)
     # Among more columns than rows, most rows are far out in some column that plays no part.
     wide = 2 * len(factor) > w.sum()
-    watched = np.union1d(chosen, by_relevance(part)[: WATCHED_COLUMNS if wide else None])
+    relevant = by_relevance(part)
+    watched = np.union1d(chosen, relevant[: WATCHED_COLUMNS if wide else None])
     far_rows = FarRows.of(X, w, kept, watched)
     central = w * ~far_rows(X)[0]
-    if min(len(sample.y), len(others)) > _SHRUNK_COLUMNS:
-        others = others[by_relevance(part.columns(others))[:_SHRUNK_COLUMNS]]
+    start = starts[0][-1]
+    resid = data.resid(start.intercept, start.coef)
+    if min(len(sample.y), len(others)) > 2 * _IDLE_COLUMNS:
+        most = _IDLE_COLUMNS if _dense_share(X, resid[rows], w * kept) < DENSE else _SHRUNK_COLUMNS
+        if min(len(sample.y), len(others)) > most:
+            others = relevant[~free[relevant]][:most]
     curved = far_rows.far.columns[: None if w.sum() >= SHAPE_ROWS else 0]
     curved = np.intersect1d(curved, chosen) if wide else curved
     basis = Basis(int(sample.intercept), chosen, others, Straightener.of(X, central, curved))
 
-    start = starts[0][-1]
-    resid = data.resid(start.intercept, start.coef)
     span = error_span(sample.y, resid, part.y[kept], w.sum(), start.scale)
     log_weight = np.log(sample.w) * (sample.weight_type in ("precision", "relative"))
     recipe = Recipe(
@@ -80,7 +86,17 @@ def prepare_judge(
         log_weight - log_weight.mean(), precision,
     )  # fmt: skip
     power, limit = float(sample.weight_type == "precision"), schedule.fixed_limit
-    return recipe, Judge(recipe(rows), basis.free, data.resolution, power, limit)
+    return recipe, Judge(recipe(rows, part), basis.free, data.resolution, power, limit)
+
+
+def _dense_share(X: np.ndarray, resid: np.ndarray, w: np.ndarray) -> float:
+    """The columns' squared correlations with the residuals, summed, beyond what chance gives."""
+    u = w / w.sum()
+    resid = resid - u @ resid
+    variances = np.einsum("ij,ij,i->j", X, X, u) - (u @ X) ** 2
+    live = variances > 1e-9
+    squares = ((u * resid) @ X)[live] ** 2 / variances[live] / (u @ resid**2 + 1e-300)
+    return float(np.sum(squares - 1 / w.sum()))
 
 
 def error_span(

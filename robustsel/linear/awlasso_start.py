@@ -24,6 +24,7 @@ OWN_SCALE = 1 / 3  # the part of a candidate's own scale in its merit
 FIRST_REJECTIONS = 4.0  # the price in BIC of each of the first eight
 # The scale comes from rows well inside the last threshold, or near outliers would creep in.
 SCALE_THRESHOLD, _SCALE_GAMMA = 2.75, 10.0
+_SEARCHED_COLUMNS, _SEARCHED_CELLS = 1_000, 1_000_000
 
 
 def best_starts(
@@ -34,7 +35,8 @@ def best_starts(
     order = by_relevance(data.sample)
     ordered = data.sample.columns(order)
     measures = outlyingness(ordered)
-    columns = order[screen(ordered, measures, factor[order] == 0)]
+    most = min(_SEARCHED_CELLS // len(ordered.y), _SEARCHED_COLUMNS)
+    columns = order[screen(ordered, measures, factor[order] == 0, most)]
     part, pilot = data.columns(columns), Penalty("mcp", (factor > 0) * 1.0).columns(columns)
 
     found = {}

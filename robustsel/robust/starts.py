@@ -61,10 +61,16 @@ def _first_component(sample: Sample, Z: np.ndarray) -> np.ndarray:
     w = sample.w
     rows = Z * np.sqrt(w)[:, None]
     wide = Z.shape[1] > len(Z)
-    gram = rows @ rows.T if wide else rows.T @ rows
-    vector = gram[gram.diagonal().argmax()]
-    for _ in range(40):
-        vector = gram @ (vector / (np.abs(vector).max() or 1))
+    short = rows if wide else rows.T
+    squares = np.einsum("ij,ij->i", short, short)
+    short /= squares.sum() ** 0.5 or 1  # so that eight products stay within range
+    # Forming the Gram matrix pays only while it is small.
+    factors = [short @ short.T] if len(short) < 1_000 else [short.T, short]
+    vector = short @ short[squares.argmax()]
+    for _ in range(5):
+        vector = vector / (np.abs(vector).max() or 1)
+        for factor in factors * 8:
+            vector = factor @ vector
     scores = vector / np.sqrt(w) if wide else Z @ vector
     return scores - quantile(scores, w)
 
@@ -105,10 +111,13 @@ def subsample(data: StandardizedSample) -> StandardizedSample:
     """
     size = min(max(600, 5 * len(data.divisor)), 2_000)
     sample = data.sample.take(spread_rows(data.sample, size))
-    new = np.r_[True, (sample.X[1:] != sample.X[:-1]).any(axis=1) | (np.diff(sample.y) != 0)]
+    new = np.ones(len(sample.y), bool)
+    tied = np.flatnonzero(sample.y[1:] == sample.y[:-1])
+    new[tied + 1] = (sample.X[tied] != sample.X[tied + 1]).any(axis=1)
     rows = np.flatnonzero(new)
     w = np.add.reduceat(sample.counts, rows)
-    return replace(data, sample=replace(sample.take(rows), w=w, weight_type="frequency", worth=1.0))
+    sample = sample if new.all() else sample.take(rows)
+    return replace(data, sample=replace(sample, w=w, weight_type="frequency", worth=1.0))
 
 
 def screen(
