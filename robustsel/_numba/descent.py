@@ -16,24 +16,21 @@ MCP_BEND, SCAD_BEND = 1.5, 3.7
 
 
 @kernel
-def moments(A: Array, j: int, u: Array, centred: bool, mean: Array, curvature: Array) -> None:
-    """Store the weighted mean and variance of column j; the variance of a constant is 0."""
-    centre = 0.0
-    if centred:
+def moments(
+    A: Array, first: int, end: int, u: Array, centred: bool, mean: Array, curvature: Array
+) -> None:
+    """Store the weighted mean and variance of a run of columns; the variance of a constant is 0."""
+    for j in range(first, end):
+        centre = 0.0
+        if centred:
+            for i in range(len(u)):
+                centre += u[i] * A[j, i]
+        total = 0.0
         for i in range(len(u)):
-            centre += u[i] * A[j, i]
-    total = 0.0
-    for i in range(len(u)):
-        gap = A[j, i] - centre
-        total += u[i] * gap * gap
-    mean[j] = centre
-    curvature[j] = total if total > 1e-24 * centre * centre else 0.0
-
-
-@kernel
-def all_moments(A: Array, u: Array, centred: bool, mean: Array, curvature: Array) -> None:
-    for j in range(len(mean)):
-        moments(A, j, u, centred, mean, curvature)
+            gap = A[j, i] - centre
+            total += u[i] * gap * gap
+        mean[j] = centre
+        curvature[j] = total if total > 1e-24 * centre * centre else 0.0
 
 
 @kernel
@@ -90,7 +87,7 @@ def descend(
             if old == 0.0 and not everything:
                 continue
             if curvature[j] < 0.0:
-                moments(A, j, u, centred, mean, curvature)
+                moments(A, j, j + 1, u, centred, mean, curvature)
             if curvature[j] == 0.0:
                 beta[j] = 0.0
                 continue
@@ -170,6 +167,7 @@ def trace(
     lams: Array,
     shape: int,
     tol: float,
+    max_sweeps: int,
     cross: Array,
     null: float,
     least: float,
@@ -178,16 +176,15 @@ def trace(
     """`descend` to each of ``lams[1:]`` in turn, and count those before the first that stalls.
 
     Row k of `found` gets the residual variance, the number of slopes and the slopes at ``lams[k]``;
-    row 0 brings the variance at the start, to which `tol` is relative. `cross` is the gradient at
+    row 0 brings the variance at the start. `tol` is relative to it. `cross` is the gradient at
     zero, where the variance is `null`. No variance is below `least`.
     """
     for k in range(1, len(lams)):
         lam = lams[k]
         screen = max(2 * lam - lams[k - 1], lam / 2) if lams[k - 1] else lam
-        sweeps = max(int(found[k - 1, 1]), 100)
         if not descend(
             A, gram, u, centred, mean, curvature, unit, factor, box, state, gradient, beta, turns,
-            lam, 0 * lam, screen, shape, tol * found[k - 1, 0], sweeps,
+            lam, 0 * lam, screen, shape, tol * found[k - 1, 0], max_sweeps,
         ):  # fmt: skip
             return k - 1
         variance, size = null if gram else 0.0, 0

@@ -12,32 +12,32 @@ from .compile import kernel
 
 Array = np.ndarray
 
-MAX_STEPS = 40
-
 
 @kernel
 def mixture(
-    theta: Array, rows: Array, unit: float, floor: float, fit: Array, slopes: Array
+    theta: Array, limits: Array, rows: Array, unit: float, floor: float, work: Array, system: Array
 ) -> float:
-    """Give the log likelihood, and store each row's gradient of it in a column of `slopes`.
+    """Give the penalised log likelihood, and store its information and gradient in `system`.
 
-    `fit` gets each row's score z, and its noise's log density at the centre. At the row, that
-    density is lower by ``z^2 / 2``. If `slopes` is empty, nothing else is computed.
+    The last two rows of `work` get each row's score z, and its noise's log density at the centre.
+    At the row, that density is lower by ``z^2 / 2``. Nothing else is computed unless `work` also
+    has a row for each parameter.
     """
     odds, skew, eta = theta[6], theta[7], theta[8]
     errors, lean = 1 / (1 + math.exp(-odds)), math.tanh(skew)
-    log_unit, log_share, a = math.log(unit), math.log(errors), 0.5 / eta
+    log_unit, log_share, half = math.log(unit), math.log(errors), 0.5 / eta
     log_floor = math.log(floor) - log_unit
     # The unit t's log density at zero, and its slope in eta: digammas, by recurrence and series.
-    height = math.lgamma(a + 0.5) - math.lgamma(a) + math.log(eta / math.pi) / 2
+    height = math.lgamma(half + 0.5) - math.lgamma(half) + math.log(eta / math.pi) / 2
     height, rise = height - math.log(math.cosh(skew)), 0.0
-    while a < 30:
-        rise += 1 / a - 1 / (a + 0.5)
-        a += 1
-    b = 1 / (a * a)
-    rise += 0.5 / a + b / 8 - b * b / 64 + b * b * b / 128
+    while half < 30:
+        rise += 1 / half - 1 / (half + 0.5)
+        half += 1
+    x = 1 / (half * half)
+    rise += 0.5 / half + x / 8 - x * x / 64 + x * x * x / 128
     height_slope, total = (eta - rise) / (2 * eta * eta), 0.0
-    for i in range(rows.shape[1]):
+    k, n = len(work) - 2, rows.shape[1]
+    for i in range(n):
         t, log_weight, log_error = rows[1, i], rows[2, i], rows[3, i] + log_unit
         bend = t * t - 1
         gap = rows[0, i] / unit - theta[0] - theta[1] * t - theta[2] * bend
@@ -46,8 +46,8 @@ def mixture(
         narrowness = math.exp(-spread - skew * side)
         u = side * min(abs(gap) * narrowness, 1e50)
         drop = math.log1p(eta * u * u) * (1 + eta) / (2 * eta)
-        fit[0, i], fit[1, i] = math.sqrt(2 * drop), height - spread - log_unit
-        if slopes.shape[1] == 0:
+        work[k, i], work[k + 1, i] = math.sqrt(2 * drop), height - spread - log_unit
+        if k == 0:
             continue
         evidence = height - spread - drop - log_error - odds
         lesser = math.exp(-abs(evidence))
@@ -56,12 +56,23 @@ def mixture(
 
         pull = u * (1 + eta) / (1 + eta * u * u)
         shift, stretch = good * pull * narrowness, good * (pull * u - 1)
-        slopes[0, i], slopes[1, i], slopes[2, i] = shift, shift * t, shift * bend
-        slopes[3, i], slopes[4, i], slopes[5, i] = stretch, stretch * t, stretch * bend
-        slopes[6, i] = 1 - good - errors
-        slopes[7, i] = good * (pull * u * side - lean)
-        slopes[8, i] = good * (height_slope + (drop / (1 + eta) - pull * u / 2) / eta)
-        slopes[9, i] = stretch * log_weight
+        work[0, i], work[1, i], work[2, i] = shift, shift * t, shift * bend
+        work[3, i], work[4, i], work[5, i] = stretch, stretch * t, stretch * bend
+        work[6, i] = 1 - good - errors
+        work[7, i] = good * (pull * u * side - lean)
+        work[8, i] = good * (height_slope + (drop / (1 + eta) - pull * u / 2) / eta)
+        work[9, i] = stretch * log_weight
+    for a in range(k):
+        total -= limits[2, a] * theta[a] * theta[a] / 2
+        gradient = -limits[2, a] * theta[a]
+        for i in range(n):
+            gradient += rows[4, i] * work[a, i]
+        system[a, k] = gradient
+        for b in range(a + 1):
+            information = limits[2, a] + 0.5 if a == b else 0.0
+            for i in range(n):
+                information += rows[4, i] * work[a, i] * work[b, i]
+            system[a, b] = system[b, a] = information
     return total
 
 
@@ -69,7 +80,8 @@ def mixture(
 def scoring_step(theta: Array, free: Array, limits: Array, system: Array, step: Array) -> float:
     """Solve for the `free` parameters that no bound holds, and give the gain that it promises.
 
-    `system` is the information matrix, with the gradient as one more column.
+    `system` is the information matrix, with the gradient as one more column. The step moves no
+    parameter by more than 1.
     """
     k = len(theta)
     work = np.empty((k, k + 1))
@@ -82,46 +94,10 @@ def scoring_step(theta: Array, free: Array, limits: Array, system: Array, step: 
             ratio = work[other, a] / work[a, a] if other != a else 0.0
             for b in range(k + 1):
                 work[other, b] -= ratio * work[a, b]
-    gain = 0.0
+    gain, longest = 0.0, 1.0
     for a in range(k):
         step[a] = work[a, k] / work[a, a]
-        gain += step[a] * system[a, k] / 2
-    return gain
-
-
-@kernel
-def maximise(
-    theta: Array, free: Array, limits: Array, rows: Array, unit: float, floor: float, system: Array
-) -> float:
-    """Climb the penalised log likelihood in place, give it, and leave its `system` there."""
-    k, n = len(theta), rows.shape[1]
-    trial, step, fit, slopes = np.empty(k), np.empty(k), np.empty((2, n)), np.empty((k, n))
-    best, length, halvings, steps = -np.inf, 0.0, 0, 0
+        gain, longest = gain + step[a] * system[a, k] / 2, max(longest, abs(step[a]))
     for a in range(k):
-        step[a] = 0.0
-    while halvings < 8:
-        prior = 0.0
-        for a in range(k):
-            trial[a] = min(max(theta[a] + length * step[a], limits[0, a]), limits[1, a])
-            prior += limits[2, a] * trial[a] * trial[a] / 2
-        value = mixture(trial, rows, unit, floor, fit, slopes) - prior
-        if steps and not value > best:
-            length, halvings = length / 2, halvings + 1
-            continue
-        best, halvings, steps = value, 0, steps + 1
-        for a in range(k):
-            theta[a], total = trial[a], 0.0
-            for i in range(n):
-                total += rows[4, i] * slopes[a, i]
-            system[a, k] = total - limits[2, a] * theta[a]
-            for b in range(a + 1):
-                total = limits[2, a] + 0.5 if a == b else 0.0
-                for i in range(n):
-                    total += rows[4, i] * slopes[a, i] * slopes[b, i]
-                system[a, b] = system[b, a] = total
-        if steps > MAX_STEPS or scoring_step(theta, free, limits, system, step) < 0.05:
-            break
-        length = 1.0
-        for a in range(k):
-            length = min(length, 1 / abs(step[a]))
-    return best
+        step[a] /= longest
+    return gain

@@ -105,10 +105,11 @@ class LeastSquares(PathSolver):
             batch, count = lams[done : done + stride + 1], 0
             if plain:
                 found = np.empty((len(batch), len(beta) + 2))
-                found[0, :2] = variance, np.count_nonzero(beta)
+                found[0, 0], sweeps = variance, max(int(np.count_nonzero(beta)), 100)
                 count = trace(
                     *squares.arguments(penalty), state, gradient, beta, self.order, batch,
-                    penalty.shape, tolerance, self.cross, self.null, self.least_variance, found,
+                    penalty.shape, tolerance, sweeps, self.cross, self.null, self.least_variance,
+                    found,
                 )  # fmt: skip
                 yield from self._points(penalty, batch[1:], found[1 : count + 1], weakest)
                 variance, done = float(found[count, 0]), done + count

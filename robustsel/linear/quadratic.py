@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dgesv, dpstrf
 
-from .._numba.descent import all_moments, descend
+from .._numba.descent import descend, moments
 from ..core.sample import linear_part
 from .group import descend_on_groups, shrunk_share
 from .penalties import Penalty
@@ -24,7 +24,7 @@ class Quadratic:
         p, total = X.shape[1], float(u.sum())
         self.u, self.centred, self.A = u, centred, np.ascontiguousarray(X.T)
         self.mean, self.curvature = np.empty(p), np.empty(p)
-        all_moments(self.A, u / total, centred, self.mean, self.curvature)
+        moments(self.A, 0, p, u / total, centred, self.mean, self.curvature)
         even = u.min() == u.max() and np.all(self.mean**2 <= self.curvature)
         self.curvature *= total
         self.gram = p <= GRAM_COLUMNS and p < np.count_nonzero(u)

@@ -11,7 +11,7 @@ from math import exp, log
 
 import numpy as np
 
-from .._numba.mixture import maximise, mixture, scoring_step
+from .._numba.mixture import mixture, scoring_step
 
 # Where each trait's parameters are. The first three parameters are always fitted.
 _CENTRE, _SCALE, _ERRORS, _SKEW, _TAILS, _WEIGHT = 0, 3, 6, 7, 8, 9
@@ -25,7 +25,7 @@ _HIGH = np.array([*[np.inf] * 6, 0, 1.5, HEAVIEST_TAILS, 1])
 # A normal prior on each parameter, as its precision, keeps small samples near one normal spread.
 _PRIOR = np.array([0, 1, 1, 0, 4, 16, 0, 4, 0, 1.0])
 SHAPE_ROWS = 60  # among fewer rows, a few errors would pass for a shape
-_NO_SLOPES = np.empty((0, 0))
+_MAX_STEPS, _NO_SYSTEM = 40, np.empty((0, 0))
 
 
 @dataclass(frozen=True)
@@ -127,15 +127,26 @@ class Noise:
         The log density falls by ``z^2 / 2``, so under normal noise z is the residual in scales.
         """
         fit = np.empty((2, rows.table.shape[1]))
-        mixture(self.theta, rows.table, self.unit, self.floor, fit, _NO_SLOPES)
+        mixture(self.theta, self.limits, rows.table, self.unit, self.floor, fit, _NO_SYSTEM)
         return fit[0], fit[1]
 
     def _maximised(self, rows: Residuals, *more: str) -> tuple["Noise", float, np.ndarray]:
         """With `more` traits. Also its log likelihood, and its information beside its gradient."""
-        theta, traits = self.theta.copy(), self.traits + more
-        system = np.empty((len(theta), len(theta) + 1))
-        fixed = self.limits, rows.table, self.unit, self.floor
-        loglik = maximise(theta, _free(traits), *fixed, system)
+        theta, traits, k = self.theta, self.traits + more, len(self.theta)
+        fixed = self.limits, rows.table, self.unit, self.floor, np.empty((k + 2, len(rows.resid)))
+        system, spare, step = np.empty((k, k + 1)), np.empty((k, k + 1)), np.empty(k)
+        loglik = mixture(theta, *fixed, system)
+        for _ in range(_MAX_STEPS):
+            if scoring_step(theta, _free(traits), self.limits, system, step) < 0.05:
+                break
+            for _ in range(8):
+                trial = np.minimum(np.maximum(theta + step, self.limits[0]), self.limits[1])
+                if (value := mixture(trial, *fixed, spare)) > loglik:
+                    theta, loglik, system, spare = trial, value, spare, system
+                    break
+                step /= 2
+            else:
+                break
         return Noise(theta, self.unit, self.limits, self.floor, traits), loglik, system
 
     def _promise(self, trait: str, system: np.ndarray) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._numba.quantiles import bisquare_scale, quantiles, tall_quantile
+from .._numba.quantiles import between, bisquare_scale, quantiles
 from ..core.sample import Sample
 
 MAD_TO_SD = 1.482602218505602
@@ -15,13 +15,27 @@ _PROBED_ROWS = 5_000
 def quantile(values: np.ndarray, w: np.ndarray, q: float = 0.5) -> np.ndarray:
     """The weighted `q` quantile of each column; midway between two values at a tie."""
     if len(w) <= _PROBED_ROWS:
-        columns, found = np.array(values.T, float, order="C", ndmin=2), np.empty(values.shape[1:])
-        quantiles(columns, w.astype(float), float(q), found.ravel())
-        return found
+        return _selected(values, w, q)
     columns, w = np.ascontiguousarray(np.atleast_2d(values.T)), np.ascontiguousarray(w)
-    scratch = np.empty((2, len(w)))
-    each = [tall_quantile(column, w, float(q), *scratch) for column in columns]
-    return np.reshape(each, values.shape[1:])
+    return np.reshape([_probed(column, w, q) for column in columns], values.shape[1:])
+
+
+def _selected(values: np.ndarray, w: np.ndarray, q: float, tie: float = 1e-12) -> np.ndarray:
+    columns, found = np.array(values.T, float, order="C", ndmin=2), np.empty(values.shape[1:])
+    quantiles(columns, w.astype(float), float(q), tie, found.ravel())
+    return found
+
+
+def _probed(column: np.ndarray, w: np.ndarray, q: float) -> np.ndarray:
+    """Search only the rows that a probe places near the quantile."""
+    step, total = round(len(w) ** (1 / 3)), float(w.sum())
+    reach, (values, weights) = 2 * (step / len(w)) ** 0.5, np.empty((2, len(w)))
+    low, high = (float(_selected(column[::step], w[::step], q + s * reach)) for s in (-1, 1))
+    n, under = between(column, w, low, high, values, weights)
+    wanted, near = q * total - under, float(weights[:n].sum())
+    if not 1e-9 * total < wanted < near - 1e-9 * total:
+        return _selected(column, w, q)
+    return _selected(values[:n], weights[:n], wanted / near, 1e-12 * total / near)
 
 
 def spread(deviations: np.ndarray, w: np.ndarray) -> np.ndarray:
