@@ -72,7 +72,8 @@ def fit_ridge(A: np.ndarray, free: int, y: np.ndarray, u: np.ndarray, rows: floa
     weighted = A * np.sqrt(u)[:, None]
     gram, target = weighted.T @ weighted, u * y
     cross, squares = target @ A, gram.diagonal()
-    root, size = np.zeros(gram.shape), np.sqrt(squares[:free, None]) + 1e-100
+    root, size = np.zeros(gram.shape), np.sqrt(squares[:free, None])
+    size[size < 1e-100] = np.inf  # a column with no weight behind it drops out
     values, vectors = _eigen(gram[:free, :free] / size / size.T)
     values[values <= 1e-13] = np.inf
     root[:free, :free] = lead = vectors / (np.sqrt(values) * size)

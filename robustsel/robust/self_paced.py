@@ -10,7 +10,7 @@ import numpy as np
 
 def self_paced(resid: np.ndarray, k: float | np.ndarray, gamma: float) -> np.ndarray:
     """1 up to ``|r| = 1 / (k + 1 / gamma)``, and 0 from ``|r| = 1 / k``."""
-    ramp = gamma / np.maximum(np.abs(resid), 1e-150) - gamma * k
+    ramp = gamma * (1 / np.maximum(np.abs(resid), 1e-150) - k)
     return np.minimum(np.maximum(ramp, 0.0), 1.0)
 
 

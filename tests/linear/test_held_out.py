@@ -27,3 +27,13 @@ def test_the_ridge_has_the_most_evidence():
     y = X @ rng.normal(0, 0.15, 60) + rng.normal(size=200)
     ours = fit_ridge(np.c_[np.ones(200), X], 1, y, np.ones(200), 200).coef[1:]
     assert_allclose(ours, BayesianRidge().fit(X, y).coef_, atol=0.03)
+
+
+@pytest.mark.parametrize("width", [5, 40, 80])
+def test_a_free_column_of_rejected_rows_alone_drops_out(width):
+    rng = np.random.default_rng(0)
+    A, y, u = rng.normal(size=(300, width)), rng.normal(size=300), (np.arange(300) >= 3) * 1.0
+    A[:, 2] = 1 - u
+    B = np.delete(A, 2, axis=1)
+    found, expected = (fit_ridge(M, M.shape[1], y, u, 297).held_out(M, y, u) for M in (A, B))
+    assert_allclose(found, expected, atol=1e-9)

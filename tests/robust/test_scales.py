@@ -6,6 +6,7 @@ from scipy.stats import median_abs_deviation
 
 import robustsel as rs
 from robustsel.robust.scales import quantile, spread
+from robustsel.robust.self_paced import self_paced
 
 
 def size(x):
@@ -52,3 +53,8 @@ def test_a_spline_basis_is_penalised_like_other_columns(table, method):
     entry = (path != 0).idxmax()[(path != 0).any()]
     assert not path.iloc[0].any()
     assert entry["a"] == entry.max()
+
+
+@given(st.floats(2, 50))
+def test_a_row_on_its_limit_has_no_weight_at_all(limit):
+    assert self_paced(np.array([limit]), 1 / np.array([limit]), 10.0) == 0
