@@ -65,12 +65,15 @@ def between(
 def bisquare_scale(resid: Array, w: Array, target: float, scale: float) -> float:
     """From `scale`, find the one at which the weighted bisquare losses sum to `target`."""
     for _ in range(50 if scale > 0 else 0):
-        loss, reach = 0.0, 1.5476 * scale
+        loss, slope, narrowness = 0.0, 0.0, 1 / (1.5476 * scale)
         for i in range(len(w)):
-            size = min(abs(resid[i]) / reach, 1.0)
-            inside = 1 - size * size
+            size = abs(resid[i]) * narrowness
+            inside = 1 - size * size if size < 1 else 0.0
             loss += w[i] * (1 - inside * inside * inside)
-        ratio = np.sqrt(loss / target)
+            slope += w[i] * 6 * (1 - inside) * inside * inside
+        # Newton's step where it is safe: near the root, and where the loss is not flat.
+        near = abs(loss - target) < 0.05 * target and slope > 0.3 * target
+        ratio = 1 + (loss - target) / slope if near else np.sqrt(loss / target)
         scale *= ratio
         if abs(ratio - 1) < 1e-4 or scale == 0:
             break

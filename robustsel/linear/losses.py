@@ -29,9 +29,17 @@ class QuantileLoss:
         return 2 * (self.quantile - 1), 2 * self.quantile
 
     def __call__(self, resid: np.ndarray, scale: float) -> np.ndarray:
+        return self._bounded(resid, scale) * np.where(resid < 0, *self.slopes)
+
+    def mean(self, resid: np.ndarray, scale: float, u: np.ndarray) -> float:
+        """Under the weights `u`, with one array of scratch."""
+        resid = self._bounded(resid, scale)
+        return float((2 * self.quantile - 1) * (u @ resid) + u @ np.abs(resid, out=resid))
+
+    def _bounded(self, resid: np.ndarray, scale: float) -> np.ndarray:
         # Two scales bound the loss at the median; other quantiles have one longer side.
         bound = 2 * scale / min(self.quantile, 1 - self.quantile)
-        return np.clip(resid, -bound, bound) * np.where(resid < 0, *self.slopes)
+        return resid.clip(-bound, bound)
 
 
 Loss = SquaredLoss | QuantileLoss

@@ -15,6 +15,7 @@ from .losses import QuantileLoss
 from .path import FinalFit, PathPoint, PathSolver, best_by_bic
 from .penalties import Penalty
 from .simplex import CheckProblem, Simplex
+from .tall_simplex import TallSimplex, simplex_for
 
 MAX_REWEIGHTINGS = 200
 
@@ -42,22 +43,24 @@ class QuantileSolver(PathSolver):
         # One gross cell would carry the whole grid above the lambdas at which other slopes enter.
         A = self.problem.A
         gross = max(A.max(), -A.min()) > GROSS
-        simplex = Simplex(replace(self.problem, A=A.clip(-GROSS, GROSS)) if gross else self.problem)
+        problem = replace(self.problem, A=A.clip(-GROSS, GROSS)) if gross else self.problem
+        simplex = simplex_for(problem)
         simplex.solve(self._with_intercept(np.where(penalty.factor > 0, np.inf, 0)))
         pull = np.abs(simplex.gradient[self.lead :]) / self.unit
         return float(np.max(pull[held] / penalty.factor[held])) / penalty.l1_ratio
 
     def fit_path(self, penalty: Penalty, lams: Iterable[float]) -> Iterator[PathPoint]:
-        simplex, coef = Simplex(self.problem), np.zeros(len(self.problem.A))
-        rows, w = float(self.data.sample.w.sum()), self.data.sample.w
+        simplex, coef = simplex_for(self.problem), np.zeros(len(self.problem.A))
+        rows, w, scale = float(self.data.sample.w.sum()), self.data.sample.w, 0.0
         weakest = self._independence / np.max(self.unit * penalty.factor, initial=1e-300)
         for lam in lams:
             coef, df, converged = self._solve(simplex, penalty, lam, coef)
             intercept, slopes = float(coef[: self.lead].sum()), coef[self.lead :]
-            resid = self.data.resid(intercept, slopes)
-            scale = max(m_scale(resid, w, df + 1), self.data.resolution)
-            mean = max(float(self.u @ self.loss(resid, scale)), self.data.resolution)
             l1, l2 = penalty.levels(lam)
+            tall = isinstance(simplex, TallSimplex) and not l2
+            resid = simplex.resid if tall else self.data.resid(intercept, slopes)
+            scale = max(m_scale(resid, w, df + 1, scale if tall else 0), self.data.resolution)
+            mean = max(self.loss.mean(resid, scale, self.u), self.data.resolution)
             flat = l1 <= 0.02 * weakest / rows**0.5 and (l2 * scale) ** 0.5 <= 0.03 * weakest
             yield PathPoint(lam, intercept, slopes, mean**2, rows, df, converged, bool(flat))
 
@@ -78,7 +81,7 @@ class QuantileSolver(PathSolver):
         return np.concatenate([np.zeros(self.lead), values])
 
     def _solve(
-        self, simplex: Simplex, penalty: Penalty, lam: float, coef: np.ndarray
+        self, simplex: Simplex | TallSimplex, penalty: Penalty, lam: float, coef: np.ndarray
     ) -> tuple[np.ndarray, int, bool]:
         """A concave penalty is replaced by its tangent, until that stays the same."""
         l2, bend = penalty.levels(lam)[1], 1 if penalty.shape == L1 else self._bend_unit

@@ -1,6 +1,7 @@
 """An exact solver for quantile regression with an L1 penalty, which warm-starts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,26 +20,34 @@ class CheckProblem:
     low: np.ndarray
     high: np.ndarray
 
-    @property
+    @cached_property
     def y_size(self) -> float:
         return float(spread(self.y[:, None], self.high - self.low)[0]) or 1.0
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The typical size of each column."""
+        half = (self.high - self.low) / 2
+        return np.array([np.abs(column) @ half or 1.0 for column in self.A])
 
 
 class Simplex:
     """Stays at its last vertex, from which the optimum for nearby costs is a few pivots away."""
 
-    def __init__(self, problem: CheckProblem):
-        self.problem = problem
-        self.tiny = 1e-9 * problem.y_size
+    def __init__(
+        self,
+        problem: CheckProblem,
+        whole: CheckProblem | None = None,
+        start: tuple[np.ndarray, np.ndarray] | None = None,
+    ):
+        """`problem` may stand for a larger `whole`. `start` is a vertex: its columns and rows."""
+        self.problem, whole = problem, whole or problem
+        self.tiny, self.size = 1e-9 * whole.y_size, whole.sizes
         # Ties make vertices degenerate, where pivots can cycle. A nudge breaks every tie, and the
         # optimal basis is then solved with the true response.
         nudge = np.random.default_rng(0).uniform(-1, 1, len(problem.y))
         self.nudged = problem.y + nudge * (self.tiny + 1e-12 * np.abs(problem.y))
-        self.size = np.array(
-            [np.abs(column) @ (problem.high - problem.low) / 2 for column in problem.A]
-        )
-        self.size[self.size == 0] = 1
-        self.columns = self.rows = np.empty(0, np.int64)
+        self.columns, self.rows = start or (np.empty(0, np.int64), np.empty(0, np.int64))
         self.gradient = np.zeros(len(problem.A))
         self._factorise()
 

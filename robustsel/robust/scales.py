@@ -78,15 +78,16 @@ def mad(resid: np.ndarray, w: np.ndarray) -> float:
     return MAD_TO_SD * float(quantile(np.abs(resid), w))
 
 
-def m_scale(resid: np.ndarray, w: np.ndarray, fitted: float = 0) -> float:
+def m_scale(resid: np.ndarray, w: np.ndarray, fitted: float = 0, start: float = 0) -> float:
     """The bisquare M-estimate of scale with a breakdown point of 50%.
 
     A fit can pass through as many rows as it has `fitted` parameters, so those do not count.
+    A `start` that is near the answer saves time.
     """
-    total, size = float(w.sum()), np.abs(resid)
+    total = float(w.sum())
     target = float(max(total - fitted, 1)) / 2
-    start = MAD_TO_SD * float(quantile(size, w, 1 - target / total))
-    return bisquare_scale(size, w.astype(float), target, start)
+    start = start or MAD_TO_SD * float(quantile(np.abs(resid), w, 1 - target / total))
+    return bisquare_scale(np.ascontiguousarray(resid), np.ascontiguousarray(w), target, start)
 
 
 def tau_scale(resid: np.ndarray, w: np.ndarray, fitted: float) -> float:

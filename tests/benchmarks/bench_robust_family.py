@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from harness import arrays, at_most, faster, in_r, seconds
+from harness import arrays, at_most, faster, in_r, in_turns, seconds
 
 import robustsel as rs
 
@@ -23,6 +23,17 @@ def bench_lad_path():
         )
         gap = ours / peer - 1
         yield gap.max() <= 1e-8, f"  our objective is {gap.min():.1e} to {gap.max():.1e} above its"
+
+
+def bench_tall_quantile():
+    data = rs.datasets.contaminated(1_000_000, 8, 0.05, "vertical").data.iloc[:, [0, 1, 2, 3, 4, 8]]
+    X, y = arrays(data)
+    fit = partial(rs.fit, "y ~ .", data, "lad_lasso", quantile=0.9)
+    peer = partial(in_r, "quantreg", "rq.fit.pfn(cbind(1, x), y, 0.9)", X, y, value="coef(fit)")
+    times = in_turns(partial(seconds, fit, 1), lambda: peer()[0], rounds=3)
+    yield at_most("tuned quantile path / one rq.fit.pfn, 1,000,000 x 5", *times, 3)
+    gap = np.abs(fit(lam=0).params - peer()[1]).max()
+    yield gap < 1e-5, f"  without a penalty, the coefficients differ by {gap:.0e}"
 
 
 def bench_sparse_lts():

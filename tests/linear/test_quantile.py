@@ -1,12 +1,15 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import linprog, lsq_linear
 
 import robustsel as rs
+from robustsel.linear import tall_simplex
 
 
 def problem(n, p, seed, ties):
@@ -111,3 +114,45 @@ def test_lad_is_fooled_by_hbk(r_data):
         13,
         14,
     ]
+
+
+def tall(kind, seed, n=3_000):
+    rng = np.random.default_rng(seed)
+    X, noise, w = rng.normal(size=(n, 3)), rng.standard_t(2, n), np.ones(n)
+    if kind == "ties":
+        X, noise = (X > 0) * 1.0, noise.round()
+    if kind == "rare level":
+        X[:, 1] = 20 * (np.arange(n) < 3)
+    if kind == "leverage":
+        X = rng.standard_cauchy((n, 3))
+    if kind == "weights":
+        w = rng.lognormal(0, 2, n)
+    if kind == "codes":
+        noise[::50] = 1e9
+    return X, X @ [2, 1, 0] + noise * (1 + 5 * (kind == "fanning") * np.abs(X[:, 0])), w
+
+
+@pytest.mark.parametrize("band", [0.05, tall_simplex.BAND])
+@pytest.mark.parametrize("kind", ["ties", "rare level", "leverage", "weights", "codes", "fanning"])
+@settings(max_examples=3)
+@given(seed=st.integers(0, 9_999), tau=st.sampled_from([0.5, 0.9, 0.02]))
+def test_merging_rows_leaves_the_path_exact(kind, band, seed, tau):
+    X, y, w = tall(kind, seed)
+    model = rs.LADLasso(y, X, sample_weight=w, weight_type="frequency", standardize=False)
+    whole = model.fit(lam=[1, 0.1, 0.09, 0.01, 0], quantile=tau).path
+    with patch.multiple(tall_simplex, TALL_ROWS=0, BAND=band):
+        merged = model.fit(lam=whole.index, quantile=tau).path
+    for lam, ours, theirs in zip(whole.index, merged.to_numpy(), whole.to_numpy()):
+        found, least = (objective(X, y, w, tau, np.full(3, lam), b) for b in (ours, theirs))
+        assert found == pytest.approx(least, rel=1e-13, abs=1e-8)
+
+
+@pytest.mark.parametrize("options", [{}, {"penalty": "mcp"}, {"method": "wlad_lasso"}])
+def test_a_tall_fit_is_tuned_as_it_would_be_on_all_rows(monkeypatch, options):
+    X, y, _ = tall("fanning", 0, 10_001)
+    data, options = pd.DataFrame(X).add_prefix("x").assign(y=y), {"method": "lad_lasso", **options}
+    merged = rs.fit("y ~ .", data, **options)
+    monkeypatch.setattr(tall_simplex, "TALL_ROWS", np.inf)
+    whole = rs.fit("y ~ .", data, **options)
+    assert merged.lam == pytest.approx(whole.lam)
+    assert_allclose(merged.path, whole.path, atol=1e-6)
