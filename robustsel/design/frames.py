@@ -85,7 +85,9 @@ def holds_numbers(frame: pd.DataFrame) -> np.ndarray:
 
 def numbers(frame: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
     """Numeric columns as float64, with NaN where missing. May be a view."""
-    return frame.take(positions, axis=1).astype(np.float64).to_numpy()
+    part = frame.take(positions, axis=1)
+    floats = set(part.dtypes.tolist()) == {np.dtype(float)}
+    return (part if floats else part.astype(np.float64)).to_numpy()
 
 
 def beyond_floats(values: Any) -> bool:

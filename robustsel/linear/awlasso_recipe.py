@@ -34,9 +34,12 @@ class Recipe:
     precision: np.ndarray
     response: Straightener | None = None
 
-    def __call__(self, rows: np.ndarray, part: Sample | None = None) -> RowData:
-        """`part` is those rows of the sample, if they are at hand."""
-        part, every = part or self.data.sample.take(rows), len(rows) == len(self.log_weight)
+    def __call__(self, rows: np.ndarray) -> RowData:
+        part = self.data.sample.take(rows)
+        return self.of(rows, part, self.far_rows(part.X))
+
+    def of(self, rows: np.ndarray, part: Sample, far: tuple[np.ndarray, np.ndarray]) -> RowData:
+        """Given those `rows` as a `part` of the sample, and which of them are far and remote."""
         y, log_slope = part.y, np.zeros(len(rows))
         if self.response:
             y, log_slope = (
@@ -45,7 +48,7 @@ class Recipe:
             )
         # Errors are flat over the span, and thin out beyond it without ever being ruled out.
         log_error = -np.log(np.maximum(self.span, 2 * np.abs(part.y)))
-        A, far = self.basis(part.X, rotate=every), self.far_rows(part.X)
+        A = self.basis(part.X, rotate=len(rows) == len(self.log_weight))
         weights = part.counts, self.log_weight[rows], self.precision[rows]
         return RowData(A, y, log_slope, log_error, *weights, *far)
 
@@ -68,7 +71,7 @@ def prepare_judge(
     relevant = by_relevance(part)
     watched = np.union1d(chosen, relevant[: WATCHED_COLUMNS if wide else None])
     far_rows = FarRows.of(X, w, kept, watched)
-    central = w * ~far_rows(X)[0]
+    central = w * ~(far := far_rows(X))[0]
     start = starts[0][-1]
     resid = data.resid(start.intercept, start.coef)
     if min(len(sample.y), len(others)) > 2 * _IDLE_COLUMNS:
@@ -86,7 +89,7 @@ def prepare_judge(
         log_weight - log_weight.mean(), precision,
     )  # fmt: skip
     power, limit = float(sample.weight_type == "precision"), schedule.fixed_limit
-    return recipe, Judge(recipe(rows, part), basis.free, data.resolution, power, limit)
+    return recipe, Judge(recipe.of(rows, part, far), basis.free, data.resolution, power, limit)
 
 
 def _dense_share(X: np.ndarray, resid: np.ndarray, w: np.ndarray) -> float:

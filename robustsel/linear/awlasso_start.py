@@ -24,6 +24,7 @@ OWN_SCALE = 1 / 3  # the part of a candidate's own scale in its merit
 FIRST_REJECTIONS = 4.0  # the price in BIC of each of the first eight
 # The scale comes from rows well inside the last threshold, or near outliers would creep in.
 SCALE_THRESHOLD, _SCALE_GAMMA = 2.75, 10.0
+_ALIKE = 0.01  # the share of the rows' weight within which two starts lead to the same place
 _SEARCHED_COLUMNS, _SEARCHED_CELLS = 1_000, 1_000_000
 
 
@@ -39,15 +40,14 @@ def best_starts(
     columns = order[screen(ordered, measures, factor[order] == 0, most)]
     part, pilot = data.columns(columns), Penalty("mcp", (factor > 0) * 1.0).columns(columns)
 
-    found = {}
+    X, w, tried, candidates = part.sample.X, part.sample.w, list[np.ndarray](), []
     for trimmed in progress(_trimmed_fits(part, pilot, measures), "starts"):
         v = _first_weights(part, trimmed, schedule)
-        if (rejected := (v == 0).tobytes()) not in found:
-            found[rejected] = _select(part, pilot, v, schedule)
-    candidates = list(found.values())
+        if all(np.abs(v - other) @ w > _ALIKE * w.sum() for other in tried):
+            tried.append(v)
+            candidates.append(_select(part, pilot, v, schedule))
 
     # A plane through a tight, distant cluster fits it perfectly, so only central rows vote.
-    X, w = part.sample.X, part.sample.w
     numeric, kept = numeric_columns(X), np.array([weights_at(part, c[-1]) for c in candidates])
     distance = np.max([Box.around(X, numeric, w * v, FAR).distance(X) for v in kept], axis=0)
     central = distance <= edge(distance, w)
@@ -108,8 +108,8 @@ def _select(
         resid = y - coef @ A
         scale = scale or max(float(own @ resid**2 / own.sum()) ** 0.5, data.resolution)
         kept = w * self_paced(resid / scale, *rule)
-        variance = float(kept @ resid**2) / max(kept.sum() - len(coef), 1) / normal_variance(*rule)
-        scale = max(variance**0.5, data.resolution)
+        variance = kept @ resid**2 / max(kept.sum() - len(coef), 1) / normal_variance(*rule)
+        scale = max(float(variance) ** 0.5, data.resolution)
         if k != schedule.k_end:
             v = _weights(resid / scale, k, schedule.gamma)
         slopes = np.bincount(support, coef[lead:], len(pilot.factor))

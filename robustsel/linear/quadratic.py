@@ -79,7 +79,7 @@ class Quadratic:
         """The least sd of a penalised column, on the scale of lambda."""
         held = (penalty.factor > 0) & (self.curvature > 0)
         sds = np.sqrt(self.curvature[held]) / (self.unit * penalty.factor)[held]
-        return float(np.min(sds, initial=np.inf))
+        return float(sds.min(initial=np.inf))
 
     def lambda_max(self, penalty: Penalty, beta: np.ndarray, gradient: np.ndarray) -> float:
         """The lambda below which a penalised slope leaves `beta`, where it has that `gradient`."""
@@ -88,11 +88,12 @@ class Quadratic:
             return 0.0
         if penalty.l1_ratio == 0:
             return float(1e3 * np.max((self.curvature / self.unit**2)[held] / penalty.factor[held]))
-        low, high = penalty.box
-        pull = penalty.pooled(
-            gradient * np.where(gradient > 0, beta < high, beta > low) / self.unit
-        )
-        return float(np.max(pull[held] / penalty.factor[held])) / penalty.l1_ratio
+        if penalty.bounds is not None:
+            gradient = gradient * np.where(
+                gradient > 0, beta < penalty.box[1], beta > penalty.box[0]
+            )
+        pull = penalty.pooled(gradient / self.unit)
+        return float((pull[held] / penalty.factor[held]).max()) / penalty.l1_ratio
 
     def t_ratios(self, beta: np.ndarray, variance: float) -> np.ndarray:
         """Each slope over its standard error, if the inverse Gram matrix is times `variance`."""

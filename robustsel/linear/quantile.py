@@ -32,7 +32,7 @@ class QuantileSolver(PathSolver):
         self.lead = int(sample.intercept)
         A = np.empty((self.lead + len(factor), len(v)))
         A[: self.lead], A[self.lead :] = 1, sample.X.T
-        self.problem = CheckProblem(A, sample.y, *np.outer(loss.slopes, self.u))
+        self.problem = CheckProblem(A, sample.y, *(slope * self.u for slope in loss.slopes))
 
     def lambda_max(self, penalty: Penalty) -> float:
         held = (penalty.factor > 0) & self.data.sample.varying

@@ -31,20 +31,22 @@ class Box:
 
     @classmethod
     def around(cls, X: np.ndarray, columns: np.ndarray, w: np.ndarray, sds: float) -> "Box":
-        Z, u = X[:, columns], w / w.sum()
-        centre = u @ Z
+        Z, total = X[:, columns], float(w.sum())
+        centre = w @ Z / total
         # Among many normal columns, some cell of most rows would pass a fixed limit.
         sds *= max(1, (2 * log(40 * len(columns) + 1)) ** 0.5 / FAR)
-        sds *= 1 + FEW_ROWS / w.sum()  # a few rows tell little of how far others may lie
-        return cls(columns, centre, sds * np.sqrt(u @ (Z - centre) ** 2))
+        sds *= 1 + FEW_ROWS / total  # a few rows tell little of how far others may lie
+        return cls(columns, centre, sds * np.sqrt(w @ (Z - centre) ** 2 / total))
 
     def distance(self, X: np.ndarray) -> np.ndarray:
         """Of each row's furthest cell. It is 1 on the edge of the box."""
         reach = np.where(self.reach > 1e-9, self.reach, np.inf)
         return (np.abs(X[:, self.columns] - self.centre) / reach).max(axis=1, initial=0)
 
-    def holding_most(self, X: np.ndarray, w: np.ndarray) -> "Box":
-        return replace(self, reach=self.reach * edge(self.distance(X), w))
+    def holding_most(self, X: np.ndarray, w: np.ndarray) -> tuple["Box", np.ndarray]:
+        """Widened if it must be, and the rows inside it."""
+        factor = edge(distance := self.distance(X), w)
+        return Box(self.columns, self.centre, self.reach * factor), distance <= factor
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Ellipsoid:
         sd = np.sqrt(u @ Z**2) + 1e-9
         values, vectors = np.linalg.eigh((Z.T * u) @ Z / np.outer(sd, sd))
         found = cls(columns, centre, vectors / np.sqrt(np.abs(values) + 0.01) / sd[:, None])
-        usual = float(quantile(found.distance(X)[w > 0], w[w > 0], 0.975))
+        usual = float(quantile(found.distance(X), w, 0.975))
         reach = max(BEYOND_KEPT * usual, chdtri(max(len(columns), 1), 0.001) ** 0.5)
         return replace(found, whitening=found.whitening / reach)
 
@@ -93,14 +95,14 @@ class FarRows:
         # Work outwards from the middle, so that remote rows cannot hide behind each other.
         centre = quantile(S[:, numeric], w)
         remote = Box(numeric, centre, 2.6 * quantile(np.abs(S[:, numeric] - centre), w, 0.75))
-        inside = remote.holding_most(S, w).distance(S) <= 1
+        inside = remote.holding_most(S, w)[1]
         for _ in range(10):
             core = w * (kept & inside if (kept & inside).any() else inside)
-            remote = Box.around(S, numeric, core, REMOTE).holding_most(S, w)
-            inside, before = remote.distance(S) <= 1, inside
-            if np.array_equal(inside, before):
+            before = inside
+            remote, inside = Box.around(S, numeric, core, REMOTE).holding_most(S, w)
+            if (inside == before).all():
                 break
-        far = Box.around(X, numeric, core, FAR).holding_most(X, w)
+        far = Box.around(X, numeric, core, FAR).holding_most(X, w)[0]
         return cls(far, remote, Ellipsoid.around(S, numeric, core), straightener)
 
     def __call__(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

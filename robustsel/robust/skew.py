@@ -25,7 +25,7 @@ class Straightener:
 
         With `throughout`, their quartiles must be skewed too, so a distant group does not count.
         """
-        Z, w = X[np.ix_(w > 0, among)], w[w > 0]
+        Z = X[:, among]
         low, middle, high = (quantile(Z, w, q) for q in (0.02, 0.5, 0.98))
         short, long = np.sort([middle - low, high - middle], axis=0)
         end, skewed = np.where(high - middle < long, high, low), long > SKEWED * short

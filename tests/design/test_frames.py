@@ -176,7 +176,8 @@ def test_tiny_units_give_the_same_fit(table, method, term):
         rs.fit(f"y ~ {term} + b + g", table.assign(a=table.a * unit), method, cv=3, **options)
         for unit in (1, 1e-200)
     )
-    assert_allclose(tiny.fittedvalues, plain.fittedvalues, atol=0.01)
+    # Bagging learns its kernel in single precision.
+    assert_allclose(tiny.fittedvalues, plain.fittedvalues, atol=0.05 if options else 0.01)
     assert tiny.notes == plain.notes
     if hasattr(plain, "inference"):
         assert_allclose(*(r.inference(splits=3).pvalue for r in (tiny, plain)), atol=1e-6)
