@@ -26,8 +26,18 @@ def test_manual(page, tmp_path, monkeypatch):
         example = doctest.DocTestParser().get_doctest(code, namespace, page.name, None, 0)
         assert not doctest.DocTestRunner(optionflags=FLAGS).run(example, clear_globs=False).failed
         namespace = example.globs
-    for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for link, section in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf8")):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        if section:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf8"), re.M)
+            assert section in [
+                re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
+            ]
 
 
 def test_docstrings():

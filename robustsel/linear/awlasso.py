@@ -42,6 +42,7 @@ class Learned:
     rival: int  # the rows that a nearly as likely answer would judge differently
     precision: np.ndarray  # below 1 for a row with a filled or repaired cell that matters
     sensitivity: float
+    far: np.ndarray  # the rows that lie far out in x
 
 
 def learn_weights(
@@ -54,8 +55,8 @@ def learn_weights(
         # A fit through the tied rows would be exact, and would call all the others errors.
         others, (v, precision) = np.flatnonzero(sample.y != value), np.ones((2, len(sample.y)))
         learned = _learn(replace(data, sample=sample.take(others)), factor, schedule, progress)
-        v[others] = learned.v
-        return replace(learned, v=v, cutoff=np.inf, precision=precision)
+        v[others], far = learned.v, np.isin(np.arange(len(v)), others[learned.far])
+        return replace(learned, v=v, cutoff=np.inf, precision=precision, far=far)
     return _learn(data, factor, schedule, progress)
 
 
@@ -88,7 +89,7 @@ def _learn(
         recipe, judge, best = found
     best = _with_far_rows(recipe, judge, best)
 
-    resid, score, limit = judge_all_rows(recipe, rows, best)
+    resid, score, limit, far = judge_all_rows(recipe, rows, best, judge.data.far)
     noise, v = best.rule.noise, row_weights(score, limit, best.rule, schedule)
     v[lost_levels(doubted, resid / noise.scale, v > 0)] = 1
     plain = not (noise.traits or recipe.response)
@@ -98,7 +99,8 @@ def _learn(
         lambda by: row_weights(noise.stretched(best.score, by), best.limit, best.rule, schedule),
         judge.data.counts,
     )
-    return Learned(v, starts[0], noise, cutoff, round(rival * len(v) / len(rows)), precision, slope)
+    rivals = round(rival * len(v) / len(rows))
+    return Learned(v, starts[0], noise, cutoff, rivals, precision, slope, far > 0)
 
 
 def _precision(doubted: Sample, data: StandardizedSample, start: Stage) -> np.ndarray:

@@ -115,15 +115,17 @@ def error_span(
     return max(span, LEAST_SPAN * scale)
 
 
-def judge_all_rows(recipe: Recipe, rows: np.ndarray, best: Judgement) -> np.ndarray:
-    """Every row's residual, score and limit: those of `rows`, and by the same rule the rest."""
+def judge_all_rows(
+    recipe: Recipe, rows: np.ndarray, best: Judgement, far: np.ndarray
+) -> np.ndarray:
+    """Every row's residual, score, limit and farness: as found for `rows`, and so for the rest."""
     n, p = recipe.data.sample.X.shape
-    found, rest, rule = np.empty((3, n)), np.delete(np.arange(n), rows), best.rule
-    found[:, rows] = best.resid, best.score, best.limit
+    found, rest, rule = np.empty((4, n)), np.delete(np.arange(n), rows), best.rule
+    found[:, rows] = best.resid, best.score, best.limit, far
     height = max(_BLOCK_CELLS // max(p, 1), 256)
     for start in range(0, len(rest), height):
         block = recipe(rest[start : start + height])
         resid, leverage = rule.ridge.held_out(block.A, block.y, 0.0)
         judged = rule.judge(block, resid, rule.residuals(block, resid, leverage))
-        found[:, rest[start : start + height]] = resid, *judged
+        found[:, rest[start : start + height]] = resid, *judged, block.far
     return found

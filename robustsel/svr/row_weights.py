@@ -10,10 +10,9 @@ from ..linear.awlasso import TIED_SHARE, learn_weights, row_weights
 from ..linear.awlasso_recipe import error_span
 from ..linear.awlasso_rows import Judge, Judgement, RowData
 from ..linear.held_out import Ridge
-from ..robust.far_rows import REMOTE, numeric_columns
 from ..robust.scales import commonest
 from ..robust.self_paced import SCALED
-from ..robust.standardize import StandardizedSample, standardize_sample
+from ..robust.standardize import standardize_sample
 from ..robust.starts import spread_rows
 from .evidence import Process, learn, teaching_rows
 from .kernel_matrix import blocks
@@ -23,7 +22,10 @@ from .problem import Coordinates, SVRProblem, make_problem
 _RESOLUTION = 0.01  # of the response's spread: a fit of exact data still misses its corners
 RARE_ERRORS = 0.04  # below this share, rejected rows may vouch for each other
 VOUCHED = 0.75  # the share of a row's residual that the other rejected rows may leave
-REGIME = 0.5  # the share of the variance of being rejected that x may leave unexplained
+REGIME = 0.6  # the chance of being rejected, given x alone, beyond which that means no error
+SUSPECT_LEVERAGE = (
+    1.0  # the most doubt, in noise variances, that can excuse a row that the line rejects
+)
 LOOSE_TIE = 0.25
 _ROWS, _STEPS = 1_000, 8
 
@@ -60,6 +62,7 @@ class KernelJudge(Judge):
     """`data.A` is the kernel matrix, and a `Ridge` holds dual coefficients and an inverse."""
 
     process: Process
+    most_leverage: np.ndarray  # that is held in each row's favour
 
     def fit(self, trust: np.ndarray, power: float) -> tuple[Ridge, np.ndarray, np.ndarray]:
         data, noise = self.data, self.process.noise
@@ -68,7 +71,7 @@ class KernelJudge(Judge):
         y = np.where(own > 1e-6, data.y, 0)
         inverse = replace(self.process, level=0.0).inverse(data.A, own)[0]
         dual, variance = inverse @ y, 1 / inverse.diagonal()
-        leverage = np.maximum(variance / noise - 1 / own, 0)
+        leverage = np.clip(variance / noise - 1 / own, 0, self.most_leverage)
         return Ridge(dual, inverse, 0.0), dual * variance + (data.y - y), leverage
 
 
@@ -80,7 +83,10 @@ def kernel_weights(sample: Sample, seed: int, progress: Progress) -> RowWeights:
         return RowWeights(linear.v, list(linear.noise.traits), linear.cutoff)
     problem, kept = make_problem(sample, True, "rbf", 0), linear.v > 0
     if np.mean(~kept) > RARE_ERRORS:
-        kept |= _other_regime(problem, data, kept, seed)
+        kept |= _other_regime(problem, ~linear.far, kept, seed)
+    # Where errors are common, a row comes back only if the kernel predicts it: that the kernel
+    # knows nothing there is not enough.
+    most = np.where(kept | (np.mean(~kept) <= RARE_ERRORS), np.inf, SUSPECT_LEVERAGE)
     part = problem.take(np.flatnonzero(kept))
     pilot = learn(part, teaching_rows(part, np.random.default_rng(seed)), LOOSE_TIE, steps=_STEPS)
 
@@ -88,7 +94,8 @@ def kernel_weights(sample: Sample, seed: int, progress: Progress) -> RowWeights:
     Z, scale = problem.Z[rows], max(pilot.noise**0.5, _RESOLUTION)
     every = _row_data(sample, problem, linear.precision)
     own = _take(every, rows, kernel.matrix(Z, Z) + pilot.level)
-    judge = KernelJudge(own, 1, _RESOLUTION, float(sample.weight_type == "precision"), None, pilot)
+    power = float(sample.weight_type == "precision")
+    judge = KernelJudge(own, 1, _RESOLUTION, power, None, pilot, most[rows])
     resid = judge.fit(kept[rows] * 1.0, judge.power)[1]
     span = error_span(own.y, resid, own.y[kept[rows]], own.counts.sum(), scale)
     every = replace(every, log_error=-np.log(np.maximum(span, 2 * np.abs(problem.y))))
@@ -105,7 +112,7 @@ def kernel_weights(sample: Sample, seed: int, progress: Progress) -> RowWeights:
         large = np.flatnonzero(np.abs(resid) > 2 * rule.noise.scale)
         known = np.einsum("ij,ij->i", new.A[large] @ rule.ridge.root, new.A[large])
         prior = kernel.diagonal(problem.Z[at[large]]) + pilot.level
-        leverage[large] = np.maximum(prior - known, 0) / pilot.noise
+        leverage[large] = np.clip((prior - known) / pilot.noise, 0, most[at[large]])
         found[:, at] = rule.judge(new, resid, rule.residuals(new, resid, leverage))
     cutoff = np.inf if rule.noise.traits else float(np.quantile(best.limit, 0.25))
     v = row_weights(found[0], found[1], rule, SCALED)
@@ -114,19 +121,20 @@ def kernel_weights(sample: Sample, seed: int, progress: Progress) -> RowWeights:
 
 
 def _other_regime(
-    problem: SVRProblem, data: StandardizedSample, kept: np.ndarray, seed: int
+    problem: SVRProblem, central: np.ndarray, kept: np.ndarray, seed: int
 ) -> np.ndarray:
-    """The central rows that a line rejects, if x says which they are: a step, and no errors."""
-    X = data.sample.X
-    central = np.abs(X[:, numeric_columns(X)]).max(axis=1, initial=0) < REMOTE
+    """The `central` rows that x marks out for a line to reject: beyond a step, and no errors."""
     labelled = replace(problem, y=(~kept - np.mean(~kept)) * 1.0).take(np.flatnonzero(central))
     if not 0 < np.count_nonzero(central & ~kept) < len(labelled.y):
         return np.zeros(len(kept), bool)
     rows = teaching_rows(labelled, np.random.default_rng(seed))
     process, part = learn(labelled, rows, LOOSE_TIE, steps=_STEPS), labelled.take(rows)
     inverse = process.inverse(process.kernel.matrix(part.Z, part.Z), np.ones(len(rows)))[0]
-    left = np.mean((inverse @ part.y / inverse.diagonal()) ** 2)
-    return central & (left < REGIME * np.var(part.y))
+    dual, found = inverse @ part.y, np.zeros(len(kept), bool)
+    chance = process.kernel.times(labelled.Z, part.Z, dual) + process.level * dual.sum()
+    chance[rows] = part.y - dual / inverse.diagonal()
+    found[central] = chance + np.mean(~kept) > REGIME
+    return found
 
 
 def _vouched(judge: KernelJudge, best: Judgement, kept: np.ndarray) -> np.ndarray:
