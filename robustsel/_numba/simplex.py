@@ -27,6 +27,24 @@ def _sift(times: Array, items: Array, at: int, size: int) -> None:
 
 
 @kernel
+def _refill(times: Array, items: Array, count: int, about: int, heap: Array, heaped: Array) -> int:
+    """Move `about` so many of the earliest `times` to a new heap, and give their number."""
+    limit, size, left = np.inf, np.int64(0), 0
+    for at in range(0, count if count > 2 * about else 0, about):
+        limit = min(limit, times[at])
+    for at in range(count):
+        if times[at] > limit:
+            times[left], items[left] = times[at], items[at]
+            left += 1
+        else:
+            heap[size], heaped[size] = times[at], items[at]
+            size += 1
+    for at in range(size // 2 - 1, -1, -1):
+        _sift(heap, heaped, at, size)
+    return size
+
+
+@kernel
 def _set_dual(A: Array, i: int, value: float, dual: Array, pull: Array) -> None:
     change = value - dual[i]
     dual[i] = value
@@ -66,6 +84,7 @@ def pivot(
     room = len(columns)
     inner, step, along, norms = np.empty(room), np.empty(room), np.empty(room), np.empty(room)
     change, times, items = np.empty(n), np.empty(n + room), np.empty(n + room, np.int64)
+    heap, heaped = np.empty(n + room), np.empty(n + room, np.int64)
     for pivots in range(budget):
         for e in range(k):
             inner[e], norms[e] = 0.0, 0.0
@@ -121,10 +140,11 @@ def pivot(
                 count += 1
         if count == 0:
             return k, budget
-        for at in range(count // 2 - 1, -1, -1):
-            _sift(times, items, at, count)
+        ready, about = np.int64(0), np.int64(64)  # most moves pass few, so sort only the first
         while True:
-            time, stop = times[0], items[0]
+            if ready == 0:
+                ready, about = _refill(times, items, count, about, heap, heaped), 8 * about
+            time, stop = heap[0], heaped[0]
             if stop < n:
                 slope -= (high[stop] - low[stop]) * abs(change[stop])
             else:
@@ -135,9 +155,9 @@ def pivot(
                 _set_dual(A, stop, low[stop] if dual[stop] > 0 else high[stop], dual, pull)
             else:
                 sign[stop - n] = -sign[stop - n]
-            count -= 1
-            times[0], items[0] = times[count], items[count]
-            _sift(times, items, np.int64(0), count)
+            count, ready = count - 1, ready - 1
+            heap[0], heaped[0] = heap[ready], heaped[ready]
+            _sift(heap, heaped, np.int64(0), ready)
         for i in range(n):
             resid[i] -= time * change[i]
         for s in range(k):

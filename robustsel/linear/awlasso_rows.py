@@ -153,6 +153,7 @@ class Judge:
         """
         data, w, trust = self.data, self.data.counts, start.astype(float)
         allowed, central, rule = ~(data.far & guarded), ~data.far, None
+        errors, lone = Errors(), -log(w.sum())
         for turn in range(40):
             used = trust * allowed
             used = used if used.max() > 0.5 else allowed * 1.0
@@ -160,14 +161,14 @@ class Judge:
             ridge, resid, leverage = self.fit(used, power)
             inside = used > 0.5
             scale = max(mad(resid * np.sqrt(data.precision), own := w * inside), self.resolution)
-            fit = _knots(data.A @ ridge.coef, own, scale), float(quantile(leverage, own))
+            knots, typical = _knots(data.A @ ridge.coef, own, scale), float(quantile(leverage, own))
             if rule is None:
                 share = min(max((1 - trust) @ (w * central) / (w @ central), 0.01), 0.5)
                 noise = Noise.normal(scale, self.resolution, share, power, own.sum() - self.free)
-                errors, fixed = Errors(), (guarded, -log(w.sum()), self.limit)
-            rows = Rule(ridge, noise, *fit, *fixed).residuals(data, resid, leverage)
+            rule = Rule(ridge, noise, knots, typical, guarded, lone, self.limit, errors)
+            rows = rule.residuals(data, resid, leverage)
             noise = noise.fitted_to(rows.take(central | inside))
-            rule = Rule(ridge, noise, *fit, *fixed, errors)
+            rule = Rule(ridge, noise, knots, typical, guarded, lone, self.limit, errors)
             scored = score, peak, _ = rule.scored(rows)
             evidence = peak - score**2 / 2 - rows.log_error
             errors = self._learn_errors(rule, resid, rows, evidence, scored[2])

@@ -24,7 +24,6 @@ OWN_SCALE = 1 / 3  # the part of a candidate's own scale in its merit
 FIRST_REJECTIONS = 4.0  # the price in BIC of each of the first eight
 # The scale comes from rows well inside the last threshold, or near outliers would creep in.
 SCALE_THRESHOLD, _SCALE_GAMMA = 2.75, 10.0
-_ALIKE = 0.01  # the share of the rows' weight within which two starts lead to the same place
 _SEARCHED_COLUMNS, _SEARCHED_CELLS = 1_000, 1_000_000
 
 
@@ -43,7 +42,7 @@ def best_starts(
     X, w, tried, candidates = part.sample.X, part.sample.w, list[np.ndarray](), []
     for trimmed in progress(_trimmed_fits(part, pilot, measures), "starts"):
         v = _first_weights(part, trimmed, schedule)
-        if all(np.abs(v - other) @ w > _ALIKE * w.sum() for other in tried):
+        if not any(_alike(v, other, w) for other in tried):
             tried.append(v)
             candidates.append(_select(part, pilot, v, schedule))
 
@@ -67,6 +66,11 @@ def weights_at(data: StandardizedSample, stage: Stage) -> np.ndarray:
 def _weights(standardised: np.ndarray, k: float, gamma: float) -> np.ndarray:
     # However low a schedule starts, the best-fitting row stays in.
     return self_paced(standardised, min(k, 0.5 / max(np.abs(standardised).min(), 1e-150)), gamma)
+
+
+def _alike(v: np.ndarray, other: np.ndarray, w: np.ndarray) -> bool:
+    """Whether two starts would lead to one place. A bad row can mislead with the least weight."""
+    return bool(((v > 0) == (other > 0)).all() and np.abs(v - other) @ w < 0.01 * w.sum())
 
 
 def _trimmed_fits(

@@ -23,6 +23,8 @@ MAX_REWEIGHTINGS = 200
 class QuantileSolver(PathSolver):
     """Minimises the mean of twice the check loss, under the weights ``w v``, plus a penalty."""
 
+    loss: QuantileLoss
+
     def __init__(
         self, data: StandardizedSample, loss: QuantileLoss, v: np.ndarray, factor: np.ndarray
     ):

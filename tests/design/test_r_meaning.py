@@ -20,7 +20,7 @@ TERMS, VALUES = ((FOLDER / f).read_text().splitlines() for f in ("terms.txt", "v
 
 
 @pytest.mark.filterwarnings("ignore::robustsel.DataWarning")
-@pytest.mark.parametrize("term, values", zip(TERMS, VALUES, strict=True), ids=TERMS)
+@pytest.mark.parametrize("term, values", list(zip(TERMS, VALUES, strict=True)), ids=TERMS)
 def test_columns_match_r(term, values):
     expected, data = json.loads(values), OLD.copy()
     built = rs.Lasso.from_formula(f"y ~ {term}", data)._design

@@ -49,6 +49,7 @@ HEURISTICS = [
     (RECIPE, "RESIDUAL_SPANS", inf, "shaped strong", 2),
     (RECIPE, "SHAPE_ROWS", inf, "real concrete untouched", 0),
     (RECIPE, "WATCHED_COLUMNS", None, "wide_clusters", 6),
+    (RECIPE, "DENSE", inf, "large_and_dense", 0),
     (STEPS, "TIED_SHARE", 1, "mostly_zero", 0),
     (STEPS, "_on_a_log_scale", lambda *_: None, "real MedExp untouched", 1),
     (STEPS, "_with_far_rows", lambda *given: given[-1], "good_leverage", 3),

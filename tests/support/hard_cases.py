@@ -149,6 +149,14 @@ def many_weak_slopes(seed):
     return len(rs.AWLasso(X[:, :20].sum(axis=1) / 5 + rng.normal(size=120), X).fit().selected) > 11
 
 
+def large_and_dense(seed):
+    """The errors are 14 times the noise, but hide behind 400 small slopes."""
+    rng = np.random.default_rng(seed)
+    X, shift = rng.normal(size=(700, 400)), 7 * (np.arange(700) < 30)
+    y = X @ rng.choice([-0.2, 0.2], 400) + rng.normal(size=700) / 2 + shift
+    return list(rs.AWLasso(y, X).fit().outliers) == list(range(30))
+
+
 def repeated_subjects(seed):
     """Forty subjects, each measured five times, and nothing to find."""
     rng, subject = np.random.default_rng(seed), np.arange(40).repeat(5)
@@ -168,7 +176,7 @@ CASES = {
     "aircraft": partial(published, "robustbase", "aircraft", "Y", [16, 22]),
     **{f.__name__: f for f in (rare_level, good_leverage, mostly_zero, two_lines)},
     **{f.__name__: f for f in (many_weak_slopes, masked_pair, wide_clusters)},
-    "repeated_subjects": repeated_subjects,
+    **{f.__name__: f for f in (repeated_subjects, large_and_dense)},
     **_all(shaped, *([k] for k in ("skewed", "fanning", "curved", "tails", "weights", "code"))),
     **_all(shaped, ["strong"]),
     **_all(clean, (20, 8), (40, 8), (300, 20)),
