@@ -39,14 +39,13 @@ def best_starts(
     columns = order[screen(ordered, measures, factor[order] == 0, most)]
     part, pilot = data.columns(columns), Penalty("mcp", (factor > 0) * 1.0).columns(columns)
 
-    X, w, tried, candidates = part.sample.X, part.sample.w, list[np.ndarray](), []
-    for trimmed in progress(_trimmed_fits(part, pilot, measures), "starts"):
-        v = _first_weights(part, trimmed, schedule)
-        if not any(_alike(v, other, w) for other in tried):
-            tried.append(v)
-            candidates.append(_select(part, pilot, v, schedule))
+    candidates = [
+        _select(part, pilot, _first_weights(part, trimmed, schedule), schedule)
+        for trimmed in progress(_trimmed_fits(part, pilot, measures), "starts")
+    ]
 
     # A plane through a tight, distant cluster fits it perfectly, so only central rows vote.
+    X, w = part.sample.X, part.sample.w
     numeric, kept = numeric_columns(X), np.array([weights_at(part, c[-1]) for c in candidates])
     distance = np.max([Box.around(X, numeric, w * v, FAR).distance(X) for v in kept], axis=0)
     central = distance <= edge(distance, w)
@@ -66,11 +65,6 @@ def weights_at(data: StandardizedSample, stage: Stage) -> np.ndarray:
 def _weights(standardised: np.ndarray, k: float, gamma: float) -> np.ndarray:
     # However low a schedule starts, the best-fitting row stays in.
     return self_paced(standardised, min(k, 0.5 / max(np.abs(standardised).min(), 1e-150)), gamma)
-
-
-def _alike(v: np.ndarray, other: np.ndarray, w: np.ndarray) -> bool:
-    """Whether two starts would lead to one place. A bad row can mislead with the least weight."""
-    return bool(((v > 0) == (other > 0)).all() and np.abs(v - other) @ w < 0.01 * w.sum())
 
 
 def _trimmed_fits(
