@@ -13,24 +13,18 @@ Array = np.ndarray
 L1, MCP, SCAD = 0, 1, 2
 # MCP bends at 1.5: the usual 3 leaves weak slopes still shrunk where noise columns enter.
 MCP_BEND, SCAD_BEND = 1.5, 3.7
+FLAT = 1e-24  # times its squared mean, the variance that rounding gives a constant column
 
 
 @kernel
-def moments(
-    A: Array, first: int, end: int, u: Array, centred: bool, mean: Array, curvature: Array
-) -> None:
-    """Store the weighted mean and variance of a run of columns; the variance of a constant is 0."""
-    for j in range(first, end):
-        centre = 0.0
-        if centred:
-            for i in range(len(u)):
-                centre += u[i] * A[j, i]
+def variances(A: Array, u: Array, mean: Array, found: Array) -> None:
+    """Store each column's weighted mean square about its `mean`, with no copy of A."""
+    for j in range(len(mean)):
         total = 0.0
         for i in range(len(u)):
-            gap = A[j, i] - centre
+            gap = A[j, i] - mean[j]
             total += u[i] * gap * gap
-        mean[j] = centre
-        curvature[j] = total if total > 1e-24 * centre * centre else 0.0
+        found[j] = total
 
 
 @kernel
@@ -48,19 +42,26 @@ def descend(
     gradient: Array,
     beta: Array,
     turns: Array,
-    l1: float,
+    l1s: Array,
     l2: float,
     screen: float,
     shape: int,
     tol: float,
     max_sweeps: int,
-) -> bool:
-    """Minimise half the weighted mean square plus the penalty, in place, from `beta`.
+    variance: float,
+    least: float,
+    found: Array,
+) -> int:
+    """Minimise half the weighted mean square plus the penalty, in place, at each of `l1s` in turn.
+
+    Counts those before the first that stalls. Row k of `found` gets the mean square, the number of
+    slopes and the slopes at ``l1s[k]``. The mean square starts as `variance` and is never below
+    `least`, and `tol` is relative to it.
 
     With `gram`, A is the centred Gram matrix and `state` is the gradient; otherwise `state` is
     ``u * residual``. Columns are visited in the order of `turns`. Those whose last `gradient` is
-    at most `screen` wait until the rest have converged. `box` has a row of lower bounds, and one
-    of upper bounds.
+    at most `screen` wait until the rest have converged; after the first level, the strong rule
+    sets it. `box` has a row of lower bounds, and one of upper bounds.
 
     A negative curvature is filled in when its column is first needed. MCP and SCAD
     are majorised by their tangent at each update, so every update lowers the objective.
@@ -68,136 +69,101 @@ def descend(
     p, m = len(beta), len(state)
     working = np.empty(p, np.int64)
     waiting = np.empty(p, np.int64)
-    size = rest = 0
-    for j in turns:
-        if curvature[j] == 0.0:
-            continue
-        if beta[j] != 0.0 or abs(gradient[j]) > screen * factor[j] * unit[j]:
-            working[size] = j
-            size += 1
-        else:
-            waiting[rest] = j
-            rest += 1
-    everything = True
-    for _ in range(max_sweeps):
-        largest = 0.0
-        for k in range(size):
-            j = working[k]
-            old = beta[j]
-            if old == 0.0 and not everything:
-                continue
-            if curvature[j] < 0.0:
-                moments(A, j, j + 1, u, centred, mean, curvature)
+    for level in range(len(l1s)):
+        l1, enough = l1s[level], tol * max(variance, least)
+        if level:
+            screen = max(2 * l1 - l1s[level - 1], l1 / 2)
+        size = rest = 0
+        for j in turns:
             if curvature[j] == 0.0:
-                beta[j] = 0.0
                 continue
-            if gram:
-                slope = state[j]
-            else:
-                slope = 0.0
-                for i in range(m):
-                    slope += A[j, i] * state[i]
-            gradient[j] = slope
-            threshold = l1 * factor[j]
-            scaled = abs(old) * unit[j]
-            if shape == MCP:
-                threshold = max(threshold - scaled / MCP_BEND, 0.0)
-            elif shape == SCAD and scaled > threshold:
-                threshold = max(SCAD_BEND * threshold - scaled, 0.0) / (SCAD_BEND - 1.0)
-            target = slope + curvature[j] * old
-            # The margin keeps rounding from admitting the twin of an active column.
-            excess = abs(target) - threshold * unit[j]
-            new = 0.0
-            if excess > 1e-10 * abs(target):
-                new = excess / (curvature[j] + l2 * factor[j] * unit[j] * unit[j])
-                new = new if target > 0.0 else -new
-            new = min(max(new, box[0, j]), box[1, j])
-            change = new - old
-            if change == 0.0:
-                continue
-            beta[j] = new
-            largest = max(largest, curvature[j] * change * change)
-            if gram:
-                for i in range(m):
-                    state[i] -= change * A[j, i]
-            else:
-                centre = mean[j]
-                for i in range(m):
-                    state[i] -= change * u[i] * (A[j, i] - centre)
-        if largest > tol or not everything:
-            everything = largest <= tol
-            continue
-        before, still = size, 0
-        for k in range(rest):
-            j = waiting[k]
-            if gram:
-                slope = state[j]
-            else:
-                slope = 0.0
-                for i in range(m):
-                    slope += A[j, i] * state[i]
-            gradient[j] = slope
-            if abs(slope) > l1 * factor[j] * unit[j]:
+            if beta[j] != 0.0 or abs(gradient[j]) > screen * factor[j] * unit[j]:
                 working[size] = j
                 size += 1
             else:
-                waiting[still] = j
-                still += 1
-        rest = still
-        if size == before:
-            return True
-    return False
-
-
-@kernel
-def trace(
-    A: Array,
-    gram: bool,
-    u: Array,
-    centred: bool,
-    mean: Array,
-    curvature: Array,
-    unit: Array,
-    factor: Array,
-    box: Array,
-    state: Array,
-    gradient: Array,
-    beta: Array,
-    turns: Array,
-    lams: Array,
-    shape: int,
-    tol: float,
-    max_sweeps: int,
-    cross: Array,
-    null: float,
-    least: float,
-    found: Array,
-) -> int:
-    """`descend` to each of ``lams[1:]`` in turn, and count those before the first that stalls.
-
-    Row k of `found` gets the residual variance, the number of slopes and the slopes at ``lams[k]``;
-    row 0 brings the variance at the start. `tol` is relative to it. `cross` is the gradient at
-    zero, where the variance is `null`. No variance is below `least`.
-    """
-    for k in range(1, len(lams)):
-        lam = lams[k]
-        screen = max(2 * lam - lams[k - 1], lam / 2) if lams[k - 1] else lam
-        if not descend(
-            A, gram, u, centred, mean, curvature, unit, factor, box, state, gradient, beta, turns,
-            lam, 0 * lam, screen, shape, tol * found[k - 1, 0], max_sweeps,
-        ):  # fmt: skip
-            return k - 1
-        variance, size = null if gram else 0.0, 0
-        for i in range(len(state)):
-            if gram:
-                variance -= beta[i] * (cross[i] + state[i])
-            elif u[i] > 0.0:
-                variance += state[i] * state[i] / u[i]
-        for j in range(len(beta)):
-            found[k, 2 + j] = beta[j]
-            size += beta[j] != 0.0
-        found[k, 0], found[k, 1] = max(variance, least), size
-    return len(lams) - 1
+                waiting[rest] = j
+                rest += 1
+        everything = True
+        for _ in range(max_sweeps):
+            largest = 0.0
+            for k in range(size):
+                j = working[k]
+                old = beta[j]
+                if old == 0.0 and not everything:
+                    continue
+                if curvature[j] < 0.0:
+                    centre = total = 0.0
+                    for i in range(m if centred else 0):
+                        centre += u[i] * A[j, i]
+                    for i in range(m):
+                        total += u[i] * (A[j, i] - centre) * (A[j, i] - centre)
+                    mean[j], curvature[j] = centre, total if total > FLAT * centre * centre else 0.0
+                if curvature[j] == 0.0:
+                    beta[j] = 0.0
+                    continue
+                if gram:
+                    slope = state[j]
+                else:
+                    slope = 0.0
+                    for i in range(m):
+                        slope += A[j, i] * state[i]
+                gradient[j] = slope
+                threshold = l1 * factor[j]
+                scaled = abs(old) * unit[j]
+                if shape == MCP:
+                    threshold = max(threshold - scaled / MCP_BEND, 0.0)
+                elif shape == SCAD and scaled > threshold:
+                    threshold = max(SCAD_BEND * threshold - scaled, 0.0) / (SCAD_BEND - 1.0)
+                target = slope + curvature[j] * old
+                # The margin keeps rounding from admitting the twin of an active column.
+                excess = abs(target) - threshold * unit[j]
+                new = 0.0
+                if excess > 1e-10 * abs(target):
+                    new = excess / (curvature[j] + l2 * factor[j] * unit[j] * unit[j])
+                    new = new if target > 0.0 else -new
+                new = min(max(new, box[0, j]), box[1, j])
+                change = new - old
+                if change == 0.0:
+                    continue
+                beta[j] = new
+                variance -= change * (2 * slope - curvature[j] * change)
+                largest = max(largest, curvature[j] * change * change)
+                if gram:
+                    for i in range(m):
+                        state[i] -= change * A[j, i]
+                else:
+                    centre = mean[j]
+                    for i in range(m):
+                        state[i] -= change * u[i] * (A[j, i] - centre)
+            if largest > enough or not everything:
+                everything = largest <= enough
+                continue
+            before, still = size, 0
+            for k in range(rest):
+                j = waiting[k]
+                if gram:
+                    slope = state[j]
+                else:
+                    slope = 0.0
+                    for i in range(m):
+                        slope += A[j, i] * state[i]
+                gradient[j] = slope
+                if abs(slope) > l1 * factor[j] * unit[j]:
+                    working[size] = j
+                    size += 1
+                else:
+                    waiting[still] = j
+                    still += 1
+            rest = still
+            if size == before:
+                break
+        else:
+            return level
+        found[level, 0], found[level, 1] = max(variance, least), 0.0
+        for j in range(p):
+            found[level, 2 + j] = beta[j]
+            found[level, 1] += beta[j] != 0.0
+    return len(l1s)
 
 
 @kernel
@@ -263,7 +229,7 @@ def concentrate(
     turns, box = np.empty(p, np.int64), np.empty((2, p))
     for j in range(p):
         gradient[j], turns[j], box[0, j], box[1, j] = 0.0, j, -np.inf, np.inf
-    loss, settled = 0.0, False
+    loss, settled, level, found = 0.0, False, np.empty(1), np.empty((1, p + 2))
     for step in range(steps + 1):
         for i in range(n):
             resid[i] = y[i]
@@ -294,9 +260,9 @@ def concentrate(
             loss += state[i] * resid[i]
         if step == steps or settled:
             break
-        level = l1 * np.sqrt(loss) if relative else l1
+        level[0] = l1 * np.sqrt(loss) if relative else l1
         settled = descend(
             A, gram, u, centred, mean, curvature, unit, factor, box, state, gradient, beta, turns,
-            level, l2, level, shape, tol * loss, max_sweeps,
-        )  # fmt: skip
+            level, l2, level[0], shape, tol, max_sweeps, loss, 0.0, found,
+        ) > 0  # fmt: skip
     return loss

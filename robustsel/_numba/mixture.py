@@ -19,9 +19,9 @@ def mixture(
 ) -> float:
     """Give the penalised log likelihood, and store its information and gradient in `system`.
 
-    The last two rows of `work` get each row's score z, and its noise's log density at the centre.
-    At the row, that density is lower by ``z^2 / 2``. Nothing else is computed unless `work` also
-    has a row for each parameter.
+    `work` has a row for each parameter. With an empty `system`, it has two, and only gets each
+    row's score z and its noise's log density at the centre. At the row, that density is lower by
+    ``z^2 / 2``.
     """
     odds, skew, eta = theta[6], theta[7], theta[8]
     errors, lean = 1 / (1 + math.exp(-odds)), math.tanh(skew)
@@ -36,7 +36,7 @@ def mixture(
     x = 1 / (half * half)
     rise += 0.5 / half + x / 8 - x * x / 64 + x * x * x / 128
     height_slope, total = (eta - rise) / (2 * eta * eta), 0.0
-    k, n = len(work) - 2, rows.shape[1]
+    k, n, product = len(system), rows.shape[1], 1.0
     for i in range(n):
         t, log_weight, log_error = rows[1, i], rows[2, i], rows[3, i] + log_unit
         bend = t * t - 1
@@ -46,13 +46,17 @@ def mixture(
         narrowness = math.exp(-spread - skew * side)
         u = side * min(abs(gap) * narrowness, 1e50)
         drop = math.log1p(eta * u * u) * (1 + eta) / (2 * eta)
-        work[k, i], work[k + 1, i] = math.sqrt(2 * drop), height - spread - log_unit
         if k == 0:
+            work[0, i], work[1, i] = math.sqrt(2 * drop), height - spread - log_unit
             continue
         evidence = height - spread - drop - log_error - odds
         lesser = math.exp(-abs(evidence))
         good = (1.0 if evidence > 0 else lesser) / (1 + lesser)
-        total += rows[4, i] * (max(evidence, 0.0) + math.log(1 + lesser) + log_error + log_share)
+        total += rows[4, i] * (max(evidence, 0.0) + log_error + log_share)
+        if rows[4, i] == 1 and product < 1e300:
+            product *= 1 + lesser  # one logarithm then serves many rows
+        else:
+            total += rows[4, i] * math.log(1 + lesser)
 
         pull = u * (1 + eta) / (1 + eta * u * u)
         shift, stretch = good * pull * narrowness, good * (pull * u - 1)
@@ -73,7 +77,7 @@ def mixture(
             for i in range(n):
                 information += rows[4, i] * work[a, i] * work[b, i]
             system[a, b] = system[b, a] = information
-    return total
+    return total + math.log(product)
 
 
 @kernel
@@ -101,3 +105,15 @@ def scoring_step(theta: Array, free: Array, limits: Array, system: Array, step: 
     for a in range(k):
         step[a] /= longest
     return gain
+
+
+@kernel
+def odds_among(evidence: Array, w: Array, odds: float, common: float) -> float:
+    """From `odds`, the log odds of an error among some rows, and two more rows at `common`."""
+    for _ in range(10):
+        errors, total = 2 / (1 + math.exp(-common)), 2.0
+        for i in range(len(w)):
+            errors += w[i] / (1 + math.exp(evidence[i] - odds))
+            total += w[i]
+        odds = math.log(errors / (total - errors))
+    return odds

@@ -41,7 +41,7 @@ def _refill(times: Array, items: Array, count: int, about: int, heap: Array, hea
             size += 1
     for at in range(size // 2 - 1, -1, -1):
         _sift(heap, heaped, at, size)
-    return size
+    return int(size)
 
 
 @kernel

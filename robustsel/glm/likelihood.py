@@ -67,7 +67,7 @@ class Likelihood:
     def fit_path(self, penalty: Penalty, lams: Iterable[float]) -> Iterator[PathPoint]:
         at, eased = self._start(penalty), False
         squares = self._quadratic(at)
-        independence, order = squares.independence(), self._order(at)
+        independence = squares.independence(order := self._order(at))
         weakest = squares.weakest(penalty) * independence
         tolerance = min(_PATH_TOLERANCE, 1e-2 / self.rows, 1e-4 * independence**2)
         for lam in lams:

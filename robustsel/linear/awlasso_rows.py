@@ -7,7 +7,7 @@ from math import exp, log
 import numpy as np
 from scipy.special import expit, ndtri
 
-from .._numba.judging import odds_among
+from .._numba.mixture import odds_among
 from ..robust.noise import Noise, Residuals
 from ..robust.scales import mad, quantile
 from .held_out import Ridge, fit_ridge

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg.lapack import dsyevd
 
-from .._numba.judging import best_ridge
 from ..robust.skew import Straightener
 
 _RIDGES = 10.0 ** np.arange(-13, 3.1, 0.25)  # as multiples of the columns' mean sum of squares
@@ -87,8 +86,12 @@ def fit_ridge(A: np.ndarray, free: int, y: np.ndarray, u: np.ndarray, rows: floa
         # A fit that can pass through every row needs some ridge, or nothing is left to hold out.
         ridges = _FIRM_RIDGES if len(gram) > rows - 5 else _RIDGES
         ridges = ridges * (squares[free:].sum() / shrunk or 1)
-        ridge, evidence = best_ridge(values, parts[free:] ** 2, left, ridges, max(rows - free, 1.0))
-        root[:, free:] /= np.sqrt(values + ridge)
+        sums = values[:, None] + ridges
+        unexplained = np.maximum(1 - (parts[free:] ** 2 / left) @ (1 / sums), 1e-12)
+        costs = np.log(sums / ridges).sum(axis=0) + max(rows - free, 1) * np.log(unexplained)
+        best = costs.argmin()
+        evidence = float(-costs[best] / 2)
+        root[:, free:] /= np.sqrt(sums[:, best])
     return Ridge(root @ (cross @ root), root, evidence)
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._numba.descent import trace
+from .._numba.descent import descend
 from ..robust.standardize import StandardizedSample
 from .losses import SquaredLoss
 from .path import FinalFit, PathPoint, PathSolver, is_flat
@@ -57,7 +57,7 @@ class LeastSquares(PathSolver):
 
     @cached_property
     def independence(self) -> float:
-        return 1.0 if self.rough else self.squares.independence()
+        return 1.0 if self.rough else self.squares.independence(self.order)
 
     def t_ratios(self, point: PathPoint) -> np.ndarray:
         """Each slope of `point` over its standard error, as if its columns had been given."""
@@ -102,22 +102,20 @@ class LeastSquares(PathSolver):
         plain = penalty.l1_ratio == 1 and penalty.groups is None and squares.A.size < _TRACED_CELLS
         stride = min(_TRACED_CELLS // (2 * squares.A.size + 1) + 1, 32) if plain else 0
         while done < len(lams) - 1:
-            batch, count = lams[done : done + stride + 1], 0
             if plain:
-                found = np.empty((len(batch), len(beta) + 2))
-                found[0, 0], sweeps = variance, max(int(np.count_nonzero(beta)), 100)
-                count = trace(
-                    *squares.arguments(penalty), state, gradient, beta, self.order, batch,
-                    penalty.shape, tolerance, sweeps, self.cross, self.null, self.least_variance,
-                    found,
+                batch, sweeps = lams[done + 1 :][:stride], max(int(np.count_nonzero(beta)), 100)
+                found, screen = np.empty((len(batch), len(beta) + 2)), _screen(*lams[done:][:2])
+                count = descend(
+                    *squares.arguments(penalty), state, gradient, beta, self.order, batch, 0.0,
+                    screen, penalty.shape, tolerance, sweeps, variance, self.least_variance, found,
                 )  # fmt: skip
-                yield from self._points(penalty, batch[1:], found[1 : count + 1], weakest)
-                variance, done = float(found[count, 0]), done + count
-                if count == len(batch) - 1:
+                yield from self._points(penalty, batch, found[:count], weakest)
+                variance, done = float(found[count - 1, 0]) if count else variance, done + count
+                if count == len(batch):
                     continue
                 squares.newton(penalty, lams[done + 1], beta, state)
             before, lam = lams[done : done + 2].tolist()
-            screen = penalty.l1_ratio * (max(2 * lam - before, lam / 2) if before else lam)
+            screen = penalty.l1_ratio * _screen(before, lam)
             converged = squares.minimise(
                 penalty, lam, screen, tolerance * variance, self.order, beta, state, gradient
             )
@@ -162,3 +160,8 @@ class LeastSquares(PathSolver):
         flat = is_flat(penalty, lam, weakest, variance / self.rows)
         intercept = self.y_mean - float(self.squares.mean @ beta)
         return PathPoint(lam, intercept, beta.copy(), variance, self.rows, df, converged, flat)
+
+
+def _screen(before: float, lam: float) -> float:
+    """The strong rule: a column whose gradient was below this is unlikely to enter at `lam`."""
+    return float(max(2 * lam - before, lam / 2) if before else lam)

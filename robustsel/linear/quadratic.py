@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dgesv, dpstrf
 
-from .._numba.descent import descend, moments
+from .._numba.descent import FLAT, descend, variances
 from ..core.sample import linear_part
 from .group import descend_on_groups, shrunk_share
 from .penalties import Penalty
@@ -22,19 +22,27 @@ class Quadratic:
 
     def __init__(self, X: np.ndarray, u: np.ndarray, centred: bool, unit: np.ndarray | None):
         p, total = X.shape[1], float(u.sum())
-        self.u, self.centred, self.A = u, centred, np.ascontiguousarray(X.T)
-        self.mean, self.curvature = np.empty(p), np.empty(p)
-        moments(self.A, 0, p, u / total, centred, self.mean, self.curvature)
-        even = u.min() == u.max() and np.all(self.mean**2 <= self.curvature)
-        self.curvature *= total
+        self.u, self.centred = u, centred
+        self.mean = mean = u @ X / total if centred else np.zeros(p)
         self.gram = p <= GRAM_COLUMNS and p < np.count_nonzero(u)
-        if self.gram and even:
-            self.A = X.T @ X * u[0] - total * np.outer(self.mean, self.mean)
-        elif self.gram:
-            self.A = self._gram(X, self.mean)
+        if self.gram:
+            self.A = self._whole_gram(X, total)
+            self.curvature = self.A.diagonal().copy()
+        else:
+            self.A, self.curvature = np.ascontiguousarray(X.T), np.empty(p)
+            variances(self.A, u, mean, self.curvature)
+        self.curvature[self.curvature <= FLAT * total * mean * mean] = 0
         unit = np.sqrt(self.curvature) if unit is None else unit
         self.unit = np.where(unit > 0, unit, 1.0)
         self._spectrum = (b"", np.empty(0))
+
+    def _whole_gram(self, X: np.ndarray, total: float) -> np.ndarray:
+        """Even weights need no copy of X, unless its means are large enough to cost digits."""
+        if self.u.min() == self.u.max():
+            gram = X.T @ X * self.u[0] - total * np.outer(self.mean, self.mean)
+            if np.all(total * self.mean**2 <= gram.diagonal()):
+                return gram
+        return self._gram(X, self.mean)
 
     def _gram(self, X: np.ndarray, mean: np.ndarray) -> np.ndarray:
         gram, root = np.zeros((len(mean), len(mean))), np.sqrt(self.u)[:, None]
@@ -63,16 +71,18 @@ class Quadratic:
         """The order of descent. That of the user's columns must not pick among local optima."""
         return np.argsort(-np.abs(gradient) / np.sqrt(self.curvature + 1e-300), kind="stable")
 
-    def independence(self) -> float:
+    def independence(self, order: np.ndarray) -> float:
         """The smallest share of a column's sd that the others leave unexplained, short of none.
 
         Nearly collinear columns can matter together while each has only a tiny gradient.
         """
-        live = np.flatnonzero(self.curvature > 0)
+        live = order[self.curvature[order] > 0]
         if not (self.gram and len(live)):
             return 1.0
         sd = np.sqrt(self.curvature[live])
-        factor, _, rank, _ = dpstrf(self.gram_of(live) / np.outer(sd, sd), tol=1e-13)
+        correlations = self.gram_of(live) / np.outer(sd, sd)
+        np.fill_diagonal(correlations, 1)  # so that `order` picks the first pivot, and not rounding
+        factor, _, rank, _ = dpstrf(correlations, tol=1e-13)
         return float(factor[rank - 1, rank - 1])
 
     def weakest(self, penalty: Penalty) -> float:
@@ -123,7 +133,7 @@ class Quadratic:
         return float(np.count_nonzero(beta) - len(active) + (values / (values + l2)).sum())
 
     def arguments(self, penalty: Penalty) -> tuple:
-        """The problem, as the kernels of descent take it."""
+        """The problem, as `descend` takes it."""
         columns = self.mean, self.curvature, self.unit, penalty.factor, penalty.box
         return self.A, self.gram, self.u, self.centred, *columns
 
@@ -145,12 +155,13 @@ class Quadratic:
         l1, l2 = penalty.levels(lam)
         if penalty.groups is not None and l1:
             return self._minimise_groups(penalty, lam, tol, beta, state)
+        level, found = np.array([l1], float), np.empty((1, len(beta) + 2))
         for _ in range(MAX_ROUNDS):
             size = int(np.count_nonzero(beta))
             sweeps = int(min(max(size, 100), 2e9 // ((size + 1) * len(state) + 1) + 3))
             if descend(
                 *self.arguments(penalty), state, gradient, beta, order,
-                l1, l2, float(screen), penalty.shape, float(tol), sweeps,
+                level, l2, float(screen), penalty.shape, float(tol), sweeps, 1.0, 1.0, found,
             ):  # fmt: skip
                 return True
             self.newton(penalty, lam, beta, state)

@@ -130,12 +130,17 @@ class Noise:
         mixture(self.theta, self.limits, rows.table, self.unit, self.floor, fit, _NO_SYSTEM)
         return fit[0], fit[1]
 
-    def _maximised(self, rows: Residuals, *more: str) -> tuple["Noise", float, np.ndarray]:
-        """With `more` traits. Also its log likelihood, and its information beside its gradient."""
+    def _arguments(self, rows: Residuals) -> tuple:
+        work = np.empty((len(self.theta), rows.table.shape[1]))
+        return self.limits, rows.table, self.unit, self.floor, work
+
+    def _maximised(
+        self, rows: Residuals, loglik: float, system: np.ndarray, *more: str
+    ) -> tuple["Noise", float, np.ndarray]:
+        """With `more` traits. A noise's `system` is its information beside its gradient."""
         theta, traits, k = self.theta, self.traits + more, len(self.theta)
-        fixed = self.limits, rows.table, self.unit, self.floor, np.empty((k + 2, len(rows.resid)))
-        system, spare, step = np.empty((k, k + 1)), np.empty((k, k + 1)), np.empty(k)
-        loglik = mixture(theta, *fixed, system)
+        system, spare, step = system.copy(), np.empty_like(system), np.empty(k)
+        fixed = self._arguments(rows)
         for _ in range(_MAX_STEPS):
             if scoring_step(theta, _free(traits), self.limits, system, step) < 0.05:
                 break
@@ -156,7 +161,9 @@ class Noise:
 
     def fitted_to(self, rows: Residuals) -> "Noise":
         """The most likely noise near this one, with any further traits that the rows support."""
-        noise, loglik, system = self._maximised(rows)
+        system = np.empty((len(self.theta), len(self.theta) + 1))
+        loglik = mixture(self.theta, *self._arguments(rows), system)
+        noise, loglik, system = self._maximised(rows, loglik, system)
         total, weighted = rows.counts.sum(), rows.log_weight.any()
         price, enough = log(total) / 2, total >= SHAPE_ROWS
         possible = {t: weighted if t == "spread by weight" else enough for t in TRAITS}
@@ -168,7 +175,7 @@ class Noise:
             if gains[trait] < price / 3:
                 break
             untried.remove(trait)
-            richer = noise._maximised(rows, trait)
+            richer = noise._maximised(rows, loglik, system, trait)
             if richer[1] - loglik > price * len(TRAITS[trait]):
                 noise, loglik, system = richer
         return noise

@@ -30,11 +30,13 @@ def test_a_skewed_response_keeps_its_mean(r_data):
     assert rs.fit("med ~ .", data).fittedvalues.mean() == pytest.approx(data.med.mean(), rel=0.05)
 
 
-@pytest.mark.parametrize("name", ["Hitters", "Boston", "barro"])
-def test_order_and_seed_do_not_matter(name):
-    data = spoiled(numeric_table(name), "responses", 0)[0]
-    other = rs.fit("y ~ .", data.iloc[::-1, ::-1], seed=5).fittedvalues[::-1]
-    assert_allclose(other, rs.fit("y ~ .", data).fittedvalues, atol=1e-4 * data.y.std())
+@pytest.mark.parametrize("kind", ["untouched", "responses"])
+@pytest.mark.parametrize("name", ["Hitters", "Boston", "barro", "wage2"])
+def test_order_and_seed_do_not_matter(name, kind):
+    data = spoiled(numeric_table(name), kind, 0)[0]
+    result, other = rs.fit("y ~ .", data), rs.fit("y ~ .", data.iloc[::-1, ::-1], seed=5)
+    assert other.lam == pytest.approx(result.lam, rel=1e-6)
+    assert_allclose(other.fittedvalues[::-1], result.fittedvalues, atol=1e-6 * data.y.std())
 
 
 def test_auto_is_sparse_or_dense_as_the_truth_is():

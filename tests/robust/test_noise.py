@@ -48,7 +48,7 @@ def test_the_gradient_matches_finite_differences(theta):
     rows = rows_of(5 * rng.normal(size=30), *rng.normal(size=(2, 30)))
 
     def at(theta):
-        limits, work, system = noise_at(theta).limits, np.empty((12, 30)), np.empty((10, 11))
+        limits, work, system = noise_at(theta).limits, np.empty((10, 30)), np.empty((10, 11))
         return mixture(theta, limits, rows.table, 2.0, 1e-9, work, system), system[:, -1]
 
     ahead, behind = (np.array([at(theta + h * e)[0] for e in np.eye(10)]) for h in (1e-6, -1e-6))
