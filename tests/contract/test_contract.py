@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
+from plotting import every_plot
 
 import robustsel as rs
 from robustsel.api import METHODS
@@ -172,9 +173,8 @@ def test_reports(fit, table):
     assert result.diagnostics()["kind"].iloc[5] in ("vertical outlier", "bad leverage")
     assert "&lt;b&gt;" in result.summary().as_html() and "<b>" not in result.summary().as_html()
     assert r"\oops" not in result.summary().as_latex()
-    for name in dir(result):
-        if name.startswith("plot_"):
-            getattr(result, name)().figure.canvas.draw()
+    for plot in every_plot(result):
+        plot.figure.canvas.draw()
 
 
 def test_unknown_option_names_the_nearest(fit, table):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
+from plotting import every_plot
 from responses import drawn
 
 import robustsel as rs
@@ -154,8 +155,8 @@ def test_reports(fit, table, family):
     assert text.isascii() and "<b>" not in result.summary().as_html()
     assert abs(scores.mean()) < 0.2 and 0.8 < scores.std() < 1.15
     result.plot_coefficients(result.effect("b")).figure.canvas.draw()
-    for name in {name for name in dir(result) if name.startswith("plot_")} - {"plot_coefficients"}:
-        getattr(result, name)().figure.canvas.draw()
+    for plot in every_plot(result):
+        plot.figure.canvas.draw()
 
 
 def test_effect_inference_and_stability(fit, table, family):

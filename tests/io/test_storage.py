@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from numpy import log1p  # noqa: F401  (used in a formula)
 from numpy.testing import assert_allclose
+from plotting import every_plot
 
 import robustsel as rs
 from robustsel.api import METHODS
@@ -37,9 +38,7 @@ def test_earlier_files_open_whole(path):
     assert "60 used" in str(result.summary())
     if expected["resid"]:
         assert_allclose(result.resid, expected["resid"], atol=1e-8)
-        for name in dir(result):
-            if name.startswith("plot_"):
-                getattr(result, name)()
+        assert list(every_plot(result))
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda p: f"{p.parent.name}-{p.stem}")
