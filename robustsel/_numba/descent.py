@@ -68,21 +68,21 @@ def descend(
     """
     p, m = len(beta), len(state)
     working = np.empty(p, np.int64)
-    waiting = np.empty(p, np.int64)
+    waits = np.empty(p, np.int64)
     for level in range(len(l1s)):
         l1, enough = l1s[level], tol * max(variance, least)
         if level:
             screen = max(2 * l1 - l1s[level - 1], l1 / 2)
-        size = rest = 0
+        size = 0
         for j in turns:
+            waits[j] = 0
             if curvature[j] == 0.0:
                 continue
             if beta[j] != 0.0 or abs(gradient[j]) > screen * factor[j] * unit[j]:
                 working[size] = j
                 size += 1
             else:
-                waiting[rest] = j
-                rest += 1
+                waits[j] = 1
         everything = True
         for _ in range(max_sweeps):
             largest = 0.0
@@ -138,9 +138,10 @@ def descend(
             if largest > enough or not everything:
                 everything = largest <= enough
                 continue
-            before, still = size, 0
-            for k in range(rest):
-                j = waiting[k]
+            # In the order of memory: that of `turns` would miss the cache at every column.
+            for j in range(p):
+                if not waits[j]:
+                    continue
                 if gram:
                     slope = state[j]
                 else:
@@ -148,13 +149,11 @@ def descend(
                     for i in range(m):
                         slope += A[j, i] * state[i]
                 gradient[j] = slope
-                if abs(slope) > l1 * factor[j] * unit[j]:
-                    working[size] = j
+            before = size
+            for j in turns:
+                if waits[j] and abs(gradient[j]) > l1 * factor[j] * unit[j]:
+                    working[size], waits[j] = j, 0
                     size += 1
-                else:
-                    waiting[still] = j
-                    still += 1
-            rest = still
             if size == before:
                 break
         else:
