@@ -69,12 +69,16 @@ class JointNormal:
     def diagonal(self) -> np.ndarray:
         return 1 - (self.loadings**2).sum(axis=1)
 
-    def _pull(self, S: np.ndarray) -> np.ndarray:
-        return S @ self.precision if self.full else S - S @ self.loadings @ self.loadings.T
-
     def gaps(self, Z: np.ndarray) -> np.ndarray:
         """How far each cell is from its mean given the rest of its row."""
-        return self._pull((Z - self.centre) / self.sd) * (self.sd / self.diagonal)
+        S = Z - self.centre
+        S /= self.sd
+        if self.full:
+            S = S @ self.precision
+        else:
+            S -= S @ self.loadings @ self.loadings.T
+        S *= self.sd / self.diagonal
+        return S
 
     @property
     def gap_sd(self) -> np.ndarray:
@@ -84,13 +88,12 @@ class JointNormal:
         """Z with each hidden cell at its mean given the rest of its row, and that cell's sd."""
         filled, doubt = np.where(hidden, self.centre, Z), np.zeros(Z.shape)
         counts, V = hidden.sum(axis=1), self.loadings
-        S = (filled - self.centre) / self.sd
-        pull = -self._pull(S) if self.full else S @ V
+        pull = (filled - self.centre) @ ((-self.precision if self.full else V) / self.sd[:, None])
         for count in np.unique(counts[counts > 0]):
             alike = np.flatnonzero(counts == count)
             for block in row_blocks(len(alike), count * (count if self.full else V.shape[1])):
                 rows = alike[block, None]
-                columns = np.nonzero(hidden[alike[block]])[1].reshape(-1, count)
+                columns = np.flatnonzero(hidden[alike[block]]).reshape(-1, count) % Z.shape[1]
                 if self.full:
                     inverse = np.linalg.inv(self.precision[columns[:, :, None], columns[:, None]])
                     mean = np.einsum("ijk,ik->ij", inverse, pull[rows, columns])

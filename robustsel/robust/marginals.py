@@ -88,7 +88,10 @@ def limits(scores: np.ndarray, least_unit: float) -> np.ndarray:
     (n, p), sizes, present = scores.shape, np.abs(scores), ~np.isnan(scores)
     typical = np.sort(sizes.T, axis=1)[np.arange(p), (0.7 * present.sum(axis=0)).astype(int)]
     unit = np.fmax(typical / ndtri(0.85), least_unit)
-    bins = np.fmin(np.log1p(sizes / unit) / _BIN, _BINS - 1).astype(int)
+    sizes /= unit
+    # Single precision is ample to pick a bin, and its logarithm is several times faster.
+    logs = np.log(1 + np.fmin(sizes, 1e30, out=sizes).astype(np.float32))
+    bins = np.minimum(logs / _BIN, _BINS - 1).astype(int)
     bins += _BINS * np.arange(p)
     histogram = np.bincount(bins[present], minlength=p * _BINS).reshape(p, _BINS)
     log_mass, price, ends = _mixtures(n)
