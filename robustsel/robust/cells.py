@@ -167,9 +167,10 @@ def _learn(Z: np.ndarray, exempt: np.ndarray, y: np.ndarray | None) -> tuple[_Ju
         filled = joint.fill(Z, hidden)[0]
         gaps = joint.gaps(filled) + Z - filled
         # Cells that are in range but wrong loosen the model, so it is learned again without them.
-        unit = MAD_TO_SD * np.median(np.abs(gaps), axis=0) + joint.gap_sd / 10
-        sizes = np.abs(gaps) / unit
-        sizes[hidden | exempt | (np.abs(gaps) < LEAST_GAP * joint.sd / 2)] = 0
+        sizes = np.abs(gaps)
+        unit = MAD_TO_SD * _median_of_present(sizes) + joint.gap_sd / 10
+        sizes[hidden | exempt | (sizes < LEAST_GAP * joint.sd / 2)] = 0
+        sizes /= unit
         odd = (sizes > SUSPECT) & (sizes == sizes.max(axis=1, keepdims=True))
         odd &= odd.sum(axis=0) > 3 + MASKING_SHARE * len(Z)
         if turn or not odd.any():
@@ -180,6 +181,13 @@ def _learn(Z: np.ndarray, exempt: np.ndarray, y: np.ndarray | None) -> tuple[_Ju
     lower = (DOUBTFUL * unit / joint.gap_sd).clip(SUSPECT, beside)
     doubtful = np.where(witness.clear & ~context, lower, beside) if witness else beside
     return _Judge(joint, alone, beside, doubtful, witness), ~hidden
+
+
+def _median_of_present(values: np.ndarray) -> np.ndarray:
+    """Of each column, and 0 for a blank one. np.nanmedian is slower, and warns of those."""
+    counts = len(values) - np.isnan(values).sum(axis=0)
+    middle = np.take_along_axis(np.sort(values, axis=0), np.array([counts - 1, counts]) // 2, 0)
+    return np.nan_to_num(middle.mean(axis=0))
 
 
 def _extent(X: np.ndarray, sound: np.ndarray, middle: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -102,6 +102,31 @@ def test_each_rule_earns_its_place(monkeypatch, request, case, module, name, off
     assert not case(np.random.default_rng(0))
 
 
+@pytest.mark.parametrize("column", [0, 2])
+def test_a_blank_does_not_hide_the_wrong_cells_of_other_rows(column):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(near_copies(rng)).add_prefix("x").assign(y=rng.normal(size=400))
+    rows = data.index[data.x2.abs() > 1.2][:30]
+    data.loc[rows, "x2"] *= -1
+    data.iloc[-1, column] = np.nan
+    found = rs.fit("y ~ .", data, missing="impute").cells.query("column == 'x2'")
+    assert len(set(found.row) ^ set(rows)) <= 1
+
+
+def test_blanks_do_not_hide_the_wrong_cells_of_a_real_table():
+    data, rng = numeric_table("College"), np.random.default_rng(0)
+    numeric = data.columns[:-1][data.nunique()[:-1] > 10]
+    shape = len(data), len(numeric)
+    errors = (rng.random(shape) < 0.03) * rng.uniform(5, 15, shape)
+    data = data + pd.DataFrame(errors, columns=numeric).mul(data.std()).fillna(0)
+    holed = pd.concat([data, data[:1].assign(**dict.fromkeys(numeric, np.nan))], ignore_index=True)
+    whole, found = (
+        set(rs.fit("y ~ .", frame, missing="impute").cells.set_index(["row", "column"]).index)
+        for frame in (data, holed)
+    )
+    assert len(whole) > 150 and len(whole ^ found) <= 0.01 * len(whole)
+
+
 def test_the_swapped_height_and_weight_in_davis(r_data):
     result = rs.fit("repwt ~ sex + log(weight) + height + repht", r_data("carData", "Davis"))
     worst = result.cells[:2].set_index("column")
