@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from sklearn.linear_model import HuberRegressor
 from sklearn.model_selection import GridSearchCV
@@ -19,7 +20,11 @@ from robustsel.sklearn import RobustClassifier, RobustRegressor, RobustSelector
     ids=repr,
 )
 def test_check_estimator(estimator):
-    assert sum(check["status"] == "passed" for check in check_estimator(estimator)) > 40
+    faulty = {}
+    if isinstance(estimator, RobustClassifier) and sklearn.__version__.startswith("1.6."):
+        faulty["check_sample_weight_equivalence_on_dense_data"] = "it labels its two copies apart"
+    checks = check_estimator(estimator, expected_failed_checks=faulty)
+    assert sum(check["status"] == "passed" for check in checks) > 40
 
 
 def test_pipeline_and_grid_search():

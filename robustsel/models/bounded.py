@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import inf
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
@@ -57,7 +58,9 @@ def _bound(name: str, pair: Any) -> list[list[float]]:
     if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
         raise InputError(f"{name} must be (low, high), with None for no bound, not {pair!r}.")
     low, high = (
-        end if value is None or np.array_equal(value, end) else _number(name, value, -inf)
+        end
+        if value is None or isinstance(value, Real) and value == end
+        else _number(name, value, -inf)
         for value, end in zip(pair, (-inf, inf))
     )
     if low > high:

@@ -94,7 +94,7 @@ def test_proportions_and_rates_are_their_counts(method):
     assert_allclose(shares.params, peer.params, atol=1e-6)
     assert shares.bic == pytest.approx(peer.bic_llf) and shares.notes == ()
     rates = rs.fit("I(k / n) ~ a + b", data, method, family="poisson", **options)
-    peer = sm.GLM(data.k, X, PEERS["poisson"], exposure=data.n).fit()
+    peer = sm.GLM(data.k, X, PEERS["poisson"], exposure=data.n.to_numpy()).fit()
     assert_allclose(rates.params, peer.params, atol=1e-6)
     assert rates.bic == pytest.approx(peer.bic_llf)
     assert rs.fit("I(k / n) ~ .", data, method, family="binomial", sample_weight="n").selected == [
