@@ -12,11 +12,12 @@ from ..robust.far_rows import FarRows, numeric_columns
 from ..robust.scales import quantile
 from ..robust.skew import Straightener
 from ..robust.standardize import StandardizedSample
-from ..robust.starts import by_relevance, nearest, outlyingness, spread_rows
+from ..robust.starts import by_relevance, outlyingness, spread_rows
 from .families import Family
 
 CENTRAL_SHARE, LOW_SHARE = 0.75, 0.8
 CURVED_ROWS = 50  # from so many rows, skewed columns may bend in the pilot fit
+SECOND_LOOK = True  # for central rows, in the watched columns alone: among many, a group is lost
 _ROWS, _SHRUNK_COLUMNS, _WATCHED_COLUMNS = 4_000, 100, 20
 
 
@@ -87,26 +88,40 @@ def chosen_columns(
     return np.flatnonzero(np.any([factor == 0, *picks], axis=0))
 
 
+def _nearest(distance: np.ndarray, w: np.ndarray, share: float) -> np.ndarray:
+    """About that `share` of the rows. Tied ones go in or out together, whatever their order."""
+    size = np.abs(distance)
+    edge = quantile(size, w, share)
+    sides = size <= edge * (1 + 1e-9), size < edge * (1 - 1e-9)
+    return min(sides, key=lambda rows: round(abs(w @ rows / w.sum() - share), 9))
+
+
+def _central(sample: Sample) -> list[np.ndarray]:
+    """The rows that are central in x, by each of several measures."""
+    # Without its response, a measure cannot mistake the rarer class for errors.
+    numeric = replace(sample.columns(numeric_columns(sample.X)), y=0 * sample.y)
+    return [_nearest(far, sample.w, CENTRAL_SHARE) for far in outlyingness(numeric)]
+
+
 def search_plan(
     line: StandardizedSample, factor: np.ndarray, blurred: bool
 ) -> tuple[Columns, FarRows, list[np.ndarray]]:
     """The pilot's columns, the far rows, and the starts: central rows, low ones, close ones."""
     sample, w, y = line.sample, line.sample.w, line.sample.y
-    every = np.ones(len(w), bool)
-    # Without its response, a measure cannot mistake the rarer class for errors.
-    numeric = replace(sample.columns(numeric_columns(sample.X)), y=0 * y)
-    central = [nearest(far, w, CENTRAL_SHARE * w.sum()) > 0 for far in outlyingness(numeric)]
+    every, central = np.ones(len(w), bool), _central(sample)
     low = every
     if not blurred and (above := y > y.min()).any():
         low = y <= max(quantile(y, w, LOW_SHARE), quantile(y[above], w[above]))
     chosen = chosen_columns(line, factor, [every, low, *central])
     wide = 2 * len(factor) > w.sum()
     watched = np.union1d(chosen, by_relevance(sample)[: _WATCHED_COLUMNS if wide else None])
+    if SECOND_LOOK and len(watched) < len(factor):
+        central = _central(sample.columns(watched))
     core = np.all([every, *central], axis=0)
-    far_rows = FarRows.of(sample.X, w, core if core.mean() > 0.2 else every, watched)
+    far_rows = FarRows.of(sample.X, w, core if w @ core > 0.2 * w.sum() else every, watched)
     near = ~far_rows(sample.X)[0]
     point = best_by_bic(LeastSquares(line, near * 1.0, rough=True), Penalty("mcp", factor))
-    close = nearest(line.resid(point.intercept, point.coef), w, LOW_SHARE * w.sum()) > 0
+    close = _nearest(line.resid(point.intercept, point.coef), w, LOW_SHARE)
     subsets = [near] if blurred else [near, near & low, near & close]
     starts = {s.tobytes(): s for s in subsets if s.any()}
     return Columns.of(line, chosen, w * near), far_rows, list(starts.values())

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 from plotting import every_plot
-from responses import drawn
+from responses import drawn, simulated
 
 import robustsel as rs
 from robustsel.api import METHODS
@@ -94,8 +94,23 @@ def test_weights_are_repeats_or_deletions(fit, table):
     counts = np.resize([1, 2, 0, 3], len(table))
     weighted = fit("y ~ .", table, sample_weight=counts, lam=0.01)
     repeated = fit("y ~ .", table.loc[table.index.repeat(counts)], lam=0.01)
-    assert_allclose(weighted.params, repeated.params, atol=0.02)
+    assert_allclose(weighted.params, repeated.params, atol=1e-6)
     assert np.abs(weighted.params - fit("y ~ .", table, lam=0.01).params).max() > 0.02
+
+
+@pytest.mark.filterwarnings("ignore::robustsel.DataWarning")
+@pytest.mark.parametrize("shape", [(30, 30), (60, 6), (200, 10)], ids=str)
+def test_the_order_of_the_rows_changes_nothing(family, shape):
+    for seed in range(8):
+        data = simulated(family, *shape, "leverage" if seed % 2 else "clean", seed)[0]
+        rng = np.random.default_rng(seed)
+        data["w"] = rng.integers(1, 4, len(data))
+        given, shuffled = (
+            rs.fit("y ~ .", rows, family=family, sample_weight="w")
+            for rows in (data, data.iloc[rng.permutation(len(data))])
+        )
+        assert_allclose(given.params, shuffled.params, atol=1e-6)
+        assert set(given.outliers) == set(shuffled.outliers)
 
 
 @pytest.mark.parametrize("weight_type", [None, "precision", "sampling"])

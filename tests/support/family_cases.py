@@ -76,6 +76,18 @@ def code_in_a_predictor(rng):
     return 0.01 + (rs.fit("y ~ .", data, family="binomial").params["x0"] - 1) ** 2
 
 
+def a_group_among_many_columns(rng):
+    """The squared errors of five tables, each with 20 rows that are off in 6 of 250 columns."""
+    slopes, total = np.r_[1.5, 1.5, -1.5, np.zeros(247)], 0
+    for _ in range(5):
+        data = pd.DataFrame(rng.normal(size=(200, 250))).add_prefix("x")
+        y = np.asarray(drawn("binomial", data @ slopes, rng), float)
+        data.iloc[:20, :6] += 3 * np.array([-1, -1, 1, 1, 1, 1])
+        result = rs.fit("y ~ .", data.assign(y=np.r_[np.ones(20), y[20:]]), family="binomial")
+        total += ((result.params[1:] - slopes) ** 2).sum()
+    return total
+
+
 SPECIAL = {
     case.__name__: case
     for case in (
@@ -86,5 +98,6 @@ SPECIAL = {
         power_tail,
         few_hold_the_total,
         code_in_a_predictor,
+        a_group_among_many_columns,
     )
 }
