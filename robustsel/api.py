@@ -5,8 +5,9 @@ from os import PathLike
 from typing import Any, Literal, Unpack, overload
 
 from .design.build import build_design
-from .design.functions import caller_namespace
 from .exceptions import InputError, _unknown
+from .families import FAMILIES
+from .formula.functions import caller_namespace
 from .io import archive
 from .models.awlasso import AWLasso, AWLassoKeywords
 from .models.bagged_svr import BaggedSVR, BaggedSVRKeywords
@@ -252,7 +253,7 @@ def compare(
     if isinstance(methods, str) or not len(methods):
         raise InputError("methods must be a list of method names, such as ['awlasso', 'lasso'].")
     of_data, shared = CompareOptions.split(options)
-    if methods is _COMPARED and of_data.family != "gaussian":
+    if methods is _COMPARED and not FAMILIES[of_data.family].least_squares:
         methods = [name for name in _COMPARED if METHODS[name]._Options.takes_families]
     common = {name: getattr(shared, name) for name in ("standardize", "seed", "n_jobs", "progress")}
     entries = {}

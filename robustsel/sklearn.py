@@ -10,10 +10,11 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from ..families import FAMILIES
 from .api import _model, select
-from .design.frames import unused_name
 from .design.rows import MIN_ROWS
 from .exceptions import InputError
+from .formula.columns import unused_name
 from .models.selection import SELECTORS
 
 __all__ = ["RobustClassifier", "RobustRegressor", "RobustSelector"]
@@ -194,7 +195,8 @@ class RobustClassifier(ClassifierMixin, _Adapter):
             raise InputError(
                 f"Only binary classification is supported, but y has {len(classes)} class(es)."
             )
-        if options.setdefault("family", "binomial") != "binomial":
+        family = FAMILIES.get(options.setdefault("family", "binomial"))
+        if family is None or not family.bounded:
             raise InputError("A classifier's family is 'binomial'; use RobustRegressor for others.")
         self.result_ = _model(self.method)(codes * 1.0, X, **options).fit()
         self.classes_ = classes

@@ -1,15 +1,17 @@
 """The arrays that every method is fitted to."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .matrix import DenseMatrix, Matrix, take_rows
+
 
 @dataclass(frozen=True)
 class Sample:
-    """Finite float64 data. `X` is in Fortran order and has no intercept column."""
+    """Finite float64 data. `X` is (rows, columns), in Fortran order, with no intercept column."""
 
     X: np.ndarray
     y: np.ndarray
@@ -24,8 +26,14 @@ class Sample:
     clusters: np.ndarray | None = None  # a code for each row's group, from the option `groups`
     worth: float = 1.0  # the share of an independent observation that each one counts as
     family: str = "gaussian"
-    offset: np.ndarray | None = None  # on the link's scale. A Gaussian one is taken off y instead
+    offset: np.ndarray | None = None  # on the link's scale. Least squares takes it off y instead
     repeats: np.ndarray | None = None  # in a subsample, the rows that each stands for; also in `w`
+    # For each term that is one factor, the number of each row's level, or -1 where it was blank.
+    codes: dict[int, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def matrix(self) -> Matrix:
+        return DenseMatrix(self.X)
 
     @property
     def counts(self) -> np.ndarray:
@@ -47,16 +55,24 @@ class Sample:
         }
         for name in ("y", "w", "clusters", "offset", "repeats"):
             cells[name] = None if (values := getattr(self, name)) is None else values[rows]
-        return replace(self, **cells)
+        codes = {term: levels[rows] for term, levels in self.codes.items()}
+        return replace(self, codes=codes, **cells)
 
     def predictor(self, intercept: float, coef: np.ndarray | None) -> np.ndarray:
         """The linear predictor, with any `offset`."""
-        eta = np.zeros(len(self.y)) if coef is None else linear_part(self.X, coef)
+        eta = np.zeros(len(self.y)) if coef is None else self.matrix.times(coef)
         return eta + (intercept if self.offset is None else intercept + self.offset)
 
     def columns(self, columns: np.ndarray | slice) -> "Sample":
         cells = {name: values.T[columns].T for name, values in self._by_cell.items()}
-        return replace(self, groups=self.groups[columns], **cells)
+        groups = self.groups[columns]
+        # Some of a factor's columns no longer tell all its levels apart.
+        whole = {
+            term: levels
+            for term, levels in self.codes.items()
+            if np.count_nonzero(groups == term) == np.count_nonzero(self.groups == term)
+        }
+        return replace(self, groups=groups, codes=whole, **cells)
 
     @property
     def _by_cell(self) -> dict[str, Any]:
@@ -79,13 +95,3 @@ class Sample:
         low, high = self.X.min(axis=0), self.X.max(axis=0)
         size = np.maximum(-low, high)
         return high - low > 1e-15 * size if self.intercept else size > 0
-
-
-def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return np.take(X.T, rows, axis=1).T
-
-
-def linear_part(X: np.ndarray, coef: np.ndarray) -> np.ndarray:
-    """``X @ coef``, reading only the columns in use when those are few."""
-    used = np.flatnonzero(coef)
-    return X @ coef if 4 * len(used) > len(coef) else X[:, used] @ coef[used]

@@ -8,20 +8,21 @@ import pandas as pd
 
 from ..core.sample import Sample
 from ..exceptions import InputError
+from ..families import FAMILIES
+from ..formula.columns import quoted, unused_name
+from ..formula.terms import check_size
 from .build import build_design
 from .design import DataOptions, Design, Rows
-from .frames import array_frame, array_labels, column_positions, quoted, unused_name
+from .frames import array_frame, array_labels, column_positions
 from .inputs import Inputs
-from .response import refuse_out_of_range
 from .rows import MIN_ROWS
 from .spec import DesignSpec, in_range, refuse_tiny_response
-from .terms import check_size
 
 
 def design_from_arrays(y: Any, X: Any, options: DataOptions) -> Design:
     by_row = options.sample_weight is not None or options.groups is not None
     plain = not (by_row or options.repair or options.missing == "impute")
-    if plain and options.family == "binomial":
+    if plain and FAMILIES[options.family].bounded:
         plain = _clean(y, 1) and np.array_equal(np.unique(y), [0, 1])
     if plain and _clean(y, 1) and _clean(X, 2) and len(X) == len(y):
         return _direct(y, X, options)
@@ -61,8 +62,8 @@ def _direct(y: np.ndarray, X: np.ndarray, options: DataOptions) -> Design:
     labels, columns = array_labels(p), np.arange(p)
     spec = DesignSpec("y ~ .", "y", True, labels, labels, columns, columns, labels, [], [], labels)
     sample = Sample(X.copy("F"), y.copy(), np.ones(n), columns, True, family=options.family)
-    classes = [0, 1] if options.family == "binomial" else None
+    classes = [0, 1] if FAMILIES[options.family].bounded else None
     spec = replace(spec, family=options.family, classes=classes)
-    refuse_out_of_range(y, options.family, "y", pd.RangeIndex(n))
+    FAMILIES[options.family].check_response(y, "y", pd.RangeIndex(n))
     inputs = Inputs(["y"], sample.y[:, None], ["response"])
     return Design(spec, Rows(sample, pd.RangeIndex(n), None, inputs), np.ones(n, bool), [])

@@ -8,21 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cells.imputation import Imputer
 from ..core.sample import Sample
 from ..exceptions import InputError, _unknown, _warn
-from ..robust.imputation import Imputer
+from ..families import FAMILIES
+from ..formula.columns import Label, quoted
+from ..formula.factors import Columns, Factor, blank_rows
+from ..formula.levels import Categorical
+from ..formula.terms import check_size
 from .design import DataOptions, Design, Rows
-from .factors import Columns, Factor, blank_rows
-from .frames import Label, as_frame, column_positions, numbers, quoted
+from .frames import as_frame, column_positions, numbers
 from .inputs import read_inputs
 from .layout import lay_out
-from .levels import Categorical
 from .plan import Plan, plan_design
 from .repair import Repair
-from .response import as_classes, refuse_classes, refuse_out_of_range, weights_as_exposure
+from .response import as_classes, refuse_classes
 from .rows import report_fills, report_lost_rows, usable_rows
 from .spec import DesignSpec, in_range, refuse_non_finite, refuse_tiny_response, take_column
-from .terms import check_size
 from .weights import as_declared, report_groups, row_groups, row_weights
 
 Holes = dict[Label, np.ndarray]  # the blank rows of each column or term
@@ -63,8 +65,8 @@ def build_design(
         found[1:] = [f.evaluate(mended, used, learn=True) for f in factors[1:]]
     if not used.all():
         found = [replace(value, values=value.values[used]) for value in found]
-    family, classes, weighted = options.family, None, options.sample_weight is not None
-    if family == "binomial":
+    family, classes, weighted = FAMILIES[options.family], None, options.sample_weight is not None
+    if family.bounded:
         found[0], classes = as_classes(found[0], factors[0].label, weighted)
     refuse_classes(found[0], factors[0])
 
@@ -77,23 +79,25 @@ def build_design(
     notes += _check_factors(plan, factors[lead:], len(index), options.max_cells)
     contrasts, keys = [v.contrast for v in found[lead:]], list(plan.factors)
     spec = lay_out(formula, factors[0].label, plan.terms, keys, factors[lead:], contrasts, names)
-    spec = replace(spec, offsets=factors[1:lead], family=family, classes=classes)
+    spec = replace(spec, offsets=factors[1:lead], family=family.name, classes=classes)
     X = spec.assemble(direct, dict(enumerate(values[lead:])), absorb=impute)
     if spec.products or not finite:
         excused = fillable[:, None] & np.isnan(X) if fillable.any() else None
         refuse_non_finite(X if excused is None else np.where(excused, 0, X), spec.labels, index)
 
+    codes = {term: values[lead + k] for term, (k, _) in spec.factor_terms().items()}
+
     offset = np.hstack(values[1:lead]).sum(axis=1) if lead > 1 else None
-    offset, link_offset = (offset, None) if family == "gaussian" else (None, offset)
+    offset, link_offset = (offset, None) if family.least_squares else (None, offset)
     y = values[0][:, 0] - (0 if offset is None else offset)
-    refuse_out_of_range(y, family, spec.response, index)
+    family.check_response(y, spec.response, index)
     refuse_tiny_response(y, spec.response)
-    declared = weights_as_exposure(y, family, options.weight_type) if weighted else None
+    declared = family.weight_type(y, options.weight_type) if weighted else None
     w, weight_type, weight_notes = as_declared(weights, declared)
     unit = float(weights.sum() / w.sum())
     doubt = repair.doubt(spec, X, direct, columns, used) if repair else None
     sample = Sample(X, y, w, spec.term_of, spec.intercept, weight_type, unit, doubt)
-    sample = replace(sample, family=family, offset=link_offset)
+    sample = replace(sample, family=family.name, offset=link_offset, codes=codes)
     if clusters is not None:
         sample, notes = (
             replace(sample, clusters=clusters[used]),

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..core.sample import Sample
 from ..exceptions import InputError, _number, _unknown
-from ..glm.families import FAMILIES
+from ..families import FAMILIES
 from ..report.summary import listing
 from .inputs import Inputs
 from .spec import DesignSpec
@@ -29,8 +29,8 @@ class DataOptions:
     family: str = "gaussian"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.family, str) or self.family not in ("gaussian", *FAMILIES):
-            raise _unknown("family", self.family, ["gaussian", *FAMILIES])
+        if not isinstance(self.family, str) or self.family not in FAMILIES:
+            raise _unknown("family", self.family, FAMILIES)
         if self.missing not in ("drop", "raise", "impute"):
             raise _unknown("value of missing", self.missing, ["drop", "raise", "impute"])
         if not isinstance(self.repair, bool | np.bool_):
@@ -55,7 +55,7 @@ class Overview:
     r_squared: float | None = None  # on all rows
     kept: float | None = None
     bic: float | None = None
-    even_intervals: bool = False  # a model saved with intervals of one width keeps them
+    even_intervals: bool = False  # prediction intervals have one width, whatever the noise
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ class Rows:
 
     sample: Sample
     index: pd.Index
-    offset: np.ndarray | None = None  # a Gaussian fit's, already taken off the sample's response
-    inputs: Inputs | None = None
+    offset: np.ndarray | None  # under least squares; it is already taken off the sample's response
+    inputs: Inputs
 
 
 @dataclass(frozen=True)

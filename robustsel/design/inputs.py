@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ..robust.cells import BadCells, find_cells
-from .factors import Columns, Factor
-from .frames import Label, plain
+from ..cells.detection import BadCells, find_cells
+from ..formula.columns import Label, plain
+from ..formula.factors import Columns, Factor
 
 _CONTEXT_LEVELS = 30
 

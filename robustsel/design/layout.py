@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .coding import code_terms, joined
-from .factors import Factor
-from .frames import Label, quoted
+from ..formula.coding import code_terms, joined
+from ..formula.columns import Label, quoted
+from ..formula.factors import Factor
+from ..formula.terms import Terms
+from ..formula.tokens import alias
 from .spec import DesignSpec, Product
-from .terms import Terms
-from .tokens import alias
 
 
 def lay_out(

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..exceptions import InputError, _warn
-from .factors import BLANK, UNSEEN, Factor, blank_rows
-from .frames import Label, array_frame, as_frame, column_positions, holds_numbers, numbers, plain
+from ..formula.columns import Label, holds_numbers, plain
+from ..formula.factors import BLANK, UNSEEN, Factor, blank_rows
+from .frames import array_frame, as_frame, column_positions, numbers
 from .spec import LARGEST, DesignSpec, in_range, take_column
 
 _UNSEEN_ADVICE = "Recode those rows, or pass unseen='nan' or unseen='mean'."

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..exceptions import InputError
-from .factors import Factor, make_factor
-from .frames import Label, holds_numbers, plain
-from .syntax import Variable, read_formula
-from .terms import Terms, check_size, parse_terms
-from .tokens import ALIAS, aliased
+from ..formula.columns import Label, holds_numbers, plain
+from ..formula.factors import Factor, make_factor
+from ..formula.syntax import Variable, read_formula
+from ..formula.terms import Terms, check_size, parse_terms
+from ..formula.tokens import ALIAS, aliased
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from warnings import catch_warnings
 import numpy as np
 import pandas as pd
 
-from ..robust.cells import BadCells
-from .factors import Columns
-from .frames import Label, plain
+from ..cells.detection import BadCells
+from ..formula.columns import Label, plain
+from ..formula.factors import Columns
 from .inputs import Inputs
 from .spec import DesignSpec
 

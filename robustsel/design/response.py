@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..exceptions import InputError
+from ..formula.columns import Label
+from ..formula.factors import Factor
+from ..formula.levels import Categorical, level, levels_of
 from ..report.summary import listing
-from .factors import Factor
-from .frames import Label
-from .levels import Categorical, level, levels_of
 
 
 def as_classes(
@@ -51,27 +51,3 @@ def refuse_classes(found: Categorical, factor: Factor) -> None:
             factor.encode(values)
         except InputError as error:
             raise InputError(f"{error} For two classes, pass family='binomial'.") from None
-
-
-def refuse_out_of_range(y: np.ndarray, family: str, label: Label, index: pd.Index) -> None:
-    if family == "poisson" and not y.any():
-        raise InputError(f"family='poisson' needs some count above 0, but {label!r} has none.")
-    if family == "poisson" and (wrong := y < 0).any():
-        needs = "counts of 0 or more"
-    elif family == "gamma" and (wrong := y <= 0).any():
-        needs = "amounts above 0 (for amounts with zeros, 'poisson' fits the mean too)"
-    else:
-        return
-    raise InputError(
-        f"family={family!r} needs {needs}, but {label!r} is {y[wrong][0]:g} in row "
-        f"{index[wrong.argmax()]}. Such rows: {wrong.sum():,}."
-    )
-
-
-def weights_as_exposure(y: np.ndarray, family: str, declared: str | None) -> str | None:
-    """The weights' type. Beside proportions they are trials, and beside rates exposure."""
-    if family not in ("binomial", "poisson") or not (y % 1).any():
-        return declared
-    if family == "binomial" and declared == "sampling":
-        raise InputError("The weights of proportions are trial counts, not weight_type='sampling'.")
-    return "precision" if family == "binomial" else declared or "precision"

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..exceptions import InputError, _warn
+from ..formula.columns import Label, quoted
 from ..report.summary import listing
-from .frames import Label, quoted
 
 MIN_ROWS = 3
 _MANY_LOST = 0.2

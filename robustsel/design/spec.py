@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cells.imputation import Imputer
 from ..exceptions import InputError
-from ..robust.imputation import Imputer
-from .factors import Factor
-from .frames import Label
+from ..formula.columns import Label
+from ..formula.factors import Factor
 
 SMALLEST, LARGEST = 1e-100, 1e100
 
@@ -58,13 +58,22 @@ class DesignSpec:
             return np.flatnonzero(self.term_of == self.terms.index(name))
         return np.array([self.labels.index(name)])
 
+    def factor_terms(self) -> dict[int, tuple[int, np.ndarray]]:
+        """For each term that is one factor: that factor, and its columns' values at each level."""
+        found = {}
+        for product in self.products:
+            term, k = int(self.term_of[product.start]), product.factors[0]
+            contrast = product.contrasts[0]
+            if self.factors[k].label == self.terms[term] and contrast is not None:
+                found[term] = k, contrast
+        return found
+
     def levels(self, term: Label) -> tuple[list[Any], np.ndarray] | None:
         """The levels of a term that is one factor, and the design columns' values at each."""
-        for product in self.products:
-            factor, contrast = self.factors[product.factors[0]], product.contrasts[0]
-            if len(product.factors) == 1 and factor.label == term and contrast is not None:
-                return list(factor.levels or ()), contrast
-        return None
+        found = self.factor_terms().get(self.terms.index(term))
+        if found is None:
+            return None
+        return list(self.factors[found[0]].levels or ()), found[1]
 
     def only(self, columns: np.ndarray) -> "DesignSpec":
         """This spec without the sources and products that have no part in `columns`."""

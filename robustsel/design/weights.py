@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..exceptions import InputError, _warn
-from .frames import refuse_containers
+from ..formula.columns import refuse_containers
 
 WEIGHT_TYPES = ("frequency", "precision", "sampling")
 FEW_GROUPS = 20

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample
-from .laws import Law
+from ..families.law import Law
 from .pilot import Pilot
 
 FOREIGN_SCORE = 2.0  # the normal score from which a far row is off the central rows' fit
@@ -56,7 +56,7 @@ class Foreign:
         predicted, observed = _sides(self.pilot, part)
         off = far | (np.abs(predicted - self.predicted) > self.reach)
         rows = self.pilot.held_out(part.take(at := np.flatnonzero(off)), 0.0)
-        off[at] = np.abs(self.law.scores(replace(rows, doubt=0 * rows.doubt))) > FOREIGN_SCORE
+        off[at] = np.abs(self.law.scores(replace(rows, variance=0 * rows.variance))) > FOREIGN_SCORE
         return off & ((predicted > self.predicted) != (observed > self.observed))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from ..core.sample import Sample
-from .laws import Law
+from ..families.law import Law
 from .mixture import Mixture
 from .pilot import Pilot
 
@@ -53,13 +53,13 @@ def settle(
         for _ in range(1 if turn else 3):
             mixture = mixture.refitted(rows.take(at), trust[at])
         sound, loglik = mixture.judge(rows)
-        sound[(sound < 0) & (rows.doubt > REMOTE_DOUBT)] = -np.inf
+        sound[(sound < 0) & (rows.variance > REMOTE_DOUBT)] = -np.inf
         # The steps shrink, so rows that would take turns at being rejected come to rest.
         change = (expit(sound) * allowed - trust) / max(turn - 9, 1)
         trust = np.where(sound < min(_GROSS, np.median(sound[at])), 0, trust + change)
         # With hardly a row left there is nothing to refit, and the merit will say so.
         if turn > 1 and np.abs(change).max() < 0.03 or trust.sum() < 1:
             break
-    loglik -= REJECTION_PRICE * ((sound < 0) & (sound > _NARROW) & (not mixture.law.blurred))
+    loglik -= REJECTION_PRICE * ((sound < 0) & (sound > _NARROW) & (not mixture.law.is_binary))
     merit = float(part.counts[at] @ loglik[at] - mixture.price)
     return Judgement(pilot, mixture, sound, merit, mixture.law.tail_weights(rows))

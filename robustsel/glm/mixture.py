@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from ..robust.scales import mad, quantile
-from .laws import Law, Outcomes
+from ..core.scales import mad, quantile
+from ..families.law import Law, Outcomes
 
 LEAST_SCORE = 2.75  # no normal score below this is an error, however common errors are
 ALIKE_ROWS = 8.0  # from so many errors on one side, their typical size is learned
@@ -40,7 +40,7 @@ class Mixture:
     @property
     def price(self) -> float:
         """What the errors' own parameters cost in log likelihood, by BIC."""
-        prior = FLIP_PRIOR * self.law.blurred * expit(self.odds)
+        prior = FLIP_PRIOR * self.law.is_binary * expit(self.odds)
         return 0.0 if self.lone else prior - self.least_odds * (1 + len(self.alike)) / 2
 
     def with_lone_errors(self) -> "Mixture":
@@ -51,7 +51,7 @@ class Mixture:
         law, error = self.law.for_judging(np.exp(-self.least_odds)), self._log_error(rows)
         sound = law.log_density(rows) - error - self.odds
         loglik = error + np.logaddexp(0, sound) - np.logaddexp(0, -self.odds)
-        if not law.blurred and len(doubtful := np.flatnonzero(sound < 5)):
+        if not law.is_binary and len(doubtful := np.flatnonzero(sound < 5)):
             scores = law.scores(rows.take(doubtful))
             sound[doubtful] = np.maximum(sound[doubtful], LEAST_SCORE**2 - scores**2)
         return sound, loglik
@@ -65,7 +65,7 @@ class Mixture:
         evidence, odds = found.law.log_density(rows) - found._log_error(rows), self.odds
         for _ in range(4):
             gaps, prior = expit(odds - evidence) - expit(odds), expit(odds)
-            slope = rows.counts @ gaps - FLIP_PRIOR * self.law.blurred * prior * (1 - prior)
+            slope = rows.counts @ gaps - FLIP_PRIOR * self.law.is_binary * prior * (1 - prior)
             step = slope / (rows.counts @ gaps**2 + prior * (1 - prior))
             odds = min(max(odds + min(max(step, -1), 1), self.least_odds), 0.0)
         return replace(found, odds=float(odds))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample
-from .families import Family
-from .laws import Outcomes
+from ..families.family import Family
+from ..families.law import Outcomes
 
 FREE_SD = 3.0  # the prior sd of a chosen column's slope, which keeps separated classes finite
 OVERDISPERSION_PRICE = 2.0  # in log likelihood, for alpha and for a factor beside it

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.sample import Sample
-from .families import FAMILIES
-from .laws import Law, Outcomes
+from ..families import FAMILIES
+from ..families.law import Law, Outcomes
 from .mixture import Mixture
 
 _ROWS = 1_500

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.parallel import Progress
-from ..core.sample import Sample
-from ..linear.fit import Deviance
-from ..linear.path import FinalFit, PathPoint, PathSolver
-from ..linear.penalties import Penalty
-from ..robust.scales import OUTLIER_CUTOFF
-from ..robust.standardize import StandardizedSample
-from .families import FAMILIES
-from .likelihood import Likelihood
+from ..core.scales import OUTLIER_CUTOFF
+from ..families import FAMILIES
+from ..families.deviance import deviance_of
+from ..solvers.likelihood import Likelihood
+from ..solvers.path import FinalFit, PathPoint, PathSolver
+from ..solvers.penalties import Penalty
+from ..solvers.standardize import StandardizedSample
 from .residuals import quantile_residuals
 from .weights import learn_weights, plain_pilot
 
@@ -95,15 +94,3 @@ class RobustFamily(PlainFamily):
         mean = self.family.mean(eta + shift)
         error = np.linalg.norm(w * (sample.y - mean) / total / sample.counts**0.5)
         return shift + float(np.log(total / (w @ mean)) / max(error / NOISY_TOTAL, 1) ** 2)
-
-
-def deviance_of(sample: Sample, eta: np.ndarray, kept: np.ndarray, df: float) -> Deviance:
-    """On the `kept` rows, by the family's plain likelihood."""
-    family, eta = FAMILIES[sample.family], eta[kept]
-    sample = sample.columns(slice(0)).take(np.flatnonzero(kept))
-    w, y = sample.w * (sample.weight_unit if sample.weight_type == "precision" else 1), sample.y
-    null = sample.predictor(family.null_intercept(sample, w) * sample.intercept, None)
-    pearson = w @ (family.derivatives(y, eta)[1] ** 2 / family.information(eta))
-    spare = max(sample.counts.sum() - df - sample.intercept, 1)
-    value, without_slopes = (float(w @ family.deviance(y, at)) for at in (eta, null))
-    return Deviance(value, without_slopes, max(float(pearson / spare), 1e-28))

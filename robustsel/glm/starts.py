@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample
-from ..linear.least_squares import LeastSquares
-from ..linear.path import best_by_bic
-from ..linear.penalties import Penalty
-from ..robust.far_rows import FarRows, numeric_columns
-from ..robust.scales import quantile
-from ..robust.skew import Straightener
-from ..robust.standardize import StandardizedSample
-from ..robust.starts import by_relevance, outlyingness, spread_rows
-from .families import Family
+from ..core.scales import quantile
+from ..core.skew import Straightener
+from ..families.family import Family
+from ..outliers.far_rows import FarRows, numeric_columns
+from ..outliers.subsets import by_relevance, outlyingness, spread_rows
+from ..solvers.least_squares import LeastSquares
+from ..solvers.path import best_by_bic
+from ..solvers.penalties import Penalty
+from ..solvers.standardize import StandardizedSample
 
 CENTRAL_SHARE, LOW_SHARE = 0.75, 0.8
 CURVED_ROWS = 50  # from so many rows, skewed columns may bend in the pilot fit

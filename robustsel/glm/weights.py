@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
+from ..cells.imputation import with_whole_levels
 from ..core.parallel import Progress
 from ..core.sample import Sample
-from ..robust.imputation import with_whole_levels
-from ..robust.standardize import StandardizedSample
-from .families import FAMILIES, Family
+from ..families import FAMILIES
+from ..families.family import Family
+from ..solvers.standardize import StandardizedSample
 from .foreign import Foreign
 from .judge import Judgement, from_start, settle
 from .pilot import Pilot
@@ -35,7 +36,7 @@ def learn_weights(data: StandardizedSample, factor: np.ndarray, progress: Progre
 
     # 1. Choose the pilot's columns, and find the far rows.
     line = straightened(replace(data, sample=raw), family)
-    columns, far_rows, starts = search_plan(line, factor, law.blurred)
+    columns, far_rows, starts = search_plan(line, factor, law.is_binary)
     far, part, first_columns = far_rows(raw.X)[0], columns(raw), columns
     blank = Pilot.blank(family, sample.intercept + len(columns.chosen))
 
@@ -80,7 +81,7 @@ def learn_weights(data: StandardizedSample, factor: np.ndarray, progress: Progre
 
     outliers = sound < min(0, np.median(sound))
     v, traits = ~outliers * v, best.mixture.law.traits()
-    if law.blurred and not best.mixture.lone:
+    if law.is_binary and not best.mixture.lone:
         v = expit(sound) / expit(sound.max())
         traits = [f"about {expit(best.mixture.odds) / 2:.1%} of labels flipped"]
     straight = columns.straight(part)

@@ -7,15 +7,15 @@ import numpy as np
 from ..core.parallel import SERIAL
 from ..core.sample import Sample
 from ..exceptions import InputError
-from ..glm.families import FAMILIES
+from ..families import FAMILIES
 from ..glm.solver import RobustFamily
 from ..linear.awlasso import learn_weights
-from ..linear.criteria import first_lowest
-from ..linear.least_squares import LeastSquares
-from ..linear.path import best_by_bic, default_path
-from ..linear.penalties import Penalty
-from ..robust.self_paced import SCALED
-from ..robust.standardize import StandardizedSample, standardize_sample
+from ..outliers.self_paced import SCALED
+from ..solvers.criteria import first_lowest
+from ..solvers.least_squares import LeastSquares
+from ..solvers.path import best_by_bic, default_path
+from ..solvers.penalties import Penalty
+from ..solvers.standardize import StandardizedSample, standardize_sample
 from .estimates import Estimates
 from .splitting import robust_refit, whole_terms
 
@@ -30,7 +30,7 @@ def double_selection(sample: Sample, wanted: np.ndarray, forced: np.ndarray) -> 
     always = np.union1d(wanted, np.flatnonzero(forced))
     if rows < len(always) + 5:
         raise InputError(f"{rows:,.0f} rows are too few for the effects of {len(always)} columns.")
-    worth = _informative_share(sample)
+    worth = FAMILIES[sample.family].informative_share(sample)
     if rows * worth >= ROWS_TO_KEEP_ALL * p:
         return robust_refit(sample, np.arange(p))
     data = standardize_sample(sample, standardize=True, robust=True)
@@ -57,13 +57,6 @@ def double_selection(sample: Sample, wanted: np.ndarray, forced: np.ndarray) -> 
         sample, np.r_[always, ranked], max(0.7 * worth * v @ sample.counts, len(always))
     )
     return robust_refit(sample, np.union1d(columns, always))
-
-
-def _informative_share(sample: Sample) -> float:
-    """Classes and sparse counts tell about as much as the rows of their rarer kind."""
-    if sample.family == "gaussian" or not FAMILIES[sample.family].counted:
-        return 1.0
-    return 1 - max(np.average(sample.y == end, weights=sample.counts) for end in (0, 1))
 
 
 def _as_least_squares(

@@ -7,12 +7,12 @@ from scipy.special import fdtrc, ndtri, stdtr, stdtrit
 
 from ..core.parallel import SERIAL
 from ..core.sample import Sample
+from ..core.scales import quantile, root_mean_square
 from ..linear.awlasso import UnderWeights, learn_weights
 from ..linear.fit import LinearFit
-from ..linear.penalties import Penalty
-from ..robust.scales import quantile, root_mean_square
-from ..robust.self_paced import SCALED
-from ..robust.standardize import standardize_sample
+from ..outliers.self_paced import SCALED
+from ..solvers.penalties import Penalty
+from ..solvers.standardize import standardize_sample
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ import numpy as np
 
 from ..core.parallel import SERIAL
 from ..core.sample import Sample
-from ..glm.families import FAMILIES, Family
-from ..glm.likelihood import Likelihood
+from ..families import FAMILIES
+from ..families.family import Family
 from ..glm.solver import RobustFamily
 from ..linear.fit import LinearFit
-from ..linear.penalties import Penalty
-from ..robust.standardize import standardize_sample
+from ..solvers.likelihood import Likelihood
+from ..solvers.penalties import Penalty
+from ..solvers.standardize import standardize_sample
 from .estimates import Estimates, sandwich
 
 

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ..core.sample import Sample
+from ..core.scales import m_scale, mad, quantile
 from ..exceptions import InputError
-from ..glm.families import FAMILIES
+from ..families import FAMILIES
 from ..glm.residuals import fit_noise, outcomes, quantiles
-from ..robust.noise import SHAPE_ROWS, Noise, Residuals
-from ..robust.scales import m_scale, mad, quantile
+from ..outliers.noise import SHAPE_ROWS, Noise, Residuals
 
 _CUTOFF = 4.0
 _SHARES = np.r_[0.002, np.linspace(0.01, 0.99, 25), 0.998]

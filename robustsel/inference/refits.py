@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..cells.imputation import refilled
 from ..core.sample import Sample
 from ..exceptions import ConvergenceWarning, InputError, _warn
-from ..robust.imputation import refilled
 
 Refit = Callable[[Sample, np.ndarray], Any]  # the method's fit to these rows of a sample
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..cells.imputation import refilled
 from ..core.sample import Sample
 from ..linear.fit import LinearFit
-from ..robust.imputation import refilled
 from .estimates import Estimates, gaussian_refit
 from .family_estimates import family_refit
 from .refits import Refit

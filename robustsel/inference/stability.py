@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from ..cells.imputation import refilled
 from ..core.sample import Sample
-from ..robust.imputation import refilled
 from .refits import Refit, halves, warn_unconverged
 
 

@@ -14,9 +14,10 @@ from uuid import uuid4
 import numpy as np
 from numpy.lib import format as npy
 
-from ..design.functions import Imported
 from ..exceptions import InputError
+from ..formula.functions import Imported
 from . import format1, schema
+from .implied import completed
 from .values import Arrays, encode
 
 FORMAT = 2
@@ -109,9 +110,9 @@ def _model(archive: zipfile.ZipFile, size: int) -> schema.SavedModel:
     members = (name for name in archive.namelist() if name != _HEADER)
     arrays = {name.removesuffix(".npy"): _array(archive.read(name)) for name in members}
     model = header["model"]
-    return schema.read(
-        "model", format1.to_format_2(model, arrays) if header["format"] == 1 else model, arrays
-    )
+    if header["format"] == 1:
+        model = format1.to_format_2(model, arrays)
+    return completed(schema.read("model", model, arrays))
 
 
 def _array(content: bytes) -> np.ndarray:

@@ -11,21 +11,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..causal.roles import Role
+from ..causal.search import Separation
+from ..causal.selectors import CausalFit, Selection
+from ..cells.detection import BadCells
+from ..cells.imputation import Imputer
+from ..cells.joint import JointNormal
 from ..core.sample import Sample
 from ..design.design import Overview, Rows
-from ..design.factors import Factor
 from ..design.inputs import Inputs
-from ..design.reading import Reading
 from ..design.spec import DesignSpec, Product
-from ..design.transforms import Transform
+from ..families.deviance import Deviance
+from ..formula.factors import Factor
+from ..formula.reading import Reading
+from ..formula.transforms import Transform
 from ..inference.prediction import Calibration
-from ..linear.fit import Choice, Deviance, LinearFit, Path, Stages
-from ..robust.cells import BadCells
-from ..robust.imputation import Imputer
-from ..robust.joint import JointNormal
-from ..selection.roles import Role
-from ..selection.search import Separation
-from ..selection.selectors import CausalFit, Selection
+from ..linear.fit import Choice, LinearFit, Path, Stages
 from ..svr.bagging import BaggedFit
 from ..svr.kernel_matrix import Kernel
 from ..svr.matern import Matern

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
-from ..design.functions import Imported
+from ..formula.functions import Imported
 
 Arrays = dict[str, np.ndarray]
 

@@ -5,23 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..cells.imputation import with_whole_levels
 from ..core.parallel import Progress
 from ..core.sample import Sample
-from ..robust.imputation import with_whole_levels
-from ..robust.levels import lost_levels
-from ..robust.noise import SHAPE_ROWS, Noise
-from ..robust.scales import commonest, mad, quantile
-from ..robust.self_paced import Schedule, self_paced, sensitivity
-from ..robust.skew import Straightener
-from ..robust.standardize import StandardizedSample
-from ..robust.starts import spread_rows, subsample
+from ..core.scales import commonest, mad, quantile
+from ..core.skew import Straightener
+from ..outliers.levels import lost_levels
+from ..outliers.noise import SHAPE_ROWS, Noise
+from ..outliers.self_paced import Schedule, self_paced, sensitivity
+from ..outliers.subsets import spread_rows, subsample
+from ..solvers.design_effects import row_worth
+from ..solvers.least_squares import LeastSquares
+from ..solvers.path import FinalFit, PathPoint, PathSolver, Stage
+from ..solvers.penalties import Penalty
+from ..solvers.standardize import StandardizedSample
 from .awlasso_recipe import Recipe, judge_all_rows, prepare_judge
 from .awlasso_rows import Judge, Judgement, RowData, Rule
 from .awlasso_start import best_starts, weights_at
-from .design_effects import row_worth
-from .least_squares import LeastSquares
-from .path import FinalFit, PathPoint, PathSolver, Stage
-from .penalties import Penalty
 
 REJECTION_PRICE = 0.7  # in log likelihood, for each rejected row that is not gross
 GROSS_SCORE = 2.0  # as a multiple of the row's limit

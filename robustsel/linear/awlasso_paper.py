@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.scales import tau_scale
 from ..exceptions import InputError
-from ..robust.scales import tau_scale
-from ..robust.self_paced import Schedule, self_paced, sensitivity
-from ..robust.standardize import StandardizedSample
-from .least_squares import LeastSquares
-from .path import FinalFit, PathPoint, PathSolver, Stage
-from .penalties import Penalty
+from ..outliers.self_paced import Schedule, self_paced, sensitivity
+from ..solvers.least_squares import LeastSquares
+from ..solvers.path import FinalFit, PathPoint, PathSolver, Stage
+from ..solvers.penalties import Penalty
+from ..solvers.standardize import StandardizedSample
 
 
 class PaperSchedule(PathSolver):

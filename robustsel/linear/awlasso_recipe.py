@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.sample import Sample
-from ..robust.far_rows import FarRows
-from ..robust.noise import SHAPE_ROWS
-from ..robust.self_paced import Schedule
-from ..robust.skew import Straightener
-from ..robust.standardize import StandardizedSample
-from ..robust.starts import by_relevance
+from ..core.skew import Straightener
+from ..outliers.far_rows import FarRows
+from ..outliers.noise import SHAPE_ROWS
+from ..outliers.self_paced import Schedule
+from ..outliers.subsets import by_relevance
+from ..solvers.path import Stage
+from ..solvers.standardize import StandardizedSample
 from .awlasso_rows import Judge, Judgement, RowData
 from .held_out import Basis
-from .path import Stage
 
 LEAST_SPAN = 20.0  # errors spread over at least this many scales
 RESIDUAL_SPANS = 2.0  # and over at most this many times the range of the residuals

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from .._numba.mixture import odds_among
-from ..robust.noise import Noise, Residuals
-from ..robust.scales import mad, quantile
+from ..core.scales import mad, quantile
+from ..outliers.noise import Noise, Residuals
 from .held_out import Ridge, fit_ridge
 
 LEAST_LIMIT = 2.5  # no score below this is an error, however common errors are

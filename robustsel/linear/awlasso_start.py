@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.parallel import Progress
-from ..robust.far_rows import FAR, Box, edge, numeric_columns
-from ..robust.scales import m_scale
-from ..robust.self_paced import Schedule, normal_variance, self_paced
-from ..robust.standardize import StandardizedSample
-from ..robust.starts import by_relevance, outlyingness, screen
-from .criteria import bic
-from .least_squares import LeastSquares
-from .path import Stage, best_by_bic
-from .penalties import Penalty
-from .quadratic import damped_solve
-from .trimmed import TrimmedFit, search_trimmed_fits
+from ..core.scales import m_scale
+from ..outliers.far_rows import FAR, Box, edge, numeric_columns
+from ..outliers.self_paced import Schedule, normal_variance, self_paced
+from ..outliers.subsets import by_relevance, outlyingness, screen
+from ..solvers.criteria import bic
+from ..solvers.least_squares import LeastSquares
+from ..solvers.path import Stage, best_by_bic
+from ..solvers.penalties import Penalty
+from ..solvers.quadratic import damped_solve
+from ..solvers.standardize import StandardizedSample
+from ..solvers.trimmed import TrimmedFit, search_trimmed_fits
 
 RUNNER_UP = 10.0  # in BIC
 KEPT_SHARES = 0.5, 0.75

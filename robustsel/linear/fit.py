@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.sample import linear_part
+from ..core.matrix import linear_part
+from ..families.deviance import Deviance
 
 
 @dataclass(frozen=True)
@@ -43,21 +44,6 @@ class Choice:
     gain: float  # how far the dense fit's AICc is below the sparse one's
     sparse_columns: int
     dense_columns: int
-
-
-@dataclass(frozen=True)
-class Deviance:
-    """How well a family's fit does, on the rows that it keeps."""
-
-    value: float
-    null: float  # without slopes
-    dispersion: float  # Pearson's
-    alpha: float = 0.0  # the overdispersion under which the slopes were fitted
-    separated: bool = False
-
-    @property
-    def explained(self) -> float:
-        return 1 - self.value / self.null if self.null > 1e-12 else np.nan
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg.lapack import dsyevd
 
-from ..robust.skew import Straightener
+from ..core.skew import Straightener
 
 _RIDGES = 10.0 ** np.arange(-13, 3.1, 0.25)  # as multiples of the columns' mean sum of squares
 _FIRM_RIDGES = _RIDGES[_RIDGES >= 1e-3]

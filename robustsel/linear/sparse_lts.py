@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtr, chdtri
 
+from ..cells.imputation import with_whole_levels
 from ..core.parallel import Progress
-from ..robust.imputation import with_whole_levels
-from ..robust.levels import less_level_medians, many_levels
-from ..robust.scales import GROSS, m_scale, tau_scale
-from ..robust.standardize import StandardizedSample
-from ..robust.starts import nearest, outlyingness, screen, subsample
-from .least_squares import LeastSquares
-from .path import FinalFit, PathPoint, PathSolver
-from .penalties import Penalty
-from .trimmed import TrimmedFit, TrimmedObjective, objective, search_trimmed_fits
+from ..core.scales import GROSS, m_scale, tau_scale
+from ..outliers.levels import less_level_medians, many_levels
+from ..outliers.subsets import outlyingness, screen, subsample
+from ..solvers.least_squares import LeastSquares
+from ..solvers.path import FinalFit, PathPoint, PathSolver
+from ..solvers.penalties import Penalty
+from ..solvers.standardize import StandardizedSample
+from ..solvers.trimmed import TrimmedFit, TrimmedObjective, nearest, objective, search_trimmed_fits
 
 MAX_CONCENTRATIONS = 200
 _REWEIGHT_CUTOFF = 2.5

@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 from .._numba.descent import L1
+from ..cells.imputation import refilled
 from ..core.folds import Fold, mean_and_error
 from ..core.parallel import SERIAL, Executor
 from ..core.sample import Sample
 from ..exceptions import InputError
-from ..robust.imputation import refilled
-from .criteria import column_price, first_lowest, search_df
-from .design_effects import with_costs
-from .fit import Choice, LinearFit, Path, Stages
-from .path import (
+from ..solvers.criteria import column_price, first_lowest, search_df
+from ..solvers.design_effects import with_costs
+from ..solvers.path import (
     FinalFit,
     PathPoint,
     PathSolver,
@@ -27,7 +26,8 @@ from .path import (
     default_path,
     grid,
 )
-from .penalties import Penalty
+from ..solvers.penalties import Penalty
+from .fit import Choice, LinearFit, Path, Stages
 
 # The last argument says that X may be overwritten.
 Prepare = Callable[[Sample, Executor, bool], tuple[PathSolver, Penalty]]

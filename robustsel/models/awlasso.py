@@ -8,14 +8,15 @@ import numpy as np
 from ..core.parallel import Progress
 from ..design.design import Design
 from ..exceptions import InputError
+from ..families import FAMILIES
 from ..glm.solver import RobustFamily
 from ..linear.awlasso import UnderWeights, learn_weights
 from ..linear.awlasso_paper import PaperSchedule
 from ..linear.fit import LinearFit
-from ..linear.path import PathSolver
+from ..outliers.self_paced import PAPER, SCALED, Schedule
 from ..results.linear import LinearResult
-from ..robust.self_paced import PAPER, SCALED, Schedule
-from ..robust.standardize import StandardizedSample
+from ..solvers.path import PathSolver
+from ..solvers.standardize import StandardizedSample
 from .bounded import BoundedKeywords, BoundedModel, BoundedOptions
 
 _MAX_THRESHOLDS = 1_000
@@ -66,7 +67,7 @@ class AWLassoOptions(BoundedOptions):
     def resolve(self, design: Design) -> Self:
         given = [name for name in ("gamma", "mu", "k0", "k_end") if getattr(self, name)]
         given += ["schedule='paper'"] * (self.schedule == "paper")
-        if given and design.spec.family != "gaussian":
+        if given and not FAMILIES[design.spec.family].least_squares:
             raise InputError(f"{given[0]} is a rule for residuals, so it needs family='gaussian'.")
         return super().resolve(design)
 

@@ -9,10 +9,10 @@ from ..core.sample import Sample
 from ..design.arrays import design_from_arrays
 from ..design.build import build_design
 from ..design.design import Design
-from ..design.frames import Label
-from ..design.functions import caller_namespace
 from ..design.spec import DesignSpec
 from ..exceptions import ConvergenceWarning, _warn
+from ..formula.columns import Label
+from ..formula.functions import caller_namespace
 from ..results.base import Result
 from ..results.notes import on_ties
 from .options import Keywords, Options, refuse_data_options

@@ -12,6 +12,7 @@ from ..core.sample import Sample
 from ..design.design import Design
 from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
+from ..families import FAMILIES
 from ..linear.fit import LinearFit
 from ..results.family import FamilyResult
 from ..results.linear import LinearResult
@@ -82,7 +83,7 @@ class BoundedModel(LinearModel):
 
     @classmethod
     def _result_class(cls, spec: DesignSpec) -> Any:
-        return LinearResult if spec.family == "gaussian" else FamilyResult
+        return LinearResult if FAMILIES[spec.family].least_squares else FamilyResult
 
     @classmethod
     def _fit(cls, sample: Sample, options: LinearOptions) -> LinearFit:

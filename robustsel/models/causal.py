@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
+from ..causal.selectors import CausalFit
+from ..cells.imputation import refilled
 from ..core.folds import Fold
 from ..core.sample import Sample
 from ..exceptions import InputError
 from ..results.causal import CausalResult
-from ..robust.imputation import refilled
-from ..selection.selectors import CausalFit
 from ..svr.problem import SVRProblem
 from ..svr.row_weights import Pilot
 from ..svr.tuning import KernelFit, fit_svr, make_validation, tune

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..core.folds import make_folds
 from ..core.sample import Sample
+from ..core.scales import tau_scale
 from ..design.design import Design
-from ..glm.families import FAMILIES
+from ..families import FAMILIES
 from ..inference.refits import out_of_fold
 from ..results.comparison import Comparison
-from ..robust.scales import tau_scale
 from .base import Model
 from .options import Options
 
@@ -56,7 +56,8 @@ def _errors(
     sample: Sample, predicted: dict[str, np.ndarray], w: np.ndarray
 ) -> dict[str, tuple[float, float]]:
     """Each method's robust error and root mean square: for a family, of deviance residuals."""
-    if family := FAMILIES.get(sample.family):
+    family = FAMILIES[sample.family]
+    if not family.least_squares:
         offset = sample.predictor(0, None)
         sizes = {k: family.deviance(sample.y, eta + offset) ** 0.5 for k, eta in predicted.items()}
         # Most classes are predicted well, so a scale of its own would reward overconfidence.

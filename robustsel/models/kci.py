@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..design.frames import array_frame, plain, refuse_misread
+from ..causal.cache import APPROXIMATIONS, CITestCache
+from ..causal.variables import Variable, factor, numeric, together
+from ..design.frames import array_frame
 from ..exceptions import InputError, _unknown
-from ..selection.cache import APPROXIMATIONS, CITestCache
-from ..selection.variables import Variable, factor, numeric, together
+from ..formula.columns import plain, refuse_misread
 
 _MIN_ROWS, _MAX_LEVELS = 5, 500
 

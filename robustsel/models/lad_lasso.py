@@ -8,11 +8,11 @@ import numpy as np
 from ..core.parallel import Progress
 from ..exceptions import InputError
 from ..linear.fit import LinearFit
-from ..linear.losses import QuantileLoss
-from ..linear.path import PathSolver
-from ..linear.quantile import QuantileSolver
 from ..results.linear import LinearResult
-from ..robust.standardize import StandardizedSample
+from ..solvers.losses import QuantileLoss
+from ..solvers.path import PathSolver
+from ..solvers.quantile import QuantileSolver
+from ..solvers.standardize import StandardizedSample
 from .linear import LinearKeywords, LinearModel, LinearOptions
 
 

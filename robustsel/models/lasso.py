@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core.parallel import Progress
+from ..families import FAMILIES
 from ..glm.solver import PlainFamily
-from ..linear.least_squares import LeastSquares
-from ..linear.path import PathSolver
-from ..robust.standardize import StandardizedSample
+from ..solvers.least_squares import LeastSquares
+from ..solvers.path import PathSolver
+from ..solvers.standardize import StandardizedSample
 from .bounded import BoundedModel, BoundedOptions
 
 
@@ -43,7 +44,7 @@ class Lasso(BoundedModel):
 
     @classmethod
     def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
-        if data.sample.family != "gaussian":
+        if not FAMILIES[data.sample.family].least_squares:
             return PlainFamily(data, options.penalty_factor)
         return LeastSquares(data)
 

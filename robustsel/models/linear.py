@@ -14,11 +14,11 @@ from ..design.design import Design
 from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
 from ..linear.fit import Choice, LinearFit
-from ..linear.path import PathSolver, adaptive
-from ..linear.penalties import Penalty
 from ..linear.tuning import Tuning, tune_lambda
 from ..results.linear import LinearResult
-from ..robust.standardize import StandardizedSample, standardize_sample
+from ..solvers.path import PathSolver, adaptive
+from ..solvers.penalties import Penalty
+from ..solvers.standardize import StandardizedSample, standardize_sample
 from .base import Model
 from .options import Candidates, Keywords, Options
 
@@ -74,6 +74,12 @@ class LinearOptions(Options):
     def box(self) -> np.ndarray | None:
         """A row of each column's least slope and one of its greatest, if any is bounded."""
         return None
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether nothing is selected, shrunk or bounded."""
+        free = isinstance(self.lam, float) and self.lam == 0 or not self.penalty_factor.any()
+        return free and self.box is None
 
     def resolve(self, design: Design) -> Self:
         spec, given = design.spec, {} if self.penalty_factor is None else self.penalty_factor

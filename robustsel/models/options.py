@@ -12,6 +12,7 @@ from ..core.parallel import Executor
 from ..design.design import DataOptions, Design
 from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
+from ..families import FAMILIES
 
 # Marks a field that `resolve` fills in, and that is no option of the user's.
 INTERNAL = {"internal": True}
@@ -80,7 +81,7 @@ class Options:
 
     @classmethod
     def check_family(cls, family: str) -> None:
-        if family != "gaussian" and not cls.takes_families:
+        if not (FAMILIES[family].least_squares or cls.takes_families):
             raise InputError(
                 f"{cls.method} needs a continuous response. family={family!r} goes with the "
                 "methods 'awlasso' and 'lasso'."

@@ -5,11 +5,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from ..causal.cache import APPROXIMATIONS
+from ..causal.selectors import Selection, by_information, by_tests, by_validated_information
 from ..core.sample import Sample
 from ..design.design import Design
 from ..exceptions import InputError, _unknown, _warn
-from ..selection.cache import APPROXIMATIONS
-from ..selection.selectors import Selection, by_information, by_tests, by_validated_information
 from .options import INTERNAL, Keywords, Options
 
 SELECTORS = {

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from ..core.parallel import Progress
 from ..linear.fit import LinearFit
-from ..linear.path import PathSolver
 from ..linear.sparse_lts import TrimmedLasso
 from ..results.linear import LinearResult
-from ..robust.standardize import StandardizedSample
+from ..solvers.path import PathSolver
+from ..solvers.standardize import StandardizedSample
 from .linear import LinearKeywords, LinearModel, LinearOptions
 
 

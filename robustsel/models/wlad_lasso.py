@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..core.parallel import Progress
-from ..linear.losses import QuantileLoss
-from ..linear.path import PathSolver
-from ..linear.quantile import QuantileSolver
-from ..robust.distances import robust_distances
-from ..robust.standardize import StandardizedSample
+from ..outliers.distances import robust_distances
+from ..solvers.losses import QuantileLoss
+from ..solvers.path import PathSolver
+from ..solvers.quantile import QuantileSolver
+from ..solvers.standardize import StandardizedSample
 from .lad_lasso import AbsoluteLossOptions
 from .linear import LinearModel
 

@@ -2,35 +2,106 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import numpy as np
+import pandas as pd
 
+from ..core.folds import make_folds
 from ..core.sample import Sample
-from ..design.design import Design, Overview
-from ..exceptions import _number
+from ..core.scales import r_squared
+from ..design.design import Design, Overview, Rows
+from ..design.new_rows import predict_rows
+from ..design.spec import DesignSpec
+from ..exceptions import InputError, _number, _unknown
+from ..families import FAMILIES, Family
+from ..formula.columns import Label
+from ..inference.prediction import Calibration, calibrate
+from ..inference.refits import Refit, out_of_fold
 from ..io import archive
 from ..io.schema import SavedModel
-from ..report.canvas import Axes
+from ..report import row_plots
+from ..report.calibration_plot import plot_calibration
+from ..report.canvas import Axes, Figure
+from ..report.cell_plot import plot_cells
 from ..report.summary import Summary, Table
-from ..robust.scales import r_squared
-from .diagnostics import Diagnostics
+from .cells import all_inputs
+from .diagnostics import RowReport
+from .fit import Fit
 from .notes import on_outliers, on_ties
-from .prediction import Prediction
-from .state import F
 
-_BY_ROW = (
-    "weights",
-    "row_weights",
-    "outliers",
-)  # the fields of a fit that have a value for each row
+F = TypeVar("F", bound=Fit)
+
+# The fields of a fit that have a value for each row.
+_BY_ROW = ("weights", "row_weights", "outliers")
 _NAIVE = ("bse", "pvalues", "tvalues", "conf_int", "cov_params")
 
 
-class Result(Prediction[F], Diagnostics[F], ABC):
+class Result(ABC, Generic[F]):
     """A fitted model. `robustsel.fit` and ``Model.fit`` make these."""
+
+    _linear = False
+    _axis_names = "Fitted value", "Standardised residual"
+
+    def __init__(
+        self,
+        model: Any,  # the class, which refits
+        spec: DesignSpec,
+        options: Any,
+        fit: F,
+        overview: Overview,
+        rows: Rows | None,
+        calibration: Calibration | None = None,
+    ):
+        self._model, self._spec, self._options, self._fit = model, spec, options, fit
+        self._overview, self._kept_rows, self._calibration = overview, rows, calibration
+
+    @property
+    def selected(self) -> list[Label]:
+        """The labels of the columns that the model uses, in the design's order."""
+        return [self._spec.labels[j] for j in self._fit.selected]
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._overview.used
+
+    @property
+    def scale(self) -> float:
+        """A robust estimate of the residuals' standard deviation."""
+        return float(self._fit.scale)
+
+    @property
+    def converged(self) -> bool:
+        """Whether every solver met its tolerance."""
+        return bool(self._fit.converged)
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The fitted value of each row used."""
+        return self._by_row(self._family.mean(self._fitted + self._offset), "fit")
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less the fitted value, for each row used."""
+        return self._by_row(self._resid, "resid")
+
+    @property
+    def weights(self) -> pd.Series:
+        """The weight in [0, 1] that the method gave each row, apart from any sample_weight."""
+        return self._by_row(self._fit.weights, "weight")
+
+    @property
+    def outliers(self) -> pd.Index:
+        """The labels of the rows not to trust."""
+        return self._rows.index[self._fit.outliers]
+
+    @property
+    def rsquared(self) -> float:
+        """The share of the variance that is explained, on the rows that the fit keeps."""
+        return float(self._fit.r_squared)
 
     @classmethod
     def _of(cls, model: Any, design: Design, options: Any, fit: F) -> "Result[F]":
@@ -50,6 +121,132 @@ class Result(Prediction[F], Diagnostics[F], ABC):
         used, notes = np.ones(len(rows.index), bool), self._overview.notes
         design = Design(self._spec, rows, used, notes)
         return self._model._holding(design, self._options.as_given(self._spec))
+
+    def predict(
+        self,
+        new: Any = None,
+        interval: str | None = None,
+        level: float = 0.9,
+        *,
+        unseen: Literal["raise", "nan", "mean"] = "raise",
+        which: Literal["mean", "linear"] = "mean",
+    ) -> Any:
+        """Predict the response, as the formula's left side transforms it.
+
+        Parameters
+        ----------
+        new : DataFrame or dict, optional
+            Rows with the columns behind `selected`, in any order. An array, for a model built from
+            arrays. By default, the rows used in the fit.
+        interval : {None, "prediction", "confidence"}
+            "prediction" adds an interval for the response of a new clean row. It comes from
+            out-of-fold residuals, so the first call refits the model once for each fold.
+            "confidence" adds one for the fitted value, and needs a linear fit with ``lam=0``.
+        level : float, default 0.9
+        unseen : {"raise", "nan", "mean"}
+            For a level that no training row had: an error, NaN, or the mean prediction over the
+            levels, each weighted by its share of the training rows.
+        which : {"mean", "linear"}
+            With a family, "linear" gives the scale of the link: log odds, or the log of the mean.
+
+        Returns
+        -------
+        Series, or with an interval a DataFrame of ``fit``, ``lwr`` and ``upr``
+            A row for each row of `new`. It is NaN where a needed value is missing, unless the fit
+            had ``missing="impute"``, and, with a warning, where a term cannot be computed.
+        """
+        if interval not in (None, "prediction", "confidence"):
+            raise _unknown("interval", interval, ["prediction", "confidence"])
+        if unseen not in ("raise", "nan", "mean"):
+            raise _unknown("value of unseen", unseen, ["raise", "nan", "mean"])
+        if which not in ("mean", "linear"):
+            raise _unknown("value of which", which, ["mean", "linear"])
+        level, fit, spec = _number("level", level, 0, 1, "()"), self._fit, self._spec
+        if which == "linear" and interval == "prediction" and not self._family.least_squares:
+            raise InputError("A prediction interval is for the response, so it needs which='mean'.")
+        if new is None:
+            linear = self._by_row(self._fitted + self._offset, "fit")
+        else:
+            linear = predict_rows(spec, new, fit.selected, fit.predict, unseen, self._linear)
+        eta, mean = linear.to_numpy(), self._family.mean if which == "mean" else np.asarray
+        if interval is None:
+            return pd.Series(mean(eta), linear.index, name="fit", copy=True)
+        if interval == "confidence":
+            margin = self._margin(new, level, unseen)
+            low, high = mean(eta - margin), mean(eta + margin)
+        else:
+            low, high = self._interval(eta, level)
+        return pd.DataFrame({"fit": mean(eta), "lwr": low, "upr": high}, linear.index)
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """The values that look wrong, worst first: ``row``, ``column``, ``value``, ``expected``."""
+        return self._report.cells.reset_index(drop=True)
+
+    def diagnostics(self) -> pd.DataFrame:
+        """Describe each row used.
+
+        Returns
+        -------
+        DataFrame
+            ``weight``; ``std_resid``, the residual over `scale`, or with a family the quantile
+            residual; ``leverage``, a robust distance in x; ``kind``: regular, vertical outlier,
+            good leverage or bad leverage; and ``suspect``, the column of the row's worst entry in
+            `cells`, if it has one.
+        """
+        return self._report.with_suspects()
+
+    def plot_cells(self, ax: Axes = None) -> Axes:
+        """Draw a map of the cells that are too high, too low or blank.
+
+        A large table shows its worst rows and columns.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
+        inputs = all_inputs(self._spec, self._rows)
+        blank = pd.DataFrame(np.isnan(inputs.values), self._rows.index, inputs.labels)
+        return plot_cells(self._report.cells, blank, ax)
+
+    def plot_diagnostics(self, ax: Any = None) -> Figure:
+        """Draw the outlier map, residuals against fitted values, and a normal Q-Q plot.
+
+        Parameters
+        ----------
+        ax : sequence of three Axes, optional
+
+        Returns
+        -------
+        Figure
+        """
+        cutoffs = self._fit.cutoff, self._report.distances.cutoff
+        return row_plots.plot_diagnostics(
+            self._report.standing(), self._fitted + self._offset, *cutoffs, self._axis_names, ax
+        )
+
+    def plot_calibration(self, ax: Axes = None) -> Axes:
+        """Draw the observed mean against the held-out prediction, in bins of the rows not flagged.
+
+        For classes, it shows whether the probabilities can be taken at their word. The first call
+        refits the model once for each fold.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
+        rows, predicted, w = self._held_out
+        kept, y = ~self._fit.outliers[rows], self.fittedvalues.to_numpy() + self._resid
+        means = self._family.mean(predicted + np.broadcast_to(self._offset, len(y))[rows])
+        return plot_calibration(means[kept], y[rows][kept], w[kept], self._spec.response, ax)
 
     def save(self, path: str | PathLike, *, data: bool = True) -> None:
         """Write the model to one file, which `robustsel.load` opens in this or any later release.
@@ -96,7 +293,8 @@ class Result(Prediction[F], Diagnostics[F], ABC):
         most = None if max_rows is None else _number("max_rows", max_rows, 1, whole=True)
         overview = self._overview
         own, tables, notes = self._describe(most)
-        tables += self._worst_rows(most and (most + 1) // 2)
+        if overview.flagged and self._kept_rows:
+            tables.append(self._report.worst_rows(most and (most + 1) // 2))
         if any(t.shortened for t in tables):
             notes.insert(0, "summary(max_rows=None) shows every row of these tables.")
         facts = {
@@ -138,6 +336,71 @@ class Result(Prediction[F], Diagnostics[F], ABC):
     @abstractmethod
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         """The method's own facts, tables and notes for the summary."""
+
+    @property
+    def _family(self) -> Family:
+        return FAMILIES[self._spec.family]
+
+    @property
+    def _rows(self) -> Rows:
+        if self._kept_rows is None:
+            raise InputError(
+                "This needs the training rows, and the model was saved with data=False."
+            )
+        return self._kept_rows
+
+    @property
+    def _offset(self) -> np.ndarray | float:
+        return 0.0 if self._rows.offset is None else self._rows.offset
+
+    @cached_property
+    def _fitted(self) -> np.ndarray:
+        return self._fit.predict(self._rows.sample.X)
+
+    @property
+    def _resid(self) -> np.ndarray:
+        return self._rows.sample.y - self._fitted
+
+    @property
+    def _refit(self) -> Refit:
+        return partial(self._model._refit, self._options, self._fit)
+
+    def _by_row(self, values: np.ndarray, name: str) -> pd.Series:
+        return pd.Series(values, self._rows.index, name=name, copy=True)
+
+    @property
+    def _std_resid(self) -> np.ndarray:
+        return self._resid / self.scale
+
+    def _interval(self, eta: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+        below, above = self._calibrated().offsets(eta, level)
+        return eta + below, eta + above
+
+    def _margin(self, new: Any, level: float, unseen: str) -> np.ndarray:
+        """Half the width of each row's confidence interval."""
+        raise InputError(
+            "interval='confidence' needs a linear method with lam=0, since it cannot allow for "
+            "selection or shrinkage. Use interval='prediction'."
+        )
+
+    @cached_property
+    def _held_out(self) -> tuple[np.ndarray, Any, np.ndarray]:
+        sample, options = self._rows.sample, self._options
+        folds = make_folds(options.cv, sample.units, options.seed)
+        return out_of_fold(sample, self._refit, folds, options.executor.map)
+
+    def _calibrated(self) -> Calibration:
+        if self._calibration is None:
+            sample, (rows, predicted, w) = self._rows.sample, self._held_out
+            resid, offset = sample.y[rows] - predicted, np.broadcast_to(self._offset, len(sample.y))
+            predicted = None if self._overview.even_intervals else predicted + offset[rows]
+            self._calibration = calibrate(resid, predicted, w)
+        return self._calibration
+
+    @cached_property
+    def _report(self) -> RowReport:
+        fitted = self.fittedvalues.to_numpy()
+        return RowReport(self._spec, self._rows, self._fit, fitted, self._std_resid)
 
     def _quality(self) -> dict[str, Any]:
         return {"Scale": self.scale, "R-squared": self._explained()}

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ..causal.selectors import CausalFit
 from ..report.canvas import Axes
 from ..report.summary import Table
-from ..selection.selectors import CausalFit
 from .selection import SelectionResult
 from .svr import SVRResult
 

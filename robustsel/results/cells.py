@@ -9,12 +9,12 @@ from ..design.spec import DesignSpec
 
 
 def all_inputs(spec: DesignSpec, rows: Rows) -> Inputs:
-    """The columns that the formula reads, with their blanks. Older files only have plain ones."""
+    """The columns that the formula reads, with their blanks."""
     sample = rows.sample
     direct = sample.X[:, spec.direct]
     if sample.blank is not None:
         direct[sample.blank[:, spec.direct]] = np.nan
-    return (rows.inputs or Inputs([], direct[:, :0], [])).joined(direct, spec.sources)
+    return rows.inputs.joined(direct, spec.sources)
 
 
 def list_cells(

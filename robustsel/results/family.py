@@ -7,13 +7,9 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..exceptions import InputError
-from ..glm.families import FAMILIES, Family
+from ..families.deviance import Deviance, deviance_of
 from ..glm.residuals import quantile_residuals
-from ..glm.solver import deviance_of
-from ..inference.estimates import Estimates
-from ..inference.family_estimates import of_family_fit
 from ..inference.prediction import calibrate_family, family_interval
-from ..linear.fit import Deviance
 from ..report.summary import Table
 from .family_notes import on_family_fit
 from .linear import LinearResult
@@ -26,10 +22,6 @@ class FamilyResult(LinearResult):
     _axis_names = "Linear predictor", "Quantile residual"
 
     @property
-    def _family(self) -> Family:
-        return FAMILIES[self._spec.family]
-
-    @property
     def _deviance(self) -> Deviance:
         assert self._fit.deviance
         return self._fit.deviance
@@ -38,16 +30,13 @@ class FamilyResult(LinearResult):
     def _link_scale(self) -> str:
         return f"{self._family.link_name}({self._spec.response})"
 
-    def _mean(self, eta: np.ndarray) -> np.ndarray:
-        return self._family.mean(eta)
-
     @property
     def _offset(self) -> np.ndarray | float:
         return 0.0 if (offset := self._rows.sample.offset) is None else offset
 
     @cached_property
     def _resid(self) -> np.ndarray:
-        return self._rows.sample.y - self._mean(self._fitted + self._offset)
+        return self._rows.sample.y - self._family.mean(self._fitted + self._offset)
 
     @cached_property
     def _std_resid(self) -> np.ndarray:
@@ -75,9 +64,6 @@ class FamilyResult(LinearResult):
         if self._calibration is None and usable:
             self._calibration = calibrate_family(self._rows.sample, *self._held_out)
         return self._calibration
-
-    def _estimates(self) -> Estimates:
-        return of_family_fit(self._rows.sample, self._fit)
 
     def _overall_r_squared(self) -> float | None:
         if self._kept_rows is None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..design.spec import DesignSpec
-from ..glm.families import FAMILIES
+from ..families import FAMILIES
 from ..linear.fit import LinearFit
 from .notes import on_curves
 

@@ -2,25 +2,35 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
 
 from ..core.sample import Sample
+from ..core.scales import root_mean_square
 from ..design.design import Overview
-from ..exceptions import InputError
+from ..design.new_rows import predict_rows
+from ..exceptions import InputError, _number
+from ..formula.columns import Label
+from ..inference.stability import false_selections, frequencies
+from ..linear.fit import LinearFit
+from ..outliers.self_paced import self_paced
 from ..report import path_plots, row_plots
 from ..report.canvas import Axes, Figure
+from ..report.coefficient_plot import plot_intervals
 from ..report.summary import Table, listing, table
-from ..robust.self_paced import self_paced
-from .estimation import Estimation
+from .base import Result
+from .estimation import Estimator
 from .notes import on_forced_slopes, on_linear_fit
+from .stability import StabilityResult
 
 _CHECKED_EFFECTS = 100  # each takes a path of its own, and a summary must not wait for more
 
 
-class LinearResult(Estimation):
+class LinearResult(Result[LinearFit]):
     """A fitted linear model, with its path and its row weights."""
 
     _linear = True
@@ -54,6 +64,110 @@ class LinearResult(Estimation):
         validated = {} if path.cv is None else {"cv": path.cv, "cv_se": path.cv_se}
         validated |= {} if path.aicc is None else {"aicc": path.aicc}
         return pd.DataFrame(columns | validated, self._lams())
+
+    @property
+    def df_model(self) -> float:
+        """The number of selected columns."""
+        return float(len(self._fit.selected))
+
+    @property
+    def df_resid(self) -> float:
+        """The number of rows that the fit keeps, less its selected columns and its intercept."""
+        return self._kept_and_bic[0] - self.df_model - self._spec.intercept
+
+    @property
+    def bic(self) -> float:
+        """BIC by the family's likelihood on the kept rows: compare fits that keep the same ones."""
+        return self._kept_and_bic[1]
+
+    def effect(self, term: Label, level: float = 0.95) -> pd.DataFrame:
+        """Estimate one term's effect, with the others held fixed, whether or not it was selected.
+
+        It controls for the columns that predict the response and for those that predict the term
+        (Belloni, Chernozhukov and Hansen 2014), under robust weights. Choose the term before you
+        see the fit. It is no cure for a confounder that is not in the formula.
+
+        Parameters
+        ----------
+        term : str
+            A term of the formula: a number, or a whole factor.
+        level : float, default 0.95
+
+        Returns
+        -------
+        DataFrame
+            For each of the term's columns: ``coef``, ``se``, ``lwr``, ``upr``, ``pvalue``, and the
+            ``term_pvalue`` that tests them all together. Errors are clustered by any ``groups``.
+        """
+        return self._estimator.effect(term, _number("level", level, 0, 1, "()"))
+
+    def inference(self, level: float = 0.95, *, splits: int = 50) -> pd.DataFrame:
+        """Give confidence intervals and p-values that allow for the selection.
+
+        Each split selects terms on half of the rows, and estimates them without a penalty, and
+        robustly, on the other half (Meinshausen, Meier and Bühlmann 2009). Unpenalised terms get
+        their `effect`. With ``lam=0`` nothing is selected, so this is the usual table at once.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            Of each interval on its own.
+        splits : int, default 50
+
+        Returns
+        -------
+        DataFrame
+            ``coef``, ``lwr``, ``upr``, ``pvalue`` and ``se``, indexed as `params`. P-values from
+            splits are family-wise. A column that most splits leave out has no estimate, infinite
+            ends and a p-value of 1.
+        """
+        level = _number("level", level, 0, 1, "()")
+        splits = _number("splits", splits, 1, whole=True)
+        return self._estimator.inference(level, splits, self._refit)
+
+    def plot_coefficients(self, table: pd.DataFrame | None = None, ax: Axes = None) -> Axes:
+        """Draw slopes with their intervals, each for one standard deviation of its column.
+
+        Parameters
+        ----------
+        table : DataFrame, optional
+            From `inference` or `effect`. By default, `inference` is called.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
+        table, sample = self.inference() if table is None else table, self._rows.sample
+        u = sample.w * self._fit.weights / (sample.w @ self._fit.weights)
+        sd = pd.Series(root_mean_square(sample.X - u @ sample.X, u), self._spec.labels)
+        slopes = table[["coef", "lwr", "upr"]].mul(sd.reindex(table.index), axis=0)
+        return plot_intervals(slopes.dropna(), self._link_scale, ax)
+
+    def stability(self, threshold: float = 0.75, *, pairs: int = 50) -> StabilityResult:
+        """Repeat the selection on complementary halves of the rows (Shah and Samworth 2013).
+
+        Parameters
+        ----------
+        threshold : float, default 0.75
+            The frequency, above 0.5, from which a column counts as stable.
+        pairs : int, default 50
+
+        Returns
+        -------
+        StabilityResult
+            With ``frequencies``, ``selected``, the ``bound`` on false selections, and ``plot()``.
+        """
+        threshold, pairs = (
+            _number("threshold", threshold, 0.5, 1, "(]"),
+            _number("pairs", pairs, 1, whole=True),
+        )
+        sample, options = self._rows.sample, self._options
+        shares = frequencies(sample, self._refit, pairs, options.seed, options.executor.map)
+        bound = false_selections(shares[(options.penalty_factor > 0) & sample.varying], threshold)
+        return StabilityResult(
+            pd.Series(shares, self._spec.labels, name="frequency"), threshold, bound
+        )
 
     def plot_path(self, ax: Axes = None) -> Axes:
         """Draw the coefficients against lambda, on the scale on which they are penalised.
@@ -99,7 +213,44 @@ class LinearResult(Estimation):
         stages = self._fit.stages
         raw = stages is not None and (stages.scales == 1).all()
         threshold = f"Residual at which the weight reaches 0{'' if raw else ', in scales'}"
-        return row_plots.plot_weights(self._standing(), self._weight_history(), threshold, ax)
+        return row_plots.plot_weights(
+            self._report.standing(), self._weight_history(), threshold, ax
+        )
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        sample, quantile = self._rows.sample, self._model._quantile(self._options)
+        return Estimator(self._spec, sample, self._options, self._fit, quantile, self.df_resid)
+
+    @property
+    def _link_scale(self) -> Label:
+        return self._spec.response
+
+    def _margin(self, new: Any, level: float, unseen: str) -> np.ndarray:
+        if not self._options.is_fixed:
+            return super()._margin(new, level, unseen)
+        margin = partial(self._estimator.fixed.margin, level=level)
+        if new is None:
+            return margin(self._rows.sample.X)
+        spec = replace(self._spec, offsets=[])
+        with catch_warnings(action="ignore"):  # the prediction itself has given them
+            return predict_rows(spec, new, self._fit.selected, margin, unseen, True).to_numpy()
+
+    @cached_property
+    def _kept_and_bic(self) -> tuple[float, float]:
+        if self._overview.kept is not None and self._overview.bic is not None:
+            return self._overview.kept, self._overview.bic
+        n, misfit = self._kept_and_misfit()
+        return n, float(misfit + np.log(n) * (self.df_model + self._spec.intercept))
+
+    def _kept_and_misfit(self) -> tuple[float, float]:
+        """The number of kept rows, and minus twice their log likelihood."""
+        sample, kept = self._rows.sample, self._fit.weights > 0
+        counts, w, resid = sample.counts[kept], sample.w[kept], (sample.y - self._fitted)[kept]
+        n = float(counts.sum())
+        with np.errstate(divide="ignore"):
+            deviance = n * (np.log(2 * np.pi * (w @ resid**2) / n) + 1) - np.log(w / counts).sum()
+        return n, float(deviance)
 
     def _weight_history(self) -> pd.DataFrame | None:
         """Weights by threshold, for up to 200 rows spread over the largest residuals."""
@@ -128,13 +279,12 @@ class LinearResult(Estimation):
         if (box := self._options.box) is not None:
             slopes = self._fit.coef
             held = np.flatnonzero(np.isclose(box, slopes, 1e-9, 0).any(axis=0) & (slopes != 0))
-            notes += [f"At a bound: {listing([self._spec.labels[j] for j in held])}."] * bool(
-                len(held)
-            )
+            if len(held):
+                notes.append(f"At a bound: {listing([self._spec.labels[j] for j in held])}.")
         with suppress(InputError):  # where effects cannot be estimated, there is nothing to compare
             few = np.sum(self._options.penalty_factor == 0) <= _CHECKED_EFFECTS
-            if few and not self._is_fixed and self._forced is not None:
-                notes += on_forced_slopes(self._spec, self._fit, self._forced)
+            if few and not self._options.is_fixed and self._estimator.forced is not None:
+                notes += on_forced_slopes(self._spec, self._fit, self._estimator.forced)
         return notes
 
     def _overview_without_rows(self) -> Overview:

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..core.sample import Sample
-from ..design.frames import quoted
+from ..core.scales import commonest
 from ..design.spec import DesignSpec
+from ..families import FAMILIES
+from ..formula.columns import quoted
 from ..inference.estimates import Estimates
 from ..linear.fit import LinearFit
+from ..linear.misfit import best_curve, suits_logarithm
+from ..outliers.subsets import spread_rows
 from ..report.summary import listing
-from ..robust.misfit import best_curve, suits_logarithm
-from ..robust.scales import commonest
-from ..robust.starts import spread_rows
 
 _MANY_FLAGGED, _RIVAL_SHARE = 0.2, 0.1
 _FAR_FROM_EFFECT = 1.5  # in standard errors
@@ -20,7 +21,7 @@ _CHECKED_ROWS, _CHECKED_COLUMNS = 3_000, 60
 
 
 def on_ties(spec: DesignSpec, sample: Sample) -> list[str]:
-    if sample.family != "gaussian":
+    if not FAMILIES[sample.family].least_squares:
         return []
     if not (sample.y * (1 - sample.y)).any() and np.ptp(sample.y):
         return [
@@ -41,17 +42,14 @@ def on_outliers(spec: DesignSpec, sample: Sample, outliers: np.ndarray) -> Itera
             f"{outliers.mean():.0%} of the rows are flagged. So many may be a second population or "
             "a missing term rather than errors: see what they share in diagnostics()."
         )
-    for term in (spec.factors[p.factors[0]].label for p in spec.products if outliers.any()):
-        if term not in spec.terms or (coded := spec.levels(term)) is None:
-            continue
-        # Irrational multipliers give each level's columns their own code.
-        mixing = np.log(np.arange(coded[1].shape[1]) + np.pi)
-        codes = sample.X[:, spec.term_of == spec.terms.index(term)] @ mixing
-        lost = []
-        for level, code in zip(coded[0], coded[1] @ mixing):
-            flags = outliers[np.abs(codes - code) < 1e-9]
-            if flags.sum() > max(len(flags) / 2, 1):
-                lost.append(f"{level!r} ({flags.sum()} of {len(flags)})")
+    for number, codes in sample.codes.items():
+        term, levels = spec.terms[number], spec.factors[spec.factor_terms()[number][0]].levels or []
+        # Blanks have the code -1.
+        rows, flags = (np.bincount(codes + 1, w, len(levels) + 1)[1:] for w in (None, outliers))
+        lost = [
+            f"{levels[k]!r} ({flags[k]:.0f} of {rows[k]})"
+            for k in np.flatnonzero(flags > np.maximum(rows / 2, 1))
+        ]
         if lost:
             yield (
                 f"Most rows are flagged where {term} is {listing(lost)}, so the fit says little "

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..causal.selectors import Selection
 from ..design.design import Overview
-from ..design.frames import Label
 from ..design.spec import DesignSpec
+from ..formula.columns import Label
 from ..report.canvas import Axes
 from ..report.graph_plot import plot_neighbours
 from ..report.summary import Summary, Table, listing, table
-from ..selection.selectors import Selection
 
 _TITLES = {"causal": "Causal", "blanket": "Blanket", "mrmr": "mRMR", "migs": "MIGS"}
 _SOUND_CONDITIONERS = {False: 9, True: 3}  # by whether the test is the exact one

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..design.frames import Label
+from ..formula.columns import Label
 from ..report.canvas import Axes
 from ..report.kernel_plots import plot_bars
 from ..report.summary import listing

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.sample import Sample
-from ..design.frames import Label
 from ..exceptions import InputError, _unknown
+from ..formula.columns import Label
 from ..report import kernel_plots, row_plots
 from ..report.canvas import Axes, Figure
 from ..report.summary import Table, listing
@@ -60,7 +60,7 @@ class SVRResult(Result[K]):
         -------
         Axes
         """
-        return row_plots.plot_weights(self._standing(), None, "", ax)
+        return row_plots.plot_weights(self._report.standing(), None, "", ax)
 
     def plot_partial_dependence(
         self, terms: Sequence[Label] | None = None, ax: Any = None

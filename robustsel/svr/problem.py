@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample
+from ..core.scales import quantile, root_mean_square, spread
 from ..exceptions import InputError
-from ..robust.scales import quantile, root_mean_square, spread
 from .kernel_matrix import Kernel, Source, kernel_source
 from .smo import Dual, solve_dual
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
+from ..core.scales import commonest
 from ..linear.awlasso import TIED_SHARE, learn_weights, row_weights
 from ..linear.awlasso_recipe import error_span
 from ..linear.awlasso_rows import Judge, Judgement, RowData
 from ..linear.held_out import Ridge
-from ..robust.scales import commonest
-from ..robust.self_paced import SCALED
-from ..robust.standardize import standardize_sample
-from ..robust.starts import spread_rows
+from ..outliers.self_paced import SCALED
+from ..outliers.subsets import spread_rows
+from ..solvers.standardize import standardize_sample
 from .evidence import Process, learn, teaching_rows
 from .kernel_matrix import blocks
 from .matern import Matern

@@ -6,11 +6,11 @@ from itertools import islice, product
 
 import numpy as np
 
+from ..cells.imputation import refilled
 from ..core.folds import Fold, Folds, folds_within, make_folds
 from ..core.parallel import Executor
 from ..core.sample import Sample
-from ..robust.imputation import refilled
-from ..robust.scales import OUTLIER_CUTOFF, beyond_cutoff, m_scale, r_squared
+from ..core.scales import OUTLIER_CUTOFF, beyond_cutoff, m_scale, r_squared
 from .kernel_matrix import FullMatrix, Kernel, Source
 from .predictor import SVRPredictor, assemble
 from .problem import SVRParams, SVRProblem

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from robustsel._numba import compile
 from robustsel._numba.descent import trim
-from robustsel.robust.scales import quantile
+from robustsel.core.scales import quantile
 
 rows = st.lists(st.tuples(st.integers(-5, 5), st.integers(1, 4)), min_size=1, max_size=30)
 

@@ -9,7 +9,7 @@ from harness import arrays, at_most, in_r, in_turns, seconds
 from responses import simulated
 
 import robustsel as rs
-from robustsel.glm.families import FAMILIES
+from robustsel.families import FAMILIES
 
 
 def bench_paths():

@@ -13,7 +13,7 @@ from responses import drawn, simulated
 
 import robustsel as rs
 from robustsel.api import METHODS
-from robustsel.glm.families import FAMILIES
+from robustsel.families import FAMILIES
 
 
 @pytest.fixture(params=FAMILIES)

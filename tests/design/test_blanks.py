@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import robustsel as rs
-from robustsel.robust import imputation
-from robustsel.robust.imputation import Imputer
+from robustsel.cells import imputation
+from robustsel.cells.imputation import Imputer
 from robustsel.sklearn import RobustRegressor
 
 

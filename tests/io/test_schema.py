@@ -13,7 +13,8 @@ PAGE = (Path(__file__).parents[2] / "vignettes" / "saved-format.md").read_text("
 def test_each_record_fills_its_class_and_is_documented(name):
     record = schema.RECORDS[name]
     attributes = {record.attributes.get(field, field) for field in record.fields}
-    assert attributes == {field.name for field in fields(record.build)}
+    implied = {"codes"} if name == "sample" else set()  # the design's columns give them
+    assert attributes | implied == {field.name for field in fields(record.build)}
     (row,) = re.findall(rf"^\| `{name}` \|(.*)", PAGE, re.M)
     if "Those of `svr_fit`" in row:
         row += re.findall(r"^\| `svr_fit` \|(.*)", PAGE, re.M)[0]

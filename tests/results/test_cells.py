@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose
 from real_tables import numeric_table
 
 import robustsel as rs
-from robustsel.robust import cells, marginals
+from robustsel.cells import detection as cells
+from robustsel.cells import marginals
 
 
 def named(X, y=None):

@@ -1,0 +1,1 @@
+"""Single values: finding the bad ones, and filling the blank ones."""

@@ -1,0 +1,112 @@
+"""How solvers and the outlier model reach the design, whatever holds it.
+
+Centring is implicit: a method takes the columns' means, and never stores a centred copy.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._numba.descent import variances
+
+_BLOCK_CELLS = 1 << 18
+
+
+class Matrix(ABC):
+    """A design of n rows and p columns."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @abstractmethod
+    def times(self, coef: np.ndarray) -> np.ndarray:
+        """``X @ coef``, of shape (n,)."""
+
+    @abstractmethod
+    def transposed_times(self, values: np.ndarray) -> np.ndarray:
+        """``values @ X``, of shape (p,)."""
+
+    @abstractmethod
+    def gram(self, u: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        """The (p, p) cross products of ``X - mean`` under the row weights `u`.
+
+        `mean` is zero, or the columns' means under `u`. For a block, take `columns` first.
+        """
+
+    @abstractmethod
+    def gram_diagonal(self, u: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        """The (p,) sums of squares of ``X - mean`` under `u`, about any `mean`."""
+
+    @abstractmethod
+    def rows(self, rows: np.ndarray) -> np.ndarray:
+        """A dense copy of some rows, in Fortran order."""
+
+    @abstractmethod
+    def columns(self, columns: np.ndarray | slice) -> "Matrix": ...
+
+    @abstractmethod
+    def by_column(self) -> np.ndarray:
+        """The contiguous (p, n) array that coordinate descent walks."""
+
+
+@dataclass(frozen=True)
+class DenseMatrix(Matrix):
+    X: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.X), self.X.shape[1]
+
+    def times(self, coef: np.ndarray) -> np.ndarray:
+        return linear_part(self.X, coef)
+
+    def transposed_times(self, values: np.ndarray) -> np.ndarray:
+        return values @ self.X
+
+    def gram(self, u: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        X = self.X
+        if u.min() == u.max():
+            # Even weights need no copy of X, unless its means are large enough to cost digits.
+            total = float(u.sum())
+            gram = X.T @ X * u[0] - total * np.outer(mean, mean)
+            if np.all(total * mean**2 <= gram.diagonal()):
+                return gram
+        gram, root = np.zeros((len(mean), len(mean))), np.sqrt(u)[:, None]
+        for rows in row_slices(*self.shape):
+            block = X[rows] - mean
+            block *= root[rows]
+            gram += block.T @ block
+        return gram
+
+    def gram_diagonal(self, u: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        squares = np.empty(len(mean))
+        variances(self.by_column(), u, mean, squares)
+        return squares
+
+    def rows(self, rows: np.ndarray) -> np.ndarray:
+        return take_rows(self.X, rows)
+
+    def columns(self, columns: np.ndarray | slice) -> "DenseMatrix":
+        return DenseMatrix(self.X.T[columns].T)
+
+    def by_column(self) -> np.ndarray:
+        return np.ascontiguousarray(self.X.T)
+
+
+def row_slices(rows: int, width: int) -> Iterator[slice]:
+    """Blocks of rows that are small enough to copy."""
+    height = max(_BLOCK_CELLS // max(width, 1), 1_024)
+    return (slice(start, start + height) for start in range(0, rows, height))
+
+
+def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.take(X.T, rows, axis=1).T
+
+
+def linear_part(X: np.ndarray, coef: np.ndarray) -> np.ndarray:
+    """``X @ coef``, reading only the columns in use when those are few."""
+    used = np.flatnonzero(coef)
+    return X @ coef if 4 * len(used) > len(coef) else X[:, used] @ coef[used]

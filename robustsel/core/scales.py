@@ -1,0 +1,120 @@
+"""Robust location and scale, under row weights."""
+
+import numpy as np
+
+from .._numba.quantiles import between, bisquare_scale, quantiles
+from .sample import Sample
+
+MAD_TO_SD = 1.482602218505602
+# A method that rejects no rows itself reports those beyond this many robust scales.
+OUTLIER_CUTOFF = 3.0
+GROSS = 1e4  # in robust scales: a code or a slip, and no measurement
+_PROBED_ROWS = 5_000
+
+
+def quantile(values: np.ndarray, w: np.ndarray, q: float = 0.5) -> np.ndarray:
+    """The weighted `q` quantile of each column; midway between two values at a tie."""
+    if len(w) <= _PROBED_ROWS:
+        return _selected(values, w, q)
+    columns, w = np.ascontiguousarray(np.atleast_2d(values.T)), np.ascontiguousarray(w)
+    return np.reshape([_probed(column, w, q) for column in columns], values.shape[1:])
+
+
+def _selected(values: np.ndarray, w: np.ndarray, q: float, tie: float = 1e-12) -> np.ndarray:
+    columns, found = np.array(values.T, float, order="C", ndmin=2), np.empty(values.shape[1:])
+    quantiles(columns, w.astype(float), float(q), tie, found.ravel())
+    return found
+
+
+def _probed(column: np.ndarray, w: np.ndarray, q: float) -> np.ndarray:
+    """Search only the rows that a probe places near the quantile."""
+    step, total = round(len(w) ** (1 / 3)), float(w.sum())
+    reach, (values, weights) = 2 * (step / len(w)) ** 0.5, np.empty((2, len(w)))
+    low, high = (float(_selected(column[::step], w[::step], q + s * reach)) for s in (-1, 1))
+    n, under = between(column, w, low, high, values, weights)
+    wanted, near = q * total - under, float(weights[:n].sum())
+    if not 1e-9 * total < wanted < near - 1e-9 * total:
+        return _selected(column, w, q)
+    return _selected(values[:n], weights[:n], wanted / near, 1e-12 * total / near)
+
+
+def spread(deviations: np.ndarray, w: np.ndarray) -> np.ndarray:
+    """The MAD of each centred column, or for dummies and the like a robust stand-in for the sd.
+
+    The MAD collapses as one value nears half of a column, as zero does in a spline's basis.
+    """
+    size, total = np.abs(deviations), w.sum()
+    result = MAD_TO_SD * quantile(size, w)
+    for j in np.flatnonzero(w @ size > 2 * total * result):
+        values, which = np.unique(deviations[:, j], return_inverse=True)
+        share = np.bincount(which, w) / total
+        mode = share.argmax()
+        if share[mode] > 0.3:
+            away = np.abs(deviations[:, j] - values[mode])
+            typical = quantile(away[away > 0], w[away > 0])
+            capped = np.minimum(away / typical, 10)
+            result[j] = max(result[j], typical * np.sqrt(w @ capped**2 / total))
+    return result
+
+
+def root_mean_square(deviations: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """Of each column, under weights that sum to 1, even if its squares would underflow."""
+    result = np.sqrt(u @ (deviations * deviations))
+    for j in np.flatnonzero(result < 1e-140):
+        size = np.abs(deviations[:, j]).max()
+        result[j] = size and size * np.sqrt(u @ (deviations[:, j] / size) ** 2)
+    return result
+
+
+def commonest(values: np.ndarray, w: np.ndarray) -> tuple[float, float]:
+    """The commonest value and its share of the weight, if that is over a third."""
+    candidates = [float(quantile(values, w, q)) for q in (1 / 3, 2 / 3)]
+    share, value = max((float(w @ (values == c) / w.sum()), c) for c in candidates)
+    return value, share
+
+
+def mad(resid: np.ndarray, w: np.ndarray) -> float:
+    """The median absolute residual, as an estimate of a normal sd."""
+    return MAD_TO_SD * float(quantile(np.abs(resid), w))
+
+
+def m_scale(resid: np.ndarray, w: np.ndarray, fitted: float = 0, start: float = 0) -> float:
+    """The bisquare M-estimate of scale with a breakdown point of 50%.
+
+    A fit can pass through as many rows as it has `fitted` parameters, so those do not count.
+    A `start` that is near the answer saves time.
+    """
+    total = float(w.sum())
+    target = float(max(total - fitted, 1)) / 2
+    start = start or MAD_TO_SD * float(quantile(np.abs(resid), w, 1 - target / total))
+    return bisquare_scale(np.ascontiguousarray(resid), np.ascontiguousarray(w), target, start)
+
+
+def tau_scale(resid: np.ndarray, w: np.ndarray, fitted: float) -> float:
+    """A root mean square with residuals capped at two M-scales: robust, and efficient."""
+    capped = np.minimum(np.abs(resid), 2 * m_scale(resid, w, fitted))
+    return float(np.sqrt(w @ capped**2 / w.sum()))
+
+
+def beyond_cutoff(
+    resid: np.ndarray, sample: Sample, fitted: float, floor: float, scale: float | None = None
+) -> tuple[np.ndarray, float]:
+    """The rows beyond OUTLIER_CUTOFF scales, and that scale: as given, or else the M-scale.
+
+    Weights that are not counts say nothing of how many rows there are, but may set their spread.
+    """
+    if sample.weight_type != "frequency":
+        log_w, power = np.log(sample.w), float(sample.weight_type == "precision")
+        if sample.weight_type == "relative" and log_w.std() > 1e-9:
+            size = np.log(np.abs(resid) + 0.1 * mad(resid, sample.counts) + floor)
+            power = np.clip(-2 * np.polyfit(log_w - log_w.mean(), size, 1)[0], 0, 1)
+        resid, scale = resid * sample.w ** (power / 2), None
+    scale = max(scale or m_scale(resid, sample.counts, fitted), floor)
+    return np.abs(resid) > OUTLIER_CUTOFF * scale, scale
+
+
+def r_squared(y: np.ndarray, resid: np.ndarray, w: np.ndarray, centred: bool) -> float:
+    """The share of variance explained under `w`; NaN if there is none to explain."""
+    centre = w @ y / w.sum() if centred and w.any() else 0
+    total = (w * (y - centre)) @ (y - centre)
+    return float(1 - (w * resid) @ resid / total) if total > 1e-28 * centre**2 * w.sum() else np.nan

@@ -1,0 +1,116 @@
+"""Counts, and rates over an exposure."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import betainc, betaln, expit, gammaln, xlogy
+
+from ..core.scales import mad
+from ..exceptions import InputError
+from .family import Family
+from .law import Array, Law, Outcomes, bounded_exp, flat_in_log
+
+EXTRA_ZEROS = 0.01  # a smaller share of unexpected zeros are errors, and a larger one is noise
+WIDER_COUNTS = 5.0  # the extra variance of the wider share of counts, over that of the rest
+
+
+class Poisson(Family):
+    """Overdispersed counts are negative binomial, with the variance ``mu (1 + extra mu)``."""
+
+    name, ratio = "poisson", "rate ratio"
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
+        mu, extra = bounded_exp(eta), self.extra
+        if extra is None:
+            return mu - y * eta, y - mu, mu
+        share = 1 / (1 + extra * mu)
+        loss = (y + 1 / extra) * np.log1p(extra * mu) - y * eta
+        return loss, (y - mu) * share, mu * share * (1 + extra * y) * share
+
+    def least_loss(self, y: Array) -> Array:
+        if self.extra is None:
+            return y - xlogy(y, y)
+        return (y + 1 / self.extra) * np.log1p(self.extra * y) - xlogy(y, y)
+
+    def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
+        return -self.least_loss(y * exposure) - gammaln(y * exposure + 1)
+
+    def information(self, eta: Array) -> Array:
+        mu = bounded_exp(eta)
+        return mu if self.extra is None else mu / (1 + self.extra * mu)
+
+    def straight(self, y: Array, exposure: Array) -> Array:
+        return np.log(y + 0.5 / exposure)
+
+    def law(self, y: Array) -> type[Law]:
+        return Counts
+
+    def check_response(self, y: Array, label: Any, rows: Any) -> None:
+        if not y.any():
+            raise InputError(f"family='poisson' needs some count above 0, but {label!r} has none.")
+        self._refuse(y < 0, "counts of 0 or more", y, label, rows)
+
+    def weight_type(self, y: Array, declared: str | None) -> str | None:
+        """Beside rates, weights are exposure."""
+        if declared is None and (y % 1).any():
+            return "precision"
+        return declared
+
+    def overdispersed(self, alpha: float, exposure: Array) -> Family:
+        return Poisson(alpha * exposure if alpha else None)
+
+
+class Counts(Law):
+    """Negative binomial, with extra zeros and a wider share.
+
+    Its extra variance is a power, 1 to 2, of the mean.
+    """
+
+    free = 4
+
+    @classmethod
+    def guess(cls, rows: Outcomes, w: Array) -> Law:
+        mean = bounded_exp(rows.eta) * rows.exposure
+        spread = mad(np.log((rows.y * rows.exposure + 0.5) / (mean + 0.5)), w) ** 2
+        return cls(np.array([np.log(spread + 1e-5), -2, -4, -2]))
+
+    def _parts(self, rows: Outcomes) -> tuple[Array, Array, Array, float]:
+        """The mean, two sizes and their shares, and the share of extra zeros."""
+        zeros, wide = min(expit(self.theta[2]), 0.999), 0.01 + 0.2 * expit(self.theta[3])
+        log_mean, own = (
+            rows.eta + np.log(rows.exposure / (1 - zeros)),
+            np.log(rows.y * rows.exposure + 0.5),
+        )
+        # A variance above 1 would only pile up zeros, so beyond that it shrinks the miss.
+        log_mean = own + (log_mean - own) / np.sqrt(np.maximum(rows.variance, 1))
+        spread = bounded_exp(self.theta[0] - expit(self.theta[1]) * np.maximum(log_mean, -1))
+        sizes = 1 / (np.outer([1, WIDER_COUNTS], spread) + (1e-6 + np.minimum(rows.variance, 1)))
+        return bounded_exp(log_mean), sizes, np.array([1 - wide, wide]) * (1 - zeros), zeros
+
+    def log_density(self, rows: Outcomes) -> Array:
+        (mean, size, shares, zeros), k = self._parts(rows), rows.y * rows.exposure
+        each = np.log(shares[:, None] / (k + size)) - betaln(k + 1, size)
+        each -= size * np.log1p(mean / size) + k * np.log1p(size / mean)
+        found = np.logaddexp(*each)
+        return np.where(k == 0, np.log(np.exp(found) + zeros + 1e-300), found)
+
+    def log_error(self, rows: Outcomes) -> Array:
+        (mean, size, *_), (ratio, log_width) = self._parts(rows), self.log_ratios(rows)
+        return log_width + flat_in_log(ratio, 1 / size[0] + 1 / mean)
+
+    def log_ratios(self, rows: Outcomes) -> tuple[Array, Array]:
+        k, mean = rows.y * rows.exposure, bounded_exp(rows.eta) * rows.exposure
+        return np.log((k + 0.5) / (mean + 0.5)), np.log(np.log1p(1 / (k + 0.5)))
+
+    def tails(self, rows: Outcomes) -> tuple[Array, Array]:
+        (mean, size, shares, zeros), k = self._parts(rows), rows.y * rows.exposure
+        low = zeros + shares @ betainc(size, k + 1, size / (size + mean))
+        return low, np.where(k == 0, 1, shares @ betainc(k + 1e-99, size, mean / (size + mean)))
+
+    def for_judging(self, rows: float) -> Law:
+        common = expit(self.theta[2]) > max(EXTRA_ZEROS, 2.5 / rows)
+        return self if common else Counts(np.r_[self.theta[:2], -300, self.theta[3]])
+
+    def traits(self) -> list[str]:
+        zeros = expit(self.theta[2])
+        return [f"{zeros:.0%} extra zeros"] if zeros > 0.05 else []

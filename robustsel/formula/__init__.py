@@ -1,0 +1,1 @@
+"""The formula language: tokens, syntax, R's functions and splines."""

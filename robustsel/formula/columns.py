@@ -1,0 +1,97 @@
+"""What a column holds: numbers, levels, or something to refuse. And how a formula names it."""
+
+import re
+from collections.abc import Hashable
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..exceptions import InputError
+
+Label = str | int
+
+_NUMBER_LIKE = re.compile(r"\s*[-+(]?[$€£¥]?\s*[-+]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s*[%$€£)]?\s*")
+_DATE_LIKE = re.compile(r"\s*\d{1,4}([-/.])(\d{1,2}|[A-Za-z]{3})\1\d{1,4}([ T].*)?")
+_NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
+_TIME_OBJECTS = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
+
+
+def holds_numbers(frame: pd.DataFrame) -> np.ndarray:
+    """Which columns have a numeric dtype."""
+    # Wide frames have long runs of one dtype, and groupby passes over a run without Python.
+    runs = [(dtype.kind in "iuf", len(list(run))) for dtype, run in groupby(frame.dtypes.tolist())]
+    return np.repeat(*np.array(runs, int).reshape(-1, 2).T).astype(bool)
+
+
+def beyond_floats(values: Any) -> bool:
+    """Whether `values` are integers that float64 would merge."""
+    if getattr(getattr(values, "dtype", None), "kind", "") not in ("i", "u"):
+        return False
+    present = pd.Series(values).dropna()
+    return len(present) > 0 and max(int(present.max()), -int(present.min())) > 2**53
+
+
+def plain(values: pd.Series) -> pd.Series:
+    """A column as float64 or booleans, if that is what it holds and nothing is lost."""
+    inferred = pd.api.types.infer_dtype(values) if values.dtype == object else ""
+    if inferred == "integer":
+        values = values.convert_dtypes()
+    if beyond_floats(values):
+        return values
+    if values.dtype == np.float64:
+        return values
+    if values.dtype.kind in "iuf" or inferred in _NUMERIC_OBJECTS:
+        return pd.Series(values.to_numpy(np.float64, na_value=np.nan), values.index, copy=False)
+    if values.dtype.kind == "b" or inferred == "boolean":
+        return values.astype("boolean" if values.hasnans else bool)
+    return values
+
+
+def refuse_containers(values: pd.Series, label: Label) -> None:
+    arrow_type = getattr(values.dtype, "pyarrow_dtype", None)
+    if values.dtype == object or getattr(arrow_type, "num_fields", 0):
+        for value in values:
+            if not isinstance(value, Hashable):
+                raise InputError(
+                    f"{label!r} holds a {type(value).__name__} in a cell. Give each part a column "
+                    f"of its own, or drop it with '- {quoted(label)}'."
+                )
+
+
+def refuse_misread(values: pd.Series, label: Label) -> None:
+    """Raise if a column that is about to become dummies holds dates, numbers or lists."""
+    values = values.dropna()
+    if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind in "biuf" or values.empty:
+        return
+    refuse_containers(values, label)
+    if values.dtype.kind == "c":
+        raise InputError(f"{label!r} holds complex numbers; use their real part or modulus.")
+    distinct = pd.Series(values.unique())
+    text = [str(v) for v in distinct]
+    timed = values.dtype.kind in "mM" or pd.api.types.infer_dtype(distinct) in _TIME_OBJECTS
+    if timed or 2 * sum(bool(_DATE_LIKE.fullmatch(v)) for v in text) > len(text):
+        raise InputError(
+            f"{label!r} holds dates or times, such as {text[0]!r}. Convert them to numbers, as in "
+            f"(day - day.min()).dt.days, or drop the column with '- {quoted(label)}'."
+        )
+    if 2 * sum(bool(_NUMBER_LIKE.fullmatch(v)) for v in text) >= len(text):
+        unreadable = pd.to_numeric(pd.Series(text), errors="coerce").isna().to_numpy()
+        raise InputError(
+            f"{label!r} holds numbers as text, such as {text[unreadable.argmax()]!r}. Convert it "
+            "with pandas.to_numeric (or read_csv's decimal, thousands and na_values), or give it "
+            "the 'category' dtype if these are levels."
+        )
+
+
+def unused_name(name: str, taken: Any) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def quoted(label: Label) -> str:
+    """A column label as it is written in a formula."""
+    text = str(label)
+    return text if text.replace(".", "_").isidentifier() else "`" + text.replace("`", "``") + "`"

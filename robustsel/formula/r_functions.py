@@ -1,0 +1,106 @@
+"""R's functions that learn nothing from their rows, with R's arguments and no others."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .columns import plain
+from .levels import Categorical, unmarked
+from .operators import logical, number
+
+
+def _of_one(function: np.ufunc) -> Callable[[Any], Any]:
+    """numpy would write its result into a second argument."""
+
+    def call(x: Any) -> Any:
+        return function(number(x))
+
+    call.__qualname__ = function.__name__
+    return call
+
+
+def log(x: Any, base: Any = None) -> Any:
+    return np.log(number(x)) if base is None else np.log(number(x)) / np.log(base)
+
+
+def _round(x: Any, digits: int = 0, *, ndigits: int | None = None) -> Any:
+    x = number(x)
+    if not np.ndim(x) and not digits and ndigits is None:
+        return round(x)
+    # As in R, 0.35 goes to 0.3, which is the nearer as a float. Only a true tie goes to even.
+    power = 10.0 ** int(digits if ndigits is None else ndigits)
+    low, high = np.floor(x * power) / power, np.ceil(x * power) / power
+    down = (x - low < high - x) | (x - low == high - x) & (np.floor(x * power) % 2 == 0)
+    return low * down + high * (1 - down)
+
+
+def _parallel(strict: np.ufunc, lenient: np.ufunc) -> Callable[..., Any]:
+    def call(first: Any, *others: Any, na_rm: bool = False) -> Any:
+        return reduce(lenient if na_rm else strict, map(number, others), number(first))
+
+    call.__qualname__ = f"p{strict.__name__[:3]}"
+    return call
+
+
+def ifelse(test: Any, yes: Any, no: Any) -> Any:
+    test = pd.Series(logical(test), dtype="boolean")
+    branches = [unmarked(branch) for branch in (yes, no)]
+    # As objects, the branches keep their own types until the choice is made.
+    arrays = [pd.Series(b).to_numpy(object, na_value=np.nan) for b in branches]
+    chosen = pd.Series(np.where(test.fillna(False).to_numpy(bool), *arrays)).mask(test.isna())
+    kinds = {plain(pd.Series(array)).dtype.kind for array in arrays if pd.notna(array).any()}
+    return chosen.astype(float) if kinds <= set("bf") and kinds != {"b"} else plain(chosen)
+
+
+def c(*values: Any) -> np.ndarray:
+    flat = [v for value in values for v in np.array(value, object, ndmin=1)]
+    if any(isinstance(v, str) or isinstance(v, int) and abs(v) > 2**53 for v in flat):
+        return np.array(flat, object)
+    return np.array(flat, bool if all(isinstance(v, bool) for v in flat) else float)
+
+
+def is_na(x: Any) -> Any:
+    return pd.isna(unmarked(x))
+
+
+def lag(x: Any, n: int = 1, default: Any = np.nan) -> pd.Series:
+    """dplyr's: the value `n` rows earlier."""
+    return _shifted(x, n, default, 1)
+
+
+def lead(x: Any, n: int = 1, default: Any = np.nan) -> pd.Series:
+    return _shifted(x, n, default, -1)
+
+
+def _shifted(x: Any, n: int, default: Any, direction: int) -> Any:
+    if np.ndim(n) or n < 0 or n != int(n):
+        raise ValueError("n must be a whole number from 0; lead() looks ahead, and lag() back")
+    values = pd.Series(unmarked(x))
+    shifted = values.shift(
+        direction * int(n), **({} if pd.isna(default) else {"fill_value": default})
+    )
+    return replace(x, values=shifted) if isinstance(x, Categorical) else plain(shifted)
+
+
+_NUMPY = "sqrt exp abs log2 log10 log1p expm1 sin cos tan tanh sign floor trunc"
+# Each gives a blank only for a blank, or for a value outside its domain.
+ARITHMETIC: dict[str, Any] = {
+    **{name: _of_one(getattr(np, name)) for name in _NUMPY.split()},
+    "ceiling": _of_one(np.ceil),
+    "log": log,
+    "round": _round,
+    "pmin": _parallel(np.minimum, np.fmin),
+    "pmax": _parallel(np.maximum, np.fmax),
+    "ifelse": ifelse,
+    "c": c,
+    "_is_na_": is_na,
+}
+SHIFTS: dict[str, Any] = {"lag": lag, "lead": lead}
+CONSTANTS = {
+    "pi": np.pi, "TRUE": True, "FALSE": False, "T": True, "F": False, "Inf": np.inf, "NA": np.nan,
+    "NULL": None,
+}  # fmt: skip

@@ -1,0 +1,1 @@
+"""The outlier model: which rows are errors, for every family and method."""

@@ -1,0 +1,126 @@
+"""Robust distances of the rows in x, for leverage diagnostics and for WLAD's weights."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import chdtri
+
+from .._numba.descent import trim
+from ..core.matrix import take_rows
+from ..core.scales import MAD_TO_SD, quantile
+from ..core.skew import Straightener
+from .far_rows import numeric_columns
+from .noise import SHAPE_ROWS
+
+_ESTIMATION_ROWS = 3_000
+_BLOCK_CELLS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Distances:
+    """On normal data, `squared` is roughly chi-squared with `columns` degrees of freedom."""
+
+    squared: np.ndarray
+    columns: int
+    cutoff: float  # the distance that 2.5% of regular rows exceed
+
+
+def robust_distances(X: np.ndarray, w: np.ndarray) -> Distances:
+    """Distances from a regularised, reweighted minimum covariance determinant estimate.
+
+    Columns with two values or a MAD of zero are left out: a rare level is no outlier. The
+    covariance shrinks to its diagonal as the columns reach a quarter of the rows.
+    """
+    n = len(X)
+    rows = np.arange(n)
+    if n > _ESTIMATION_ROWS:
+        rows = np.random.default_rng(0).choice(n, _ESTIMATION_ROWS, replace=False)
+    Z, weights = take_rows(X, rows), w[rows]
+    centre = quantile(Z, weights)
+    size = MAD_TO_SD * quantile(np.abs(Z - centre), weights)
+    inner = ((Z.min(axis=0) < Z) & (Z.max(axis=0) > Z)).any(axis=0)
+    used = np.flatnonzero(inner & (size > 0))
+    p = len(used)
+    if not p:
+        return Distances(np.zeros(n), 0, np.inf)
+    centre, size = centre[used], size[used]
+    shrinkage = max((4 * p / weights.sum()) ** 3, 0.001)
+    whitening = None
+    if shrinkage < 1:
+        mean, whitening = _mcd((Z[:, used] - centre) / size, weights, shrinkage)
+        centre = centre + mean * size
+    squared, height = np.empty(n), max(_BLOCK_CELLS // p, 1)
+    for start in range(0, n, height):
+        block = (X[start : start + height, used] - centre) / size
+        block = block if whitening is None else block @ whitening
+        squared[start : start + height] = np.einsum("ij,ij->i", block, block)
+    squared, cutoff = _calibrate(squared, w, p)
+    return Distances(squared, p, float(np.sqrt(cutoff)))
+
+
+def leverage_distances(X: np.ndarray, w: np.ndarray, regular: np.ndarray) -> Distances:
+    """Distances for diagnostics, by which only a few of the `regular` rows are far out.
+
+    Real columns are skewed and clustered, and against a normal's cutoff nearly half would be.
+    """
+    rows = np.flatnonzero(regular if regular.any() else w)
+    rows = rows[:: -(-len(rows) // _ESTIMATION_ROWS)]
+    found = robust_distances(X, w)
+    if np.mean(found.squared[rows] > found.cutoff**2) <= 0.1 or w[rows].sum() < SHAPE_ROWS:
+        return found
+    some = take_rows(X, rows)
+    found = robust_distances(Straightener.of(some, w[rows], numeric_columns(some)).within(X), w)
+    low, high, top = (quantile(found.squared[rows], w[rows], q) ** 0.5 for q in (0.25, 0.75, 0.85))
+    return replace(found, cutoff=float(max(found.cutoff, high + (high - low), top)))
+
+
+def _calibrate(squared: np.ndarray, w: np.ndarray, p: int) -> tuple[np.ndarray, float]:
+    """Match regular rows to the chi-squared median, with a cutoff that fits their spread."""
+    regular = w
+    for _ in range(3):
+        roots = np.cbrt(squared)
+        lower, middle = (float(quantile(roots, regular, q)) for q in (0.25, 0.5))
+        middle = max(middle, 1e-4)
+        # The lower half gives the spread, since outliers lie above.
+        cutoff = max(
+            chdtri(p, 0.025) / chdtri(p, 0.5), (1 + 1.96 * MAD_TO_SD * (1 - lower / middle)) ** 3
+        )
+        regular = w * (squared <= 1.3 * cutoff * middle**3)
+    return squared * chdtri(p, 0.5) / middle**3, float(cutoff * chdtri(p, 0.5))
+
+
+def _mcd(Z: np.ndarray, w: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np.ndarray]:
+    """The centre, and the matrix that whitens deviations from it."""
+    n, p = Z.shape
+    half = float(w.sum() + p + 1) / 2
+
+    def estimate(
+        u: np.ndarray, points: np.ndarray = Z
+    ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+        mean = u @ points
+        scatter = ((points - mean) * u[:, None]).T @ (points - mean)
+        ridge = shrinkage * max(np.trace(scatter) / p, 1e-12)
+        values, vectors = np.linalg.eigh((1 - shrinkage) * scatter)
+        values = np.maximum(values, 0) + ridge
+        whitening = vectors / np.sqrt(values)
+        return np.log(values).sum(), mean, whitening, (((Z - mean) @ whitening) ** 2).sum(axis=1)
+
+    def concentrate(squared: np.ndarray) -> tuple[float, np.ndarray]:
+        u, volume = np.empty(n), np.inf
+        for _ in range(20):
+            trim(squared, w, half, np.arange(n), u)
+            before = volume
+            volume, _, _, squared = estimate(u)
+            if volume > before - 1e-3:
+                break
+        return volume, squared
+
+    radius = (Z**2).sum(axis=1)
+    bounded = (np.tanh(Z), Z / np.sqrt(np.maximum(radius, 1e-12))[:, None])
+    starts = [radius, *(estimate(w / w.sum(), points)[3] for points in bounded)]
+    squared = min(map(concentrate, starts), key=lambda found: found[0])[1]
+    for _ in range(2):
+        squared, cutoff = _calibrate(squared, w, p)
+        kept = w * (squared <= cutoff)
+        _, mean, whitening, squared = estimate(kept / kept.sum())
+    return mean, whitening

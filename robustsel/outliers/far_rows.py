@@ -1,0 +1,112 @@
+"""Which rows lie far out in some column, where a fit can bend to them at little cost elsewhere."""
+
+from dataclasses import dataclass, replace
+from math import log
+
+import numpy as np
+from scipy.special import chdtri
+
+from ..core.scales import quantile
+from ..core.skew import Straightener
+
+FAR, REMOTE = 3.5, 4.5  # in standard deviations; the second after straightening any skew
+BEYOND_KEPT = 1.25  # as a multiple of the distance within which nearly all kept rows lie
+FEW_ROWS = 8.0
+_MOST_FAR = 0.45
+
+
+def numeric_columns(X: np.ndarray) -> np.ndarray:
+    """The columns with more than two values: a rare level is not far out."""
+    inner = (X.min(axis=0, initial=np.inf) < X) & (X.max(axis=0, initial=-np.inf) > X)
+    return np.flatnonzero(inner.any(axis=0))
+
+
+@dataclass(frozen=True)
+class Box:
+    """A range for each of some columns."""
+
+    columns: np.ndarray
+    centre: np.ndarray
+    reach: np.ndarray
+
+    @classmethod
+    def around(cls, X: np.ndarray, columns: np.ndarray, w: np.ndarray, sds: float) -> "Box":
+        Z, total = X[:, columns], float(w.sum())
+        centre = w @ Z / total
+        # Among many normal columns, some cell of most rows would pass a fixed limit.
+        sds *= max(1, (2 * log(40 * len(columns) + 1)) ** 0.5 / FAR)
+        sds *= 1 + FEW_ROWS / total  # a few rows tell little of how far others may lie
+        return cls(columns, centre, sds * np.sqrt(w @ (Z - centre) ** 2 / total))
+
+    def distance(self, X: np.ndarray) -> np.ndarray:
+        """Of each row's furthest cell. It is 1 on the edge of the box."""
+        reach = np.where(self.reach > 1e-9, self.reach, np.inf)
+        return (np.abs(X[:, self.columns] - self.centre) / reach).max(axis=1, initial=0)
+
+    def holding_most(self, X: np.ndarray, w: np.ndarray) -> tuple["Box", np.ndarray]:
+        """Widened if it must be, and the rows inside it."""
+        factor = edge(distance := self.distance(X), w)
+        return Box(self.columns, self.centre, self.reach * factor), distance <= factor
+
+
+@dataclass(frozen=True)
+class Ellipsoid:
+    """Finds rows that are in range for every column, but go against their correlations."""
+
+    columns: np.ndarray
+    centre: np.ndarray
+    whitening: np.ndarray
+
+    @classmethod
+    def around(cls, X: np.ndarray, columns: np.ndarray, w: np.ndarray) -> "Ellipsoid":
+        columns = columns[: None if 1 < len(columns) < min(w.sum() / 8, 100) else 0]
+        Z, u = X[:, columns], w / w.sum()
+        Z = Z - (centre := u @ Z)
+        sd = np.sqrt(u @ Z**2) + 1e-9
+        values, vectors = np.linalg.eigh((Z.T * u) @ Z / np.outer(sd, sd))
+        found = cls(columns, centre, vectors / np.sqrt(np.abs(values) + 0.01) / sd[:, None])
+        usual = float(quantile(found.distance(X), w, 0.975))
+        reach = max(BEYOND_KEPT * usual, chdtri(max(len(columns), 1), 0.001) ** 0.5)
+        return replace(found, whitening=found.whitening / reach)
+
+    def distance(self, X: np.ndarray) -> np.ndarray:
+        return np.linalg.norm((X[:, self.columns] - self.centre) @ self.whitening, axis=1)
+
+
+def edge(distance: np.ndarray, w: np.ndarray) -> float:
+    """The distance beyond which rows are far: 1, or more if that would leave too few."""
+    return max(1.0, float(quantile(distance, w, 1 - _MOST_FAR)) * (1 + 1e-9))
+
+
+@dataclass(frozen=True)
+class FarRows:
+    """A long tail makes rows far. Remote rows are far even once that tail is pulled in."""
+
+    far: Box
+    remote: Box
+    jointly: Ellipsoid
+    straightener: Straightener
+
+    @classmethod
+    def of(cls, X: np.ndarray, w: np.ndarray, kept: np.ndarray, among: np.ndarray) -> "FarRows":
+        numeric = among[numeric_columns(X[:, among])]
+        straightener = Straightener.of(X, w * kept, numeric, throughout=True)
+        S = straightener.within(X)
+        # Work outwards from the middle, so that remote rows cannot hide behind each other.
+        centre = quantile(S[:, numeric], w)
+        remote = Box(numeric, centre, 2.6 * quantile(np.abs(S[:, numeric] - centre), w, 0.75))
+        inside = remote.holding_most(S, w)[1]
+        for _ in range(10):
+            core = w * (kept & inside if (kept & inside).any() else inside)
+            before = inside
+            remote, inside = Box.around(S, numeric, core, REMOTE).holding_most(S, w)
+            if (inside == before).all():
+                break
+        far = Box.around(X, numeric, core, FAR).holding_most(X, w)[0]
+        return cls(far, remote, Ellipsoid.around(S, numeric, core), straightener)
+
+    def __call__(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The far rows, and the remote ones among them."""
+        S = self.straightener.within(X)
+        remote = self.remote.distance(S) > 1
+        return remote | (self.far.distance(X) > 1) | (self.jointly.distance(S) > 1), remote

@@ -1,0 +1,121 @@
+"""Where a search for a trimmed fit begins: on rows that look central, or on a few at random."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..core.scales import mad, quantile
+from ..solvers.standardize import StandardizedSample
+from ..solvers.trimmed import nearest
+
+WILD_CELL = 4.5  # in robust scales
+_FEW_COLUMNS = 20
+# Takes a sample, and its columns clipped and centred.
+Measure = Callable[[Sample, np.ndarray], np.ndarray]
+
+
+def outlyingness(sample: Sample) -> list[np.ndarray]:
+    """Several measures of how far out each row of a robustly scaled sample lies in x.
+
+    Bad leverage rows draw every fit towards them, so concentration steps do not shed them: a
+    start has to leave them out. Each measure exposes a different kind.
+    """
+    if not sample.X.shape[1]:
+        return []
+    Z = np.clip(sample.X, -4, 4)
+    Z -= sample.w @ Z / sample.w.sum()
+    wanted = (name for name in MEASURES if name != "skewed columns" or Z.shape[1] > _FEW_COLUMNS)
+    return [MEASURES[name](sample, Z) for name in wanted]
+
+
+def _wild_cell(sample: Sample, Z: np.ndarray) -> np.ndarray:
+    """No distance over all columns sees one wrong cell, and outliers in y may lie beside it."""
+    return np.abs(_bounded_response(sample)) + (np.abs(sample.X).max(axis=1) > WILD_CELL)
+
+
+def _bounded_response(sample: Sample) -> np.ndarray:
+    return np.tanh(sample.y / (2 * mad(sample.y, sample.w) or 1))
+
+
+def _first_component(sample: Sample, Z: np.ndarray) -> np.ndarray:
+    """Scores on the first principal component, less their median."""
+    w = sample.w
+    rows = Z * np.sqrt(w)[:, None]
+    wide = Z.shape[1] > len(Z)
+    short = rows if wide else rows.T
+    squares = np.einsum("ij,ij->i", short, short)
+    short /= squares.sum() ** 0.5 or 1  # so that eight products stay within range
+    # Forming the Gram matrix pays only while it is small.
+    factors = [short @ short.T] if len(short) < 1_000 else [short.T, short]
+    vector = short @ short[squares.argmax()]
+    for _ in range(5):
+        vector = vector / (np.abs(vector).max() or 1)
+        for factor in factors * 8:
+            vector = factor @ vector
+    scores = vector / np.sqrt(w) if wide else Z @ vector
+    return scores - quantile(scores, w)
+
+
+def _skewed_columns(sample: Sample, Z: np.ndarray) -> np.ndarray:
+    """A shift in a few columns is lost among many, but it skews those few."""
+    skew = np.abs(sample.w @ (Z * Z * Z)) / (sample.w @ (Z * Z) + 1e-12) ** 1.5
+    return _first_component(sample, Z[:, np.argsort(-skew)[: np.clip(Z.shape[1] // 20, 8, 50)]])
+
+
+MEASURES: dict[str, Measure] = {
+    "radius": lambda sample, _: np.einsum("ij,ij->i", sample.X, sample.X),
+    "wild cell": _wild_cell,
+    "first component": _first_component,
+    "skewed columns": _skewed_columns,
+}
+
+
+def by_relevance(sample: Sample) -> np.ndarray:
+    """The columns of a robustly scaled sample, those most related to y first."""
+    pull = (sample.w * _bounded_response(sample)) @ np.tanh(sample.X)
+    return np.argsort(-np.abs(pull), kind="stable")
+
+
+def spread_rows(sample: Sample, size: int) -> np.ndarray:
+    """At most `size` rows, spread evenly over y, in an order that the data alone fixes."""
+    n, order = len(sample.y), np.argsort(sample.y)
+    if (np.diff(sample.y[order]) == 0).any():
+        slopes = (sample.counts * _bounded_response(sample)) @ sample.X
+        order = np.lexsort([sample.X @ np.tanh(slopes / sample.counts.sum()), sample.y])
+    return order if n <= size else order[((np.arange(size) + 0.5) * n / size).astype(int)]
+
+
+def subsample(data: StandardizedSample) -> StandardizedSample:
+    """The rows to search: enough to tell good fits from bad, with repeats merged into counts.
+
+    The search then depends neither on the rows' order nor on how repeats are written.
+    """
+    size = min(max(600, 5 * len(data.divisor)), 2_000)
+    sample = data.sample.take(spread_rows(data.sample, size))
+    new = np.ones(len(sample.y), bool)
+    tied = np.flatnonzero(sample.y[1:] == sample.y[:-1])
+    new[tied + 1] = (sample.X[tied] != sample.X[tied + 1]).any(axis=1)
+    rows = np.flatnonzero(new)
+    w = np.add.reduceat(sample.counts, rows)
+    sample = sample if new.all() else sample.take(rows)
+    return replace(data, sample=replace(sample, w=w, weight_type="frequency", worth=1.0))
+
+
+def screen(
+    sample: Sample, measures: list[np.ndarray], forced: np.ndarray, most: int = 1_000
+) -> np.ndarray:
+    """The columns to search: those most correlated with y on the rows central by any measure."""
+    w, p = sample.w, sample.X.shape[1]
+    if p <= most:
+        return np.arange(p)
+    shares = np.array(
+        [w / w.sum(), *(nearest(measure, w, 0.75 * w.sum()) for measure in [sample.y, *measures])]
+    )
+    y = _bounded_response(sample)
+    pull = np.abs(
+        (shares * (y - (shares @ y)[:, None] * sample.intercept)) @ np.clip(sample.X, -3, 3)
+    )
+    best = np.argsort(-(pull / (pull.mean(axis=1, keepdims=True) + 1e-300)).max(axis=0))[:most]
+    return np.union1d(best, np.flatnonzero(forced))

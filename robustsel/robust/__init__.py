@@ -1,1 +1,0 @@
-"""Scales, distances, starting subsets and row weights that outliers cannot bend."""

@@ -1,0 +1,1 @@
+"""Penalties and paths, for squared, likelihood, quantile and trimmed losses."""

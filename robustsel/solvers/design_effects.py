@@ -1,0 +1,57 @@
+"""How much less rows tell when they come in groups (Moulton 1986)."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..core.scales import mad, quantile
+from .criteria import first_lowest
+from .path import PathPoint, PathSolver, bic_score
+from .penalties import Penalty
+from .standardize import StandardizedSample
+
+
+class DesignEffects:
+    """The factor by which groups raise the variance of each column's slope."""
+
+    def __init__(self, data: StandardizedSample):
+        sample, units = data.sample, data.sample.units
+        self.w, self.resolution, X = sample.counts, data.resolution, sample.X.clip(-10, 10)
+        self.summed = csr_array((self.w, (units, np.arange(len(units)))))
+        centred = X - self.w @ X / self.w.sum()
+        shared = ((self.summed @ centred) ** 2).sum(axis=0) / (self.w @ centred**2 + 1e-300) - 1
+        # A group's own dummy takes up what that group shares, and so costs one like any other.
+        spread = self.summed @ np.abs(X - quantile(X, self.w))
+        own = spread.max(axis=0) >= (1 - 1e-9) * spread.sum(axis=0)
+        self.shared = np.maximum(shared, 0) * ~own
+
+    def __call__(self, resid: np.ndarray) -> np.ndarray:
+        w, sizes = self.w, self.summed @ np.ones(len(resid))
+        resid = resid - quantile(resid, w)
+        resid = np.tanh(resid / (3 * mad(resid, w) + self.resolution))
+        resid -= w @ resid / w.sum()
+        variance, pairs = w @ resid**2 / w.sum() + 1e-300, max(sizes @ sizes - w.sum(), 1)
+        alike = (((self.summed @ resid) ** 2).sum() - w @ resid**2) / pairs / variance
+        return 1 + np.clip(alike, 0, 1) * self.shared
+
+
+def row_worth(data: StandardizedSample) -> float:
+    """What a row is worth to a typical column, before anything is fitted."""
+    if data.sample.clusters is None or not len(data.divisor):
+        return 1.0
+    least = min(10 / data.sample.counts.sum(), 1)
+    return max(float(1 / np.median(DesignEffects(data)(data.sample.y))), least)
+
+
+def with_costs(solver: PathSolver, penalty: Penalty, points: list[PathPoint]) -> Penalty:
+    """`penalty` with each column's design effect as its cost.
+
+    An overfitted point would hide how alike a group's residuals are, so the estimate starts from
+    the emptiest point and follows BIC's choice.
+    """
+    effects, point = DesignEffects(solver.data), points[0]
+    for _ in range(3):
+        penalty = replace(penalty, cost=effects(solver.resid(point)))
+        point = points[first_lowest(np.array([bic_score(point, penalty) for point in points]))]
+    return penalty

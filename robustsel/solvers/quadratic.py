@@ -1,0 +1,212 @@
+"""A weighted sum of squares in the slopes, and the descent that minimises it with a penalty."""
+
+import numpy as np
+from scipy.linalg.lapack import dgesv, dpstrf
+
+from .._numba.descent import FLAT, descend
+from ..core.matrix import Matrix
+from .group import descend_on_groups, shrunk_share
+from .penalties import Penalty
+
+GRAM_COLUMNS = 1_000
+MAX_ROUNDS = 200
+
+
+class Quadratic:
+    """The loss ``sum(u r^2) / 2``, with any intercept solved for.
+
+    It holds no response. That is in a `state`: the gradient if there is a Gram matrix, and else
+    ``u * r``. A coefficient is penalised as `unit` times itself, by default its column's sd.
+    """
+
+    def __init__(self, X: Matrix, u: np.ndarray, centred: bool, unit: np.ndarray | None):
+        p, total = X.shape[1], float(u.sum())
+        self.X, self.u, self.centred = X, u, centred
+        self.mean = mean = X.transposed_times(u) / total if centred else np.zeros(p)
+        self.gram = p <= GRAM_COLUMNS and p < np.count_nonzero(u)
+        if self.gram:
+            self.A = X.gram(u, mean)
+            self.curvature = self.A.diagonal().copy()
+        else:
+            self.A, self.curvature = X.by_column(), X.gram_diagonal(u, mean)
+        self.curvature[self.curvature <= FLAT * total * mean * mean] = 0
+        unit = np.sqrt(self.curvature) if unit is None else unit
+        self.unit = np.where(unit > 0, unit, 1.0)
+        self._spectrum = (b"", np.empty(0))
+
+    def gram_of(self, columns: np.ndarray) -> np.ndarray:
+        if self.gram:
+            return self.A[np.ix_(columns, columns)]
+        return self.X.columns(columns).gram(self.u, self.mean[columns])
+
+    def gradient(self, state: np.ndarray) -> np.ndarray:
+        return state.copy() if self.gram else self.X.transposed_times(state)
+
+    def moved(self, state: np.ndarray, change: np.ndarray) -> np.ndarray:
+        """The state once `change` is added to the slopes."""
+        if self.gram:
+            return state - self.A @ change
+        return state - self.u * (self.X.times(change) - self.mean @ change)
+
+    def by_pull(self, gradient: np.ndarray) -> np.ndarray:
+        """The order of descent. That of the user's columns must not pick among local optima."""
+        return np.argsort(-np.abs(gradient) / np.sqrt(self.curvature + 1e-300), kind="stable")
+
+    def independence(self, order: np.ndarray) -> float:
+        """The smallest share of a column's sd that the others leave unexplained, short of none.
+
+        Nearly collinear columns can matter together while each has only a tiny gradient.
+        """
+        live = order[self.curvature[order] > 0]
+        if not (self.gram and len(live)):
+            return 1.0
+        sd = np.sqrt(self.curvature[live])
+        correlations = self.gram_of(live) / np.outer(sd, sd)
+        np.fill_diagonal(correlations, 1)  # so that `order` picks the first pivot, and not rounding
+        factor, _, rank, _ = dpstrf(correlations, tol=1e-13)
+        return float(factor[rank - 1, rank - 1])
+
+    def weakest(self, penalty: Penalty) -> float:
+        """The least sd of a penalised column, on the scale of lambda."""
+        held = (penalty.factor > 0) & (self.curvature > 0)
+        sds = np.sqrt(self.curvature[held]) / (self.unit * penalty.factor)[held]
+        return float(sds.min(initial=np.inf))
+
+    def lambda_max(self, penalty: Penalty, beta: np.ndarray, gradient: np.ndarray) -> float:
+        """The lambda below which a penalised slope leaves `beta`, where it has that `gradient`."""
+        held = (penalty.factor > 0) & (self.curvature > 0)
+        if not held.any():
+            return 0.0
+        if penalty.l1_ratio == 0:
+            return float(1e3 * np.max((self.curvature / self.unit**2)[held] / penalty.factor[held]))
+        if penalty.bounds is not None:
+            gradient = gradient * np.where(
+                gradient > 0, beta < penalty.box[1], beta > penalty.box[0]
+            )
+        pull = penalty.pooled(gradient / self.unit)
+        return float((pull[held] / penalty.factor[held]).max()) / penalty.l1_ratio
+
+    def t_ratios(self, beta: np.ndarray, variance: float) -> np.ndarray:
+        """Each slope over its standard error, if the inverse Gram matrix is times `variance`."""
+        active, ratios = np.flatnonzero(beta), np.zeros(len(beta))
+        inverse = damped_solve(self.gram_of(active), np.eye(len(active)))
+        ratios[active] = beta[active] / np.sqrt(np.abs(inverse.diagonal()) * variance)
+        return ratios
+
+    def df(self, penalty: Penalty, lam: float, beta: np.ndarray) -> float:
+        l1, l2 = penalty.levels(lam)
+        df = self._ridge_df(penalty, l2, beta) if l2 else int(np.count_nonzero(beta))
+        if penalty.groups is not None and df:
+            df *= shrunk_share(penalty, l1, beta * self.unit)
+        return df
+
+    def _ridge_df(self, penalty: Penalty, l2: float, beta: np.ndarray) -> float:
+        active = np.flatnonzero((beta != 0) & (penalty.factor > 0))
+        if self._spectrum[0] != active.tobytes():
+            size = self.unit[active] * np.sqrt(penalty.factor[active])
+            if self.gram or len(active) <= len(self.u):
+                square = self.gram_of(active) / np.outer(size, size)
+            else:
+                rows = (self.A[active] - self.mean[active, None]) * np.sqrt(self.u) / size[:, None]
+                square = rows.T @ rows
+            self._spectrum = (active.tobytes(), np.maximum(np.linalg.eigvalsh(square), 0))
+        values = self._spectrum[1]
+        return float(np.count_nonzero(beta) - len(active) + (values / (values + l2)).sum())
+
+    def arguments(self, penalty: Penalty) -> tuple:
+        """The problem, as `descend` takes it."""
+        columns = self.mean, self.curvature, self.unit, penalty.factor, penalty.box
+        return self.A, self.gram, self.u, self.centred, *columns
+
+    def minimise(
+        self,
+        penalty: Penalty,
+        lam: float,
+        screen: float,
+        tol: float,
+        order: np.ndarray,
+        beta: np.ndarray,
+        state: np.ndarray,
+        gradient: np.ndarray,
+    ) -> bool:
+        """Coordinate descent in rounds, with an exact step whenever a round does not converge.
+
+        It overwrites the last three arrays. `beta` must start within its bounds.
+        """
+        l1, l2 = penalty.levels(lam)
+        if penalty.groups is not None and l1:
+            return self._minimise_groups(penalty, lam, tol, beta, state)
+        level, found = np.array([l1], float), np.empty((1, len(beta) + 2))
+        for _ in range(MAX_ROUNDS):
+            size = int(np.count_nonzero(beta))
+            sweeps = int(min(max(size, 100), 2e9 // ((size + 1) * len(state) + 1) + 3))
+            if descend(
+                *self.arguments(penalty), state, gradient, beta, order,
+                level, l2, float(screen), penalty.shape, float(tol), sweeps, 1.0, 1.0, found,
+            ):  # fmt: skip
+                return True
+            self.newton(penalty, lam, beta, state)
+        return False
+
+    def _minimise_groups(
+        self, penalty: Penalty, lam: float, tol: float, beta: np.ndarray, state: np.ndarray
+    ) -> bool:
+        """Solve on the groups that are active or want to be, until no other group does."""
+        working, converged = np.zeros(len(beta), bool), True
+        for _ in range(MAX_ROUNDS):
+            pull = np.where(self.curvature > 0, self.gradient(state), 0) / self.unit
+            wanted = penalty.pooled(pull) > penalty.levels(lam)[0] * penalty.factor
+            wanted |= penalty.pooled(beta) > 0
+            if converged and not (wanted & ~working).any():
+                return True
+            working |= wanted
+            columns, before = np.flatnonzero(working), beta.copy()
+            unit = np.where(self.curvature[columns] > 0, self.unit[columns], np.inf)
+            gram, theta = self.gram_of(columns) / np.outer(unit, unit), (beta * self.unit)[columns]
+            converged = descend_on_groups(
+                gram, pull[columns], theta, penalty.columns(columns), lam, tol
+            )
+            beta[columns] = theta / unit
+            state[:] = self.moved(state, beta - before)
+        return False
+
+    def newton(self, penalty: Penalty, lam: float, beta: np.ndarray, state: np.ndarray) -> None:
+        """Solve on the active columns, where correlation makes coordinate descent crawl."""
+        active = np.flatnonzero((beta != 0) & (penalty.box != beta).all(axis=0))
+        if not 0 < len(active) <= GRAM_COLUMNS:
+            return
+        b, unit, own = beta[active], self.unit[active], penalty.columns(active)
+        ridge = penalty.levels(lam)[1] * own.factor * unit**2
+        threshold = own.tangent(np.abs(b) * unit, lam) * unit
+        hessian = self.gram_of(active) + np.diag(ridge)
+        slope = state[active] if self.gram else self.X.columns(active).transposed_times(state)
+        slope = slope - ridge * b - threshold * np.sign(b)
+        low = np.where((threshold > 0) & (b > 0), np.maximum(own.box[0], 0), own.box[0])
+        high = np.where((threshold > 0) & (b < 0), np.minimum(own.box[1], 0), own.box[1])
+        live = np.arange(len(b))
+        for _ in range(40):
+            move = damped_solve(hessian[np.ix_(live, live)], slope[live])
+            # Stop where the first slope meets a bound or the kink at zero, and go on without it.
+            edge = np.where(move > 0, high[live], low[live])
+            crossing = np.abs(move) / np.maximum(np.abs(edge - b[live]), 1e-200)
+            first = int(crossing.argmax())
+            move /= max(crossing[first], 1)
+            b[live] += move
+            slope -= hessian[:, live] @ move
+            if crossing[first] < 1:
+                break
+            b[live[first]] = edge[first]
+            live = np.delete(live, first)
+            if not len(live):
+                break
+        before, beta[active] = beta.copy(), b
+        state[:] = self.moved(state, beta - before)
+
+
+def damped_solve(hessian: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """The Newton step, damped just enough to exist when columns are collinear."""
+    if not len(slope):
+        return slope
+    damped = hessian.copy("F")
+    damped.flat[:: len(slope) + 1] = hessian.diagonal() * (1 + 1e-12) + 1e-300
+    return dgesv(damped, slope, overwrite_a=True)[2]

@@ -1,0 +1,74 @@
+"""A centred and scaled copy of a sample, on which the linear solvers work."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..core.scales import quantile, root_mean_square, spread
+from ..families import FAMILIES
+
+_BLOCK_CELLS = 1 << 16
+
+
+@dataclass(frozen=True)
+class StandardizedSample:
+    """`sample.X` is ``(X - centre) / divisor``, and `sample.y` is ``y - offset``."""
+
+    sample: Sample
+    centre: np.ndarray
+    divisor: np.ndarray
+    offset: float
+    standardize: bool
+    resolution: float  # residuals below this are rounding error
+
+    @property
+    def unit(self) -> np.ndarray:
+        """Turns a coefficient of `sample` into the one that is penalised."""
+        return np.ones(len(self.divisor)) if self.standardize else 1 / self.divisor
+
+    def columns(self, columns: np.ndarray) -> "StandardizedSample":
+        if np.array_equal(columns, np.arange(len(self.divisor))):
+            return self
+        return replace(
+            self,
+            sample=self.sample.columns(columns),
+            centre=self.centre[columns],
+            divisor=self.divisor[columns],
+        )
+
+    def resid(self, intercept: float, coef: np.ndarray) -> np.ndarray:
+        return self.sample.y - intercept - self.sample.matrix.times(coef)
+
+    def in_data_units(self, intercept: float, coef: np.ndarray) -> tuple[float, np.ndarray]:
+        slopes = coef / self.divisor
+        return self.offset + intercept - float(slopes @ self.centre), slopes
+
+
+def standardize_sample(
+    sample: Sample, standardize: bool, robust: bool, overwrite_x: bool = False
+) -> StandardizedSample:
+    """Centre and scale by median and MAD if `robust`, else by mean and sd. Constants become 0."""
+    X, w, varying = sample.X, sample.w, sample.varying
+    n, p = X.shape
+    u = w / w.sum()
+    Z = X if overwrite_x else np.empty((n, p), order="F")
+    centre, divisor = np.zeros(p), np.empty(p)
+    width = max(_BLOCK_CELLS // n, 1)
+    for start in range(0, p, width):
+        part = slice(start, start + width)
+        if sample.intercept:
+            centre[part] = quantile(X[:, part], w) if robust else u @ X[:, part]
+        block = np.subtract(X[:, part], centre[part], out=Z[:, part])
+        size = spread(block, w) if robust else root_mean_square(block, u)
+        constant = ~varying[part]
+        block[:, constant] = 0
+        divisor[part] = np.where(constant | (size == 0), 1, size)
+        block *= 1 / divisor[part]
+    if not FAMILIES[sample.family].least_squares:
+        return StandardizedSample(replace(sample, X=Z), centre, divisor, 0.0, standardize, 1e-100)
+    offset = float(quantile(sample.y, w)) if sample.intercept else 0.0
+    y = sample.y - offset
+    resolution = 1e-7 * float(spread(y[:, None], w)[0]) + 1e-14 * abs(offset)
+    scaled = replace(sample, X=Z, y=y)
+    return StandardizedSample(scaled, centre, divisor, offset, standardize, resolution or 1e-100)
