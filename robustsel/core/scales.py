@@ -4,6 +4,7 @@ import numpy as np
 
 from .._numba.quantiles import between, bisquare_scale, quantiles
 from .sample import Sample
+from .ties import near_ties_merged
 
 MAD_TO_SD = 1.482602218505602
 # A method that rejects no rows itself reports those beyond this many robust scales.
@@ -46,11 +47,12 @@ def spread(deviations: np.ndarray, w: np.ndarray) -> np.ndarray:
     size, total = np.abs(deviations), w.sum()
     result = MAD_TO_SD * quantile(size, w)
     for j in np.flatnonzero(w @ size > 2 * total * result):
-        values, which = np.unique(deviations[:, j], return_inverse=True)
+        column = near_ties_merged(deviations[:, [j]])[:, 0]
+        values, which = np.unique(column, return_inverse=True)
         share = np.bincount(which, w) / total
         mode = share.argmax()
-        if share[mode] > 0.3:
-            away = np.abs(deviations[:, j] - values[mode])
+        if share[mode] > 0.3 and len(values) > 1:
+            away = np.abs(column - values[mode])
             typical = quantile(away[away > 0], w[away > 0])
             capped = np.minimum(away / typical, 10)
             result[j] = max(result[j], typical * np.sqrt(w @ capped**2 / total))

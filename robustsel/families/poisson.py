@@ -91,8 +91,8 @@ class Counts(Law):
         (mean, size, shares, zeros), k = self._parts(rows), rows.y * rows.exposure
         each = np.log(shares[:, None] / (k + size)) - betaln(k + 1, size)
         each -= size * np.log1p(mean / size) + k * np.log1p(size / mean)
-        found = np.logaddexp(*each)
-        return np.where(k == 0, np.log(np.exp(found) + zeros + 1e-300), found)
+        found, widening = np.logaddexp(*each), np.log(np.maximum(rows.variance, 1)) / 2
+        return np.where(k == 0, np.log(np.exp(found) + zeros + 1e-300), found - widening)
 
     def log_error(self, rows: Outcomes) -> Array:
         (mean, size, *_), (ratio, log_width) = self._parts(rows), self.log_ratios(rows)

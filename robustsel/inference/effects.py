@@ -8,8 +8,8 @@ from ..core.parallel import SERIAL
 from ..core.sample import Sample
 from ..exceptions import InputError
 from ..families import FAMILIES
-from ..glm.solver import RobustFamily
-from ..linear.awlasso import learn_weights
+from ..linear.awlasso import robust_solver
+from ..linear.family_solvers import RobustFamily
 from ..outliers.self_paced import SCALED
 from ..solvers.criteria import first_lowest
 from ..solvers.least_squares import LeastSquares
@@ -17,7 +17,8 @@ from ..solvers.path import best_by_bic, default_path
 from ..solvers.penalties import Penalty
 from ..solvers.standardize import StandardizedSample, standardize_sample
 from .estimates import Estimates
-from .splitting import robust_refit, whole_terms
+from .splitting import whole_terms
+from .unpenalised import robust_refit
 
 ROWS_TO_KEEP_ALL = 10  # for each column: with so many, leaving controls out would gain nothing
 FIXED_EFFECTS = 6  # a term with this many columns is always a control
@@ -63,11 +64,9 @@ def _as_least_squares(
     data: StandardizedSample, factor: np.ndarray
 ) -> tuple[StandardizedSample, np.ndarray]:
     """The data and its robust weights. A family gives the problem of one more IRLS step."""
-    sample = data.sample
-    if sample.family == "gaussian":
-        learned = learn_weights(data, factor, SCALED, SERIAL.track)
-        return data, learned.v * learned.precision
-    solver = RobustFamily(data, factor, SERIAL.track)
+    sample, solver = data.sample, robust_solver(data, factor, SCALED, SERIAL.track)
+    if not isinstance(solver, RobustFamily):
+        return data, solver.v
     point, family = best_by_bic(solver, Penalty("mcp", factor)), solver.likelihood.family
     eta = sample.predictor(point.intercept, point.coef)
     information = family.information(eta)

@@ -1,18 +1,12 @@
 """Unpenalised estimates, with sandwich errors that allow for uneven noise and for groups."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import fdtrc, ndtri, stdtr, stdtrit
+from scipy.special import fdtrc, stdtr, stdtrit
 
-from ..core.parallel import SERIAL
 from ..core.sample import Sample
-from ..core.scales import quantile, root_mean_square
-from ..linear.awlasso import UnderWeights, learn_weights
-from ..linear.fit import LinearFit
-from ..outliers.self_paced import SCALED
-from ..solvers.penalties import Penalty
-from ..solvers.standardize import standardize_sample
+from ..core.scales import root_mean_square
 
 
 @dataclass(frozen=True)
@@ -59,41 +53,6 @@ class Estimates:
         """Half the width of the interval for the fitted value of each row of a whole design."""
         A = np.c_[np.ones((len(X), len(self.coef) - X.shape[1])), X] * self.size
         return stdtrit(self.df, (1 + level) / 2) * np.linalg.norm(A @ self.root, axis=1)
-
-
-def of_fit(sample: Sample, fit: LinearFit, level: float | None) -> Estimates:
-    """Those of an unpenalised fit: of the quantile `level`, or else by weighted least squares."""
-    resid, w = sample.y - fit.predict(sample.X), sample.w * fit.weights
-    coef = np.r_[fit.intercept, fit.coef][not sample.intercept :]
-    if level is None:
-        return sandwich(sample, coef, w, w * resid / fit.sensitivity, jackknife=True)
-    signs = np.where(resid < -1e-7 * fit.scale, level - 1, level)
-    signs[np.abs(resid) <= 1e-7 * fit.scale] = np.sqrt(level * (1 - level))  # rows on the fit
-    return sandwich(sample, coef, w * _density(resid, sample, level, fit.scale), w * signs, False)
-
-
-def _density(resid: np.ndarray, sample: Sample, level: float, scale: float) -> np.ndarray:
-    """Powell's (1991) kernel estimate of each row's density at the fit."""
-    from statsmodels.regression.quantile_regression import hall_sheather
-
-    w = sample.counts
-    step = min(hall_sheather(w.sum(), level), 0.9 * level, 0.9 * (1 - level))
-    spread = (quantile(resid, w, 0.75) - quantile(resid, w, 0.25)) / 1.34
-    sd = min(spread, np.sqrt(np.cov(resid, aweights=w))) or scale
-    width = (ndtri(level + step) - ndtri(level - step)) * sd / 3**0.5  # the sd of that window
-    return np.exp(-(np.minimum(np.abs(resid) / width, 30) ** 2) / 2) / (width * np.sqrt(2 * np.pi))
-
-
-def gaussian_refit(sample: Sample) -> Estimates:
-    """Fit every column without a penalty, under weights that are learned for them."""
-    data = standardize_sample(sample, standardize=True, robust=True)
-    free = Penalty("lasso", np.zeros(sample.X.shape[1]))
-    solver = UnderWeights(data, learn_weights(data, free.factor, SCALED, SERIAL.track))
-    final = solver.finalize(free, next(solver.fit_path(free, [0.0])))
-    point, w = final.point, sample.w * final.weights
-    coef = np.r_[data.in_data_units(point.intercept, point.coef)][not sample.intercept :]
-    scores = w * data.resid(point.intercept, point.coef) / final.sensitivity
-    return replace(sandwich(sample, coef, w, scores, jackknife=True), converged=point.converged)
 
 
 def sandwich(

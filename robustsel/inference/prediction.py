@@ -9,8 +9,9 @@ from ..core.sample import Sample
 from ..core.scales import m_scale, mad, quantile
 from ..exceptions import InputError
 from ..families import FAMILIES
-from ..glm.residuals import fit_noise, outcomes, quantiles
-from ..outliers.noise import SHAPE_ROWS, Noise, Residuals
+from ..outliers.quantile_residuals import fit_noise, outcomes, quantiles
+from ..outliers.residual_shape import Residuals, Shape
+from ..outliers.settings import SETTINGS
 
 _CUTOFF = 4.0
 _SHARES = np.r_[0.002, np.linspace(0.01, 0.99, 25), 0.998]
@@ -52,7 +53,11 @@ def calibrate(resid: np.ndarray, predicted: np.ndarray | None, w: np.ndarray) ->
     """The noise model says which residuals are errors, and how the rest follow the prediction."""
     centre, kept = _normal_rows(resid, w)
     shape, distances = None, np.abs(resid - centre)
-    if predicted is not None and w.sum() >= SHAPE_ROWS and (scale := mad(distances[kept], w[kept])):
+    if (
+        predicted is not None
+        and w.sum() >= SETTINGS.shape_rows
+        and (scale := mad(distances[kept], w[kept]))
+    ):
         knots = np.array([quantile(predicted, w, share) for share in _SHARES])
         knots += 0.2 * scale * ndtri(_SHARES)  # predictions that hardly differ are in no real order
         span = max(np.ptp(np.clip(resid - centre, -100 * scale, 100 * scale)), 20 * scale)
@@ -60,7 +65,7 @@ def calibrate(resid: np.ndarray, predicted: np.ndarray | None, w: np.ndarray) ->
         position = np.interp(predicted, knots, ndtri(_SHARES))
         rows = Residuals.of(resid - centre, position, 0 * w, log_error, w)
         errors = np.clip(np.average(~kept, weights=w), 0.01, 0.5)
-        noise = Noise.normal(scale, 1e-6 * scale, errors, 0, w.sum()).fitted_to(rows)
+        noise = Shape.normal(scale, 1e-6 * scale, errors, 0, w.sum()).fitted_to(rows)
         if noise.traits:
             score, peak = noise.scores(rows)
             kept = (peak - score**2 / 2 > log_error + noise.error_odds) | (score < 2.5)
@@ -91,7 +96,7 @@ def calibrate_family(
     part = sample.columns(slice(0)).take(rows)
     held_out = outcomes(part, predicted + part.predictor(0, None))
     noise = fit_noise(sample.family, held_out)
-    kept = noise.judge(held_out)[0] > 0
+    kept = noise.scores(held_out).inlier_log_odds > 0
     jitter = np.random.default_rng(0).uniform(size=len(rows))
     distances, counts = np.abs(noise.law.scores(held_out, jitter))[kept], w * part.counts / part.w
     order = np.argsort(distances)

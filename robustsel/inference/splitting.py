@@ -7,9 +7,9 @@ import numpy as np
 from ..cells.imputation import refilled
 from ..core.sample import Sample
 from ..linear.fit import LinearFit
-from .estimates import Estimates, gaussian_refit
-from .family_estimates import family_refit
+from .estimates import Estimates
 from .refits import Refit
+from .unpenalised import robust_refit
 
 _EXTRA_COLUMNS = 3
 
@@ -24,13 +24,6 @@ def one_split(sample: Sample, refit: Refit, halves: tuple[np.ndarray, np.ndarray
     room = np.clip(widest + rows / 10, rows / 3, rows / 2)
     found = robust_refit(half, whole_terms(half, ranked, room))
     return replace(found, converged=found.converged and fit.converged)
-
-
-def robust_refit(sample: Sample, columns: np.ndarray) -> Estimates:
-    """Fit the `columns` without a penalty, under weights that are learned for them."""
-    refit = gaussian_refit if sample.family == "gaussian" else family_refit
-    labels = np.r_[np.full(int(sample.intercept), -1), columns]
-    return replace(refit(sample.columns(columns)), columns=labels)
 
 
 def _screened(fit: LinearFit) -> np.ndarray:

@@ -72,7 +72,7 @@ Array, Number, Label = np.ndarray, float | int, str | int
 _KERNEL_FIT = dict(
     machine="machine", tuned="tuned", selected=Array, scale=Number, r_squared=Number,
     converged=bool, outliers=Array, row_weights=Added(Array, None), noise=Added(list, None),
-    cutoff=Added(Number, 3.0),
+    cutoff=Added(Number, 3.0), scores=Added(Array, None),
 )  # fmt: skip
 _PREDICTOR = {"machine": "predictor"}
 
@@ -119,7 +119,8 @@ RECORDS = {
         intercept=Number, coef=Array, lam=Number, scale=Number, cutoff=Number, r_squared=Number,
         converged=bool, exact=bool, path="path", stages="stages", weights=Array, outliers=Array,
         choice=Added("choice", None), noise=Added(list, None), rival=Added(int, 0),
-        sensitivity=Added(Number, 1.0), deviance=Added("deviance", None))),
+        sensitivity=Added(Number, 1.0), deviance=Added("deviance", None),
+        scores=Added(Array, None))),
     "deviance": Record(Deviance, dict(
         value=Number, null=Number, dispersion=Number, alpha=Number, separated=bool)),
     "choice": Record(Choice, dict(

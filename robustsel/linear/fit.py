@@ -67,6 +67,7 @@ class LinearFit:
     # grow make a fit vary more than fixed ones would, by one over this.
     sensitivity: float = 1.0
     deviance: Deviance | None = None
+    scores: np.ndarray | None = None  # each row's log odds of being an error, by the outlier model
 
     @property
     def selected(self) -> np.ndarray:

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtr, chdtri
 
-from ..cells.imputation import with_whole_levels
 from ..core.parallel import Progress
 from ..core.scales import GROSS, m_scale, tau_scale
 from ..outliers.levels import less_level_medians, many_levels
@@ -44,7 +43,7 @@ class TrimmedLasso(PathSolver):
             self.narrow, factor[self.screened], measures, keep, exhaustive=False
         )
         self.independence = LeastSquares(data).independence
-        self.levels = many_levels(with_whole_levels(data.sample, data.divisor))
+        self.levels = many_levels(data.sample)
         self.best: dict[float, TrimmedFit] = {}
         self.seeds = [start.u for start in progress(found, "starts")]
         self.seeds.append(nearest(self.part.sample.y, self.part.sample.w, keep))

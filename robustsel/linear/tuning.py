@@ -110,6 +110,7 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
         rival=final.rival,
         sensitivity=final.sensitivity,
         deviance=final.deviance,
+        scores=final.scores,
     )
 
 

@@ -9,8 +9,7 @@ from ..core.parallel import Progress
 from ..design.design import Design
 from ..exceptions import InputError
 from ..families import FAMILIES
-from ..glm.solver import RobustFamily
-from ..linear.awlasso import UnderWeights, learn_weights
+from ..linear.awlasso import robust_solver
 from ..linear.awlasso_paper import PaperSchedule
 from ..linear.fit import LinearFit
 from ..outliers.self_paced import PAPER, SCALED, Schedule
@@ -123,13 +122,9 @@ class AWLasso(BoundedModel):
 
     @classmethod
     def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
-        if data.sample.family != "gaussian":
-            return RobustFamily(data, options.penalty_factor, progress)
-        schedule = options.thresholds
         if options.schedule == "paper":
-            return PaperSchedule(data, schedule, options.seed)
-        learned = learn_weights(data, options.penalty_factor, schedule, progress)
-        return UnderWeights(data, learned)
+            return PaperSchedule(data, options.thresholds, options.seed)
+        return robust_solver(data, options.penalty_factor, options.thresholds, progress)
 
     @classmethod
     def _scales_robustly(cls, options: Any) -> bool:

@@ -13,7 +13,7 @@ from ..svr.attributes import principal_components
 from ..svr.bagging import BaggedFit, BaggingPlan, fit_bagged
 from ..svr.learned import STYLES, fit_learned, learn_attributes
 from ..svr.problem import SVRProblem, make_problem
-from ..svr.row_weights import Pilot
+from ..svr.row_weights import KnownKernel
 from ..svr.tuning import MAX_LEARNING_ROWS, make_validation, tune
 from .options import Candidates
 from .svr import KernelModel, SVRKeywords, SVROptions, problem_for
@@ -119,7 +119,9 @@ class BaggedSVR(KernelModel[BaggedSVRResult]):
         return not options.draws
 
     @classmethod
-    def _fit_kept(cls, sample: Sample, options: Any, tuned: Any, pilot: Pilot | None) -> BaggedFit:
+    def _fit_kept(
+        cls, sample: Sample, options: Any, tuned: Any, pilot: KnownKernel | None
+    ) -> BaggedFit:
         weights, seed, executor = None, options.seed, options.executor
         if options.weighting == "learned":
             problem = make_problem(sample, True, "rbf", options.cache_size)

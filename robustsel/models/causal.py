@@ -13,7 +13,7 @@ from ..core.sample import Sample
 from ..exceptions import InputError
 from ..results.causal import CausalResult
 from ..svr.problem import SVRProblem
-from ..svr.row_weights import Pilot
+from ..svr.row_weights import KnownKernel
 from ..svr.tuning import KernelFit, fit_svr, make_validation, tune
 from .selection import SelectKeywords, SelectOptions, Selector, select_terms
 from .svr import KernelModel, SVRKeywords, SVROptions, problem_for
@@ -76,7 +76,9 @@ class CausalSVR(KernelModel[CausalResult]):
         def fit(self, **options: Unpack[CausalKeywords]) -> CausalResult: ...
 
     @classmethod
-    def _fit_kept(cls, sample: Sample, options: Any, tuned: Any, pilot: Pilot | None) -> KernelFit:
+    def _fit_kept(
+        cls, sample: Sample, options: Any, tuned: Any, pilot: KnownKernel | None
+    ) -> KernelFit:
         if tuned:
             return _refit(sample, options, tuned)
         selection, executor = select_terms(sample, options), options.executor

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.parallel import Progress
 from ..families import FAMILIES
-from ..glm.solver import PlainFamily
+from ..linear.family_solvers import PlainFamily
 from ..solvers.least_squares import LeastSquares
 from ..solvers.path import PathSolver
 from ..solvers.standardize import StandardizedSample

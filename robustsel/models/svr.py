@@ -11,7 +11,7 @@ from ..exceptions import InputError
 from ..results.svr import SVRResult
 from ..svr.kernel_matrix import Kernel
 from ..svr.problem import SVRProblem, make_problem, refuse_many_rows
-from ..svr.row_weights import Pilot, kernel_weights
+from ..svr.row_weights import KnownKernel, kernel_weights
 from ..svr.tuning import Grid, KernelFit, fit_svr, make_validation, tune
 from .base import Model, R
 from .options import Candidates, Keywords, Options
@@ -95,8 +95,9 @@ class KernelModel(Model[R]):
         rows = np.flatnonzero(v)
         part = replace(sample.take(rows), w=(sample.w * v)[rows])
         options = replace(options, cv=folds_within(options.cv, rows, len(v)))
-        fit = cls._fit_kept(part, options, tuned, found.pilot)
-        return replace(fit, row_weights=v, outliers=v == 0, noise=found.noise, cutoff=found.cutoff)
+        fit = cls._fit_kept(part, options, tuned, found.kernel)
+        fit = replace(fit, row_weights=v, outliers=v == 0, scores=found.scores, noise=found.noise)
+        return replace(fit, cutoff=found.cutoff, converged=fit.converged and found.converged)
 
     @classmethod
     def _takes_soft_weights(cls, options: Any) -> bool:
@@ -104,7 +105,9 @@ class KernelModel(Model[R]):
         return False
 
     @classmethod
-    def _fit_kept(cls, sample: Sample, options: Any, tuned: Any, pilot: Pilot | None) -> KernelFit:
+    def _fit_kept(
+        cls, sample: Sample, options: Any, tuned: Any, pilot: KnownKernel | None
+    ) -> KernelFit:
         """Fit with the settings of the earlier fit `tuned`, or if that is None find them."""
         raise NotImplementedError
 
@@ -153,7 +156,9 @@ class SVR(KernelModel[SVRResult[KernelFit]]):
         def fit(self, **options: Unpack[SVRKeywords]) -> SVRResult[KernelFit]: ...
 
     @classmethod
-    def _fit_kept(cls, sample: Sample, options: Any, tuned: Any, pilot: Pilot | None) -> KernelFit:
+    def _fit_kept(
+        cls, sample: Sample, options: Any, tuned: Any, pilot: KnownKernel | None
+    ) -> KernelFit:
         problem = problem_for(sample, options)
         if tuned:
             return fit_svr(problem, tuned.tuned)

@@ -10,7 +10,7 @@ from ..core.matrix import take_rows
 from ..core.scales import MAD_TO_SD, quantile
 from ..core.skew import Straightener
 from .far_rows import numeric_columns
-from .noise import SHAPE_ROWS
+from .settings import SETTINGS
 
 _ESTIMATION_ROWS = 3_000
 _BLOCK_CELLS = 1 << 19
@@ -66,7 +66,7 @@ def leverage_distances(X: np.ndarray, w: np.ndarray, regular: np.ndarray) -> Dis
     rows = np.flatnonzero(regular if regular.any() else w)
     rows = rows[:: -(-len(rows) // _ESTIMATION_ROWS)]
     found = robust_distances(X, w)
-    if np.mean(found.squared[rows] > found.cutoff**2) <= 0.1 or w[rows].sum() < SHAPE_ROWS:
+    if np.mean(found.squared[rows] > found.cutoff**2) <= 0.1 or w[rows].sum() < SETTINGS.shape_rows:
         return found
     some = take_rows(X, rows)
     found = robust_distances(Straightener.of(some, w[rows], numeric_columns(some)).within(X), w)

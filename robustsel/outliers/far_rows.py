@@ -8,11 +8,10 @@ from scipy.special import chdtri
 
 from ..core.scales import quantile
 from ..core.skew import Straightener
+from .settings import SETTINGS
 
-FAR, REMOTE = 3.5, 4.5  # in standard deviations; the second after straightening any skew
-BEYOND_KEPT = 1.25  # as a multiple of the distance within which nearly all kept rows lie
-FEW_ROWS = 8.0
 _MOST_FAR = 0.45
+_USUAL_SDS = 3.5
 
 
 def numeric_columns(X: np.ndarray) -> np.ndarray:
@@ -34,14 +33,17 @@ class Box:
         Z, total = X[:, columns], float(w.sum())
         centre = w @ Z / total
         # Among many normal columns, some cell of most rows would pass a fixed limit.
-        sds *= max(1, (2 * log(40 * len(columns) + 1)) ** 0.5 / FAR)
-        sds *= 1 + FEW_ROWS / total  # a few rows tell little of how far others may lie
+        sds *= max(1, (2 * log(40 * len(columns) + 1)) ** 0.5 / _USUAL_SDS)
+        sds *= 1 + SETTINGS.few_rows / total  # a few rows tell little of how far others may lie
         return cls(columns, centre, sds * np.sqrt(w @ (Z - centre) ** 2 / total))
 
     def distance(self, X: np.ndarray) -> np.ndarray:
         """Of each row's furthest cell. It is 1 on the edge of the box."""
-        reach = np.where(self.reach > 1e-9, self.reach, np.inf)
-        return (np.abs(X[:, self.columns] - self.centre) / reach).max(axis=1, initial=0)
+        return self.by_cell(X).max(axis=1, initial=0)
+
+    def by_cell(self, X: np.ndarray) -> np.ndarray:
+        reach = np.where(self.reach > 1e-6, self.reach, np.inf)
+        return np.abs(X[:, self.columns] - self.centre) / reach
 
     def holding_most(self, X: np.ndarray, w: np.ndarray) -> tuple["Box", np.ndarray]:
         """Widened if it must be, and the rows inside it."""
@@ -66,7 +68,7 @@ class Ellipsoid:
         values, vectors = np.linalg.eigh((Z.T * u) @ Z / np.outer(sd, sd))
         found = cls(columns, centre, vectors / np.sqrt(np.abs(values) + 0.01) / sd[:, None])
         usual = float(quantile(found.distance(X), w, 0.975))
-        reach = max(BEYOND_KEPT * usual, chdtri(max(len(columns), 1), 0.001) ** 0.5)
+        reach = max(SETTINGS.beyond_kept * usual, chdtri(max(len(columns), 1), 0.001) ** 0.5)
         return replace(found, whitening=found.whitening / reach)
 
     def distance(self, X: np.ndarray) -> np.ndarray:
@@ -75,7 +77,7 @@ class Ellipsoid:
 
 def edge(distance: np.ndarray, w: np.ndarray) -> float:
     """The distance beyond which rows are far: 1, or more if that would leave too few."""
-    return max(1.0, float(quantile(distance, w, 1 - _MOST_FAR)) * (1 + 1e-9))
+    return max(1.0, float(quantile(distance, w, 1 - _MOST_FAR)) * (1 + 1e-6))
 
 
 @dataclass(frozen=True)
@@ -99,14 +101,20 @@ class FarRows:
         for _ in range(10):
             core = w * (kept & inside if (kept & inside).any() else inside)
             before = inside
-            remote, inside = Box.around(S, numeric, core, REMOTE).holding_most(S, w)
+            remote, inside = Box.around(S, numeric, core, SETTINGS.remote).holding_most(S, w)
             if (inside == before).all():
                 break
-        far = Box.around(X, numeric, core, FAR).holding_most(X, w)[0]
+        far = Box.around(X, numeric, core, SETTINGS.far).holding_most(X, w)[0]
         return cls(far, remote, Ellipsoid.around(S, numeric, core), straightener)
 
-    def __call__(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The far rows, and the remote ones among them."""
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        """(rows,), whether each is far."""
         S = self.straightener.within(X)
-        remote = self.remote.distance(S) > 1
-        return remote | (self.far.distance(X) > 1) | (self.jointly.distance(S) > 1), remote
+        distances = self.remote.distance(S), self.far.distance(X), self.jointly.distance(S)
+        return np.max(distances, axis=0) > 1
+
+    def remote_cells(self, X: np.ndarray) -> np.ndarray:
+        """(rows, columns), whether each cell is remote."""
+        cells = np.zeros(X.shape, bool)
+        cells[:, self.remote.columns] = self.remote.by_cell(self.straightener.within(X)) > 1
+        return cells

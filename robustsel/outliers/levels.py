@@ -7,25 +7,30 @@ import numpy as np
 from ..core.sample import Sample
 from ..core.scales import quantile
 from .far_rows import numeric_columns
+from .settings import SETTINGS
 
-AGREEING_ROWS = 3
 _MANY_LEVELS = 6
 
 
-def levels(sample: Sample) -> Iterator[np.ndarray]:
-    """For each factor or two-valued column, the level of each row. Blanks are a level too."""
-    for codes in sample.codes.values():
-        yield codes - codes.min()
+def levels(sample: Sample) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each factor or two-valued column, each row's level and the columns. Blanks are a level."""
+    for term, codes in sample.codes.items():
+        yield codes - codes.min(), np.flatnonzero(sample.groups == term)
+    X = sample.X
+    probe = X[:: max(len(X) // 50, 1)]
     plain = np.flatnonzero(~np.isin(sample.groups, list(sample.codes)))
-    for j in np.setdiff1d(plain, numeric_columns(sample.X)):
-        yield (sample.X[:, j] > sample.X[:, j].min()).astype(int)
+    for j in np.setdiff1d(plain, numeric_columns(probe)):
+        if not len(numeric_columns(X[:, j : j + 1])):
+            yield (X[:, j] > X[:, j].min()).astype(int), np.array([j])
 
 
 def many_levels(sample: Sample) -> list[list[np.ndarray]]:
     """For each factor with many levels, the rows of each level that is big enough for a median."""
-    factors = [level for level in levels(sample) if level.max() + 1 >= _MANY_LEVELS]
+    factors = [level for level, _ in levels(sample) if level.max() + 1 >= _MANY_LEVELS]
     parts = [np.split(np.argsort(f, kind="stable"), np.bincount(f).cumsum()[:-1]) for f in factors]
-    return [[rows for rows in f if sample.counts[rows].sum() >= AGREEING_ROWS] for f in parts]
+    return [
+        [rows for rows in f if sample.counts[rows].sum() >= SETTINGS.agreeing_rows] for f in parts
+    ]
 
 
 def less_level_medians(
@@ -39,17 +44,20 @@ def less_level_medians(
     return resid, sum(map(len, factors))
 
 
-def lost_levels(sample: Sample, z: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """The rows, of mostly rejected levels, whose residuals `z` (in scales) agree with each other.
+def lost_levels(sample: Sample, z: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows, of mostly rejected levels, whose residuals `z` (in scales) agree; and their columns.
 
     A robust fit drops a rare level with a large effect, and its dummy then has nothing to fit.
     """
     w, found = sample.counts, np.zeros(len(z), bool)
-    for level in levels(sample) if not kept.all() else ():
+    wanted = np.zeros(sample.X.shape[1], bool)
+    for level, columns in levels(sample) if not kept.all() else ():
         lost = np.bincount(level, w * ~kept)
-        for k in np.flatnonzero((2 * lost > np.bincount(level, w)) & (lost >= AGREEING_ROWS)):
+        for k in np.flatnonzero(
+            (2 * lost > np.bincount(level, w)) & (lost >= SETTINGS.agreeing_rows)
+        ):
             rows = np.flatnonzero(level == k)
             agree = np.abs(z[rows] - quantile(z[rows], w[rows])) < 2.5
-            if w[rows] @ (agree & ~kept[rows]) >= max(w[rows].sum() / 2, AGREEING_ROWS):
-                found[rows[agree]] = True
-    return found
+            if w[rows] @ (agree & ~kept[rows]) >= max(w[rows].sum() / 2, SETTINGS.agreeing_rows):
+                found[rows[agree]] = wanted[columns] = True
+    return np.flatnonzero(found), np.flatnonzero(wanted)

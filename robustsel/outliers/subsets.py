@@ -1,4 +1,4 @@
-"""Where a search for a trimmed fit begins: on rows that look central, or on a few at random."""
+"""Subsets of the rows and columns: those that look central, relevant, or typical of the rest."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -36,7 +36,7 @@ def _wild_cell(sample: Sample, Z: np.ndarray) -> np.ndarray:
 
 
 def _bounded_response(sample: Sample) -> np.ndarray:
-    return np.tanh(sample.y / (2 * mad(sample.y, sample.w) or 1))
+    return np.tanh(sample.y / (2 * mad(sample.y, sample.w) or np.abs(sample.y).mean() or 1))
 
 
 def _first_component(sample: Sample, Z: np.ndarray) -> np.ndarray:
@@ -78,13 +78,51 @@ def by_relevance(sample: Sample) -> np.ndarray:
     return np.argsort(-np.abs(pull), kind="stable")
 
 
+def level_keys(sample: Sample) -> dict[int, np.ndarray]:
+    """For each factor, a number for each level that its rows alone fix: mainly, their count."""
+    if not sample.codes:
+        return {}
+    plain = np.flatnonzero(~np.isin(sample.groups, list(sample.codes)))
+    marks = _bounded_response(sample)
+    if len(plain):
+        marks = marks + np.tanh(sample.matrix.times(_plain_slopes(sample))) / np.pi
+    values = sample.counts * (1 + marks / (4 * sample.counts.sum()))
+    return {
+        term: np.bincount(codes[codes >= 0], values[codes >= 0])
+        for term, codes in sample.codes.items()
+    }
+
+
+def _plain_slopes(sample: Sample) -> np.ndarray:
+    """A direction in the columns that are no factor, along which hardly two rows tie."""
+    pull = sample.matrix.transposed_times(sample.counts * _bounded_response(sample))
+    slopes = np.tanh(pull / sample.counts.sum())
+    slopes[np.isin(sample.groups, list(sample.codes))] = 0
+    return slopes
+
+
 def spread_rows(sample: Sample, size: int) -> np.ndarray:
     """At most `size` rows, spread evenly over y, in an order that the data alone fixes."""
     n, order = len(sample.y), np.argsort(sample.y)
     if (np.diff(sample.y[order]) == 0).any():
-        slopes = (sample.counts * _bounded_response(sample)) @ sample.X
-        order = np.lexsort([sample.X @ np.tanh(slopes / sample.counts.sum()), sample.y])
+        place = sample.matrix.times(_plain_slopes(sample))
+        for term, keys in level_keys(sample).items():
+            place += np.r_[np.sin(keys), 0][sample.codes[term]]
+        order = np.lexsort([place, sample.y])
     return order if n <= size else order[((np.arange(size) + 0.5) * n / size).astype(int)]
+
+
+def merged_repeats(sample: Sample) -> tuple[Sample, np.ndarray]:
+    """Adjacent equal rows as one, with the sum of their weights; and where each row went."""
+    new = np.ones(len(sample.y), bool)
+    tied = np.flatnonzero(sample.y[1:] == sample.y[:-1])
+    new[tied + 1] = (sample.X[tied] != sample.X[tied + 1]).any(axis=1)
+    if sample.offset is not None:
+        new[1:] |= np.diff(sample.offset) != 0
+    if new.all():
+        return sample, np.arange(len(new))
+    rows = np.flatnonzero(new)
+    return replace(sample.take(rows), w=np.add.reduceat(sample.w, rows)), new.cumsum() - 1
 
 
 def subsample(data: StandardizedSample) -> StandardizedSample:
@@ -94,13 +132,8 @@ def subsample(data: StandardizedSample) -> StandardizedSample:
     """
     size = min(max(600, 5 * len(data.divisor)), 2_000)
     sample = data.sample.take(spread_rows(data.sample, size))
-    new = np.ones(len(sample.y), bool)
-    tied = np.flatnonzero(sample.y[1:] == sample.y[:-1])
-    new[tied + 1] = (sample.X[tied] != sample.X[tied + 1]).any(axis=1)
-    rows = np.flatnonzero(new)
-    w = np.add.reduceat(sample.counts, rows)
-    sample = sample if new.all() else sample.take(rows)
-    return replace(data, sample=replace(sample, w=w, weight_type="frequency", worth=1.0))
+    sample = replace(sample, w=sample.counts, weight_type="frequency", worth=1.0)
+    return replace(data, sample=merged_repeats(sample)[0])
 
 
 def screen(

@@ -12,9 +12,10 @@ from ..design.spec import DesignSpec
 from ..exceptions import InputError, _unknown
 from ..formula.columns import Label
 from ..inference.effects import double_selection
-from ..inference.estimates import Estimates, of_fit
+from ..inference.estimates import Estimates
 from ..inference.refits import Refit, halves, warn_unconverged
 from ..inference.splitting import aggregate, one_split
+from ..inference.unpenalised import of_fit
 from ..linear.fit import LinearFit
 
 _ESTIMATES = ["coef", "lwr", "upr", "pvalue", "se"]

@@ -8,8 +8,8 @@ import numpy as np
 from ..core.sample import Sample
 from ..exceptions import InputError
 from ..families.deviance import Deviance, deviance_of
-from ..glm.residuals import quantile_residuals
 from ..inference.prediction import calibrate_family, family_interval
+from ..outliers.quantile_residuals import quantile_residuals
 from ..report.summary import Table
 from .family_notes import on_family_fit
 from .linear import LinearResult

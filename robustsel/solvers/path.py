@@ -64,6 +64,7 @@ class FinalFit:
     rival: int = 0
     sensitivity: float = 1.0  # see `LinearFit`
     deviance: Deviance | None = None
+    scores: np.ndarray | None = None  # see `LinearFit`
 
 
 class PathSolver(ABC):

@@ -1,21 +1,23 @@
-"""Row weights for the kernel methods: AWLASSO's noise model, on a kernel's held-out residuals."""
+"""Row weights for the kernel methods: the outlier model, with a kernel as its pilot."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
-from ..core.scales import commonest
-from ..linear.awlasso import TIED_SHARE, learn_weights, row_weights
-from ..linear.awlasso_recipe import error_span
-from ..linear.awlasso_rows import Judge, Judgement, RowData
-from ..linear.held_out import Ridge
+from ..core.scales import mad
+from ..families.law import Outcomes
+from ..outliers.learn import Learned, learn_outliers
+from ..outliers.model import OutlierModel
+from ..outliers.parts import Block, Pilot
+from ..outliers.residual_noise import ResidualNoise, error_span
 from ..outliers.self_paced import SCALED
+from ..outliers.settle import Settled, settle
 from ..outliers.subsets import spread_rows
 from ..solvers.standardize import standardize_sample
 from .evidence import Process, learn, teaching_rows
-from .kernel_matrix import blocks
 from .matern import Matern
 from .problem import Coordinates, SVRProblem, make_problem
 
@@ -23,15 +25,13 @@ _RESOLUTION = 0.01  # of the response's spread: a fit of exact data still misses
 RARE_ERRORS = 0.04  # below this share, rejected rows may vouch for each other
 VOUCHED = 0.75  # the share of a row's residual that the other rejected rows may leave
 REGIME = 0.6  # the chance of being rejected, given x alone, beyond which that means no error
-SUSPECT_LEVERAGE = (
-    1.0  # the most doubt, in noise variances, that can excuse a row that the line rejects
-)
+SUSPECT_LEVERAGE = 1.0  # the most leverage that can excuse a row that the line rejects
 LOOSE_TIE = 0.25
 _ROWS, _STEPS = 1_000, 8
 
 
 @dataclass(frozen=True)
-class Pilot:
+class KnownKernel:
     """The kernel behind the weights, from which another search for one can start."""
 
     process: Process
@@ -50,74 +50,111 @@ class Pilot:
 
 
 @dataclass(frozen=True)
-class RowWeights:
+class KernelWeights:
     v: np.ndarray
+    scores: np.ndarray  # each row's log odds of being an error
     noise: list[str]
     cutoff: float
-    pilot: Pilot | None = None
+    converged: bool
+    kernel: KnownKernel | None = None
 
 
 @dataclass(frozen=True)
-class KernelJudge(Judge):
-    """`data.A` is the kernel matrix, and a `Ridge` holds dual coefficients and an inverse."""
+class KernelPilot(Pilot):
+    """A Gaussian process. A block's features are its inputs, then the most leverage that counts."""
 
     process: Process
-    most_leverage: np.ndarray  # that is held in each row's favour
+    inputs: np.ndarray  # (rows, columns), of the rows that it is fitted to
+    matrix: np.ndarray  # (rows, rows)
+    dual: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    inverse: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
+    precision: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    y: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
-    def fit(self, trust: np.ndarray, power: float) -> tuple[Ridge, np.ndarray, np.ndarray]:
-        data, noise = self.data, self.process.noise
-        own = trust * data.precision * np.exp(power * data.log_weight) * data.counts
-        own = np.maximum(own / data.counts.mean(), 1e-9)
-        y = np.where(own > 1e-6, data.y, 0)
-        inverse = replace(self.process, level=0.0).inverse(data.A, own)[0]
-        dual, variance = inverse @ y, 1 / inverse.diagonal()
-        leverage = np.clip(variance / noise - 1 / own, 0, self.most_leverage)
-        return Ridge(dual, inverse, 0.0), dual * variance + (data.y - y), leverage
+    def stepped(self, block: Block, y: np.ndarray, trust: np.ndarray, weights: np.ndarray) -> Self:
+        precision = np.maximum(trust * weights * block.counts / block.counts.mean(), 1e-9)
+        y = np.where(precision > 1e-6, y, 0)
+        inverse = replace(self.process, level=0.0).inverse(self.matrix, precision)[0]
+        return replace(self, dual=inverse @ y, inverse=inverse, precision=precision, y=y)
+
+    def held_out(self, block: Block, y: np.ndarray, own: np.ndarray | float) -> Outcomes:
+        """With an `own` weight for each row, the block is the one that was fitted."""
+        process, Z, most = self.process, block.sample.X[:, :-1], block.sample.X[:, -1]
+        if np.ndim(own):
+            variance = 1 / self.inverse.diagonal()
+            eta, leverage = (
+                self.y - self.dual * variance,
+                variance / process.noise - 1 / self.precision,
+            )
+        else:
+            cross = process.kernel.matrix(Z, self.inputs) + process.level
+            eta, leverage = cross @ self.dual, np.zeros(len(y))
+            # Only a large residual needs its own leverage, which costs far more.
+            large = np.flatnonzero(np.abs(y - eta) > 2 * process.noise**0.5)
+            known = np.einsum("ij,ij->i", cross[large] @ self.inverse, cross[large])
+            prior = process.kernel.diagonal(Z[large]) + process.level
+            leverage[large] = (prior - known) / process.noise
+        return Outcomes(y, eta, np.clip(leverage, 0, most), block.precision, block.counts)
 
 
-def kernel_weights(sample: Sample, seed: int, progress: Progress) -> RowWeights:
+def kernel_weights(sample: Sample, seed: int, progress: Progress) -> KernelWeights:
     """The linear default's rows teach a kernel, which then takes back those that curves explain."""
     data = standardize_sample(replace(sample, intercept=True), standardize=True, robust=True)
-    linear = learn_weights(data, np.ones(sample.X.shape[1]), SCALED, progress)
-    if commonest(sample.y, sample.counts)[1] > TIED_SHARE or len(sample.y) < 10:
-        return RowWeights(linear.v, list(linear.noise.traits), linear.cutoff)
-    problem, kept = make_problem(sample, True, "rbf", 0), linear.v > 0
-    if np.mean(~kept) > RARE_ERRORS:
-        kept |= _other_regime(problem, ~linear.far, kept, seed)
+    linear = learn_outliers(data, np.ones(sample.X.shape[1]), SCALED, progress)
+    line, kept = linear.weights, ~linear.weights.outliers
+    if linear.model.tied or len(sample.y) < 10:
+        traits = linear.model.noise.traits()
+        return KernelWeights(line.v, line.score, traits, np.inf, linear.settled.converged)
+
+    # No curve may explain a code, so the line's word on isolated cells is final.
+    far, isolated = _far_and_isolated(linear, data.sample)
+    codes, problem = isolated & ~kept, make_problem(sample, True, "rbf", 0)
+    if np.mean(~kept & ~codes) > RARE_ERRORS:
+        kept |= _other_regime(problem, ~far, kept, seed)
     # Where errors are common, a row comes back only if the kernel predicts it: that the kernel
     # knows nothing there is not enough.
-    most = np.where(kept | (np.mean(~kept) <= RARE_ERRORS), np.inf, SUSPECT_LEVERAGE)
+    most = np.where(kept | (np.mean(~kept & ~codes) <= RARE_ERRORS), np.inf, SUSPECT_LEVERAGE)
     part = problem.take(np.flatnonzero(kept))
-    pilot = learn(part, teaching_rows(part, np.random.default_rng(seed)), LOOSE_TIE, steps=_STEPS)
+    process = learn(part, teaching_rows(part, np.random.default_rng(seed)), LOOSE_TIE, steps=_STEPS)
 
-    rows, kernel = spread_rows(data.sample, _ROWS), pilot.kernel
-    Z, scale = problem.Z[rows], max(pilot.noise**0.5, _RESOLUTION)
-    every = _row_data(sample, problem, linear.precision)
-    own = _take(every, rows, kernel.matrix(Z, Z) + pilot.level)
-    power = float(sample.weight_type == "precision")
-    judge = KernelJudge(own, 1, _RESOLUTION, power, None, pilot, most[rows])
-    resid = judge.fit(kept[rows] * 1.0, judge.power)[1]
-    span = error_span(own.y, resid, own.y[kept[rows]], own.counts.sum(), scale)
-    every = replace(every, log_error=-np.log(np.maximum(span, 2 * np.abs(problem.y))))
-    judge = replace(judge, data=_take(every, rows, own.A))
-    best = judge.settle(kept[rows], guarded=False)
+    def features(rows: Sample) -> Block:
+        """The last input is each row's precision."""
+        inputs = replace(rows, X=rows.X[:, :-1])
+        return Block(inputs, linear.features.log_weights(rows), rows.X[:, -1])
 
-    found, rule = np.empty((2, len(kept))), best.rule
-    found[:, rows], rest = (best.score, best.limit), np.delete(np.arange(len(kept)), rows)
-    for block in progress(blocks(len(rest), len(rows) // 16), "rows"):
-        at = rest[block]
-        new = _take(every, at, kernel.matrix(problem.Z[at], Z) + pilot.level)
-        resid, leverage = new.y - new.A @ rule.ridge.coef, np.full(len(at), rule.leverage)
-        # Only a large residual needs its own leverage, which costs far more.
-        large = np.flatnonzero(np.abs(resid) > 2 * rule.noise.scale)
-        known = np.einsum("ij,ij->i", new.A[large] @ rule.ridge.root, new.A[large])
-        prior = kernel.diagonal(problem.Z[at[large]]) + pilot.level
-        leverage[large] = np.clip((prior - known) / pilot.noise, 0, most[at[large]])
-        found[:, at] = rule.judge(new, resid, rule.residuals(new, resid, leverage))
-    cutoff = np.inf if rule.noise.traits else float(np.quantile(best.limit, 0.25))
-    v = row_weights(found[0], found[1], rule, SCALED)
-    v[rows[_vouched(judge, best, v[rows] > 0)]] = 1
-    return RowWeights(v, list(rule.noise.traits), cutoff, Pilot(pilot, problem.coordinates))
+    X = np.column_stack([problem.Z, most, line.precision])
+    inputs = replace(sample, X=X, y=problem.y, doubt=None, blank=None, codes={})
+    others = np.flatnonzero(~codes)
+    rows = others[spread_rows(data.sample.take(others), _ROWS)]
+    block, Z, trust = features(inputs.take(rows)), problem.Z[rows], kept[rows] * 1.0
+    pilot = KernelPilot(process, Z, process.kernel.matrix(Z, Z) + process.level)
+    span = error_span(block.sample.y, _residuals(pilot, block, trust), kept[rows], block.counts)
+    noise = ResidualNoise.blank(
+        SCALED, max(span, 20 * _RESOLUTION), _RESOLUTION, sample.weight_type
+    )
+    best = settle(block, pilot, noise, trust, np.ones(len(rows), bool))
+
+    model = OutlierModel(lambda rows: rows, features, best.pilot, best.noise)
+    found = model.weigh_all(
+        inputs, rows, model.weigh_given(block.sample, block, best.held), progress
+    )
+    vouched = rows[_vouched(best)]
+    found.v[vouched], found.score[vouched] = 1.0, -1.0
+    found.v[codes], found.score[codes] = 0.0, line.score[codes]
+    assert isinstance(best.noise, ResidualNoise)
+    cutoff, kernel = best.noise.cutoff(block, best.held), KnownKernel(process, problem.coordinates)
+    return KernelWeights(found.v, found.score, best.noise.traits(), cutoff, best.converged, kernel)
+
+
+def _far_and_isolated(linear: Learned, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    assert linear.model.leverage
+    X, rules = linear.model.recode(sample).X, linear.model.leverage.wrong_cells
+    return rules.far_rows(X), rules.isolation.cells(X).any(axis=1)
+
+
+def _residuals(pilot: KernelPilot, block: Block, trust: np.ndarray) -> np.ndarray:
+    y = block.sample.y
+    return y - pilot.stepped(block, y, trust, block.precision).held_out(block, y, trust).eta
 
 
 def _other_regime(
@@ -137,25 +174,12 @@ def _other_regime(
     return found
 
 
-def _vouched(judge: KernelJudge, best: Judgement, kept: np.ndarray) -> np.ndarray:
+def _vouched(best: Settled[KernelPilot]) -> np.ndarray:
     """Rejected rows that predict each other: a corner of x, unless errors are common."""
-    if not 0 < np.average(~kept, weights=judge.data.counts) < RARE_ERRORS:
-        return np.zeros(len(kept), bool)
+    rejected, size = best.scores.inlier_log_odds <= 0, np.abs(best.held.y - best.held.eta)
+    if not 0 < np.average(rejected, weights=best.block.counts) < RARE_ERRORS:
+        return np.zeros(len(size), bool)
     # A missing-value code must not lift the fit to its neighbours.
-    trust = np.abs(best.resid) < 30 * best.rule.noise.scale
-    return (
-        ~kept
-        & trust
-        & (np.abs(judge.fit(trust * 1.0, judge.power)[1]) < VOUCHED * np.abs(best.resid))
-    )
-
-
-def _row_data(sample: Sample, problem: SVRProblem, precision: np.ndarray) -> RowData:
-    log_weight = np.log(sample.w) * (sample.weight_type in ("precision", "relative"))
-    zeros, none = np.zeros(len(sample.y)), np.zeros(len(sample.y), bool)
-    weights = sample.counts, log_weight - log_weight.mean(), precision
-    return RowData(zeros, problem.y, zeros, zeros, *weights, none, none)
-
-
-def _take(data: RowData, rows: np.ndarray, A: np.ndarray) -> RowData:
-    return replace(RowData(*(values[rows] for values in vars(data).values())), A=A)
+    trust = size < 30 * mad(size, best.block.counts)
+    among_all = np.abs(_residuals(best.pilot, best.block, trust * 1.0))
+    return rejected & trust & (among_all < VOUCHED * size)

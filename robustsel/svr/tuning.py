@@ -231,6 +231,7 @@ class KernelFit:
     row_weights: np.ndarray | None = None  # if they were learned, with these traits of the noise
     noise: list[str] | None = None
     cutoff: float = OUTLIER_CUTOFF
+    scores: np.ndarray | None = None  # each row's log odds of being an error
 
     @property
     def weights(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from robustsel.families.binomial import Proportions
 from robustsel.families.gamma import Amounts
 from robustsel.families.law import Outcomes
 from robustsel.families.poisson import Counts
-from robustsel.glm.residuals import quantiles
+from robustsel.outliers.quantile_residuals import quantiles
 
 
 def rows(y, eta, exposure=1.0):

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import BayesianRidge
 
-from robustsel.linear.held_out import fit_ridge
+from robustsel.outliers.ridge import fit_ridge
 
 
 def test_held_out_residuals_are_those_of_refitting_without_the_row():

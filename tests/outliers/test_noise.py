@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.integrate import quad
 
 from robustsel._numba.mixture import mixture
-from robustsel.outliers.noise import Noise, Residuals
+from robustsel.outliers.residual_shape import Residuals, Shape
 
 ends = [(-1, 1)] * 6 + [(-4, 0), (-1, 1), (0.01, 0.33), (-1, 1)]
 thetas = st.tuples(*(st.floats(*pair) for pair in ends)).map(np.array)
@@ -21,7 +21,7 @@ def rows_of(resid, position=0.7, log_weight=-0.3):
 
 
 def noise_at(theta):
-    return replace(Noise.normal(2.0, 1e-9, 0.1, 0, 1e4), theta=theta)
+    return replace(Shape.normal(2.0, 1e-9, 0.1, 0, 1e4), theta=theta)
 
 
 def density(noise, resid):
@@ -58,7 +58,7 @@ def test_the_gradient_matches_finite_differences(theta):
 def test_without_errors_or_traits_it_finds_the_mean_and_sd():
     resid = np.random.default_rng(0).normal(3, 5, 5_000)
     rows = Residuals.of(resid, 0 * resid, 0 * resid, 0 * resid - 50, 0 * resid + 1)
-    centre, *widths = Noise.normal(1, 1e-9, 0.01, 0, 5e3).fitted_to(rows).shape(np.zeros(1))
+    centre, *widths = Shape.normal(1, 1e-9, 0.01, 0, 5e3).fitted_to(rows).shape(np.zeros(1))
     assert_allclose(np.ravel([centre, *widths]), [resid.mean(), resid.std(), resid.std()], 0.01)
 
 
@@ -74,6 +74,6 @@ def test_it_gains_only_the_trait_that_is_there_and_finds_the_share_of_errors(tra
         "spread by weight": e * np.exp(-log_weight / 2),
     }[trait]
     resid[:300] = rng.uniform(-50, 50, 300)
-    noise = Noise.normal(1, 1e-9, 0.01, 0, 3e3).fitted_to(rows_of(resid, position, log_weight))
+    noise = Shape.normal(1, 1e-9, 0.01, 0, 3e3).fitted_to(rows_of(resid, position, log_weight))
     assert noise.traits == ((trait,) if trait else ())
     assert 1 / (1 + np.exp(-noise.error_odds)) == pytest.approx(0.1, abs=0.015)

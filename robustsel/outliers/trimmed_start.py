@@ -1,4 +1,4 @@
-"""AWLASSO's first fit: sparse, under normal noise of one spread, and proof against any outliers."""
+"""The first fit for least squares: sparse, and proof against any outliers."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,9 +7,6 @@ import numpy as np
 
 from ..core.parallel import Progress
 from ..core.scales import m_scale
-from ..outliers.far_rows import FAR, Box, edge, numeric_columns
-from ..outliers.self_paced import Schedule, normal_variance, self_paced
-from ..outliers.subsets import by_relevance, outlyingness, screen
 from ..solvers.criteria import bic
 from ..solvers.least_squares import LeastSquares
 from ..solvers.path import Stage, best_by_bic
@@ -17,14 +14,14 @@ from ..solvers.penalties import Penalty
 from ..solvers.quadratic import damped_solve
 from ..solvers.standardize import StandardizedSample
 from ..solvers.trimmed import TrimmedFit, search_trimmed_fits
+from .far_rows import Box, edge, numeric_columns
+from .self_paced import Schedule, normal_variance, self_paced
+from .settings import SETTINGS
+from .subsets import by_relevance, outlyingness, screen
 
-RUNNER_UP = 10.0  # in BIC
-KEPT_SHARES = 0.5, 0.75
-OWN_SCALE = 1 / 3  # the part of a candidate's own scale in its merit
-FIRST_REJECTIONS = 4.0  # the price in BIC of each of the first eight
 # The scale comes from rows well inside the last threshold, or near outliers would creep in.
-SCALE_THRESHOLD, _SCALE_GAMMA = 2.75, 10.0
-_SEARCHED_COLUMNS, _SEARCHED_CELLS = 1_000, 1_000_000
+_SCALE_THRESHOLD, _SCALE_GAMMA = 2.75, 10.0
+_SEARCHED_COLUMNS = 1_000
 
 
 def best_starts(
@@ -35,7 +32,7 @@ def best_starts(
     order = by_relevance(data.sample)
     ordered = data.sample.columns(order)
     measures = outlyingness(ordered)
-    most = min(_SEARCHED_CELLS // len(ordered.y), _SEARCHED_COLUMNS)
+    most = min(SETTINGS.searched_cells // len(ordered.y), _SEARCHED_COLUMNS)
     columns = order[screen(ordered, measures, factor[order] == 0, most)]
     part, pilot = data.columns(columns), Penalty("mcp", (factor > 0) * 1.0).columns(columns)
 
@@ -47,11 +44,14 @@ def best_starts(
     # A plane through a tight, distant cluster fits it perfectly, so only central rows vote.
     X, w = part.sample.X, part.sample.w
     numeric, kept = numeric_columns(X), np.array([weights_at(part, c[-1]) for c in candidates])
-    distance = np.max([Box.around(X, numeric, w * v, FAR).distance(X) for v in kept], axis=0)
+    boxes = [Box.around(X, numeric, w * v, SETTINGS.voting_reach) for v in kept]
+    distance = np.max([box.distance(X) for box in boxes], axis=0)
     central = distance <= edge(distance, w)
     merits = np.array([_merit(part, pilot, stages[-1], central) for stages in candidates])
     best = merits.argmin()
-    rivals = (merits < merits[best] + RUNNER_UP) & (np.abs(kept - kept[best]) @ w > w.sum() / 4)
+    rivals = (merits < merits[best] + SETTINGS.runner_up) & (
+        np.abs(kept - kept[best]) @ w > w.sum() / 4
+    )
     return [
         [replace(stage, coef=np.bincount(columns, stage.coef, len(factor))) for stage in stages]
         for stages in (candidates[k] for k in [best, *np.flatnonzero(rivals)[:1]])
@@ -71,20 +71,15 @@ def _trimmed_fits(
     data: StandardizedSample, pilot: Penalty, measures: list[np.ndarray]
 ) -> Iterator[TrimmedFit]:
     """Trimmed fits to half the rows, which resist most, and to 75%, which learn more."""
-    total, p = data.sample.w.sum(), len(data.divisor)
-    half = min(np.ceil(total + _allowance(p, total) + 1) / 2, total)
-    for keep in sorted({max(share * total, half) for share in KEPT_SHARES}):
+    total = data.sample.w.sum()
+    half = min(np.ceil(total + 1) / 2, total)
+    for keep in sorted({max(share * total, half) for share in SETTINGS.kept_shares}):
         yield from search_trimmed_fits(data, pilot.factor, measures, float(keep), keep > half)
-
-
-def _allowance(parameters: float, rows: float) -> float:
-    """How many rows to discount as fitted for free. Each one lowers the breakdown point."""
-    return min(parameters, rows / 4, max(rows / 10, 7))
 
 
 def _first_weights(data: StandardizedSample, trimmed: TrimmedFit, schedule: Schedule) -> np.ndarray:
     w, df = data.sample.w, int(np.count_nonzero(trimmed.coef))
-    scale = max(m_scale(trimmed.resid, w, _allowance(df, w.sum()) + 1), data.resolution)
+    scale = max(m_scale(trimmed.resid, w, min(df, w.sum() / 10) + 1), data.resolution)
     return _weights(trimmed.resid / scale, schedule.k0, schedule.gamma)
 
 
@@ -99,7 +94,7 @@ def _select(
     y, w, lead = data.sample.y, data.sample.w, int(data.sample.intercept)
     A = np.empty((lead + len(support), len(y)))
     A[:lead], A[lead:] = 1, data.sample.X.T[support]
-    scale, stages, rule = 0.0, [], (1 / SCALE_THRESHOLD, _SCALE_GAMMA)
+    scale, stages, rule = 0.0, [], (1 / _SCALE_THRESHOLD, _SCALE_GAMMA)
     for k in [*schedule.above_end(), schedule.k_end]:
         weighted = A * (own := w * v)
         coef = damped_solve(weighted @ A.T, weighted @ y)
@@ -118,11 +113,10 @@ def _select(
 def _merit(data: StandardizedSample, pilot: Penalty, end: Stage, central: np.ndarray) -> float:
     """Candidates keep different rows, so compare them mainly by a scale of all `central` rows.
 
-    Near 50% outliers that scale is noisy, and the kept rows' own scale steadies it. A small
-    price on the first rejections stops a lucky tight half of a small sample from winning.
+    Near 50% outliers that scale is noisy, and the kept rows' own scale steadies it.
     """
     w, resid = data.sample.w[central], data.resid(end.intercept, end.coef)[central]
-    scale = max(m_scale(resid, w), data.resolution) ** (1 - OWN_SCALE) * end.scale**OWN_SCALE
-    price = FIRST_REJECTIONS * min(float(w @ (np.abs(resid) * end.k >= end.scale)), 8)
+    own = SETTINGS.own_scale
+    scale = max(m_scale(resid, w), data.resolution) ** (1 - own) * end.scale**own
     rows = max(w.sum(), 2.0)
-    return price + bic(2 * rows * np.log(scale), rows, float(np.sum(end.coef != 0)), pilot.choices)
+    return bic(2 * rows * np.log(scale), rows, float(np.sum(end.coef != 0)), pilot.choices)

@@ -1,53 +1,22 @@
-"""A ridge fit that predicts each row without that row, so kept and rejected rows compare fairly."""
+"""The pilot for least squares: a ridge fit, whose held-out residuals have a closed form."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 from scipy.linalg.lapack import dsyevd
 
-from ..core.skew import Straightener
+from ..families.law import Outcomes
+from .parts import Block, Pilot
 
 _RIDGES = 10.0 ** np.arange(-13, 3.1, 0.25)  # as multiples of the columns' mean sum of squares
 _FIRM_RIDGES = _RIDGES[_RIDGES >= 1e-3]
-_WILD = 100.0  # standard deviations, at which a shrunk column's cells are clipped
-
-
-@dataclass(frozen=True)
-class Basis:
-    """The fit's columns: the intercept and `chosen` ones are free, and all the others shrunk."""
-
-    lead: int
-    chosen: np.ndarray
-    others: np.ndarray
-    curves: Straightener
-    centre: np.ndarray | float = 0.0
-    sd: np.ndarray | float = 1.0
-
-    @property
-    def free(self) -> int:
-        return self.lead + len(self.chosen)
-
-    def scaled_on(self, X: np.ndarray, w: np.ndarray) -> "Basis":
-        Z, u = np.column_stack([X[:, self.others], self.curves(X)]), w / w.sum()
-        centre = u @ Z * self.lead
-        sd = np.sqrt(u @ (Z - centre) ** 2)
-        return replace(self, centre=centre, sd=np.where(sd > 1e-9, sd, np.inf))
-
-    def __call__(self, X: np.ndarray, rotate: bool = False) -> np.ndarray:
-        """With `rotate`, many shrunk columns become as few as the rows, to the same effect."""
-        Z = (np.column_stack([X[:, self.others], self.curves(X)]) - self.centre) / self.sd
-        np.clip(Z, -_WILD, _WILD, out=Z)
-        if rotate and Z.shape[1] > len(Z):
-            values, vectors = np.linalg.eigh(Z @ Z.T)
-            Z = vectors * np.sqrt(np.maximum(values, 0))
-        return np.column_stack([np.ones((len(X), self.lead)), X[:, self.chosen], Z])
 
 
 @dataclass(frozen=True)
 class Ridge:
     coef: np.ndarray
     root: np.ndarray  # times its transpose, the inverse of the penalised Gram matrix
-    evidence: float  # the log likelihood that the shrunk columns add
 
     def held_out(
         self, A: np.ndarray, y: np.ndarray, own: np.ndarray | float
@@ -62,8 +31,28 @@ class Ridge:
         return (y - A @ self.coef) / rest, leverage / rest
 
 
+@dataclass(frozen=True)
+class RidgePilot(Pilot):
+    """Its predictions' variances are in units of the noise's."""
+
+    free: int
+    coef: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    root: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
+
+    def stepped(self, block: Block, y: np.ndarray, trust: np.ndarray, weights: np.ndarray) -> Self:
+        u, rows = trust * weights * block.counts, float(trust @ block.counts)
+        ridge = fit_ridge(block.sample.X, self.free, y, u, rows)
+        return type(self)(self.free, ridge.coef, ridge.root)
+
+    def held_out(self, block: Block, y: np.ndarray, own: np.ndarray | float) -> Outcomes:
+        # All copies of a row are held out: that they agree says nothing of the noise.
+        ridge = Ridge(self.coef, self.root)
+        resid, leverage = ridge.held_out(block.sample.X, y, own * block.counts)
+        return Outcomes(y, y - resid, leverage, block.precision, block.counts)
+
+
 def fit_ridge(A: np.ndarray, free: int, y: np.ndarray, u: np.ndarray, rows: float) -> Ridge:
-    """Fit y to `A` under the weights `u`, which stand for so many `rows`.
+    """Fit y to `A`, which is (rows, features), under the weights `u`, which stand for so many `rows`.
 
     The first `free` columns have no penalty. The others share the ridge with the most evidence,
     which removes them when they are noise and keeps them when many matter.
@@ -76,7 +65,7 @@ def fit_ridge(A: np.ndarray, free: int, y: np.ndarray, u: np.ndarray, rows: floa
     values, vectors = _eigen(gram[:free, :free] / size / size.T)
     values[values <= 1e-13] = np.inf
     root[:free, :free] = lead = vectors / (np.sqrt(values) * size)
-    evidence, shrunk = 0.0, len(gram) - free
+    shrunk = len(gram) - free
     if shrunk:
         link = lead.T @ gram[:free, free:]
         values, vectors = _eigen(gram[free:, free:] - link.T @ link)
@@ -89,10 +78,8 @@ def fit_ridge(A: np.ndarray, free: int, y: np.ndarray, u: np.ndarray, rows: floa
         sums = values[:, None] + ridges
         unexplained = np.maximum(1 - (parts[free:] ** 2 / left) @ (1 / sums), 1e-12)
         costs = np.log(sums / ridges).sum(axis=0) + max(rows - free, 1) * np.log(unexplained)
-        best = costs.argmin()
-        evidence = float(-costs[best] / 2)
-        root[:, free:] /= np.sqrt(sums[:, best])
-    return Ridge(root @ (cross @ root), root, evidence)
+        root[:, free:] /= np.sqrt(sums[:, costs.argmin()])
+    return Ridge(root @ (cross @ root), root)
 
 
 def _eigen(square: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.sample import Sample
 from ..families import FAMILIES
 from ..families.law import Law, Outcomes
-from .mixture import Mixture
+from .response_noise import Mixture
 
 _ROWS = 1_500
 

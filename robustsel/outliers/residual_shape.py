@@ -12,6 +12,7 @@ from math import exp, log
 import numpy as np
 
 from .._numba.mixture import mixture, scoring_step
+from .settings import SETTINGS
 
 # Where each trait's parameters are. The first three parameters are always fitted.
 _CENTRE, _SCALE, _ERRORS, _SKEW, _TAILS, _WEIGHT = 0, 3, 6, 7, 8, 9
@@ -24,7 +25,6 @@ _LOW = np.array([*[-np.inf] * 7, -1.5, NORMAL_TAILS, -1])
 _HIGH = np.array([*[np.inf] * 6, 0, 1.5, HEAVIEST_TAILS, 1])
 # A normal prior on each parameter, as its precision, keeps small samples near one normal spread.
 _PRIOR = np.array([0, 1, 1, 0, 4, 16, 0, 4, 0, 1.0])
-SHAPE_ROWS = 60  # among fewer rows, a few errors would pass for a shape
 _MAX_STEPS, _NO_SYSTEM = 40, np.empty((0, 0))
 
 
@@ -56,7 +56,7 @@ class Residuals:
 
 
 @dataclass(frozen=True)
-class Noise:
+class Shape:
     theta: np.ndarray
     unit: float  # of the centre and the scale
     limits: np.ndarray  # the parameters' lower bounds, upper bounds and prior precisions
@@ -66,7 +66,7 @@ class Noise:
     @classmethod
     def normal(
         cls, scale: float, floor: float, errors: float, weight_power: float, df: float
-    ) -> "Noise":
+    ) -> "Shape":
         """Normal noise beside a share of `errors`: a t, as its scale has only `df` to rest on."""
         theta = np.zeros(len(_PRIOR))
         theta[_ERRORS], theta[_TAILS] = log(errors / (1 - errors)), 1 / max(df, 1)
@@ -99,6 +99,11 @@ class Noise:
     def scale(self) -> float:
         """The width of the noise on its wider side, at a middling fitted value."""
         return max(self.unit * exp(self.theta[_SCALE] + abs(self.theta[_SKEW])), self.floor)
+
+    @property
+    def skew(self) -> float:
+        """Half the logarithm of the width above the centre over that below it."""
+        return float(self.theta[_SKEW])
 
     @property
     def symmetric(self) -> bool:
@@ -136,7 +141,7 @@ class Noise:
 
     def _maximised(
         self, rows: Residuals, loglik: float, system: np.ndarray, *more: str
-    ) -> tuple["Noise", float, np.ndarray]:
+    ) -> tuple["Shape", float, np.ndarray]:
         """With `more` traits. A noise's `system` is its information beside its gradient."""
         theta, traits, k = self.theta, self.traits + more, len(self.theta)
         system, spare, step = system.copy(), np.empty_like(system), np.empty(k)
@@ -152,20 +157,20 @@ class Noise:
                 step /= 2
             else:
                 break
-        return Noise(theta, self.unit, self.limits, self.floor, traits), loglik, system
+        return Shape(theta, self.unit, self.limits, self.floor, traits), loglik, system
 
     def _promise(self, trait: str, system: np.ndarray) -> float:
         """The score test's guess of what a further trait would gain, for each of its parameters."""
         free, step = _free((*self.traits, trait)), np.empty(len(self.theta))
         return scoring_step(self.theta, free, self.limits, system, step) / len(TRAITS[trait])
 
-    def fitted_to(self, rows: Residuals) -> "Noise":
+    def fitted_to(self, rows: Residuals) -> "Shape":
         """The most likely noise near this one, with any further traits that the rows support."""
         system = np.empty((len(self.theta), len(self.theta) + 1))
         loglik = mixture(self.theta, *self._arguments(rows), system)
         noise, loglik, system = self._maximised(rows, loglik, system)
         total, weighted = rows.counts.sum(), rows.log_weight.any()
-        price, enough = log(total) / 2, total >= SHAPE_ROWS
+        price, enough = log(total) / 2, total >= SETTINGS.shape_rows
         possible = {t: weighted if t == "spread by weight" else enough for t in TRAITS}
         untried = [trait for trait in TRAITS if possible[trait] and trait not in noise.traits]
         while untried:

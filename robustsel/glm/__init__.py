@@ -1,1 +1,0 @@
-"""Classes, counts and amounts: their likelihoods, their noise, and which rows are errors."""

@@ -1,0 +1,128 @@
+"""A family's path solver: the plain one, and the one under learned weights."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.scales import OUTLIER_CUTOFF
+from ..families import FAMILIES
+from ..families.deviance import Deviance, deviance_of
+from ..outliers.features import FeatureMap
+from ..outliers.glm_pilot import GLMPilot
+from ..outliers.learn import Learned
+from ..outliers.learning_rows import LearningRows, Recoding
+from ..outliers.quantile_residuals import quantile_residuals
+from ..outliers.settle import Settled
+from ..outliers.starts import on_link_scale, pilot_columns
+from ..solvers.likelihood import Likelihood
+from ..solvers.path import FinalFit, PathPoint, PathSolver
+from ..solvers.penalties import Penalty
+from ..solvers.standardize import StandardizedSample
+
+NOISY_TOTAL = 0.15  # a total with a larger relative error is only partly matched
+
+
+class PlainFamily(PathSolver):
+    """Trusts every row."""
+
+    def __init__(self, data: StandardizedSample, factor: np.ndarray):
+        self.data, self.family = data, FAMILIES[data.sample.family]
+        self.v, self.pilot = np.ones(len(data.sample.y)), _plain_pilot(data, factor)
+        self.likelihood = Likelihood(data, self.family, self.v, self.pilot.dispersion)
+
+    @property
+    def unit(self) -> np.ndarray:
+        return self.likelihood.unit
+
+    def t_ratios(self, point: PathPoint) -> np.ndarray:
+        return self.likelihood.t_ratios(point)
+
+    def lambda_max(self, penalty: Penalty) -> float:
+        return self.likelihood.lambda_max(penalty)
+
+    def fit_path(self, penalty: Penalty, lams: Iterable[float]) -> Iterator[PathPoint]:
+        return self.likelihood.fit_path(penalty, lams)
+
+    def resid(self, point: PathPoint) -> np.ndarray:
+        sample = self.data.sample
+        return self.family.derivatives(sample.y, sample.predictor(point.intercept, point.coef))[1]
+
+    def losses(self, y: np.ndarray, predicted: np.ndarray, scale: float) -> np.ndarray:
+        return self.family.deviance(y, predicted)
+
+    def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
+        point, sample = self.likelihood.solve(penalty, point), self.data.sample
+        scores = quantile_residuals(sample, sample.predictor(point.intercept, point.coef))
+        found, outliers = self._deviance(point, self.v > 0), np.abs(scores) > OUTLIER_CUTOFF
+        scale = found.dispersion**0.5
+        return FinalFit(point, self.v, outliers, scale, OUTLIER_CUTOFF, deviance=found)
+
+    def explained(self, final: FinalFit) -> float:
+        assert final.deviance
+        return final.deviance.explained
+
+    def _deviance(self, point: PathPoint, kept: np.ndarray) -> Deviance:
+        sample = self.data.sample
+        found = deviance_of(sample, sample.predictor(point.intercept, point.coef), kept, point.df)
+        return replace(found, alpha=self.pilot.alpha, separated=point.eased)
+
+
+class RobustFamily(PlainFamily):
+    """Serves any penalty under learned weights and overdispersion."""
+
+    def __init__(self, data: StandardizedSample, learned: Learned):
+        self.data, self.family, self.learned = data, FAMILIES[data.sample.family], learned
+        settled, self.v = learned.settled, learned.weights.v
+        block = learned.features.straight(settled.block)
+        v = learned.taught.v
+        self.pilot, self.sensitivity = settled.pilot.agreeing(block, v), _sensitivity(settled)
+        dispersion = self.pilot.dispersion * block.sample.worth
+        if len(learned.features.others):
+            # The weights followed every column, which then looks surer than it is.
+            dispersion /= self.sensitivity
+        self.likelihood = Likelihood(data, self.pilot.likelihood(data.sample), self.v, dispersion)
+
+    def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
+        point = self.likelihood.solve(penalty, point)
+        if self.data.sample.intercept and not self.family.bounded:
+            point = replace(point, intercept=point.intercept + self._shortfall(point))
+        found = self._deviance(point, ~self.learned.weights.outliers)
+        scale = found.dispersion**0.5
+        final = self.learned.final_fit(point, self.v, scale, np.inf, self.sensitivity)
+        return replace(final, deviance=found)
+
+    def _shortfall(self, point: PathPoint) -> float:
+        """What the intercept lacks for the kept rows' total. Only Poisson's likelihood gives 0."""
+        sample, w = self.data.sample, self.data.sample.w * (self.v > 0)
+        eta = sample.predictor(point.intercept, point.coef)
+        if not (total := w @ sample.y):
+            return 0.0
+        # The likelihood's own intercept is steadier than a total that a few rows hold.
+        shift = self.likelihood.family.null_intercept(replace(sample, offset=eta), w)
+        mean = self.family.mean(eta + shift)
+        error = np.linalg.norm(w * (sample.y - mean) / total / sample.counts**0.5)
+        return shift + float(np.log(total / (w @ mean)) / max(error / NOISY_TOTAL, 1) ** 2)
+
+
+def _plain_pilot(data: StandardizedSample, factor: np.ndarray) -> GLMPilot:
+    """A fit that trusts every row, for the dispersion by which a plain lasso's path is scored."""
+    none = np.empty(0, int)
+    part = LearningRows.of(data.sample, Recoding({}, data.divisor), none).sample
+    part, ones = replace(part, doubt=None, worth=1.0), np.ones(len(part.y))
+    chosen, others = pilot_columns(on_link_scale(replace(data, sample=part)), factor, [ones])
+    block = FeatureMap.of(part, part.counts, (chosen, others, none), np.zeros(len(factor)))(part)
+    pilot = GLMPilot(FAMILIES[part.family], part.intercept + len(chosen))
+    return replace(pilot.stepped(block, part.y, ones, ones), alpha=0.0).agreeing(block, ones)
+
+
+def _sensitivity(settled: Settled[GLMPilot]) -> float:
+    """The share of the information left by doubt about the errors (Louis 1982), and by caps."""
+    rows = np.flatnonzero(settled.trust)
+    block, pilot, trust = settled.block.take(rows), settled.pilot, settled.trust[rows]
+    part, capped = block.sample, settled.noise.pilot_weights(block, settled.held.take(rows)) < 1
+    family, eta = pilot.likelihood(part), part.predictor(0, pilot.coef)
+    score, information = family.derivatives(part.y, eta)[1], family.information(eta)
+    lost = (trust * (1 - trust) * part.w**2 / part.counts) @ score**2 / pilot.dispersion
+    lost += (trust * part.w * capped) @ information
+    return float(np.clip(1 - lost / ((trust * part.w) @ information + 1e-300), 0.3, 1))

@@ -1,0 +1,34 @@
+"""Errors that share one cause, such as a slipped decimal, are alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.scales import mad, quantile
+from .settings import SETTINGS
+
+
+@dataclass(frozen=True)
+class Bump:
+    """A normal density of the errors' misses."""
+
+    middle: float
+    spread: float
+
+    @classmethod
+    def of(cls, misses: np.ndarray, errors: np.ndarray, least_spread: float) -> "Bump | None":
+        """From each row's miss and its weight as an error, if there are enough errors."""
+        if errors.sum() < SETTINGS.alike_rows:
+            return None
+        middle = float(quantile(misses, errors))
+        return cls(middle, max(mad(misses - middle, errors), least_spread))
+
+    def log_density(self, misses: np.ndarray) -> np.ndarray:
+        z = np.minimum(np.abs(misses - self.middle) / self.spread, 1e3)
+        return -(z**2) / 2 - np.log(self.spread * np.sqrt(2 * np.pi))
+
+    def stands_apart(self, misses: np.ndarray, counts: np.ndarray) -> bool:
+        """A genuine tail thins out all the way, so it has more rows just inside the middle."""
+        places = (misses - self.middle) * np.sign(self.middle) / self.spread
+        inside, at_middle = (counts @ (np.abs(places - at) < 0.5) for at in (-1.5, 0))
+        return bool(inside < SETTINGS.alike_gap * at_middle)

@@ -1,0 +1,107 @@
+"""Far rows that are errors in x. The central rows judge them, since a fit could bend to them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ..core.sample import Sample
+from ..families import FAMILIES
+from ..families.law import Outcomes
+from .far_rows import FarRows
+from .features import FeatureMap
+from .isolated import Isolation
+from .parts import Block, Noise, Pilot
+from .settings import SETTINGS
+from .settle import Settled
+
+_PRIOR_ROWS = 4.0  # of the genuine kind, so that a few rows make no cluster
+
+
+@dataclass(frozen=True)
+class WrongCells:
+    """Asks of a remote or isolated cell whether an ordinary value explains the response better."""
+
+    isolation: Isolation
+    far_rows: FarRows
+    features: FeatureMap
+    pilot: Pilot  # fitted to the central rows
+    noise: Noise
+
+    def log_odds(self, sample: Sample, informative: np.ndarray | None = None) -> np.ndarray:
+        """(rows,), that such a cell is wrong. Only an `informative` response has a say."""
+        cells = self.isolation.cells(sample.X) | self.far_rows.remote_cells(sample.X)
+        odds, rows = np.full(len(cells), -np.inf), np.flatnonzero(cells.any(axis=1))
+        if not len(rows):
+            return odds
+        part, ordinary = sample.take(rows), self.isolation.ordinary
+        versions = [part.X, *(np.where(cells[rows], values, part.X) for values in ordinary)]
+        stacked = part.take(np.tile(np.arange(len(rows)), len(versions)))
+        block = self.features(replace(stacked, X=np.vstack(versions)))
+        held = self.pilot.held_out(block, self.noise.response(block.sample.y), 0.0)
+        loglik = self.noise.log_density(block, held).reshape(len(versions), -1)
+        ratio = logsumexp(loglik[1:], axis=0) - np.log(len(ordinary)) - loglik[0]
+        if informative is not None:
+            ratio[~informative[rows]] = 0
+        surprise = self.isolation.surprise(part.X)
+        odds[rows] = ratio + np.clip(surprise, *SETTINGS.code_odds)
+        # With no gap before it, a cell is only wrong if the fit misses its row, however unsure.
+        own = np.arange(len(rows))
+        missed = (
+            SETTINGS.remote_odds - self.noise.judge(block.take(own), held.take(own)).inlier_log_odds
+        )
+        odds[rows] = np.where(np.isinf(surprise), np.minimum(odds[rows], missed), odds[rows])
+        return odds
+
+
+@dataclass(frozen=True)
+class LeverageCluster:
+    """Rows that the central rows' fit sends far one way, while their response goes the other.
+
+    A genuine long tail misses that fit by much too, but it moves the way that the fit expects.
+    """
+
+    pilot: Pilot  # fitted to the central rows
+    noise: Noise
+    predicted: float  # the central rows' mean prediction
+    observed: float  # their mean response, on the link's scale
+    reach: float  # how far from their mean a prediction is extreme
+
+    @classmethod
+    def find(cls, central: Settled) -> "LeverageCluster | None":
+        """The rule, if on some side it finds many of the rows whose prediction is extreme."""
+        block, w = central.block, central.block.counts
+        u = w * central.trust / (w @ central.trust)
+        predicted, observed = _on_link_scale(block, central.held)
+        gaps = predicted - u @ predicted
+        reach = SETTINGS.extreme * np.sqrt(u @ gaps**2)
+        rule = cls(central.pilot, central.noise, u @ predicted, u @ observed, reach)
+        contrary = (np.abs(gaps) > reach) & (gaps * (observed - rule.observed) < 0)
+        held = replace(central.held, variance=central.held.variance * SETTINGS.allowance)
+        members = rule._log_odds(block, held, contrary) > 0
+        for extreme in (w * (gaps < -reach), w * (gaps > reach)):
+            if extreme @ members > SETTINGS.cluster_share * (extreme.sum() + _PRIOR_ROWS):
+                return rule
+        return None
+
+    def log_odds(self, block: Block, far: np.ndarray) -> np.ndarray:
+        """(rows,), that each belongs to the cluster. Once there is one, less will do."""
+        held = self.pilot.held_out(block, block.sample.y, 0.0)
+        predicted, observed = _on_link_scale(block, held)
+        expected, moved = predicted - self.predicted, observed - self.observed
+        lagging = expected * moved < SETTINGS.followed * expected**2
+        suspects = lagging & (far | (np.abs(expected) > self.reach))
+        return self._log_odds(block, replace(held, variance=np.zeros(len(far))), suspects)
+
+    def _log_odds(self, block: Block, held: Outcomes, suspects: np.ndarray) -> np.ndarray:
+        odds, rows = np.full(len(suspects), -np.inf), np.flatnonzero(suspects)
+        scores = self.noise.strict_scores(block.take(rows), held.take(rows))
+        odds[rows] = (scores**2 - SETTINGS.cluster_score**2) / 2
+        return odds
+
+
+def _on_link_scale(block: Block, held: Outcomes) -> tuple[np.ndarray, np.ndarray]:
+    """The predictions and the responses, both less any offset."""
+    offset = block.sample.predictor(0, None)
+    observed = FAMILIES[block.sample.family].straight(held.y, held.exposure)
+    return held.eta - offset, observed - offset

@@ -1,0 +1,82 @@
+"""The features of a linear pilot: learned on some rows, and applied to any."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..core.skew import Straightener
+from .parts import Block
+from .settings import SETTINGS
+
+_CLIP = 1e4  # in scales, at which a cell is as wild as it can be
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    """Any intercept and the `chosen` columns, which are free; then the others and some curves."""
+
+    chosen: np.ndarray
+    others: np.ndarray
+    curves: Straightener
+    centre: np.ndarray  # of the others and the curves
+    sd: np.ndarray
+    log_weight: float  # the mean logarithm of the sample weights
+    noise_slopes: np.ndarray  # (columns,), a first fit's slopes over its scale
+    # Many shrunk columns act as a few: their products with these rows, (rows, others), rotated.
+    span: tuple[np.ndarray, np.ndarray] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        w: np.ndarray,
+        columns: tuple[np.ndarray, np.ndarray, np.ndarray],
+        noise_slopes: np.ndarray,
+    ) -> "FeatureMap":
+        """Scaled under the weights `w`. The `columns` are the chosen, the others and the curved."""
+        (chosen, others, curved), u = columns, w / w.sum()
+        curves = Straightener.of(sample.X, w, curved)
+        Z = np.column_stack([sample.X[:, others], curves(sample.X)])
+        centre = u @ Z if sample.intercept else np.zeros(Z.shape[1])
+        sd = np.sqrt(u @ (Z - centre) ** 2)
+        sd[: len(others)] = np.maximum(sd[: len(others)], SETTINGS.least_sd)
+        sd[sd < 1e-6] = np.inf
+        log_weight = float(np.log(sample.w).mean())
+        features = cls(chosen, others, curves, centre, sd, log_weight, noise_slopes)
+        if len(others) <= len(w):
+            return features
+        Z = features._shrunk(sample.X)[:, : len(others)]
+        values, vectors = np.linalg.eigh(Z @ Z.T)
+        live = values > 1e-10 * values[-1]
+        return replace(features, span=(Z, vectors[:, live] / np.sqrt(values[live])))
+
+    def __call__(self, sample: Sample) -> Block:
+        n, count = len(sample.y), len(self.others)
+        lead, shrunk = np.ones((n, int(sample.intercept))), self._shrunk(sample.X)
+        others = shrunk[:, :count]
+        if self.span:
+            others = others @ self.span[0].T @ self.span[1]
+        free = sample.X[:, self.chosen].clip(-_CLIP, _CLIP)
+        A, doubt = np.column_stack([lead, free, others, shrunk[:, count:]]), None
+        if sample.doubt is not None:
+            doubt, start = np.zeros(A.shape), lead.shape[1] + len(self.chosen)
+            doubt[:, lead.shape[1] : start] = sample.doubt[:, self.chosen]
+            if not self.span:
+                doubt[:, start : start + count] = sample.doubt[:, self.others] / self.sd[:count]
+        part = replace(sample, X=A, doubt=doubt, blank=None, codes={}, groups=np.arange(A.shape[1]))
+        return Block(part, self.log_weights(sample), sample.precision(self.noise_slopes, 1.0))
+
+    def log_weights(self, sample: Sample) -> np.ndarray:
+        if sample.weight_type in ("precision", "relative"):
+            return np.log(sample.w) - self.log_weight
+        return np.zeros(len(sample.y))
+
+    def straight(self, block: Block) -> Block:
+        """Without the curves."""
+        width = block.sample.X.shape[1] - len(self.curves.columns)
+        return replace(block, sample=block.sample.columns(slice(width)))
+
+    def _shrunk(self, X: np.ndarray) -> np.ndarray:
+        Z = (np.column_stack([X[:, self.others], self.curves(X)]) - self.centre) / self.sd
+        return np.clip(Z, -_CLIP, _CLIP, out=Z)

@@ -1,0 +1,156 @@
+"""The pilot for a family: a ridge fit by likelihood, with its dispersion."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..families.family import Family
+from ..families.law import Outcomes
+from .parts import Block, Pilot
+from .settings import SETTINGS
+
+_FREE_SD = 3.0  # the prior sd of a chosen column's slope, which keeps separated classes finite
+_ALPHAS = 10.0 ** np.arange(-1.5, 2.6, 0.25)  # as multiples of one over a typical information
+
+
+@dataclass(frozen=True)
+class GLMPilot(Pilot):
+    """The first `free` slopes have a light ridge. The others share the one with most evidence."""
+
+    family: Family
+    free: int
+    coef: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    covariance: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
+    ridge: float = 10.0
+    alpha: float = 0.0  # the overdispersion
+    dispersion: float = 1.0  # what is left beside that, under the sample's own weights
+    steps: int = 0
+
+    @property
+    def df(self) -> float:
+        if not self.covariance.any():
+            return 0.0
+        shrunk = self.ridge * self.covariance.diagonal()[self.free :].sum()
+        return max(len(self.coef) - float(shrunk), self.free)
+
+    def likelihood(self, sample: Sample) -> Family:
+        return self.family.overdispersed(self.alpha, self.family.exposure(sample))
+
+    def stepped(self, block: Block, y: np.ndarray, trust: np.ndarray, weights: np.ndarray) -> Self:
+        pilot, part, v = replace(self, steps=self.steps + 1), block.sample, trust * weights
+        if not self.steps:
+            coef = np.zeros(part.X.shape[1])
+            coef[: part.intercept] = self.family.null_intercept(part, v * part.w)
+            pilot = replace(pilot, coef=coef)
+            for _ in range(2):
+                pilot = pilot.with_dispersion(part, v)._newton(part, v)._newton(part, v)
+        if self.steps % 3 == 0:  # the overdispersion costs more than a step, and moves less
+            pilot = replace(pilot, alpha=_alpha(self.family, part, self._eta(part), v))
+        return pilot.with_dispersion(part, v)._newton(part, v)
+
+    def held_out(self, block: Block, y: np.ndarray, own: np.ndarray | float) -> Outcomes:
+        part, eta = block.sample, self._eta(block.sample)
+        _, score, curvature = self.likelihood(part).derivatives(y, eta)
+        variance = np.abs(np.einsum("ij,ij->i", part.X @ self.covariance, part.X))
+        own = own * part.w / self.dispersion
+        if self.family.counted:  # equal counts occur by chance, so the other copies stay
+            own = own / np.maximum(block.counts, 1)
+        variance /= np.maximum(1 - own * curvature * variance, 1e-3)
+        eta = eta - np.clip(own * score * variance, -10, 10)
+        if part.doubt is not None:
+            variance += part.doubt**2 @ self.coef**2
+        return Outcomes(y, eta, variance, self.family.exposure(part), block.counts)
+
+    def _refitted(self, block: Block, v: np.ndarray) -> Self:
+        """The optimum under this ridge and dispersion. The block may lack the last features."""
+        width = block.sample.X.shape[1]
+        pilot = replace(self, coef=self.coef[:width], covariance=self.covariance[:width, :width])
+        for _ in range(30):
+            before, pilot = pilot.coef, replace(pilot._newton(block.sample, v), ridge=self.ridge)
+            if ((pilot.coef - before) ** 2 <= 1e-2 * pilot.covariance.diagonal()).all():
+                break
+        return pilot
+
+    def agreeing(self, block: Block, v: np.ndarray) -> Self:
+        """With alpha lowered until the slopes suit the family's own likelihood too.
+
+        Overdispersion discounts the largest means. That only pays if the model is right for them.
+        """
+        part = block.sample
+
+        def at(pilot: Self, alpha: float) -> Self:
+            pilot = replace(pilot, alpha=alpha).with_dispersion(part, v)
+            return pilot._refitted(block, v).with_dispersion(part, v)
+
+        def deviance(pilot: Self) -> float:
+            return float((v * part.w) @ self.family.deviance(part.y, pilot._eta(part)))
+
+        pilot = self._refitted(block, v).with_dispersion(part, v)
+        if not self.alpha:
+            return pilot
+        plain = at(pilot, 0.0)
+        most = deviance(plain) + SETTINGS.disagreement * plain.dispersion * (plain.df + 5)
+        for _ in range(4):
+            if deviance(pilot) <= most:
+                return pilot
+            pilot = at(pilot, pilot.alpha / 4)
+        return plain
+
+    def with_dispersion(self, part: Sample, v: np.ndarray) -> Self:
+        """The variance of the scores over their information."""
+        eta, w, family = self._eta(part), v * part.w, self.likelihood(part)
+        information = family.information(eta)
+        score = w * np.sqrt(_bounded_squares(family, part.y, eta) * information)
+        spare = max(1 - self.df / max(v @ part.counts, 1), 0.2)
+        dispersion = score @ (score / part.counts) / (w @ information) / spare
+        return replace(self, dispersion=float(max(dispersion, family.least_dispersion(part))))
+
+    def _eta(self, part: Sample) -> np.ndarray:
+        return part.predictor(0, self.coef)
+
+    def _newton(self, part: Sample, v: np.ndarray) -> Self:
+        """One Newton step for the slopes, then MacKay's (1992) for the ridge."""
+        A, w, family = part.X, v * part.w / self.dispersion, self.likelihood(part)
+        prior = np.where(np.arange(A.shape[1]) < self.free, _FREE_SD**-2, self.ridge)
+        prior[: part.intercept] = 1e-9
+        eta = self._eta(part)
+        loss, score, curvature = family.derivatives(part.y, eta)
+        hessian = (A.T * (w * curvature)) @ A
+        covariance = np.linalg.inv(hessian + np.diag(prior + 1e-11 * hessian.diagonal()))
+        step = covariance @ ((w * score) @ A - prior * self.coef)
+        move, coef = A @ step, self.coef
+        for share in 0.3 ** np.arange(30):
+            rise = w @ (family.derivatives(part.y, eta + share * move)[0] - loss)
+            if rise + share * (prior * step) @ (coef + share * step / 2) <= 1e-6:
+                coef = coef + share * step
+                break
+        shrunk = coef[self.free :]
+        df = len(shrunk) - self.ridge * covariance.diagonal()[self.free :].sum()
+        ridge = (max(df, 0) + 1e-3) / (shrunk @ shrunk + 1e-15)
+        return replace(self, coef=coef, covariance=covariance, ridge=min(ridge, 30 * self.ridge))
+
+
+def _alpha(family: Family, part: Sample, eta: np.ndarray, trust: np.ndarray) -> float:
+    """The overdispersion whose variances best match the squared scores, up to a factor."""
+    exposure, w = family.exposure(part), trust * part.counts
+    plain = family.information(eta)
+    alphas = np.r_[0, _ALPHAS / np.average(exposure * np.minimum(plain, 1e50), weights=w)]
+    if np.array_equal(family.overdispersed(alphas[-1], exposure).information(eta), plain):
+        return 0.0
+    squares, costs = w * exposure * _bounded_squares(family, part.y, eta), []
+    for alpha in alphas:
+        shares = family.overdispersed(alpha, exposure).information(eta) / plain
+        factor = max(squares @ shares / w.sum(), 1)
+        cost = squares @ shares / factor + w @ np.log(factor / shares)
+        costs.append(
+            cost / 2 + SETTINGS.overdispersion_price * np.count_nonzero([alpha, factor > 1.1])
+        )
+    return float(alphas[np.argmin(costs)])
+
+
+def _bounded_squares(family: Family, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+    """Squared Pearson residuals. They grow exponentially with a miss, so the deviance bounds them."""
+    squares = family.derivatives(y, eta)[1] ** 2 / family.information(eta)
+    return np.minimum(squares, 30 * (1 + family.deviance(y, eta)) ** 2)

@@ -1,0 +1,92 @@
+"""The rows that teach the outlier model, in a form that the table's way of writing cannot change.
+
+Neither the order of the rows matters, nor how repeats are written, nor rounding noise, nor which
+level of a factor is its reference.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..cells.imputation import with_whole_levels
+from ..core.sample import Sample
+from ..core.ties import near_ties_merged
+from ..families import FAMILIES
+from .settings import SETTINGS
+from .subsets import level_keys, merged_repeats, spread_rows
+
+
+@dataclass(frozen=True)
+class Recoding:
+    """Writes each factor as dummies against its commonest level, and scales the fills' sds."""
+
+    contrasts: dict[int, np.ndarray]  # for each term, (levels, columns)
+    divisor: np.ndarray  # (columns,), by which the sample has been scaled
+
+    @classmethod
+    def of(cls, sample: Sample, divisor: np.ndarray) -> "Recoding":
+        contrasts = {}
+        for term, keys in level_keys(sample).items():
+            codes, width = sample.codes[term], np.count_nonzero(sample.groups == term)
+            # Filled and repaired cells have their sds in the user's coding.
+            if codes.min() >= 0 and len(keys) <= width + 1 and sample.intercept:
+                shares = np.bincount(codes, sample.counts) / sample.counts.sum()
+                others = np.argsort(-keys, kind="stable")[1:]
+                contrasts[term] = np.zeros((width + 1, width))
+                sds = np.sqrt(np.maximum(shares[others], 1e-12))
+                contrasts[term][others, np.arange(len(others))] = 1 / sds
+        return cls(contrasts, divisor)
+
+    def __call__(self, sample: Sample) -> Sample:
+        sample = with_whole_levels(sample, self.divisor)
+        X = sample.X.copy("F") if self.contrasts else sample.X
+        for term, contrast in self.contrasts.items():
+            X[:, sample.groups == term] = contrast[sample.codes[term]]
+        doubt = None if sample.doubt is None else sample.doubt / self.divisor
+        return replace(sample, X=X, doubt=doubt, blank=None)
+
+
+@dataclass(frozen=True)
+class LearningRows:
+    sample: Sample  # distinct rows
+    rows: np.ndarray  # (m,), those of the whole sample that they stand for
+    places: np.ndarray  # (m,), where each of those is in `sample`
+
+    @classmethod
+    def of(cls, sample: Sample, recoding: Recoding, also: np.ndarray) -> "LearningRows":
+        """A subsample of a large `sample`, which has at least the rows `also`."""
+        rows, repeats = _subsample(sample, also)
+        part = recoding(sample.take(rows))
+        values = near_ties_merged(np.column_stack([part.X, part.y]))
+        part = replace(part, X=np.asfortranarray(values[:, :-1]), y=values[:, -1].copy())
+        if repeats.max() > 1:
+            part = replace(part, repeats=repeats, w=part.w * repeats)
+        order = spread_rows(part, len(rows))
+        part, places = part.take(order), np.arange(len(rows))
+        if part.weight_type == "frequency":
+            part, places = merged_repeats(part)
+            if not FAMILIES[part.family].counted:
+                # Measurements do not repeat by chance, so copies of a row teach no more than it.
+                part = replace(part, worth=min(len(part.y) / part.w.sum(), 1.0))
+        return cls(part, rows[order], places)
+
+
+def _subsample(sample: Sample, also: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows, and how many each stands for. A rare class, or counts above zero, lose few."""
+    n, most = len(sample.y), SETTINGS.rows
+    if n <= most:
+        return np.arange(n), np.ones(n)
+    if not FAMILIES[sample.family].counted:
+        rows = np.union1d(spread_rows(sample, most), also)
+        return rows, np.ones(len(rows))
+    lowest, shares = sample.y == sample.y.min(), np.zeros(n)
+    order = spread_rows(sample, n)
+    for stratum in (order[lowest[order]], order[~lowest[order]]):
+        size = min(max(most // 2, most - (n - len(stratum))), len(stratum))
+        if size:
+            shares[stratum[((np.arange(size) + 0.5) * len(stratum) / size).astype(int)]] = (
+                len(stratum) / size
+            )
+    shares[also] = shares[shares > 0].min()
+    rows = np.flatnonzero(shares)
+    return rows, shares[rows] / shares[rows].min()

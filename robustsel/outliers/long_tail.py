@@ -1,0 +1,51 @@
+"""A true long tail, as of health costs: it thins out steadily, where errors form a heap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.scales import quantile
+from .settings import SETTINGS
+
+_OCTAVE = np.log(2)
+_SLOWEST = 0.6  # the most rows in an octave, for each in the one below, that a finite mean allows
+
+
+@dataclass(frozen=True)
+class LongTail:
+    # The log excesses between which no response is an error.
+    start: float
+    end: float
+
+    @classmethod
+    def find(
+        cls, excess: np.ndarray, w: np.ndarray, rejected: np.ndarray, scale_up: float
+    ) -> "LongTail | None":
+        """From each row's log excess over its prediction. Each stands for `scale_up` rows.
+
+        It climbs by octaves, for as long as each holds no more rows than the two below predict.
+        """
+        middle = float(quantile(excess, w, 0.6))
+        high = w * (rejected & (excess > middle))
+        if high.sum() < SETTINGS.tail_rows:
+            return None
+        first = end = float(quantile(excess, high, 0.25))
+
+        def rows_from(start: float) -> float:
+            return float(w @ ((start <= excess) & (excess < start + _OCTAVE)))
+
+        before, last = rows_from(end - 2 * _OCTAVE), rows_from(end - _OCTAVE)
+        while before > 0:
+            expected, found = last * min(last / before, _SLOWEST), rows_from(end)
+            too_many = found > SETTINGS.tail_slack * expected + 2 * np.sqrt(expected)
+            if too_many or expected * scale_up < 0.25:
+                break
+            # Where rows are few, what was expected says more of the decay than what was found.
+            before, last, end = last, (found + expected) / 2, end + _OCTAVE
+        # One octave shows no tail: its rows may be the nearest of a heap of errors.
+        if end < first + 1.5 * _OCTAVE or high @ (excess < end) < high.sum() * SETTINGS.tail_share:
+            return None
+        return cls(middle, end)
+
+    def holds(self, excess: np.ndarray) -> np.ndarray:
+        return (self.start < excess) & (excess < self.end)

@@ -1,0 +1,103 @@
+"""What the outlier model is made of: a held-out predictor and a noise, which meet on a block."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..families.law import Outcomes
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows as a pilot sees them. `sample.X` holds its features, led by any intercept."""
+
+    sample: Sample
+    log_weight: np.ndarray  # (rows,), of a sample weight that may bear on the spread
+    precision: np.ndarray  # (rows,), the share of the residual variance that fills do not cause
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return self.sample.counts
+
+    def take(self, rows: np.ndarray) -> "Block":
+        return Block(self.sample.take(rows), self.log_weight[rows], self.precision[rows])
+
+
+@dataclass(frozen=True)
+class RowScores:
+    """How a noise judges each row of a block. Every array has the shape (rows,)."""
+
+    inlier_log_odds: np.ndarray
+    loglik: np.ndarray  # under the mixture of noise and errors
+
+
+class Noise(ABC):
+    """A mixture of a family's noise and of errors, about held-out predictions."""
+
+    least_turns: ClassVar[int] = 0  # of the loop, if one refit does not reach the optimum
+
+    @abstractmethod
+    def refitted(self, block: Block, held: Outcomes, trust: np.ndarray, among: np.ndarray) -> Self:
+        """A step towards the likeliest mixture for the rows `among`. A blank one first guesses."""
+
+    @abstractmethod
+    def judge(self, block: Block, held: Outcomes) -> RowScores: ...
+
+    @abstractmethod
+    def log_density(self, block: Block, held: Outcomes) -> np.ndarray:
+        """Of each response, if it is no error."""
+
+    @abstractmethod
+    def strict_scores(self, block: Block, held: Outcomes) -> np.ndarray:
+        """The size of each miss in normal scores, with no allowance for a spread that grows."""
+
+    @abstractmethod
+    def pilot_weights(self, block: Block, held: Outcomes | None) -> np.ndarray:
+        """What each trusted row weighs in the pilot fit, given any earlier predictions."""
+
+    @abstractmethod
+    def row_weights(self, block: Block, held: Outcomes) -> np.ndarray:
+        """What each row weighs in the final fit, from 0 to 1."""
+
+    @abstractmethod
+    def merit(self, block: Block, held: Outcomes, scores: RowScores, among: np.ndarray) -> float:
+        """The log likelihood of the rows `among`, less BIC's price for the parameters."""
+
+    @abstractmethod
+    def rival(self, block: Block, trust: np.ndarray) -> "Noise | None":
+        """Another form of this noise that deserves a try, if there is one."""
+
+    @abstractmethod
+    def log_excess(self, held: Outcomes) -> np.ndarray | None:
+        """The logarithm of how far each response is above its prediction, if that has a long tail."""
+
+    @abstractmethod
+    def traits(self) -> list[str]: ...
+
+    def tail_weights(self, held: Outcomes) -> np.ndarray:
+        """Below 1 where a genuine row would pull harder on the slopes than it deserves."""
+        return np.ones(len(held.y))
+
+    def outdoes(self, scores: RowScores, other: RowScores, counts: np.ndarray) -> bool:
+        """Whether this rival, being the likelier, may take the place of the `other`."""
+        return True
+
+    def response(self, y: np.ndarray) -> np.ndarray:
+        """The response on the scale on which the pilot fits it."""
+        return y
+
+
+class Pilot(ABC):
+    """A fit that can predict each row without that row, so that all rows compare fairly."""
+
+    @abstractmethod
+    def stepped(self, block: Block, y: np.ndarray, trust: np.ndarray, weights: np.ndarray) -> Self:
+        """A step towards the fit to `y` under ``trust * weights``; all the way, if it is linear."""
+
+    @abstractmethod
+    def held_out(self, block: Block, y: np.ndarray, own: np.ndarray | float) -> Outcomes:
+        """Each row's prediction, once the weight that it had in the fit, `own`, is taken out."""

@@ -1,0 +1,204 @@
+"""The noise for least squares: residuals of a learned shape, beside errors that lie anywhere."""
+
+from dataclasses import dataclass, field, replace
+from math import exp, log
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, ndtri
+
+from ..core.scales import mad, quantile
+from ..core.skew import Straightener
+from ..families.law import Outcomes
+from .alike import Bump
+from .parts import Block, Noise, RowScores
+from .residual_shape import Residuals, Shape
+from .self_paced import Schedule, self_paced, sensitivity
+from .settings import SETTINGS
+
+_SHARES = np.linspace(0.01, 0.99, 25)
+_SCORES = ndtri(_SHARES)
+
+
+@dataclass(frozen=True)
+class ResidualScores(RowScores):
+    score: np.ndarray  # under normal noise, the held-out residual in scales
+    limit: np.ndarray  # the score from which a row is more likely an error than noise
+
+
+@dataclass(frozen=True)
+class ResidualNoise(Noise):
+    schedule: Schedule
+    span: float  # the width over which errors are spread
+    resolution: float  # residuals below this are rounding error
+    shape: Shape
+    straightener: Straightener | None = None  # of a response that is judged on a log scale
+    knots: np.ndarray = field(default_factory=lambda: _SCORES)  # quantiles of the predictions
+    leverage: float = 0.0  # of a typical row, whose error the shape includes
+    least_odds: float = 0.0  # the log odds of a lone error; 0 while the noise is blank
+    error_size: tuple[float, float] = (-np.inf, 1.0)  # the middle and spread of their logarithms
+
+    @classmethod
+    def blank(cls, schedule: Schedule, span: float, resolution: float, weight_type: str) -> Self:
+        power = float(weight_type == "precision")
+        return cls(schedule, span, resolution, Shape.normal(1, resolution, 0.01, power, 1))
+
+    def response(self, y: np.ndarray) -> np.ndarray:
+        return self.straightener(y[:, None])[:, 0] if self.straightener else y
+
+    def refitted(self, block: Block, held: Outcomes, trust: np.ndarray, among: np.ndarray) -> Self:
+        if not self.least_odds:
+            return self._guessed(block, held, trust, among).refitted(block, held, trust, among)
+        kept = block.counts * (trust > trust.max() / 2)
+        knots = _knots(self._in_sample(held), kept, self.shape.scale)
+        noise = replace(self, knots=knots, leverage=float(quantile(held.variance, kept)))
+        rows = noise._residuals(block, held).take(among)
+        shape = self.shape.fitted_to(rows)
+
+        score, peak = shape.scores(rows)
+        evidence = peak - score**2 / 2 - rows.log_error
+        errors = rows.counts * (expit(shape.error_odds - evidence) + 1e-12)
+        size = np.log(np.maximum(np.abs(rows.resid), shape.unit))
+        middle = float(quantile(size, errors))
+        spread = max(mad(size - middle, errors), SETTINGS.error_sizes)
+        return replace(noise, shape=shape, error_size=(middle, spread))
+
+    def judge(self, block: Block, held: Outcomes) -> ResidualScores:
+        rows, common = self._residuals(block, held), self.shape.error_odds
+        score, peak = self.shape.scores(rows)
+        # Errors that are all gross say little about a row that is only mildly off.
+        size = np.log(np.maximum(np.abs(rows.resid), self.shape.unit))
+        shortfall = np.maximum(self.error_size[0] - size, 0) / self.error_size[1]
+        odds = np.log(np.exp(common - shortfall**2 / 2) + exp(self.least_odds))
+        limit = np.sqrt(np.maximum(2 * (peak - rows.log_error - odds), SETTINGS.least_score**2))
+        if self.schedule.fixed_limit:
+            limit[:] = self.schedule.fixed_limit
+        evidence = peak - score**2 / 2 - rows.log_error
+        loglik = np.logaddexp(evidence, common) - np.logaddexp(0, common) + self._log_error(block)
+        return ResidualScores((limit**2 - score**2) / 2, loglik, score, limit)
+
+    def log_density(self, block: Block, held: Outcomes) -> np.ndarray:
+        rows = self._residuals(block, held)
+        score, peak = self.shape.scores(rows)
+        return peak - score**2 / 2 - rows.log_error + self._log_error(block)
+
+    def strict_scores(self, block: Block, held: Outcomes) -> np.ndarray:
+        rows = self._residuals(block, replace(held, variance=held.variance + self.leverage))
+        rows.position[:] = 0  # nor for fanning
+        return self.shape.scores(rows)[0]
+
+    def pilot_weights(self, block: Block, held: Outcomes | None) -> np.ndarray:
+        return block.precision * np.exp(self.shape.bounded_power * block.log_weight)
+
+    def row_weights(self, block: Block, held: Outcomes) -> np.ndarray:
+        scores = self.judge(block, held)
+        return self._weights(scores.score, scores.limit)
+
+    def sensitivity(self, block: Block, held: Outcomes) -> float:
+        scores = self.judge(block, held)
+        return sensitivity(
+            lambda by: self._weights(self.shape.stretched(scores.score, by), scores.limit),
+            block.counts,
+        )
+
+    def cutoff(self, block: Block, held: Outcomes) -> float:
+        """The residual in scales from which rows are rejected, if one number says that."""
+        if self.traits():
+            return np.inf
+        return float(quantile(self.judge(block, held).limit, block.counts, 0.25))
+
+    def merit(self, block: Block, held: Outcomes, scores: RowScores, among: np.ndarray) -> float:
+        assert isinstance(scores, ResidualScores)
+        w, resid = block.counts * among, held.y - held.eta
+        merit = w @ scores.loglik - self.shape.parameters / 2 * log(w.sum())
+        # Errors that share one cause are alike, and far more likely than a flat density allows.
+        gross = w * (scores.score > 2 * scores.limit)
+        if bump := Bump.of(resid, gross, self.shape.scale):
+            flat = self._log_error(block) - self._log_slope(block)
+            merit += max(gross @ np.maximum(bump.log_density(resid) - flat, -2), 0)
+        return float(merit)
+
+    def rival(self, block: Block, trust: np.ndarray) -> Noise | None:
+        """The same on a log scale, for a skewed response that has rows to take back."""
+        kept = block.counts * (trust > 0.5)
+        if trust.min() > 0.5 or not (self.shape.traits and block.sample.intercept):
+            return None
+        straightener = Straightener.of(block.sample.y[:, None], kept, np.arange(1))
+        if kept.sum() < SETTINGS.shape_rows or not len(straightener.columns):
+            return None
+        return replace(self, straightener=straightener, resolution=1e-7, least_odds=0.0)
+
+    def outdoes(self, scores: RowScores, other: RowScores, counts: np.ndarray) -> bool:
+        """A log scale also hides true errors, so it must explain most of the rejected rows."""
+        rejected, before = (counts @ (s.inlier_log_odds < 0) for s in (scores, other))
+        return bool(2 * rejected < before)
+
+    def log_excess(self, held: Outcomes) -> np.ndarray | None:
+        if self.straightener:
+            return held.y - held.eta
+        if self.shape.skew > SETTINGS.long_skew:
+            return np.log(np.maximum(held.y - held.eta, 1e-300))
+        return None
+
+    def traits(self) -> list[str]:
+        if self.straightener:
+            return [*self.shape.traits, "on a log scale"]
+        return list(self.shape.traits)
+
+    def _guessed(self, block: Block, held: Outcomes, trust: np.ndarray, among: np.ndarray) -> Self:
+        w, kept = block.counts * among, block.counts * (trust > trust.max() / 2)
+        scale = mad((held.y - held.eta) * np.sqrt(block.precision), kept)
+        errors = min(max(1 - trust @ w / w.sum(), 0.01), 0.5)
+        df = kept.sum() - kept @ (held.variance / (1 + held.variance))
+        shape = Shape.normal(scale, self.resolution, errors, self.shape.bounded_power, df)
+        return replace(self, shape=shape, least_odds=-log(max(w.sum(), 2)))
+
+    def _weights(self, score: np.ndarray, limit: np.ndarray) -> np.ndarray:
+        v = self_paced(score, 1 / limit, self.schedule.gamma)
+        if self.schedule.fixed_ramp or not self.traits():
+            return v
+        if self.shape.symmetric and not self.straightener:
+            return v * np.minimum(1.5 * self.shape.tail_weights(score), 1)
+        # The long side of a skewed response carries its mean, so any discount would bias the fit.
+        return (v > 0) * 1.0
+
+    def _in_sample(self, held: Outcomes) -> np.ndarray:
+        """A row's own pull on the intercept would pass for a curve if the slopes explain little."""
+        return held.eta + (held.y - held.eta) * np.minimum(held.variance, exp(self.least_odds))
+
+    def _residuals(self, block: Block, held: Outcomes) -> Residuals:
+        """Each residual over its sd, which grows with extrapolation and with filled cells."""
+        extrapolation = held.variance * np.exp(self.shape.weight_power * block.log_weight)
+        sd = np.sqrt((1 / block.precision + extrapolation) / (1 + self.leverage))
+        log_error = self._log_error(block) - self._log_slope(block) + np.log(sd)
+        position = np.interp(self._in_sample(held), self.knots, _SCORES)
+        resid = (held.y - held.eta) / sd
+        return Residuals.of(resid, position, block.log_weight, log_error, block.counts)
+
+    def _log_error(self, block: Block) -> np.ndarray:
+        """Errors are flat over the span, and thin out beyond it without ever being ruled out."""
+        return -np.log(np.maximum(self.span, 2 * np.abs(block.sample.y)))
+
+    def _log_slope(self, block: Block) -> np.ndarray | float:
+        if self.straightener:
+            return self.straightener.log_slope(block.sample.y[:, None])[:, 0]
+        return 0.0
+
+
+def error_span(y: np.ndarray, resid: np.ndarray, kept: np.ndarray, w: np.ndarray) -> float:
+    """The width over which errors are spread. Too wide, and a heavy tail explains them better."""
+    low, high = y[kept].min(), y[kept].max()
+    # A missing-value code would dilute all other errors.
+    plausible = np.abs(y - (low + high) / 2) <= 30 * (high - low)
+    span = np.ptp(y[plausible])
+    if w.sum() >= SETTINGS.shape_rows:  # among fewer, no tail is learned
+        span = min(span, SETTINGS.residual_spans * np.ptp(resid[plausible]))
+    scale = np.sqrt(np.average(resid[kept] ** 2, weights=w[kept]))
+    return float(max(span, SETTINGS.least_span * scale))
+
+
+def _knots(fitted: np.ndarray, w: np.ndarray, scale: float) -> np.ndarray:
+    order = fitted.argsort()
+    below = w[order].cumsum()
+    # Fitted values that hardly differ are in no real order, so the knots keep a least distance.
+    return fitted[order[below.searchsorted((_SHARES + 1e-9) * below[-1])]] + 0.2 * scale * _SCORES

@@ -1,0 +1,70 @@
+"""The one loop: a held-out fit and a model of its noise, each refitted on the other."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from typing import Generic, TypeVar
+
+import numpy as np
+from scipy.special import expit
+
+from ..families.law import Outcomes
+from .parts import Block, Noise, Pilot, RowScores
+from .settings import SETTINGS
+
+P = TypeVar("P", bound=Pilot)
+_NO_TRUST = -8.0  # the inlier log odds below which a row has no part in the fit at all
+
+
+@dataclass(frozen=True)
+class Settled(Generic[P]):
+    block: Block
+    pilot: P
+    noise: Noise
+    allowed: np.ndarray  # (rows,), those that may have a part in the fit
+    held: Outcomes
+    scores: RowScores
+    converged: bool
+
+    @cached_property
+    def trust(self) -> np.ndarray:
+        """(rows,), the chance that each allowed row is no error."""
+        return _trust(self.scores, self.allowed)
+
+    @cached_property
+    def merit(self) -> float:
+        return self.noise.merit(self.block, self.held, self.scores, self.allowed)
+
+
+def settle(
+    block: Block, pilot: P, noise: Noise, trust: np.ndarray, allowed: np.ndarray
+) -> Settled[P]:
+    """From `trust`, refit the pilot and the noise on the `allowed` rows until their standing holds.
+
+    The other rows are only judged, so they cannot vouch for each other. Either part may be blank.
+    """
+    y, counts, held = noise.response(block.sample.y), block.counts, None
+    trust = trust * allowed
+    if trust.max() < 0.5:
+        trust = allowed * 1.0
+    for turn in count():
+        weights = noise.pilot_weights(block, held)
+        pilot = pilot.stepped(block, y, trust, weights)
+        held = pilot.held_out(block, y, trust * weights)
+        noise = noise.refitted(block, held, trust, allowed)
+        scores = noise.judge(block, held)
+        target = _trust(scores, allowed)
+        # The steps shrink, so rows that would take turns at being rejected come to rest.
+        step = (target - trust) / max(turn + 1 - SETTINGS.damped_from, 1)
+        at_rest = turn >= noise.least_turns and np.abs(step).max() < SETTINGS.tolerance
+        if at_rest or target.max() < 0.5:
+            break
+        trust = np.where(target > 0, trust + step, 0)
+    undecided = counts @ (np.abs(target - trust) > 0.5)
+    converged = undecided <= max(SETTINGS.unsettled_share * counts.sum(), 3 * counts.max())
+    return Settled(block, pilot, noise, allowed, held, scores, bool(converged))
+
+
+def _trust(scores: RowScores, allowed: np.ndarray) -> np.ndarray:
+    odds = scores.inlier_log_odds
+    return np.where(allowed & (odds > _NO_TRUST), expit(odds), 0)

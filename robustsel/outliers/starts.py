@@ -1,0 +1,161 @@
+"""Where the outlier model begins: the columns that seem to matter, and rows that seem right."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.parallel import Progress
+from ..core.sample import Sample
+from ..core.scales import mad, quantile
+from ..families import FAMILIES
+from ..solvers.least_squares import LeastSquares
+from ..solvers.path import Stage, best_by_bic
+from ..solvers.penalties import Penalty
+from ..solvers.standardize import StandardizedSample
+from .far_rows import FarRows, numeric_columns
+from .glm_pilot import GLMPilot
+from .parts import Noise, Pilot
+from .residual_noise import ResidualNoise, error_span
+from .response_noise import Mixture
+from .ridge import RidgePilot
+from .self_paced import Schedule
+from .settings import SETTINGS
+from .subsets import by_relevance, outlyingness, subsample
+from .trimmed_start import best_starts, weights_at
+
+
+@dataclass(frozen=True)
+class Start:
+    chosen: np.ndarray  # the pilot's free columns
+    others: np.ndarray  # those that it shrinks
+    far_rows: FarRows
+    subsets: list[np.ndarray]  # each is (rows,); the most robust comes first
+    broad: np.ndarray | None  # (rows,), a fit to which shows one more subset: the rows close to it
+    pilot: Pilot
+    noise: Noise
+    noise_slopes: np.ndarray  # (columns,), a first fit's slopes over its scale
+    stages: tuple[Stage, ...] = ()
+
+
+def find_start(
+    data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
+) -> Start:
+    """A trimmed fit resists the most, but it would take the rarer class or count for errors."""
+    if FAMILIES[data.sample.family].least_squares:
+        return _by_trimming(data, factor, schedule, progress)
+    return _by_subsets(data, factor)
+
+
+def _by_trimming(
+    data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
+) -> Start:
+    sample, w = data.sample, data.sample.counts
+    fits = best_starts(subsample(data), factor, schedule, progress)
+    first, subsets = fits[0][-1], [weights_at(data, stages[-1]) > 0 for stages in fits]
+    free = np.any([factor == 0, *(stages[-1].coef != 0 for stages in fits)], axis=0)
+    chosen, others = np.flatnonzero(free), np.flatnonzero(~free)
+    relevant, kept = by_relevance(sample), subsets[0]
+    watched, core = _watched(chosen, relevant, w), kept
+    if SETTINGS.core:
+        Z = sample.X[:, watched[numeric_columns(sample.X[:, watched])]]
+        core = kept & nearest_rows(np.einsum("ij,ij->i", Z, Z), w, SETTINGS.central_share)
+    far_rows = FarRows.of(sample.X, w, core if w @ core > 0.2 * w.sum() else kept, watched)
+
+    resid = data.resid(first.intercept, first.coef)
+    if (size := min(len(w), len(others))) > 2 * SETTINGS.shrunk_columns:
+        dense = _dense_share(sample, resid, w * kept) >= SETTINGS.dense_share
+        most = SETTINGS.dense_shrunk_columns if dense else SETTINGS.shrunk_columns
+        if size > most:
+            others = relevant[~free[relevant]][:most]
+
+    # Trimming can drop a whole branch or level, so another start leaves out only gross responses.
+    sizes = np.abs(sample.y - quantile(sample.y, w))
+    broad = sizes <= SETTINGS.ordinary * mad(sizes, w)
+    span = max(error_span(sample.y, resid, kept, w), data.resolution)
+    noise = ResidualNoise.blank(schedule, span, data.resolution, sample.weight_type)
+    pilot, slopes = RidgePilot(sample.intercept + len(chosen)), _noise_slopes(data, first)
+    return Start(chosen, others, far_rows, subsets, broad, pilot, noise, slopes, tuple(fits[0]))
+
+
+def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
+    family, line = FAMILIES[data.sample.family], on_link_scale(data)
+    sample, w, y, law = line.sample, line.sample.w, line.sample.y, family.law(data.sample.y)
+    every, central = np.ones(len(w), bool), _central(sample)
+    low = every
+    if not law.is_binary and (above := y > y.min()).any():
+        low = y <= max(quantile(y, w, SETTINGS.low_share), quantile(y[above], w[above]))
+    chosen, others = pilot_columns(line, factor, [every, low, *central])
+    watched = _watched(chosen, by_relevance(sample), w)
+    if len(watched) < len(factor):  # among many columns, a group that is far in a few is lost
+        central = _central(sample.columns(watched))
+    core = np.all([every, *central], axis=0)
+    far_rows = FarRows.of(sample.X, w, core if w @ core > 0.2 * w.sum() else every, watched)
+
+    subsets, broad = ([every], None) if law.is_binary else ([every, low], low)
+    pilot, noise = GLMPilot(family, sample.intercept + len(chosen)), Mixture(law(np.empty(0)))
+    return Start(chosen, others, far_rows, subsets, broad, pilot, noise, np.zeros(len(factor)))
+
+
+def on_link_scale(data: StandardizedSample) -> StandardizedSample:
+    """A stand-in for least squares: the response on the link's scale, less any offset."""
+    sample, family = data.sample, FAMILIES[data.sample.family]
+    y = family.straight(sample.y, family.exposure(sample)) - sample.predictor(0, None)
+    if sample.intercept:
+        y -= quantile(y, sample.counts)
+    plain = Sample(sample.X, y, sample.counts, sample.groups, sample.intercept)
+    return replace(data, sample=plain, standardize=True, resolution=1e-7)
+
+
+def pilot_columns(
+    line: StandardizedSample, factor: np.ndarray, subsets: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those that are forced in or that BIC picks on any of the `subsets`, and a few others."""
+    penalty = Penalty("mcp", factor)
+    picks = [best_by_bic(LeastSquares(line, v * 1.0, rough=True), penalty).coef for v in subsets]
+    free = np.any([factor == 0, *picks], axis=0)
+    others = np.flatnonzero(~free)
+    if len(others) > min(SETTINGS.glm_shrunk_columns, line.sample.w.sum()):
+        others = others[:0]
+    return np.flatnonzero(free), others
+
+
+def _watched(chosen: np.ndarray, relevant: np.ndarray, w: np.ndarray) -> np.ndarray:
+    """In a wide table, most rows are far out in some column that plays no part."""
+    if 2 * len(relevant) > w.sum():
+        relevant = relevant[: SETTINGS.watched_columns]
+    return np.union1d(chosen, relevant)
+
+
+def _dense_share(sample: Sample, resid: np.ndarray, w: np.ndarray) -> float:
+    """The columns' squared correlations with the residuals, summed, beyond what chance gives."""
+    X, u = sample.matrix, w / w.sum()
+    resid, variances = resid - u @ resid, X.gram_diagonal(u, X.transposed_times(u))
+    live = variances > 1e-9
+    squares = X.transposed_times(u * resid)[live] ** 2 / variances[live] / (u @ resid**2 + 1e-300)
+    return float(np.sum(squares - 1 / w.sum()))
+
+
+def _noise_slopes(data: StandardizedSample, first: Stage) -> np.ndarray:
+    """The first fit's scale includes the error of filled cells, so that is taken out of it."""
+    sample, scale = data.sample, first.scale
+    if sample.doubt is not None:
+        resid, w = data.resid(first.intercept, first.coef), sample.counts * weights_at(data, first)
+        for _ in range(3):
+            variance = np.average(sample.precision(first.coef, scale) * resid**2, weights=w)
+            scale = max(variance**0.5, first.scale / 30)
+    return first.coef / scale
+
+
+def nearest_rows(distance: np.ndarray, w: np.ndarray, share: float) -> np.ndarray:
+    """About that `share` of the rows. Tied ones go in or out together, whatever their order."""
+    size = np.abs(distance)
+    edge = quantile(size, w, share)
+    sides = size <= edge * (1 + 1e-6), size < edge * (1 - 1e-6)
+    return min(sides, key=lambda rows: round(abs(w @ rows / w.sum() - share), 9))
+
+
+def _central(sample: Sample) -> list[np.ndarray]:
+    """The rows that are central in x, by each of several measures."""
+    # Without its response, a measure cannot mistake the rarer class for errors.
+    numeric = replace(sample.columns(numeric_columns(sample.X)), y=np.zeros(len(sample.y)))
+    return [nearest_rows(far, sample.w, SETTINGS.central_share) for far in outlyingness(numeric)]
