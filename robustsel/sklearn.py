@@ -61,6 +61,9 @@ class _Adapter(BaseEstimator):
             given["sample_weight"] = check_array(
                 weights, ensure_2d=False, input_name="sample_weight"
             )
+            # In scikit-learn, a weight of 2 is the row written twice.
+            if not (given["sample_weight"] % 1).any() and "weight_type" not in (self.options or {}):
+                given["weight_type"] = "frequency"
         return pd.DataFrame(X, columns=self._names(), copy=False), y, (self.options or {}) | given
 
     def _predict(self, X: Any, which: str) -> np.ndarray:

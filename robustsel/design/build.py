@@ -93,8 +93,8 @@ def build_design(
     family.check_response(y, spec.response, index)
     refuse_tiny_response(y, spec.response)
     declared = family.weight_type(y, options.weight_type) if weighted else None
-    w, weight_type, weight_notes = as_declared(weights, declared)
-    unit = float(weights.sum() / w.sum())
+    w, weight_type = as_declared(weights, declared)
+    unit = float(weights.sum() / w.sum()) if declared else 1.0
     doubt = repair.doubt(spec, X, direct, columns, used) if repair else None
     sample = Sample(X, y, w, spec.term_of, spec.intercept, weight_type, unit, doubt)
     sample = replace(sample, family=family.name, offset=link_offset, codes=codes)
@@ -105,7 +105,7 @@ def build_design(
         )
     if impute:
         spec, sample = _imputed(spec, sample)
-    return Design(spec, Rows(sample, index, offset, inputs), used, notes + weight_notes)
+    return Design(spec, Rows(sample, index, offset, inputs), used, notes)
 
 
 def _column_or_values(

@@ -10,7 +10,6 @@ from ..formula.columns import refuse_containers
 
 WEIGHT_TYPES = ("frequency", "precision", "sampling")
 FEW_GROUPS = 20
-_SURVEY_LIKE = 10  # a median count from here is more often a population size than a repeat
 
 
 def _by_row(option: str, values: Any, index: pd.Index) -> Any:
@@ -62,14 +61,13 @@ def row_weights(weights: Any, index: pd.Index) -> np.ndarray:
     return values
 
 
-def as_declared(w: np.ndarray, declared: str | None) -> tuple[np.ndarray, str, list[str]]:
-    """The weights to fit under, their type, and any note on it."""
-    if declared == "frequency" or declared is None and (w == np.round(w)).all():
-        note = (
-            f"The whole-number weights count as {w.sum():,.0f} repeated rows, which makes every "
-            "column look significant. For survey weights, pass weight_type='sampling'."
-        )
-        return w.copy(), "frequency", [note] * bool(not declared and np.median(w) >= _SURVEY_LIKE)
+def as_declared(w: np.ndarray, declared: str | None) -> tuple[np.ndarray, str]:
+    """The weights to fit under, and their type. Only frequencies have a unit."""
+    if declared == "frequency":
+        return w.copy(), declared
     w = w / w.mean()
-    # Kish's effective number of rows.
-    return w / np.mean(w**2) if declared == "sampling" else w, declared or "relative", []
+    if declared == "sampling":
+        return w / np.mean(w**2), declared  # they sum to Kish's effective number of rows
+    if declared is None and w.min() == w.max():
+        return np.ones(len(w)), "frequency"  # as without weights
+    return w, declared or "relative"

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, betaln, expit, gammaln, xlogy
+from scipy.special import betainc, betaln, expit, gammaln, logit, xlogy
 
 from ..core.scales import mad
 from ..exceptions import InputError
@@ -72,7 +72,12 @@ class Counts(Law):
     def guess(cls, rows: Outcomes, w: Array) -> Law:
         mean = bounded_exp(rows.eta) * rows.exposure
         spread = mad(np.log((rows.y * rows.exposure + 0.5) / (mean + 0.5)), w) ** 2
-        return cls(np.array([np.log(spread + 1e-5), -2, -4, -2]))
+        # Zeros that a geometric count would not give. Without them, a heap of errors is a tail.
+        chance, seen = np.average(1 / (1 + mean), weights=w), np.average(rows.y == 0, weights=w)
+        extra = np.clip((seen - chance) / (1 - chance + 1e-9), 0, 0.9)
+        if extra > 0.2:
+            extra = min(0.9 * seen, 0.9)
+        return cls(np.array([np.log(spread + 1e-5), -2, logit(max(extra, 0.018)), -2]))
 
     def _parts(self, rows: Outcomes) -> tuple[Array, Array, Array, float]:
         """The mean, two sizes and their shares, and the share of extra zeros."""

@@ -26,9 +26,3 @@ class Bump:
     def log_density(self, misses: np.ndarray) -> np.ndarray:
         z = np.minimum(np.abs(misses - self.middle) / self.spread, 1e3)
         return -(z**2) / 2 - np.log(self.spread * np.sqrt(2 * np.pi))
-
-    def stands_apart(self, misses: np.ndarray, counts: np.ndarray) -> bool:
-        """A genuine tail thins out all the way, so it has more rows just inside the middle."""
-        places = (misses - self.middle) * np.sign(self.middle) / self.spread
-        inside, at_middle = (counts @ (np.abs(places - at) < 0.5) for at in (-1.5, 0))
-        return bool(inside < SETTINGS.alike_gap * at_middle)

@@ -66,6 +66,7 @@ class LeverageCluster:
     predicted: float  # the central rows' mean prediction
     observed: float  # their mean response, on the link's scale
     reach: float  # how far from their mean a prediction is extreme
+    sides: tuple[float, ...] = ()  # 1 for a cluster of high predictions, and -1 for low ones
 
     @classmethod
     def find(cls, central: Settled) -> "LeverageCluster | None":
@@ -77,12 +78,13 @@ class LeverageCluster:
         reach = SETTINGS.extreme * np.sqrt(u @ gaps**2)
         rule = cls(central.pilot, central.noise, u @ predicted, u @ observed, reach)
         contrary = (np.abs(gaps) > reach) & (gaps * (observed - rule.observed) < 0)
-        held = replace(central.held, variance=central.held.variance * SETTINGS.allowance)
-        members = rule._log_odds(block, held, contrary) > 0
-        for extreme in (w * (gaps < -reach), w * (gaps > reach)):
-            if extreme @ members > SETTINGS.cluster_share * (extreme.sum() + _PRIOR_ROWS):
-                return rule
-        return None
+        members = rule._log_odds(block, central.held, contrary) > 0
+        shares = {}
+        for side in (-1.0, 1.0):
+            extreme = w * (side * gaps > reach)
+            shares[side] = extreme @ members / (extreme.sum() + _PRIOR_ROWS)
+        sides = tuple(side for side, share in shares.items() if share > SETTINGS.cluster_share)
+        return replace(rule, sides=sides) if sides else None
 
     def log_odds(self, block: Block, far: np.ndarray) -> np.ndarray:
         """(rows,), that each belongs to the cluster. Once there is one, less will do."""
@@ -90,11 +92,16 @@ class LeverageCluster:
         predicted, observed = _on_link_scale(block, held)
         expected, moved = predicted - self.predicted, observed - self.observed
         lagging = expected * moved < SETTINGS.followed * expected**2
-        suspects = lagging & (far | (np.abs(expected) > self.reach))
-        return self._log_odds(block, replace(held, variance=np.zeros(len(far))), suspects)
+        suspects = (
+            lagging
+            & np.isin(np.sign(expected), self.sides)
+            & (far | (np.abs(expected) > self.reach))
+        )
+        return self._log_odds(block, held, suspects)
 
     def _log_odds(self, block: Block, held: Outcomes, suspects: np.ndarray) -> np.ndarray:
         odds, rows = np.full(len(suspects), -np.inf), np.flatnonzero(suspects)
+        held = replace(held, variance=held.variance * SETTINGS.allowance)
         scores = self.noise.strict_scores(block.take(rows), held.take(rows))
         odds[rows] = (scores**2 - SETTINGS.cluster_score**2) / 2
         return odds

@@ -46,7 +46,7 @@ class GLMPilot(Pilot):
             pilot = replace(pilot, coef=coef)
             for _ in range(2):
                 pilot = pilot.with_dispersion(part, v)._newton(part, v)._newton(part, v)
-        if self.steps % 3 == 0:  # the overdispersion costs more than a step, and moves less
+        if self.steps % 2 == 0:  # the overdispersion costs more than a step, and moves less
             pilot = replace(pilot, alpha=_alpha(self.family, part, self._eta(part), v))
         return pilot.with_dispersion(part, v)._newton(part, v)
 

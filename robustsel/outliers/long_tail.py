@@ -34,7 +34,8 @@ class LongTail:
         def rows_from(start: float) -> float:
             return float(w @ ((start <= excess) & (excess < start + _OCTAVE)))
 
-        before, last = rows_from(end - 2 * _OCTAVE), rows_from(end - _OCTAVE)
+        last = rows_from(end - _OCTAVE)
+        before = np.sqrt(rows_from(end - 3 * _OCTAVE) * last)  # steadier than its own count
         while before > 0:
             expected, found = last * min(last / before, _SLOWEST), rows_from(end)
             too_many = found > SETTINGS.tail_slack * expected + 2 * np.sqrt(expected)

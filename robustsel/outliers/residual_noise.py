@@ -84,7 +84,8 @@ class ResidualNoise(Noise):
 
     def strict_scores(self, block: Block, held: Outcomes) -> np.ndarray:
         rows = self._residuals(block, replace(held, variance=held.variance + self.leverage))
-        rows.position[:] = 0  # nor for fanning
+        if SETTINGS.flat:
+            rows.position[:] = 0  # nor for fanning
         return self.shape.scores(rows)[0]
 
     def pilot_weights(self, block: Block, held: Outcomes | None) -> np.ndarray:

@@ -136,8 +136,7 @@ def _alike(law: Law, rows: Outcomes, errors: np.ndarray) -> tuple[tuple[Bump, fl
     found, misses, w = [], ratios[0], errors * rows.counts
     # Zeros are all alike, but the law has its own share for them.
     for side in (misses > 0, (misses < 0) & (rows.y > 0)):
-        bump = Bump.of(misses, w * side, _LEAST_SPREAD)
-        if bump and bump.stands_apart(misses, rows.counts):
+        if bump := Bump.of(misses, w * side, _LEAST_SPREAD):
             found.append((bump, float(0.9 * (w @ side) / w.sum())))
     return tuple(found)
 

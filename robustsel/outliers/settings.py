@@ -24,13 +24,14 @@ class Settings:
     voting_reach: float = 3.5
     allowance: float = 0.25
     remote_odds: float = 2.0
+    flat: bool = False
     skip: bool = True
     core: bool = False
     least_sd: float = 1.0
     runner_up: float = 10.0
     head_start: float = 1.5
     close_call: float = 3.0
-    central_share: float = 0.75
+    central_share: float = 0.85
     low_share: float = 0.8
     ordinary: float = 10.0
 
@@ -47,7 +48,7 @@ class Settings:
     long_skew: float = 0.3
     tail_rows: float = 5
     tail_slack: float = 1.5
-    tail_share: float = 0.3
+    tail_share: float = 0.5
     code_values: int = 3
     tied_share: float = 1 / 3
     overdispersion_price: float = 2.0

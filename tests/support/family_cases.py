@@ -1,31 +1,10 @@
-"""Cases on which the heuristics for families are measured. Each gives a loss: lower is better."""
+"""Hard cases for the families. Each takes a generator, and gives a loss: lower is better."""
 
 import numpy as np
 import pandas as pd
-from family_tables import PEERS, TABLES, family_table, spoiled
-from responses import drawn, simulated
+from responses import drawn
 
 import robustsel as rs
-
-
-def loss(case, seed):
-    """The squared slope error of "family n p kind", or the held-out deviance of "table kind".
-
-    On an untouched table, each percent of the rows that is flagged adds five.
-    """
-    words = case.split()
-    if words[0] in TABLES:
-        table, family = family_table(words[0]), TABLES[words[0]][0]
-        held = table.index % 4 == seed
-        result = rs.fit("y ~ .", spoiled(table[~held], family, words[1], seed), family=family)
-        flagged = len(result.outliers) / result.nobs * (words[1] == "untouched")
-        return PEERS[family].deviance(table.y[held], result.predict(table[held])) * (
-            1 + 5 * flagged
-        )
-    if case in SPECIAL:
-        return SPECIAL[case](np.random.default_rng(seed))
-    data, slopes, _ = simulated(words[0], int(words[1]), int(words[2]), words[3], seed)
-    return ((rs.fit("y ~ .", data, family=words[0]).params[1:] - slopes) ** 2).sum()
 
 
 def _total_missed(y, x, family):

@@ -1,0 +1,194 @@
+"""Switches each rule of the outlier model off in turn, and measures what that costs.
+
+`python tests/benchmarks/bench_ablation.py NAME ...` runs only those rules.
+"""
+
+import os
+import sys
+import warnings
+from contextlib import contextmanager
+from importlib import import_module
+from itertools import product
+from math import inf
+from pathlib import Path
+from unittest import mock
+
+if __name__ == "__main__":
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    sys.path.append(str(Path(__file__).parents[1] / "support"))
+
+import family_cases
+import family_tables
+import hard_cases
+import numpy as np
+import raw_tables
+import real_tables
+from responses import simulated
+
+import robustsel as rs
+from robustsel.outliers.settings import SETTINGS
+
+SQUARES, FAMILIES = ("squares",), ("families",)
+BOTH = SQUARES + FAMILIES
+# A setting, or a module's constant; the value that switches it off; and the fits that it bears on.
+RULES = {
+    "code_odds": ((-inf, -inf), BOTH),
+    "remote_odds": (-inf, BOTH),
+    "isolation_gap": (1e30, BOTH),
+    "cluster_share": (inf, BOTH),
+    "followed": (0, BOTH),
+    "allowance": (0, BOTH),
+    "skip": (False, BOTH),
+    "least_harm": (inf, BOTH),
+    "least_sd": (0, BOTH),
+    "beyond_kept": (inf, BOTH),
+    "few_rows": (0, BOTH),
+    "head_start": (0, BOTH),
+    "alike_rows": (inf, BOTH),
+    "watched_columns": (None, BOTH),
+    "low_share": (1, BOTH),
+    "tail_rows": (inf, BOTH),
+    "core": (True, SQUARES),
+    "kept_shares": ((0.5,), SQUARES),
+    "own_scale": (0, SQUARES),
+    "runner_up": (-inf, SQUARES),
+    "voting_reach": (1e9, SQUARES),
+    "ordinary": (1e30, SQUARES),
+    "least_score": (0.1, SQUARES),
+    "least_span": (0, SQUARES),
+    "residual_spans": (inf, SQUARES),
+    "error_sizes": (inf, SQUARES),
+    "agreeing_rows": (inf, SQUARES),
+    "outliers.residual_shape.TRAITS": ("curved", SQUARES),
+    "outliers.residual_shape.TRAITS ": ("skewed", SQUARES),
+    "outliers.subsets.MEASURES": ("radius", SQUARES),
+    "outliers.subsets.MEASURES ": ("wild cell", SQUARES),
+    "outliers.subsets.MEASURES  ": ("skewed columns", SQUARES),
+    "core.skew.SKEWED_QUARTILES": (0, SQUARES),
+    "least_normal_score": (0, FAMILIES),
+    "flip_prior": (0, FAMILIES),
+    "remote_variance": (inf, FAMILIES),
+    "overdispersion_price": (0, FAMILIES),
+    "disagreement": (inf, FAMILIES),
+    "families.gamma.PULL_LIMIT": (40, FAMILIES),
+    "families.gamma.LOGNORMAL_SHARE": (1e-9, FAMILIES),
+    "families.poisson.WIDER_COUNTS": (1, FAMILIES),
+    "families.poisson.EXTRA_ZEROS": (0, FAMILIES),
+    "linear.family_solvers.NOISY_TOTAL": (inf, FAMILIES),
+}
+SEEDS = range(100, 108)
+
+
+def hard(case, seed):
+    return float(not hard_cases.CASES[case](seed))
+
+
+def table(name, kind, fold):
+    """The log of the test error. Each percent of the sound rows that is flagged adds a percent."""
+    train, test = real_tables.split(name, fold)
+    train, wrong = real_tables.spoiled(train, kind, fold)
+    result = rs.fit("y ~ .", train)
+    error = np.sqrt(np.mean((result.predict(test) - test.y) ** 2))
+    return np.log(error) + train.index.isin(result.outliers)[~wrong].mean()
+
+
+def family_table(name, kind, fold):
+    """The same, for the root of the held-out deviance."""
+    data, family = family_tables.family_table(name)[:1_200], family_tables.TABLES[name][0]
+    train, test = data[data.index % 2 != fold], data[data.index % 2 == fold]
+    spoiled = family_tables.spoiled(train, family, kind, fold)
+    result = rs.fit("y ~ .", spoiled, family=family)
+    flagged = train.index.isin(result.outliers)[(spoiled == train).all(axis=1)].mean()
+    return np.log(family_tables.PEERS[family].deviance(test.y, result.predict(test))) / 2 + flagged
+
+
+def family_draw(case, seed):
+    """The log of the root of the slopes' squared error, or of a special case's own loss."""
+    if case in family_cases.SPECIAL:
+        return np.log(family_cases.SPECIAL[case](np.random.default_rng(seed))) / 2
+    data, slopes, _ = simulated(*case, seed)
+    return np.log(((rs.fit("y ~ .", data, family=case[0]).params[1:] - slopes) ** 2).sum()) / 2
+
+
+def wild(name, family, kind, seed):
+    """Whether the wild rows go unflagged, or move the fit."""
+    data = raw_tables.raw_table(name, family, 250, seed)
+    spoiled, count = raw_tables.with_wild_values(data, kind)
+    right, found = (rs.fit("y ~ .", d, family=family) for d in (data[count:], spoiled))
+    missed = not set(range(count)) <= set(found.outliers)
+    return (missed + (raw_tables.distance(right, found, data[count:]) > 0.35)) / 2
+
+
+KINDS = "untouched", "responses", "leverage"
+DRAWS = [
+    *product(["binomial"], [300], [20, 200], ["leverage"]),
+    *product(["binomial"], [300], [20], ["clean", "flipped"]),
+    *product(["poisson"], [300], [20], ["leverage", "inflated", "overdispersed"]),
+    *product(["gamma"], [200], [20], ["clean", "leverage", "slipped"]),
+    *(name for name in family_cases.SPECIAL if "many_columns" not in name),
+]
+ONCE = "stackloss", "hbk", "wood", "aircraft", "masked_pair", "large_and_dense"
+WILD = list(enumerate(product(raw_tables.TUNING, raw_tables.WILD_KINDS)))
+GROUPS = {
+    "squares": {
+        "hard cases failed": [
+            (hard, case, seed % 100 if case == "wide_clusters" else seed)
+            for case in hard_cases.CASES
+            for seed in SEEDS[: 1 if case in ONCE else None]
+            if not case.startswith("real")
+        ],
+        "tables": [(table, *case) for case in product(real_tables.TABLES, KINDS, range(2))],
+        "wild values": [(wild, name, "gaussian", kind, k) for k, (name, kind) in WILD],
+    },
+    "families": {
+        "family draws": [(family_draw, *case) for case in product(DRAWS, SEEDS[:5])],
+        "family tables": [
+            (family_table, name, kind, k % 2)
+            for k, (name, kind) in enumerate(product(family_tables.TABLES, KINDS))
+        ],
+        "family wild values": [
+            (wild, name, raw_tables.FAMILIES[1 + k % 3], kind, k) for k, (name, kind) in WILD[::2]
+        ],
+    },
+}
+
+
+@contextmanager
+def switched_off(name, off):
+    module, _, attribute = name.strip().rpartition(".")
+    owner = import_module(f"robustsel.{module}") if module else SETTINGS
+    if isinstance(off, str):
+        off = {key: value for key, value in getattr(owner, attribute).items() if key != off}
+    with mock.patch.object(owner, attribute, off):
+        yield
+
+
+def losses(kinds):
+    with warnings.catch_warnings(action="ignore"):
+        return {
+            group: np.array([case(*arguments) for case, *arguments in cases])
+            for kind in kinds
+            for group, cases in GROUPS[kind].items()
+        }
+
+
+def bench_ablation(names=()):
+    """A rule pays if some group's mean loss rises by a standard error without it."""
+    with_all = losses(BOTH)
+    yield True, "all rules: " + ", ".join(f"{k} {v.mean():.4f}" for k, v in with_all.items())
+    for name, (off, kinds) in RULES.items():
+        if names and name not in names:
+            continue
+        with switched_off(name, off):
+            changes = {group: found - with_all[group] for group, found in losses(kinds).items()}
+        figures = {k: (v.mean(), v.std() / len(v) ** 0.5) for k, v in changes.items() if v.any()}
+        text = ", ".join(
+            f"{k} {100 * mean:+.1f} ({100 * se:.1f})" for k, (mean, se) in figures.items()
+        )
+        pays = any(mean > se for mean, se in figures.values())
+        yield pays, f"{name.strip()} = {off}: {text or 'no change'}"
+
+
+if __name__ == "__main__":
+    for pays, line in bench_ablation(sys.argv[1:]):
+        print("ok    " if pays else "MISSED", line, flush=True)
