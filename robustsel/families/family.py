@@ -76,6 +76,19 @@ class Family(ABC):
     def deviance(self, y: Array, eta: Array) -> Array:
         return 2 * np.maximum(self.derivatives(y, eta)[0] - self.least_loss(y), 0)
 
+    def pearson_squares(self, y: Array, eta: Array) -> Array:
+        """They grow exponentially with a miss, so the deviance bounds them."""
+        squares = self.derivatives(y, eta)[1] ** 2 / self.information(eta)
+        return np.minimum(squares, 30 * (1 + self.deviance(y, eta)) ** 2)
+
+    def dispersion(self, sample: Sample, eta: Array, v: Array, df: float) -> float:
+        """The variance of the scores over their information, under the row weights `v`."""
+        eta, w = np.where(v > 0, eta, 0), v * sample.w
+        information = w * self.information(eta)
+        variance = (information * w / sample.counts) @ self.pearson_squares(sample.y, eta)
+        spare = max(1 - df / max(v @ sample.counts, 1), 0.2)
+        return float(max(variance / information.sum() / spare, self.least_dispersion(sample)))
+
     def misfit(self, sample: Sample, eta: Array, dispersion: float) -> Array:
         """Minus twice each row's log likelihood, at a `dispersion` under the user's weights."""
         unit = sample.weight_unit if sample.weight_type == "precision" else 1.0

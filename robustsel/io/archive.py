@@ -17,7 +17,7 @@ from numpy.lib import format as npy
 from ..exceptions import InputError
 from ..formula.functions import Imported
 from . import format1, schema
-from .implied import completed
+from .implied import completed, with_chosen_penalty
 from .values import Arrays, encode
 
 FORMAT = 2
@@ -112,7 +112,7 @@ def _model(archive: zipfile.ZipFile, size: int) -> schema.SavedModel:
     model = header["model"]
     if header["format"] == 1:
         model = format1.to_format_2(model, arrays)
-    return completed(schema.read("model", model, arrays))
+    return completed(schema.read("model", with_chosen_penalty(model), arrays))
 
 
 def _array(content: bytes) -> np.ndarray:

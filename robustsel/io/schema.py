@@ -21,12 +21,13 @@ from ..core.sample import Sample
 from ..design.design import Overview, Rows
 from ..design.inputs import Inputs
 from ..design.spec import DesignSpec, Product
+from ..evidence.signals import Evidence
 from ..families.deviance import Deviance
 from ..formula.factors import Factor
 from ..formula.reading import Reading
 from ..formula.transforms import Transform
 from ..inference.prediction import Calibration
-from ..linear.fit import Choice, LinearFit, Path, Stages
+from ..linear.fit import LinearFit, Path, Stages
 from ..svr.bagging import BaggedFit
 from ..svr.kernel_matrix import Kernel
 from ..svr.matern import Matern
@@ -118,16 +119,17 @@ RECORDS = {
     "linear_fit": Record(LinearFit, dict(
         intercept=Number, coef=Array, lam=Number, scale=Number, cutoff=Number, r_squared=Number,
         converged=bool, exact=bool, path="path", stages="stages", weights=Array, outliers=Array,
-        choice=Added("choice", None), noise=Added(list, None), rival=Added(int, 0),
+        penalty=Added(str, None), noise=Added(list, None), rival=Added(int, 0),
         sensitivity=Added(Number, 1.0), deviance=Added("deviance", None),
-        scores=Added(Array, None))),
+        scores=Added(Array, None), evidence=Added("evidence", None))),
     "deviance": Record(Deviance, dict(
         value=Number, null=Number, dispersion=Number, alpha=Number, separated=bool)),
-    "choice": Record(Choice, dict(
-        penalty=str, dense=bool, gain=Number, sparse_columns=int, dense_columns=int)),
+    "evidence": Record(Evidence, dict(
+        probability=Array, rank=Array, linked=Array, draws=Array, pairs=Array)),
     "path": Record(Path, dict(
         lams=Array, columns=Array, intercepts=Array, slopes=Array, unit=Array, bic=Array,
-        cv=Array | None, cv_se=Array | None, aicc=Added(Array, None))),
+        cv=Array | None, cv_se=Array | None, aicc=Added(Array, None),
+        excess=Added(Array, None))),
     "stages": Record(Stages, dict(
         k=Array, gamma=Number, scales=Array, columns=Array, intercepts=Array, slopes=Array)),
 

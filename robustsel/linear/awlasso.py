@@ -4,20 +4,23 @@ import numpy as np
 
 from ..core.parallel import Progress
 from ..families import FAMILIES
+from ..families.gaussian import Gaussian
 from ..outliers.learn import Learned, learn_outliers
 from ..outliers.residual_noise import ResidualNoise
 from ..outliers.self_paced import Schedule
 from ..solvers.least_squares import LeastSquares
-from ..solvers.path import FinalFit, PathPoint, PathSolver
+from ..solvers.losses import SquaredLoss
+from ..solvers.path import FinalFit, PathPoint
 from ..solvers.penalties import Penalty
 from ..solvers.standardize import StandardizedSample
+from ..solvers.weighted import WeightedLoss
 from .family_solvers import RobustFamily
 
 
 def robust_solver(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> "RobustSquares | RobustFamily":
-    """The weights are learned once. At a large lambda, a fit that is known to be wrong would judge."""
+    """The weights are learned once: at a large lambda, a fit known to be wrong would judge."""
     learned = learn_outliers(data, factor, schedule, progress)
     if FAMILIES[data.sample.family].least_squares:
         return RobustSquares(data, learned)
@@ -25,6 +28,8 @@ def robust_solver(
 
 
 class RobustSquares(LeastSquares):
+    loss = SquaredLoss(cap=4)
+
     def __init__(self, data: StandardizedSample, learned: Learned):
         assert isinstance(learned.settled.noise, ResidualNoise)
         self.learned, self.noise, w, share = learned, learned.settled.noise, data.sample.w, 1.0
@@ -33,21 +38,31 @@ class RobustSquares(LeastSquares):
             variance = w**-self.noise.shape.bounded_power
             share = float(w @ variance / (w**2 @ variance))
         self.v = learned.weights.v * learned.weights.precision
-        super().__init__(data, self.v * (share * (w @ learned.weights.v) / (w @ self.v)))
-
-    loss = PathSolver.loss
+        v = self.v * (share * (w @ learned.weights.v) / (w @ self.v))
+        super().__init__(data, v)
+        settled, rows = learned.settled, np.flatnonzero(learned.settled.allowed)
+        block, held = settled.block.take(rows), settled.held.take(rows)
+        self.cutoff, sensitivity = (
+            self.noise.cutoff(block, held),
+            self.noise.sensitivity(block, held),
+        )
+        self.weighted_loss = WeightedLoss(data, Gaussian(), v, sensitivity=sensitivity)
 
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
-        point, settled = self.solve(penalty, point.lam, point.coef), self.learned.settled
+        return self.conclude(self.solve(penalty, point.lam, point.coef))
+
+    def conclude(self, point: PathPoint) -> FinalFit:
         spare = max(point.rows - point.df - self.data.sample.intercept, 1)
         scale = (point.variance * max(point.rows / spare, 1)) ** 0.5
-        if point.variance <= self.least_variance:
+        if point.variance <= self.least_variance * (1 + 1e-6):
             scale = self.data.resolution
-        block, held = (
-            settled.block.take(rows := np.flatnonzero(settled.allowed)),
-            settled.held.take(rows),
-        )
-        cutoff = np.inf if self.learned.model.tied else self.noise.cutoff(block, held)
-        return self.learned.final_fit(
-            point, self.v, scale, cutoff, self.noise.sensitivity(block, held)
-        )
+        cutoff = np.inf if self.learned.model.tied else self.cutoff
+        return self.learned.final_fit(point, self.v, scale, cutoff, self.weighted_loss.sensitivity)
+
+
+class PlainSquares(LeastSquares):
+    """Trusts every row."""
+
+    @property
+    def weighted_loss(self) -> WeightedLoss:
+        return WeightedLoss(self.data, Gaussian(), np.ones(len(self.u)))

@@ -19,6 +19,7 @@ from ..solvers.likelihood import Likelihood
 from ..solvers.path import FinalFit, PathPoint, PathSolver
 from ..solvers.penalties import Penalty
 from ..solvers.standardize import StandardizedSample
+from ..solvers.weighted import WeightedLoss
 
 NOISY_TOTAL = 0.15  # a total with a larger relative error is only partly matched
 
@@ -35,8 +36,9 @@ class PlainFamily(PathSolver):
     def unit(self) -> np.ndarray:
         return self.likelihood.unit
 
-    def t_ratios(self, point: PathPoint) -> np.ndarray:
-        return self.likelihood.t_ratios(point)
+    @property
+    def weighted_loss(self) -> WeightedLoss:
+        return WeightedLoss(self.data, self.likelihood.family, self.v, self.likelihood.dispersion)
 
     def lambda_max(self, penalty: Penalty) -> float:
         return self.likelihood.lambda_max(penalty)
@@ -84,7 +86,9 @@ class RobustFamily(PlainFamily):
         self.likelihood = Likelihood(data, self.pilot.likelihood(data.sample), self.v, dispersion)
 
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
-        point = self.likelihood.solve(penalty, point)
+        return self.conclude(self.likelihood.solve(penalty, point))
+
+    def conclude(self, point: PathPoint) -> FinalFit:
         if self.data.sample.intercept and not self.family.bounded:
             point = replace(point, intercept=point.intercept + self._shortfall(point))
         found = self._deviance(point, ~self.learned.weights.outliers)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.matrix import linear_part
+from ..evidence.signals import Evidence
 from ..families.deviance import Deviance
 
 
@@ -21,6 +22,7 @@ class Path:
     cv: np.ndarray | None = None
     cv_se: np.ndarray | None = None
     aicc: np.ndarray | None = None  # where it chose lambda
+    excess: np.ndarray | None = None  # the squared distance from the mean over all models
 
 
 @dataclass(frozen=True)
@@ -33,17 +35,6 @@ class Stages:
     columns: np.ndarray
     intercepts: np.ndarray
     slopes: np.ndarray
-
-
-@dataclass(frozen=True)
-class Choice:
-    """What ``criterion="auto"`` compared."""
-
-    penalty: str  # of the fit that it chose
-    dense: bool
-    gain: float  # how far the dense fit's AICc is below the sparse one's
-    sparse_columns: int
-    dense_columns: int
 
 
 @dataclass(frozen=True)
@@ -60,7 +51,7 @@ class LinearFit:
     stages: Stages | None
     weights: np.ndarray
     outliers: np.ndarray
-    choice: Choice | None = None
+    penalty: str | None = None  # its kind, where the data chose that
     noise: list[str] | None = None  # the traits of a learned noise model
     rival: int = 0  # the rows that a nearly as good answer would judge differently
     # The mean slope of weight times residual, over the mean weight. Weights that fall as residuals
@@ -68,6 +59,7 @@ class LinearFit:
     sensitivity: float = 1.0
     deviance: Deviance | None = None
     scores: np.ndarray | None = None  # each row's log odds of being an error, by the outlier model
+    evidence: Evidence | None = None  # where it chose the terms
 
     @property
     def selected(self) -> np.ndarray:

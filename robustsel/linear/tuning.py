@@ -1,40 +1,30 @@
-"""Fits a linear method along its path, and chooses lambda: by BIC, AICc or cross-validation."""
+"""Fits a linear method along its path, and chooses lambda: by evidence, BIC or validation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._numba.descent import L1
 from ..cells.imputation import refilled
 from ..core.folds import Fold, mean_and_error
 from ..core.parallel import SERIAL, Executor
 from ..core.sample import Sample
+from ..evidence.signals import Evidence
+from ..evidence.weigh import weigh_terms
 from ..exceptions import InputError
-from ..solvers.criteria import column_price, first_lowest, search_df
+from ..solvers.criteria import first_lowest
 from ..solvers.design_effects import with_costs
-from ..solvers.path import (
-    FinalFit,
-    PathPoint,
-    PathSolver,
-    Score,
-    aicc_score,
-    bic_score,
-    charged_df,
-    default_path,
-    grid,
-)
+from ..solvers.path import FinalFit, PathPoint, PathSolver, bic_score, default_path, grid
 from ..solvers.penalties import Penalty
-from .fit import Choice, LinearFit, Path, Stages
+from .evidence_path import EvidencePath
+from .fit import LinearFit, Path, Stages
 
 # The last argument says that X may be overwritten.
 Prepare = Callable[[Sample, Executor, bool], tuple[PathSolver, Penalty]]
 
-CLEARLY_BETTER = 2.0  # in AICc
-FAMILY_MARGIN = 2.0  # times that, since skewed scores make a deviance noisier
-CLEAR_GAP, FAMILY_GAP = 3.0, 2.0  # multiples of the t-ratio at which BIC takes a column
+FALSE_TERM_PRICE = 1.0  # in noise variances
 _STILL_FALLING = 1e-3  # of the validated loss, over the last quarter of a decade
 
 
@@ -45,52 +35,99 @@ class Tuning:
     lam: float | np.ndarray | None  # a value, candidates, or None for the default grid
     folds: list[Fold] | None = None
     rule: str = "min"
-    dense: str | None = None  # the penalty of a dense fit, to compete with BIC's sparse one
+    by_evidence: bool = False  # it chooses lambda
+    own_penalty: bool = True  # or else the evidence sets that too
+
+
+@dataclass(frozen=True)
+class _Traced:
+    """A path, the point to take, and what chose it."""
+
+    points: list[PathPoint]
+    chosen: int
+    final: FinalFit
+    scores: dict[str, np.ndarray]
+    evidence: Evidence | None = None
+    converged: bool = True
 
 
 def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Executor) -> LinearFit:
-    """Fit at the given lambda, or at the best: by the folds if there are any, or else by BIC."""
+    """Fit at the given lambda, or at the best: by the folds, by the evidence, or else by BIC."""
     solver, penalty = prepare(sample, executor, False)
-    lam, choice, scores = tuning.lam, None, dict[str, np.ndarray]()
-    points, bic = _fit_path(solver, penalty, lam, bic_score, executor)
+    if not tuning.own_penalty:
+        return _linear_fit(solver, _evidence_path(solver, penalty))
+    points = _fit_path(solver, penalty, tuning.lam, executor)
     if sample.clusters is not None:
         penalty = with_costs(solver, penalty, points)
-        bic = _bic(points, penalty)
-    chosen = len(points) - 1 if isinstance(lam, float) else first_lowest(bic)
-    converged = True
-    if tuning.dense and not isinstance(lam, float):
-        other = replace(penalty, kind=tuning.dense)
-        dense, aicc = _fit_path(solver, other, lam, aicc_score, executor)
-        best = first_lowest(aicc)
-        choice = _sparse_or_dense(solver, penalty, points[chosen], other, dense[best])
-        if choice.dense:
-            penalty, points, chosen = other, dense, best
-            bic, scores["aicc"] = _bic(points, penalty), aicc
-    final = solver.finalize(penalty, points[chosen])
-    if tuning.folds is not None and not isinstance(lam, float):
-        while True:
-            lams = [point.lam for point in points]
-            scored = executor.map(
-                partial(_validate, sample, prepare, lams, final), tuning.folds, "folds"
-            )
-            losses, weights, settled = map(np.array, zip(*scored))
-            if not weights.any():
-                raise InputError("cv's test rows are all outliers; use more of them.")
-            cv, cv_se = mean_and_error(losses, weights)
-            if lam is not None or not (more := _beyond_the_edge(lams, cv, solver.per_decade)):
-                break
-            points = list(solver.fit_path(penalty, lams + more))
-            bic = _bic(points, penalty)
-        slack = cv_se[cv.argmin()] if tuning.rule == "1se" else 0
-        chosen, scores = (
-            int(np.argmax(cv <= cv.min() * (1 + 1e-6) + slack)),
-            dict(cv=cv, cv_se=cv_se),
-        )
-        final, converged = solver.finalize(penalty, points[chosen]), all(settled)
+    bic, given = _bic(points, penalty), isinstance(tuning.lam, float)
+    if tuning.by_evidence and not given:
+        return _linear_fit(solver, _nearest_to_evidence(solver, penalty, points))
+    chosen = len(points) - 1 if given else first_lowest(bic)
+    traced = _Traced(points, chosen, solver.finalize(penalty, points[chosen]), {"bic": bic})
+    if tuning.folds is not None and not given:
+        traced = _cross_validated(sample, prepare, solver, penalty, traced, tuning, executor)
+    return _linear_fit(solver, traced)
 
-    point, data = final.point, solver.data
-    converged = converged and point.converged and all(point.converged for point in points)
-    points[chosen] = point
+
+def _evidence_path(solver: Any, penalty: Penalty) -> _Traced:
+    low, high = penalty.box
+    factor = np.where((low > 0) | (high < 0), 0, penalty.factor)  # such a slope cannot be 0
+    weighed = weigh_terms(solver.weighted_loss, factor)
+    path = EvidencePath(solver.weighted_loss, weighed, factor == 0, penalty.bounds)
+    points, excess, chosen = path.trace()
+    final = solver.conclude(replace(points[chosen], eased=weighed.start.eased))
+    scores = {"bic": _bic(points, penalty), "excess": excess}
+    return _Traced(points, chosen, final, scores, weighed.evidence)
+
+
+def _nearest_to_evidence(solver: Any, penalty: Penalty, points: list[PathPoint]) -> _Traced:
+    """The point that should predict best, with a price for each term that may not matter."""
+    weighed = weigh_terms(solver.weighted_loss, penalty.factor)
+    problem, coefs = weighed.problem, np.array([point.coef for point in points])
+    average, excess = problem.fitted(weighed.mean), []
+    for coef in coefs:
+        gaps = problem.sample.matrix.times(coef) - problem.mean @ coef - average
+        excess.append(problem.u @ np.where(problem.u > 0, gaps, 0) ** 2 / weighed.variance)
+    false = (problem.terms.sums(np.abs(coefs), axis=1) > 0) @ (1 - weighed.probability)
+    chosen = first_lowest(np.array(excess) + FALSE_TERM_PRICE * false)
+    scores = {"bic": _bic(points, penalty), "excess": np.array(excess)}
+    return _Traced(
+        points, chosen, solver.finalize(penalty, points[chosen]), scores, weighed.evidence
+    )
+
+
+def _cross_validated(
+    sample: Sample,
+    prepare: Prepare,
+    solver: PathSolver,
+    penalty: Penalty,
+    by_bic: _Traced,
+    tuning: Tuning,
+    executor: Executor,
+) -> _Traced:
+    points = by_bic.points
+    while True:
+        lams = [point.lam for point in points]
+        validate = partial(_validate, sample, prepare, lams, by_bic.final)
+        scored = executor.map(validate, tuning.folds or [], "folds")
+        losses, weights, settled = map(np.array, zip(*scored))
+        if not weights.any():
+            raise InputError("cv's test rows are all outliers; use more of them.")
+        cv, cv_se = mean_and_error(losses, weights)
+        if tuning.lam is not None or not (more := _beyond_the_edge(lams, cv, solver.per_decade)):
+            break
+        points = list(solver.fit_path(penalty, lams + more))
+    slack = cv_se[cv.argmin()] if tuning.rule == "1se" else 0
+    chosen = int(np.argmax(cv <= cv.min() * (1 + 1e-6) + slack))
+    scores = {"bic": _bic(points, penalty), "cv": cv, "cv_se": cv_se}
+    final = solver.finalize(penalty, points[chosen])
+    return _Traced(points, chosen, final, scores, converged=all(settled))
+
+
+def _linear_fit(solver: PathSolver, traced: _Traced) -> LinearFit:
+    final, data, points = traced.final, solver.data, list(traced.points)
+    converged = all(point.converged for point in [final.point, *points])
+    point = points[traced.chosen] = final.point
     columns, intercepts, slopes = _in_data_units(solver, points)
     lambdas, unit = np.array([point.lam for point in points]), (solver.unit * data.divisor)[columns]
     return LinearFit(
@@ -99,70 +136,37 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
         scale=final.scale,
         cutoff=final.cutoff,
         r_squared=solver.explained(final),
-        converged=bool(converged),
+        converged=bool(converged and traced.converged),
         exact=final.scale < 2 * data.resolution,
-        path=Path(lambdas, columns, intercepts, slopes, unit, bic, **scores),
+        path=Path(lambdas, columns, intercepts, slopes, unit, **traced.scores),
         stages=_stages(solver, final),
         weights=final.weights,
         outliers=final.outliers,
-        choice=choice,
         noise=final.noise,
         rival=final.rival,
         sensitivity=final.sensitivity,
         deviance=final.deviance,
         scores=final.scores,
+        evidence=traced.evidence,
     )
 
 
 def _fit_path(
-    solver: PathSolver, penalty: Penalty, lam: Any, score: Score, executor: Executor
-) -> tuple[list[PathPoint], np.ndarray]:
+    solver: PathSolver, penalty: Penalty, lam: Any, executor: Executor
+) -> list[PathPoint]:
+    points: Iterable[PathPoint]
     if lam is None:
-        scored = default_path(solver, penalty, score is aicc_score, score)
+        points = (point for point, _ in default_path(solver, penalty))
+    elif isinstance(lam, np.ndarray):
+        points = solver.fit_path(penalty, lam[::-1].tolist())
     else:
-        if isinstance(lam, np.ndarray):
-            lams = lam[::-1].tolist()
-        else:
-            lams = [v for v in grid(solver, penalty)[: 4 * solver.per_decade] if v > lam] + [lam]
-        scored = ((point, score(point, penalty)) for point in solver.fit_path(penalty, lams))
-    points, scores = zip(*executor.track(scored, "path"))
-    return list(points), np.array(scores)
+        above = [v for v in grid(solver, penalty)[: 4 * solver.per_decade] if v > lam]
+        points = solver.fit_path(penalty, [*above, lam])
+    return list(executor.track(points, "path"))
 
 
 def _bic(points: list[PathPoint], penalty: Penalty) -> np.ndarray:
     return np.array([bic_score(point, penalty) for point in points])
-
-
-def _sparse_or_dense(
-    solver: Any, penalty: Penalty, sparse: PathPoint, other: Penalty, dense: PathPoint
-) -> Choice:
-    """The sparse fit stands, unless AICc expects the dense one to predict clearly better."""
-
-    price = column_price(sparse.rows, penalty.choices)
-
-    def t_ratios(point: PathPoint) -> np.ndarray:
-        ratios = np.abs(solver.t_ratios(point)) / (1 if penalty.cost is None else penalty.cost**0.5)
-        return ratios[(point.coef != 0) & (penalty.factor > 0)]
-
-    def expected(point: PathPoint, penalty: Penalty) -> float:
-        # The lasso's shrinkage pays for its search.
-        searched = 0.0 if penalty.shape == L1 else search_df(t_ratios(point), price)
-        return aicc_score(replace(point, df=point.df + searched), penalty)
-
-    sparse_aicc, dense_aicc = expected(sparse, penalty), expected(dense, other)
-    gain = sparse_aicc - dense_aicc if np.isfinite(dense_aicc) else 0.0
-    # The gain's standard deviation grows as the root of the number of columns that differ.
-    margin = CLEARLY_BETTER * max(1, (dense.df - sparse.df) / 5) ** 0.5
-    family = sparse.dispersion is not None
-    margin *= FAMILY_MARGIN if family else 1
-    if gain > margin:
-        # Where many small slopes are real, some middling ones are too. A family may have one.
-        ratios = np.sort(t_ratios(sparse)) / price**0.5
-        gap = len(ratios) > 2 and ratios[1] > FAMILY_GAP if family else (ratios > CLEAR_GAP).all()
-        margin *= 5 if gap else 1
-    wins = gain > margin * charged_df(replace(dense, df=1), other)
-    sizes = (int(np.count_nonzero(fit.coef)) for fit in (sparse, dense))
-    return Choice((other if wins else penalty).kind, bool(wins), gain, *sizes)
 
 
 def _beyond_the_edge(lams: list[float], cv: np.ndarray, per_decade: int) -> list[float]:

@@ -13,6 +13,7 @@ from ..linear.awlasso import robust_solver
 from ..linear.awlasso_paper import PaperSchedule
 from ..linear.fit import LinearFit
 from ..outliers.self_paced import PAPER, SCALED, Schedule
+from ..report.summary import noise_in_words
 from ..results.linear import LinearResult
 from ..solvers.path import PathSolver
 from ..solvers.standardize import StandardizedSample
@@ -52,8 +53,10 @@ class AWLassoOptions(BoundedOptions):
             # These penalties ask for a sparse fit, and a lambda means something only with its own.
             sparse = paper or self.penalty in ("mcp", "scad", "adaptive") or self.lam is not None
             self._set("criterion", "bic" if sparse else "auto")
-        if self.penalty is None and self.criterion != "auto":
+        if self.penalty is None and (self.criterion != "auto" or self.lam is not None):
             self._set("penalty", "lasso" if paper else "mcp")
+        if self.penalty is None and self.l1_ratio != 1:  # that asks for an elastic net
+            self._set("penalty", "lasso")
         super().__post_init__()
         for name in ("gamma", "mu", "k0", "k_end"):
             self._number(name, 1 if name == "mu" else 0, ends="()")
@@ -65,7 +68,8 @@ class AWLassoOptions(BoundedOptions):
 
     def resolve(self, design: Design) -> Self:
         given = [name for name in ("gamma", "mu", "k0", "k_end") if getattr(self, name)]
-        given += ["schedule='paper'"] * (self.schedule == "paper")
+        if self.schedule == "paper":
+            given.append("schedule='paper'")
         if given and not FAMILIES[design.spec.family].least_squares:
             raise InputError(f"{given[0]} is a rule for residuals, so it needs family='gaussian'.")
         return super().resolve(design)
@@ -132,19 +136,16 @@ class AWLasso(BoundedModel):
 
     @classmethod
     def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
-        if fit.deviance:
-            return {
-                **({"Noise": ", ".join(fit.noise)} if fit.noise else {}),
-                **super()._facts(options, fit),
-            }
-        steps = options.thresholds
+        steps, facts = options.thresholds, {}
         gamma, k_end = steps.gamma, steps.k_end
         if options.schedule == "paper":
-            rule = f"paper (gamma {gamma:g}, mu {steps.mu:g}, k from {steps.k0:g} to {k_end:g})"
+            rule = (
+                f"the paper's (gamma {gamma:g}, mu {steps.mu:g}, k from {steps.k0:g} to {k_end:g})"
+            )
         elif steps.fixed_limit:
-            full = 1 / (k_end + 1 / gamma)
-            rule = f"scaled (weight 1 within {full:.2g} scales, 0 beyond {1 / k_end:.2g})"
+            rule = f"1 within {1 / (k_end + 1 / gamma):.2g} scales, and 0 beyond {1 / k_end:.2g}"
         else:
-            rule = "scaled (weight 0 where an error is more likely than noise)"
-        noise = {} if fit.noise is None else {"Noise": ", ".join(sorted(fit.noise)) or "normal"}
-        return {"Schedule": rule, **noise, **super()._facts(options, fit)}
+            rule = "0 where an error is more likely than noise"
+        if fit.noise or fit.noise is not None and not fit.deviance:
+            facts["Noise"] = noise_in_words(fit.noise)
+        return {"Row weights": rule, **facts, **super()._facts(options, fit)}

@@ -5,8 +5,8 @@ from typing import Any
 
 from ..core.parallel import Progress
 from ..families import FAMILIES
+from ..linear.awlasso import PlainSquares
 from ..linear.family_solvers import PlainFamily
-from ..solvers.least_squares import LeastSquares
 from ..solvers.path import PathSolver
 from ..solvers.standardize import StandardizedSample
 from .bounded import BoundedModel, BoundedOptions
@@ -46,7 +46,7 @@ class Lasso(BoundedModel):
     def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
         if not FAMILIES[data.sample.family].least_squares:
             return PlainFamily(data, options.penalty_factor)
-        return LeastSquares(data)
+        return PlainSquares(data)
 
     @classmethod
     def _scales_robustly(cls, options: Any) -> bool:

@@ -13,7 +13,7 @@ from ..core.sample import Sample
 from ..design.design import Design
 from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
-from ..linear.fit import Choice, LinearFit
+from ..linear.fit import LinearFit
 from ..linear.tuning import Tuning, tune_lambda
 from ..results.linear import LinearResult
 from ..solvers.path import PathSolver, adaptive
@@ -134,8 +134,8 @@ class LinearModel(Model[LinearResult]):
     def _fit(cls, sample: Sample, options: LinearOptions) -> LinearFit:
         by_folds = options.criterion == "cv"
         folds = make_folds(options.cv, sample.units, options.seed) if by_folds else None
-        dense = (options.penalty or "lasso") if options.criterion == "auto" else None
-        tuning = Tuning(options.lam, folds, options.rule, dense)
+        by_evidence = options.criterion == "auto"
+        tuning = Tuning(options.lam, folds, options.rule, by_evidence, options.penalty is not None)
         return tune_lambda(sample, partial(cls._prepare, options), tuning, options.executor)
 
     @classmethod
@@ -160,30 +160,28 @@ class LinearModel(Model[LinearResult]):
     @classmethod
     def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
         """The summary's lines on the settings."""
-        penalty = _PENALTIES[fit.choice.penalty if fit.choice else options.penalty or "mcp"]
+        among = f"among {len(fit.path.lams)} values"
+        kind = fit.penalty or options.penalty
+        if kind is None:
+            how = "terms that are more likely to matter than not"
+            if fit.lam < 1:
+                how = "a longer list, since many small effects add up"
+            return {"Penalty": "set by each term's evidence", "Lambda": f"{fit.lam:.3g} ({how})"}
+        penalty = _PENALTIES[kind]
         if options.l1_ratio < 1:
             penalty = (
                 f"{penalty} with ridge, l1_ratio {options.l1_ratio:g}"
                 if options.l1_ratio
                 else "ridge"
             )
-        among = f"among {len(fit.path.lams)} values"
         if isinstance(options.lam, float):
             how = "as given"
+        elif fit.path.excess is not None:
+            how = f"best by the evidence {among}"
         elif options.criterion != "cv":
             how = f"lowest {'BIC' if fit.path.aicc is None else 'AICc'} {among}"
         else:
             count = options.cv if isinstance(options.cv, int) else len(options.cv)
             rule = "lowest loss" if options.rule == "min" else "one-standard-error rule"
             how = f"{count}-fold cross-validation, {rule}, {among}"
-        choice = {"Choice": _why(fit.choice)} if fit.choice else {}
-        return {**choice, "Penalty": penalty, "Lambda": f"{fit.lam:.4g} ({how})"}
-
-
-def _why(choice: Choice) -> str:
-    if choice.dense:
-        return (
-            f"dense: it should predict better than the sparse fit with {choice.sparse_columns} "
-            f"(AICc lower by {choice.gain:.3g})"
-        )
-    return f"sparse: a dense fit with {choice.dense_columns} would not predict clearly better"
+        return {"Penalty": penalty, "Lambda": f"{fit.lam:.4g} ({how})"}

@@ -99,13 +99,8 @@ class GLMPilot(Pilot):
         return plain
 
     def with_dispersion(self, part: Sample, v: np.ndarray) -> Self:
-        """The variance of the scores over their information."""
-        eta, w, family = self._eta(part), v * part.w, self.likelihood(part)
-        information = family.information(eta)
-        score = w * np.sqrt(_bounded_squares(family, part.y, eta) * information)
-        spare = max(1 - self.df / max(v @ part.counts, 1), 0.2)
-        dispersion = score @ (score / part.counts) / (w @ information) / spare
-        return replace(self, dispersion=float(max(dispersion, family.least_dispersion(part))))
+        dispersion = self.likelihood(part).dispersion(part, self._eta(part), v, self.df)
+        return replace(self, dispersion=dispersion)
 
     def _eta(self, part: Sample) -> np.ndarray:
         return part.predictor(0, self.coef)
@@ -139,7 +134,7 @@ def _alpha(family: Family, part: Sample, eta: np.ndarray, trust: np.ndarray) -> 
     alphas = np.r_[0, _ALPHAS / np.average(exposure * np.minimum(plain, 1e50), weights=w)]
     if np.array_equal(family.overdispersed(alphas[-1], exposure).information(eta), plain):
         return 0.0
-    squares, costs = w * exposure * _bounded_squares(family, part.y, eta), []
+    squares, costs = w * exposure * family.pearson_squares(part.y, eta), []
     for alpha in alphas:
         shares = family.overdispersed(alpha, exposure).information(eta) / plain
         factor = max(squares @ shares / w.sum(), 1)
@@ -148,9 +143,3 @@ def _alpha(family: Family, part: Sample, eta: np.ndarray, trust: np.ndarray) -> 
             cost / 2 + SETTINGS.overdispersion_price * np.count_nonzero([alpha, factor > 1.1])
         )
     return float(alphas[np.argmin(costs)])
-
-
-def _bounded_squares(family: Family, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
-    """Squared Pearson residuals. They grow exponentially with a miss, so the deviance bounds them."""
-    squares = family.derivatives(y, eta)[1] ** 2 / family.information(eta)
-    return np.minimum(squares, 30 * (1 + family.deviance(y, eta)) ** 2)

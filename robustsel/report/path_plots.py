@@ -52,6 +52,10 @@ def plot_tuning(tuning: pd.DataFrame, lam: float, ax: Axes) -> Axes:
         ax.fill_between(lams, cv - error, cv + error, color=BLUE, alpha=0.2, linewidth=0)
         ax.plot(lams, cv, ".-", color=BLUE)
         ax.set(ylabel="Cross-validated loss ± 1 standard error")
+    elif "excess" in tuning:
+        ax.plot(lams, tuning["excess"], ".-", color=BLUE)
+        ax.set_yscale("symlog")
+        ax.set(ylabel="Excess squared error, in noise variances")
     else:
         name = "AICc" if "aicc" in tuning else "BIC"
         ax.plot(lams, tuning[name.lower()], ".-", color=BLUE)

@@ -3,7 +3,7 @@
 import html
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,13 @@ import numpy as np
 
 _WIDTH = 78
 _CELL = 40
+_DETAILS = "How it was fitted"
+_TRAITS = {
+    "curved": "off centre at extreme predictions",
+    "fanning": "its spread changes with the prediction",
+    "spread by weight": "its spread changes with the sample weight",
+    "on a log scale": "judged on a log scale",
+}
 _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -35,7 +42,7 @@ class Table:
 
 
 def table(title: str, columns: dict[str, Any], most: int | None = None) -> Table:
-    """The first `most` rows of `columns`; the title says when there are more."""
+    """The first `most` rows of `columns`. The title says when there are more."""
     values = [list(column) for column in columns.values()]
     count = len(values[0])
     if most is not None and count > most:
@@ -74,25 +81,25 @@ class Summary:
         tables: Iterable[Table],
         notes: Iterable[str],
         whole: bool = False,
+        details: dict[str, Any] | None = None,
     ):
         self._title, self._whole = title, whole
         self._facts = [[name, cell(value)] for name, value in facts.items()]
+        self._details = [[name, cell(value)] for name, value in (details or {}).items()]
         self._tables = [t for t in tables if t.rows]
         self._notes = [cell(note) for note in notes]
 
     def as_text(self) -> str:
         """Return the summary as aligned plain text."""
-        lines = [self._title, "=" * _WIDTH]
-        indent = max((len(name) for name, _ in self._facts), default=0) + 2
-        most, shorten = (None, str) if self._whole else (3, _shorten)
-        for name, value in self._facts:
-            wrapped = textwrap.wrap(value, _WIDTH - indent, max_lines=most, placeholder=" ...")
-            lines.append(name.ljust(indent) + ("\n" + " " * indent).join(wrapped))
+        lines = [self._title, "=" * _WIDTH, *self._fact_lines(self._facts)]
+        shorten = str if self._whole else _shorten
         for t in self._tables:
             grid = [[shorten(text) for text in row] for row in (t.header, *t.rows)]
             widths = [max(map(_width, column)) for column in zip(*grid)]
             lines += ["", t.title, "-" * _WIDTH]
             lines += ["  ".join(map(_pad, row, widths, t.numeric)).rstrip() for row in grid]
+        if self._details:
+            lines += ["", _DETAILS, "-" * _WIDTH, *self._fact_lines(self._details)]
         lines.append("=" * _WIDTH)
         lines += [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in self._notes]
         return "\n".join(lines)
@@ -133,7 +140,17 @@ class Summary:
         return "\n".join(lines + [rf"\noindent {_latex(note)}\par" for note in self._notes])
 
     def _all_tables(self) -> list[Table]:
-        return [Table(self._title, [], self._facts, [False, False]), *self._tables]
+        details = [Table(_DETAILS, [], self._details, [False, False])] if self._details else []
+        return [Table(self._title, [], self._facts, [False, False]), *self._tables, *details]
+
+    def _fact_lines(self, facts: list[list[str]]) -> Iterator[str]:
+        indent, most = (
+            max((len(name) for name, _ in facts), default=0) + 2,
+            None if self._whole else 3,
+        )
+        for name, value in facts:
+            wrapped = textwrap.wrap(value, _WIDTH - indent, max_lines=most, placeholder=" ...")
+            yield name.ljust(indent) + ("\n" + " " * indent).join(wrapped)
 
     __str__ = __repr__ = as_text
     _repr_html_ = as_html
@@ -160,3 +177,7 @@ def _shorten(text: str) -> str:
 def _pad(text: str, width: int, right: bool) -> str:
     space = " " * (width - _width(text))
     return space + text if right else text + space
+
+
+def noise_in_words(traits: list[str]) -> str:
+    return "; ".join(_TRAITS.get(trait, trait) for trait in sorted(traits)) or "normal"

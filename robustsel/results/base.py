@@ -30,12 +30,12 @@ from ..report.summary import Summary, Table
 from .cells import all_inputs
 from .diagnostics import RowReport
 from .fit import Fit
-from .notes import on_outliers, on_ties
+from .notes import flagged_total, on_outliers, on_ties
 
 F = TypeVar("F", bound=Fit)
 
 # The fields of a fit that have a value for each row.
-_BY_ROW = ("weights", "row_weights", "outliers")
+_BY_ROW = ("weights", "row_weights", "outliers", "scores")
 _NAIVE = ("bse", "pvalues", "tvalues", "conf_int", "cov_params")
 
 
@@ -192,7 +192,8 @@ class Result(ABC, Generic[F]):
             ``weight``; ``std_resid``, the residual over `scale`, or with a family the quantile
             residual; ``leverage``, a robust distance in x; ``kind``: regular, vertical outlier,
             good leverage or bad leverage; and ``suspect``, the column of the row's worst entry in
-            `cells`, if it has one.
+            `cells`, if it has one. Where the outlier model judged the rows, ``score`` is the log
+            odds that the row is an error, and the flagged rows are those above 0.
         """
         return self._report.with_suspects()
 
@@ -232,6 +233,7 @@ class Result(ABC, Generic[F]):
     def plot_calibration(self, ax: Axes = None) -> Axes:
         """Draw the observed mean against the held-out prediction, in bins of the rows not flagged.
 
+        Where the flagged rows hold much of the total, the means with them are drawn too.
         For classes, it shows whether the probabilities can be taken at their word. The first call
         refits the model once for each fold.
 
@@ -244,9 +246,10 @@ class Result(ABC, Generic[F]):
         Axes
         """
         rows, predicted, w = self._held_out
-        kept, y = ~self._fit.outliers[rows], self.fittedvalues.to_numpy() + self._resid
+        y, flagged = self._response, self._fit.outliers
         means = self._family.mean(predicted + np.broadcast_to(self._offset, len(y))[rows])
-        return plot_calibration(means[kept], y[rows][kept], w[kept], self._spec.response, ax)
+        both = bool(flagged_total(self._rows.sample, flagged, y))
+        return plot_calibration(means, y[rows], w, flagged[rows], both, self._spec.response, ax)
 
     def save(self, path: str | PathLike, *, data: bool = True) -> None:
         """Write the model to one file, which `robustsel.load` opens in this or any later release.
@@ -299,16 +302,20 @@ class Result(ABC, Generic[F]):
             notes.insert(0, "summary(max_rows=None) shows every row of these tables.")
         facts = {
             "Formula": self._spec.formula,
+            "Columns": f"{len(self._fit.selected):,} selected of {len(self._spec.labels):,}",
             "Rows": (
                 f"{overview.used:,} used, {overview.dropped:,} dropped, {overview.flagged:,} "
                 "flagged as outliers"
             ),
-            "Columns": f"{len(self._fit.selected):,} selected of {len(self._spec.labels):,}",
-            **own,
-            **self._quality(),
-            "Converged": "yes" if self.converged else "NO: a solver stopped at its iteration cap",
+            **self._headlines(),
         }
-        return Summary(self._model._title, facts, tables, [*self.notes, *notes], whole=most is None)
+        details = {**own, **self._quality()}
+        if self.converged:
+            details["Converged"] = "yes"
+        else:
+            facts["Converged"] = "NO: a solver stopped at its cap, or some rows did not settle"
+        notes = [*self.notes, *notes]
+        return Summary(self._model._title, facts, tables, notes, most is None, details)
 
     def __repr__(self) -> str:
         formula = self._spec.formula
@@ -397,16 +404,27 @@ class Result(ABC, Generic[F]):
             self._calibration = calibrate(resid, predicted, w)
         return self._calibration
 
+    @property
+    def _response(self) -> np.ndarray:
+        rows = self._rows
+        return rows.sample.y if rows.offset is None else rows.sample.y + rows.offset
+
     @cached_property
     def _report(self) -> RowReport:
         fitted = self.fittedvalues.to_numpy()
         return RowReport(self._spec, self._rows, self._fit, fitted, self._std_resid)
 
     def _quality(self) -> dict[str, Any]:
-        return {"Scale": self.scale, "R-squared": self._explained()}
+        return {"Scale": self.scale}
+
+    def _headlines(self) -> dict[str, Any]:
+        return {"R-squared": self._explained()}
 
     def _findings(self, sample: Sample) -> list[str]:
-        return [*on_ties(self._spec, sample), *on_outliers(self._spec, sample, self._fit.outliers)]
+        return [
+            *on_ties(self._spec, sample),
+            *on_outliers(self._spec, sample, self._fit.outliers, self._response),
+        ]
 
     def _overview_without_rows(self) -> Overview:
         return replace(self._overview, notes=list(self.notes), r_squared=self._overall_r_squared())

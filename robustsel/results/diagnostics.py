@@ -33,6 +33,8 @@ class RowReport:
             "leverage": leverage,
             "kind": pd.Categorical.from_codes(kind, list(row_plots.KINDS)),
         }
+        if self.fit.scores is not None:
+            columns["score"] = self.fit.scores
         return pd.DataFrame(columns, self.rows.index)
 
     def with_suspects(self) -> pd.DataFrame:
@@ -42,7 +44,10 @@ class RowReport:
 
     def worst_rows(self, most: int | None) -> Table:
         rows = self.with_suspects()[self.fit.outliers].fillna({"suspect": ""})
-        rows = rows.iloc[np.argsort(-rows["std_resid"].abs().to_numpy(), kind="stable")]
+        if "score" in rows:  # every such row has a weight of 0, or nearly
+            rows = rows[["score", "std_resid", "leverage", "kind", "suspect"]]
+        worst = rows["score"] if "score" in rows else rows["std_resid"].abs()
+        rows = rows.iloc[np.argsort(-worst.to_numpy(), kind="stable")]
         return table("Outliers, worst first", {"row": rows.index, **dict(rows.items())}, most)
 
     @cached_property

@@ -9,7 +9,10 @@ import pandas as pd
 
 from ..core.sample import Sample
 from ..design.spec import DesignSpec
+from ..evidence.signals import Evidence
+from ..evidence.weigh import weigh_terms
 from ..exceptions import InputError, _unknown
+from ..families import FAMILIES
 from ..formula.columns import Label
 from ..inference.effects import double_selection
 from ..inference.estimates import Estimates
@@ -17,6 +20,8 @@ from ..inference.refits import Refit, halves, warn_unconverged
 from ..inference.splitting import aggregate, one_split
 from ..inference.unpenalised import of_fit
 from ..linear.fit import LinearFit
+from ..solvers.standardize import standardize_sample
+from ..solvers.weighted import WeightedLoss
 
 _ESTIMATES = ["coef", "lwr", "upr", "pvalue", "se"]
 
@@ -72,6 +77,25 @@ class Estimator:
         """The effects of the unpenalised columns, if the others are penalised."""
         columns = np.flatnonzero((self.options.penalty_factor == 0) & self.sample.varying)
         return self._effects(columns).of(columns) if len(columns) else None
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """On the rows that the fit trusts: all of them, if its method is not robust."""
+        if self.quantile not in (None, 0.5):
+            raise InputError(
+                "evidence() is about the centre of the data, so it needs quantile=0.5."
+            )
+        fit, family = self.fit, FAMILIES[self.sample.family]
+        v, sensitivity = fit.weights, fit.sensitivity
+        if fit.noise is None and self.options.method != "lasso":
+            v, sensitivity = ~fit.outliers * 1.0, 1.0
+        data, dispersion = standardize_sample(self.sample, standardize=True, robust=True), 1.0
+        if fit.deviance:
+            family = family.overdispersed(fit.deviance.alpha, family.exposure(self.sample))
+            eta = self.sample.predictor(fit.intercept, fit.coef)
+            dispersion = family.dispersion(self.sample, eta, v, len(fit.selected) + 1)
+        loss = WeightedLoss(data, family, v, dispersion, sensitivity)
+        return weigh_terms(loss, self.options.penalty_factor).evidence
 
     def _effects(self, columns: np.ndarray) -> Estimates:
         self._refuse_other_quantiles()

@@ -1,5 +1,6 @@
 """The result of a fit to classes, counts or amounts."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +11,8 @@ from ..exceptions import InputError
 from ..families.deviance import Deviance, deviance_of
 from ..inference.prediction import calibrate_family, family_interval
 from ..outliers.quantile_residuals import quantile_residuals
-from ..report.summary import Table
 from .family_notes import on_family_fit
 from .linear import LinearResult
-from .notes import on_outliers
 
 
 class FamilyResult(LinearResult):
@@ -76,31 +75,23 @@ class FamilyResult(LinearResult):
         misfit = self._family.misfit(sample, eta, self._deviance.dispersion)
         return float(sample.counts[kept].sum()), float(misfit[kept].sum())
 
-    def _own_findings(self, sample: Sample) -> list[str]:
-        eta = self._fitted + self._offset
-        return [
-            *on_outliers(self._spec, sample, self._fit.outliers),
-            *on_family_fit(self._spec, sample, self._fit, eta),
-        ]
+    def _on_form(self, sample: Sample) -> Iterator[str]:
+        return on_family_fit(self._spec, sample, self._fit, self._fitted + self._offset)
+
+    def _headlines(self) -> dict[str, Any]:
+        family, classes = self._family, self._spec.classes
+        kind = f"{family.name}, {family.link_name} link"
+        if classes:
+            kind += f"; success is {classes[1]!r}, against {classes[0]!r}"
+        return {"Family": kind, "Explained": self._explained()}
 
     def _quality(self) -> dict[str, Any]:
-        found = self._deviance
+        found, dispersion = self._deviance, f"{self._deviance.dispersion:.4g}"
+        if self._family.counted:
+            dispersion += f" times the variance of a {self._family.name} response"
+        if found.alpha:
+            dispersion += "; the slopes allow for that"
         return {
             "Deviance": f"{found.value:.6g} on the kept rows ({found.null:.6g} without slopes)",
-            "Explained": self._explained(),
-            "Dispersion": found.dispersion,
+            "Dispersion": dispersion,
         }
-
-    def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
-        facts, tables, notes = super()._describe(most)
-        family, spec = self._family, self._spec
-        kind = f"{family.name}, {family.link_name} link"
-        if spec.classes:
-            kind += f"; success is {spec.classes[1]!r}, against {spec.classes[0]!r}"
-        if self._deviance.alpha:
-            kind += f"; slopes allow for an overdispersion of {self._deviance.alpha:.2g}"
-        return {"Family": kind, **facts}, tables, notes
-
-    def _beside_slopes(self, slopes: np.ndarray) -> dict[str, Any]:
-        with np.errstate(over="ignore"):
-            return {self._family.ratio: np.exp(slopes)}

@@ -11,8 +11,6 @@ from ..families import FAMILIES
 from ..linear.fit import LinearFit
 from .notes import on_curves
 
-_LOST_TOTAL = 0.1
-
 
 def on_family_fit(
     spec: DesignSpec, sample: Sample, fit: LinearFit, eta: np.ndarray
@@ -32,12 +30,6 @@ def on_family_fit(
             "sizes mean little. Check for a column that gives the answer away, or a small level."
         )
         return
-    lost = (sample.w * ~kept) @ sample.y / (sample.w @ sample.y)
-    if not family.bounded and lost > _LOST_TOTAL + np.average(~kept, weights=sample.w):
-        yield (
-            f"The flagged rows hold {lost:.0%} of the total of {spec.response!r}. If they are "
-            "genuine, predictions fall short of that total: method='lasso' keeps every row."
-        )
     # One step of IRLS is least squares on these, so a curve there is a curve in the fit.
     information = np.clip(family.information(eta), 1e-3 * np.median(family.information(eta)), None)
     working = np.clip(family.derivatives(sample.y, eta)[1] / information, -1e3, 1e3)

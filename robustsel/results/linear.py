@@ -1,5 +1,6 @@
 """The result of a linear method."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -21,11 +22,13 @@ from ..outliers.self_paced import self_paced
 from ..report import path_plots, row_plots
 from ..report.canvas import Axes, Figure
 from ..report.coefficient_plot import plot_intervals
-from ..report.summary import Table, listing, table
+from ..report.evidence_plot import plot_evidence
+from ..report.summary import Table, listing
 from .base import Result
 from .estimation import Estimator
-from .notes import on_forced_slopes, on_linear_fit
+from .notes import on_forced_slopes, on_linear_fit, on_rival
 from .stability import StabilityResult
+from .terms import evidence_table, term_table
 
 _CHECKED_EFFECTS = 100  # each takes a path of its own, and a summary must not wait for more
 
@@ -58,12 +61,13 @@ class LinearResult(Result[LinearFit]):
 
     @property
     def tuning(self) -> pd.DataFrame:
-        """At each lambda: the number ``selected``, ``bic``, and any ``aicc``, ``cv``, ``cv_se``."""
+        """At each lambda: the number ``selected``, ``bic``, and any ``excess``, ``cv``, ``cv_se``."""
         path = self._fit.path
         columns = {"selected": np.count_nonzero(path.slopes, axis=1), "bic": path.bic}
-        validated = {} if path.cv is None else {"cv": path.cv, "cv_se": path.cv_se}
-        validated |= {} if path.aicc is None else {"aicc": path.aicc}
-        return pd.DataFrame(columns | validated, self._lams())
+        for name in ("excess", "aicc", "cv", "cv_se"):
+            if (values := getattr(path, name)) is not None:
+                columns[name] = values
+        return pd.DataFrame(columns, self._lams())
 
     @property
     def df_model(self) -> float:
@@ -169,6 +173,49 @@ class LinearResult(Result[LinearFit]):
             pd.Series(shares, self._spec.labels, name="frequency"), threshold, bound
         )
 
+    def evidence(self, level: float = 0.9) -> pd.DataFrame:
+        """Give the probability that each term matters, and say which stand in for each other.
+
+        The terms compete by marginal likelihood, on the rows that the fit trusts. A term matters
+        if it adds to a linear model of the others. That is no claim of cause.
+
+        Parameters
+        ----------
+        level : float, default 0.9
+            At least one term of each signal matters with this probability.
+
+        Returns
+        -------
+        DataFrame
+            For each term: its ``probability``; whether it is ``selected``; and its ``signal``, a
+            number that it shares with its stand-ins. Other terms have none.
+
+        Examples
+        --------
+        >>> import robustsel as rs
+        >>> found = rs.fit("stack_loss ~ .", rs.datasets.stackloss()).evidence()
+        >>> found.index[found["signal"].notna()].tolist()
+        ['air_flow', 'water_temp']
+        """
+        level = _number("level", level, 0, 1, "()")
+        evidence = self._fit.evidence or self._estimator.evidence
+        return evidence_table(self._spec, self._fit, evidence, level)
+
+    def plot_evidence(self, level: float = 0.9, ax: Axes = None) -> Axes:
+        """Draw the likeliest terms' probabilities, with stand-ins side by side.
+
+        Parameters
+        ----------
+        level : float, default 0.9
+            As in `evidence`.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
+        return plot_evidence(self.evidence(level), level, ax)
+
     def plot_path(self, ax: Axes = None) -> Axes:
         """Draw the coefficients against lambda, on the scale on which they are penalised.
 
@@ -186,7 +233,7 @@ class LinearResult(Result[LinearFit]):
         return path_plots.plot_path(frame, self.lam, self._options.standardize, ax)
 
     def plot_tuning(self, ax: Axes = None) -> Axes:
-        """Draw the criterion (BIC, AICc or the cross-validated loss) against lambda.
+        """Draw the criterion (excess error, BIC or the cross-validated loss) against lambda.
 
         Parameters
         ----------
@@ -271,11 +318,15 @@ class LinearResult(Result[LinearFit]):
             history.loc[np.inf] = self._fit.weights[rows]
         return history
 
-    def _own_findings(self, sample: Sample) -> list[str]:
-        return [*super()._findings(sample), *on_linear_fit(self._spec, sample, self._fit)]
+    def _on_form(self, sample: Sample) -> Iterator[str]:
+        return on_linear_fit(self._spec, sample, self._fit)
 
     def _findings(self, sample: Sample) -> list[str]:
-        notes = self._own_findings(sample)
+        notes = [
+            *super()._findings(sample),
+            *on_rival(self._fit, self.nobs),
+            *self._on_form(sample),
+        ]
         if (box := self._options.box) is not None:
             slopes = self._fit.coef
             held = np.flatnonzero(np.isclose(box, slopes, 1e-9, 0).any(axis=0) & (slopes != 0))
@@ -293,32 +344,15 @@ class LinearResult(Result[LinearFit]):
             return overview
         return replace(overview, kept=self._kept_and_bic[0], bic=self.bic)
 
-    def _beside_slopes(self, slopes: np.ndarray) -> dict[str, Any]:
-        return {}
-
     def _lams(self) -> pd.Index:
         return pd.Index(self._fit.path.lams, name="lam")
 
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
-        fit, spec = self._fit, self._spec
-        effects = np.zeros(len(fit.coef))
-        effects[fit.path.columns] = fit.coef[fit.path.columns] * fit.path.unit
-        order = fit.selected[np.argsort(-np.abs(effects[fit.selected]), kind="stable")]
-        lead = int(spec.intercept)
-        columns = {
-            "column": [spec.intercept_label] * lead + [spec.labels[j] for j in order],
-            "coef": [fit.intercept] * lead + list(fit.coef[order]),
-        }
-        columns |= self._beside_slopes(np.r_[[np.nan] * lead, fit.coef[order]])
-        if self._options.standardize:
-            columns["standardised"] = [np.nan] * lead + list(effects[order])
+        fit, options = self._fit, self._options
         notes = ["For intervals and p-values, call inference(), or effect() for one term."]
         if fit.exact:
             notes.insert(
                 0, "At least half the rows lie exactly on the fit, so any other row is flagged."
             )
-        return (
-            self._model._facts(self._options, fit),
-            [table("Selected coefficients, largest first", columns, most and most + lead)],
-            notes,
-        )
+        terms = term_table(self._spec, fit, options.penalty_factor == 0, options.standardize, most)
+        return self._model._facts(options, fit), [terms], notes

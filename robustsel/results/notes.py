@@ -16,6 +16,7 @@ from ..outliers.subsets import spread_rows
 from ..report.summary import listing
 
 _MANY_FLAGGED, _RIVAL_SHARE = 0.2, 0.1
+_LOST_TOTAL = 0.05  # beyond the flagged rows' share of the rows
 _FAR_FROM_EFFECT = 1.5  # in standard errors
 _CHECKED_ROWS, _CHECKED_COLUMNS = 3_000, 60
 
@@ -33,10 +34,25 @@ def on_ties(spec: DesignSpec, sample: Sample) -> list[str]:
         f"The response {spec.response!r} is {value:g} in {share:.0%} of the rows, so no one line "
         "describes it well. Consider modelling whether it takes that value apart from its size."
     )
-    return [note] * (0.5 < share < 1 - 1e-9)
+    return [note] if 0.5 < share < 1 - 1e-9 else []
 
 
-def on_outliers(spec: DesignSpec, sample: Sample, outliers: np.ndarray) -> Iterator[str]:
+def flagged_total(sample: Sample, outliers: np.ndarray, y: np.ndarray) -> float:
+    """The flagged rows' share of the total of an amount `y`, if that is much. Otherwise 0."""
+    if FAMILIES[sample.family].bounded or y[~outliers].min(initial=0) < 0 or not sample.w @ y > 0:
+        return 0.0
+    share = float((sample.w * outliers) @ y / (sample.w @ y))
+    return share if share > _LOST_TOTAL + np.average(outliers, weights=sample.w) else 0.0
+
+
+def on_outliers(
+    spec: DesignSpec, sample: Sample, outliers: np.ndarray, y: np.ndarray
+) -> Iterator[str]:
+    if share := flagged_total(sample, outliers, y):
+        yield (
+            f"The flagged rows hold {share:.0%} of the total of {spec.response!r}. If they are "
+            "genuine, a fit without them falls short of that total: method='lasso' keeps every row."
+        )
     if outliers.mean() > _MANY_FLAGGED:
         yield (
             f"{outliers.mean():.0%} of the rows are flagged. So many may be a second population or "
@@ -58,11 +74,6 @@ def on_outliers(spec: DesignSpec, sample: Sample, outliers: np.ndarray) -> Itera
 
 
 def on_linear_fit(spec: DesignSpec, sample: Sample, fit: LinearFit) -> Iterator[str]:
-    if fit.rival > _RIVAL_SHARE * len(sample.y):
-        yield (
-            f"A second fit is nearly as likely, and judges {fit.rival:,} rows differently. The "
-            "data does not settle which rows are the errors."
-        )
     if fit.exact or len(fit.selected) > 500:
         return
     rows = spread_rows(sample, _CHECKED_ROWS)
@@ -83,11 +94,13 @@ def on_curves(spec: DesignSpec, sample: Sample, fit: LinearFit) -> Iterator[str]
     if curve := best_curve(part, fit.selected, kept, among):
         name = quoted(spec.sources[np.searchsorted(spec.direct, curve.column)])
         flagged = int(np.sum(~kept))
-        taken = f", and take in {curve.taken_in / max(flagged, 1):.0%} of the flagged rows"
+        taken = ""
+        if curve.taken_in:
+            taken = f", and take in {curve.taken_in / max(flagged, 1):.0%} of the flagged rows"
         yield (
             f"The response is curved in {name}. Adding "
             f"{f'log({name})' if curve.logarithmic else f'ns({name}, df=3)'} would explain about "
-            f"{curve.share:.0%} of the residual variance{taken * bool(curve.taken_in)}."
+            f"{curve.share:.0%} of the residual variance{taken}."
         )
 
 
@@ -101,4 +114,12 @@ def on_forced_slopes(spec: DesignSpec, fit: LinearFit, effects: Estimates) -> li
         f"{effects.coef[k]:.3g}. A term that is forced in takes the credit for related columns "
         "that were left out or shrunk, so read its effect from effect()."
     )
-    return [note] * bool(gaps[k] > _FAR_FROM_EFFECT)
+    return [note] if gaps[k] > _FAR_FROM_EFFECT else []
+
+
+def on_rival(fit: LinearFit, rows: int) -> Iterator[str]:
+    if fit.rival > _RIVAL_SHARE * rows:
+        yield (
+            f"A second fit is nearly as likely, and judges {fit.rival:,} rows differently. The "
+            "data does not settle which rows are the errors."
+        )

@@ -12,7 +12,7 @@ from ..exceptions import InputError, _unknown
 from ..formula.columns import Label
 from ..report import kernel_plots, row_plots
 from ..report.canvas import Axes, Figure
-from ..report.summary import Table, listing
+from ..report.summary import Table, listing, noise_in_words
 from ..svr.dependence import local_effects, over_levels
 from ..svr.tuning import MAX_LEARNING_ROWS, MAX_TUNING_ROWS, KernelFit
 from .base import Result
@@ -136,7 +136,7 @@ class SVRResult(Result[K]):
             if name != "gamma" or kernel.kind != "linear":
                 facts[name] = f"{value:.4g} ({how})"
         if fit.noise is not None:
-            facts["Noise"] = ", ".join(sorted(fit.noise)) or "normal"
+            facts["Noise"] = noise_in_words(fit.noise)
         facts["Inputs"] = listing(self.selected, 6 if most else None) or "none"
         facts["Support vectors"] = f"{len(fit.predictor.support):,}"
         validated, notes = self._validated()
@@ -150,7 +150,8 @@ class SVRResult(Result[K]):
         most = MAX_LEARNING_ROWS if learned else MAX_TUNING_ROWS
         kept = self._fit.noise is not None and self._overview.flagged
         rows = f", on {most:,} of the rows" if self.nobs > most else ""
-        rows += ", without the flagged ones" * bool(kept)
+        if kept:
+            rows += ", without the flagged ones"
         folds = cv if isinstance(cv, int) else len(cv)
         facts = {
             "Validated RMSE": f"{rmse:.4g} ({'hold-out' if folds == 1 else f'{folds} folds'}{rows})"

@@ -1,4 +1,4 @@
-"""Scores for a fit: BIC to find the true columns, and AICc to predict well."""
+"""BIC, by which a path is scored."""
 
 from functools import lru_cache
 from math import inf, log
@@ -26,24 +26,6 @@ def column_price(rows: float, columns: int, shrunk: bool = False) -> float:
     """What BIC charges for one column: the squared t-ratio at which it breaks even."""
     choice, size = log(max(columns, 1)), log(max(rows, 2.0))
     return size + (1 if shrunk else 2) * choice * min(choice / size, 1)
-
-
-def aicc(misfit: float, rows: float, df: float) -> float:
-    """Hurvich and Tsai's (1989) estimate of the error on new rows, on the scale of a deviance."""
-    return misfit + 2 * (df + 2) * rows / (rows - df - 3) if rows > df + 3 else inf
-
-
-def search_df(t_ratios: np.ndarray, price: float) -> float:
-    """The degrees of freedom that choosing slopes costs, beyond fitting them.
-
-    Only a slope near the threshold could have gone the other way (Tibshirani 2015). Near reaches
-    further among more columns, since more of them could have taken its place. For each
-    that just got in, about one more just stayed out.
-    """
-    threshold = price**0.5
-    gaps = np.abs(t_ratios) - threshold
-    near = np.exp(-((gaps / max(threshold / 2, 1)) ** 2) / 2) + np.exp(-(gaps**2) / 2)
-    return float(threshold * near.sum() / np.sqrt(2 * np.pi))
 
 
 def first_lowest(scores: np.ndarray) -> int:

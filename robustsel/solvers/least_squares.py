@@ -59,10 +59,6 @@ class LeastSquares(PathSolver):
     def independence(self) -> float:
         return 1.0 if self.rough else self.squares.independence(self.order)
 
-    def t_ratios(self, point: PathPoint) -> np.ndarray:
-        """Each slope of `point` over its standard error, as if its columns had been given."""
-        return self.squares.t_ratios(point.coef, point.variance / max(point.rows - point.df - 1, 1))
-
     def _variance(self, beta: np.ndarray, state: np.ndarray) -> float:
         if self.squares.gram:
             variance = self.null - beta @ (self.cross + state)

@@ -39,6 +39,8 @@ class Likelihood:
     where they would in least squares.
     """
 
+    per_decade = 8  # where it traces a path by itself, that only serves to pick columns
+
     def __init__(
         self, data: StandardizedSample, family: Family, v: np.ndarray, dispersion: float
     ) -> None:
@@ -86,10 +88,6 @@ class Likelihood:
             penalty, level, _FINAL_TOLERANCE, self._order(at), at, point.eased
         )
         return self._point(penalty, point.lam, at, done, point.flat, point.eased)
-
-    def t_ratios(self, point: PathPoint) -> np.ndarray:
-        squares = self._quadratic(self.at(point.intercept, point.coef))
-        return squares.t_ratios(point.coef, self.noise / self.rows)
 
     def at(
         self, intercept: float, coef: np.ndarray, eased: bool = False, eta: np.ndarray | None = None

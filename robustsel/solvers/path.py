@@ -1,17 +1,18 @@
 """What every linear solver offers: fits along a path of lambdas, scored by a robust BIC."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from math import inf, log
+from typing import Protocol
 
 import numpy as np
 
 from .._numba.descent import L1
 from ..core.scales import OUTLIER_CUTOFF, beyond_cutoff, r_squared
 from ..families.deviance import Deviance
-from .criteria import aicc, bic, first_lowest
+from .criteria import bic, first_lowest
 from .losses import Loss, SquaredLoss
 from .penalties import Penalty
 from .standardize import StandardizedSample
@@ -115,7 +116,13 @@ class PathSolver(ABC):
         return FinalFit(point, weights, outliers, scale, OUTLIER_CUTOFF)
 
 
-Score = Callable[[PathPoint, Penalty], float]
+class Tracer(Protocol):
+    """What it takes to trace a path."""
+
+    per_decade: int
+
+    def lambda_max(self, penalty: Penalty) -> float: ...
+    def fit_path(self, penalty: Penalty, lams: Iterable[float]) -> Iterator[PathPoint]: ...
 
 
 def is_flat(penalty: Penalty, lam: float, weakest: float, noise: float) -> bool:
@@ -130,16 +137,12 @@ def charged_df(point: PathPoint, penalty: Penalty) -> float:
     return point.df * float(penalty.cost[point.coef != 0].mean())
 
 
-def aicc_score(point: PathPoint, penalty: Penalty) -> float:
-    return aicc(point.misfit, point.rows, charged_df(point, penalty))
-
-
 def bic_score(point: PathPoint, penalty: Penalty) -> float:
     df, shrunk = charged_df(point, penalty), penalty.kind in ("lasso", "group")
     return bic(point.misfit, point.rows, df, penalty.choices, shrunk)
 
 
-def grid(solver: PathSolver, penalty: Penalty) -> list[float]:
+def grid(solver: Tracer, penalty: Penalty) -> list[float]:
     """Fourteen decades of lambdas, from just above the largest."""
     top = solver.lambda_max(penalty) * (1 + 1e-6)
     return (top * _falling(solver.per_decade)).tolist() if top > 0 else [0.0]
@@ -151,9 +154,9 @@ def _falling(per_decade: int) -> np.ndarray:
 
 
 def default_path(
-    solver: PathSolver, penalty: Penalty, brief: bool = False, score: Score = bic_score
+    solver: Tracer, penalty: Penalty, brief: bool = False
 ) -> Iterator[tuple[PathPoint, float]]:
-    """Fit down the grid until the path flattens, or has far more terms than the best by `score`.
+    """Fit down the grid until the path flattens, or has far more terms than the best by BIC.
 
     Gives each point with its score. A `brief` path is only for finding that best, and ends as soon
     as it is well past.
@@ -162,7 +165,7 @@ def default_path(
     best, best_df, before = inf, 0.0, inf
     p, free = len(penalty.factor), int(np.count_nonzero(penalty.factor == 0))
     for point in solver.fit_path(penalty, lams):
-        yield point, (value := score(point, penalty))
+        yield point, (value := bic_score(point, penalty))
         if value < best:
             best, best_df = value, point.df
         room = point.rows - 2 if p <= point.rows - 2 else (point.rows + free) / 2
@@ -179,7 +182,7 @@ def default_path(
         before = point.variance
 
 
-def best_by_bic(solver: PathSolver, penalty: Penalty) -> PathPoint:
+def best_by_bic(solver: Tracer, penalty: Penalty) -> PathPoint:
     points, scores = zip(*default_path(solver, penalty, brief=True))
     return points[first_lowest(np.array(scores))]
 

@@ -86,13 +86,6 @@ class Quadratic:
         pull = penalty.pooled(gradient / self.unit)
         return float((pull[held] / penalty.factor[held]).max()) / penalty.l1_ratio
 
-    def t_ratios(self, beta: np.ndarray, variance: float) -> np.ndarray:
-        """Each slope over its standard error, if the inverse Gram matrix is times `variance`."""
-        active, ratios = np.flatnonzero(beta), np.zeros(len(beta))
-        inverse = damped_solve(self.gram_of(active), np.eye(len(active)))
-        ratios[active] = beta[active] / np.sqrt(np.abs(inverse.diagonal()) * variance)
-        return ratios
-
     def df(self, penalty: Penalty, lam: float, beta: np.ndarray) -> float:
         l1, l2 = penalty.levels(lam)
         df = self._ridge_df(penalty, l2, beta) if l2 else int(np.count_nonzero(beta))

@@ -1,0 +1,121 @@
+"""Terms compete for a place in a spike-and-slab model. It needs only their Gram matrix.
+
+Each term's thetas are ``N(0, width sigma²)``, with a width of 0 or on a grid. The share of the
+terms at each width is learned: a uniform prior for 0, and a Dirichlet for the rest. The slopes and
+sigma are integrated out, and the widths are sampled (George and McCulloch 1997).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._numba.gibbs import ALONE, ENTER, RECORD, gibbs
+from .terms import Terms
+
+LEAST_WIDTH = 6.0  # as a squared t-ratio; a narrower slab could not be told from none
+CONCENTRATION = 0.3
+MOST_ODDS = 1.0  # a term's prior odds: it must not look likely only because the others matter
+STAND_IN = 0.5  # the correlation from which one term can stand in for another
+_FORCED_WIDTH, _PARTNERS = 1e14, 8
+_BURN_IN, _SWEEPS, _WORK = (6, 40), (12, 400), 3e8  # the least and the most; in multiplications
+
+
+@dataclass(frozen=True)
+class Contest:
+    terms: Terms
+    gram: np.ndarray  # (columns, columns), of the centred columns times T
+    cross: np.ndarray  # (columns,)
+    total: float  # the centred response's sum of squares
+    rows: float  # less any intercept
+    inflation: np.ndarray  # (terms,), the variance of each one's slopes over the nominal one
+    log_prior: np.ndarray  # (terms,), added to each one's log odds; infinite to force it in
+    others: int = 0  # terms that compete, but were screened out
+
+    def correlations(self) -> np.ndarray:
+        """(terms, terms). Between blocks, it is the root of Escoufier's (1973) RV coefficient."""
+        squares = self.terms.sums(self.terms.sums(self.gram**2), axis=1)
+        size = np.sqrt(squares.diagonal()) + 1e-300
+        return np.sqrt(squares / size / size[:, None])
+
+
+@dataclass(frozen=True)
+class Posterior:
+    widths: np.ndarray  # (levels,), from 0
+    chances: np.ndarray  # (terms, levels); a forced term has all on the widest
+    draws: np.ndarray  # (draws, terms), whether each is in
+    mean: np.ndarray  # (columns,), of theta
+    variance: float  # of the noise
+
+
+def sample_posterior(contest: Contest, start: np.ndarray, rows: float) -> Posterior:
+    """From `start`, each term's width in a first fit to so many `rows`. The draws are fixed."""
+    top = 4 * max(rows, start.max(initial=0), LEAST_WIDTH)
+    grid = LEAST_WIDTH * 4.0 ** np.arange(np.ceil(np.log(top / LEAST_WIDTH) / np.log(4)))
+    chain = _Chain(contest, np.r_[0, grid, max(_FORCED_WIDTH, top)], start)
+    every = np.ones(len(start))
+    for _ in range(2):  # the cost of a sweep is only known once the model has grown
+        chances = chain.run(every, np.divide(_BURN_IN, 2), _WORK / 8).chances
+    # Terms whose place is hardly in doubt are visited less often.
+    doubt = np.minimum(chances[:, 0], 1 - chances[:, 0])
+    return chain.run(np.where(doubt < 0.003, 5, 1), _SWEEPS, _WORK)
+
+
+class _Chain:
+    def __init__(self, contest: Contest, widths: np.ndarray, start: np.ndarray):
+        self.contest, self.widths, self.rng = contest, widths, np.random.default_rng(0)
+        self.forced = np.isposinf(contest.log_prior)
+        self.level = np.where(start > 0, np.searchsorted(2 * widths[1:-2], start) + 1, 0)
+        self.level[self.forced] = len(widths) - 1
+
+        # Stand-ins are rarely in together, so they must be able to change places in one move.
+        links = contest.correlations().round(7) * ~self.forced * ~self.forced[:, None]
+        np.fill_diagonal(links, 0)
+        self.linked = np.flatnonzero((links > 0.8 * STAND_IN).any(axis=1))
+        links = links[self.linked]
+        self.partners = np.argsort(-links, axis=1, kind="stable")[:, :_PARTNERS]
+        self.choices = np.minimum((links > 0.8 * STAND_IN).sum(axis=1), _PARTNERS)
+
+    def run(self, periods: np.ndarray, sweeps: tuple | np.ndarray, work: float) -> Posterior:
+        """As many sweeps as `work` pays for. Each term is visited once in its period."""
+        contest, level, widths, sizes = (
+            self.contest,
+            self.level,
+            self.widths,
+            self.contest.terms.sizes,
+        )
+        inside = float(sizes @ (level > 0)) ** 2
+        costs = sizes * inside * np.where(level > 0, 3, 0.5) + len(widths) * (sizes**3 / 6 + 40)
+        periods = np.maximum(periods, len(widths) * sizes**3 // 3e5)
+        swaps = 2 * np.sum(
+            costs * (level > 0) * np.isin(np.arange(len(level)), self.linked) / periods
+        )
+        count = int(np.clip(work // (np.sum(costs / periods) + swaps + 1), *sweeps))
+        moves = self._moves(np.minimum(periods, max(count // 2, 1)).astype(int), count)
+
+        counts = np.bincount(level, minlength=len(widths)) * 1.0
+        counts[0] += contest.others
+        chances, mean = np.zeros((len(level), len(widths))), np.zeros(len(contest.cross))
+        draws = np.zeros((count, len(level)), bool)
+        squares = gibbs(
+            contest.gram, contest.cross, contest.total, contest.rows, contest.terms.starts, widths,
+            contest.inflation, contest.log_prior, counts, CONCENTRATION, MOST_ODDS, moves,
+            self.rng.random(len(moves)), level, chances, draws, mean,
+        )  # fmt: skip
+        chances[self.forced, -1] = 1
+        chances /= chances.sum(axis=1, keepdims=True)
+        return Posterior(widths, chances, draws, mean / count, squares / count / contest.rows)
+
+    def _moves(self, periods: np.ndarray, sweeps: int) -> np.ndarray:
+        """(moves, 2): the model's terms enter; then each sweep has its visits, swaps and record."""
+        terms, linked = np.arange(len(periods)), np.tile(np.arange(len(self.linked)), 2)
+        moves = np.full((sweeps, len(terms) + len(linked) + 1, 2), ALONE)
+        moves[:, :, 0] = np.r_[terms, self.linked[linked], RECORD]
+        picks = self.rng.random((sweeps, len(linked))) ** 2 * self.choices[linked]
+        moves[:, len(terms) : -1, 1] = self.partners[linked, picks.astype(int)]
+
+        due = np.ones(moves.shape[:2], bool)
+        due[:, : len(terms)] = ((np.arange(sweeps)[:, None] + terms) % periods == 0) & ~self.forced
+        swaps = moves[:, len(terms) : -1]
+        due[:, len(terms) : -1] = np.arange(sweeps)[:, None] % periods[swaps].max(axis=2) == 0
+        inside = np.flatnonzero(self.level)
+        return np.vstack([np.column_stack([inside, np.full(len(inside), ENTER)]), moves[due]])

@@ -1,0 +1,50 @@
+"""A family's loss under fixed row weights, and the least squares problem that is like it nearby."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..families.family import Family
+from .least_squares import LeastSquares
+from .likelihood import Likelihood
+from .standardize import StandardizedSample
+
+
+@dataclass(frozen=True)
+class Working:
+    """One step of IRLS. Every array has the shape (rows,)."""
+
+    u: np.ndarray  # each row's weight; over the dispersion, if that is known
+    response: np.ndarray  # less any offset
+    resid: np.ndarray
+
+
+@dataclass(frozen=True)
+class WeightedLoss:
+    data: StandardizedSample
+    family: Family
+    v: np.ndarray  # (rows,), beside the sample's own weights
+    dispersion: float = 1.0  # under least squares, the fit itself estimates it
+    sensitivity: float = 1.0  # see `LinearFit`
+
+    @property
+    def rows(self) -> float:
+        return float(self.data.sample.w @ self.v)
+
+    def rough_solver(self, sample: Sample) -> LeastSquares | Likelihood:
+        """For a path that only serves to pick columns of `sample`, which has the same rows."""
+        data = replace(self.data, sample=sample, standardize=True)
+        if self.family.least_squares:
+            return LeastSquares(data, self.v, rough=True)
+        return Likelihood(data, self.family, self.v, self.dispersion)
+
+    def working(self, eta: np.ndarray) -> Working:
+        """At the linear predictor `eta`, which includes any offset."""
+        sample = self.data.sample
+        eta = np.where(self.v > 0, eta, 0)  # a rejected row may be wild enough to overflow
+        information = self.family.information(eta)
+        score = np.where(self.v > 0, self.family.derivatives(sample.y, eta)[1], 0)
+        resid = score / information
+        u = sample.w * self.v * information / self.dispersion
+        return Working(u, eta - sample.predictor(0, None) + resid, resid)
