@@ -39,8 +39,8 @@ def gibbs(
 ) -> float:
     """Make the `moves`, each a term and a partner. Gives the recorded sums of squares, summed.
 
-    Term t has the columns from ``starts[t]``, and at level l the prior variance ``widths[l]``. Level
-    0 is out, and the last is for forced terms. `counts` has the number of terms at each level.
+    Term t has the columns from ``starts[t]``, and at level l the prior variance ``widths[l]``.
+    Level 0 is out, and the last is for forced terms. `counts` has the terms at each level.
     Where exactly one of a pair is in, their move draws which. Each move of a term alone adds its
     conditional probabilities to `chances`. Each record stores `level` in `draws`, and adds the
     slopes to `mean`.

@@ -6,6 +6,7 @@ sigma are integrated out, and the widths are sampled (George and McCulloch 1997)
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +18,7 @@ CONCENTRATION = 0.3
 MOST_ODDS = 1.0  # a term's prior odds: it must not look likely only because the others matter
 STAND_IN = 0.5  # the correlation from which one term can stand in for another
 _FORCED_WIDTH, _PARTNERS = 1e14, 8
-_BURN_IN, _SWEEPS, _WORK = (6, 40), (12, 400), 3e8  # the least and the most; in multiplications
+_BURN_IN, _SWEEPS, _WORK = (6, 30), (12, 300), 1.5e8  # the least and the most; in multiplications
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Contest:
     log_prior: np.ndarray  # (terms,), added to each one's log odds; infinite to force it in
     others: int = 0  # terms that compete, but were screened out
 
+    @cached_property
     def correlations(self) -> np.ndarray:
         """(terms, terms). Between blocks, it is the root of Escoufier's (1973) RV coefficient."""
         squares = self.terms.sums(self.terms.sums(self.gram**2), axis=1)
@@ -68,7 +70,7 @@ class _Chain:
         self.level[self.forced] = len(widths) - 1
 
         # Stand-ins are rarely in together, so they must be able to change places in one move.
-        links = contest.correlations().round(7) * ~self.forced * ~self.forced[:, None]
+        links = contest.correlations.round(7) * ~self.forced * ~self.forced[:, None]
         np.fill_diagonal(links, 0)
         self.linked = np.flatnonzero((links > 0.8 * STAND_IN).any(axis=1))
         links = links[self.linked]
@@ -113,9 +115,9 @@ class _Chain:
         picks = self.rng.random((sweeps, len(linked))) ** 2 * self.choices[linked]
         moves[:, len(terms) : -1, 1] = self.partners[linked, picks.astype(int)]
 
-        due = np.ones(moves.shape[:2], bool)
-        due[:, : len(terms)] = ((np.arange(sweeps)[:, None] + terms) % periods == 0) & ~self.forced
-        swaps = moves[:, len(terms) : -1]
-        due[:, len(terms) : -1] = np.arange(sweeps)[:, None] % periods[swaps].max(axis=2) == 0
+        due, numbers = np.ones(moves.shape[:2], bool), np.arange(sweeps)[:, None]
+        due[:, : len(terms)] = ((numbers + terms) % periods == 0) & ~self.forced
+        slower = np.maximum(periods[self.linked[linked]], periods[moves[:, len(terms) : -1, 1]])
+        due[:, len(terms) : -1] = numbers % slower == 0
         inside = np.flatnonzero(self.level)
         return np.vstack([np.column_stack([inside, np.full(len(inside), ENTER)]), moves[due]])

@@ -1,4 +1,4 @@
-"""What is kept of a contest: each term's probability, and enough to tell which stand in for which."""
+"""What is kept of a contest: each term's probability, and which terms stand in for which."""
 
 from dataclasses import dataclass
 

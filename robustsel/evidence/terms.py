@@ -1,6 +1,7 @@
 """Each term as a block of columns whose slopes are alike a priori, however the term was coded."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,17 +34,19 @@ class Terms:
                 continue
             gram = sample.matrix.columns(own).gram(u, mean[own])
             codes = sample.codes.get(int(sample.groups[own.start]))
-            # A factor's levels are alike. Other terms have no natural axes, so their data sets them.
+            # A factor's levels are alike. Other terms have no natural axes, so take their data's.
             block = _inverse_root(gram if codes is None else _level_squares(sample, own, codes))
             blocks[int(t)] = block * (len(gram) ** 0.5 / np.sum(block * (gram @ block))) ** 0.5
             scale[own] = 1
         return cls(starts, scale, blocks)
 
-    @property
+    @cached_property
     def sizes(self) -> np.ndarray:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     def columns(self, terms: np.ndarray) -> np.ndarray:
+        if len(self.sizes) == len(self.scale):
+            return terms
         sizes = self.sizes[terms]
         return np.arange(sizes.sum()) + np.repeat(
             self.starts[terms] - sizes.cumsum() + sizes, sizes
@@ -51,7 +54,8 @@ class Terms:
 
     def take(self, terms: np.ndarray) -> "Terms":
         blocks = {k: self.blocks[t] for k, t in enumerate(terms.tolist()) if t in self.blocks}
-        starts = np.r_[0, self.sizes[terms].cumsum()]
+        starts = np.zeros(len(terms) + 1, int)
+        np.cumsum(self.sizes[terms], out=starts[1:])
         return Terms(starts, self.scale[self.columns(terms)], blocks)
 
     def slopes(self, theta: np.ndarray) -> np.ndarray:

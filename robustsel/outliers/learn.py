@@ -220,7 +220,7 @@ def _readmit(central: Settled, start: Start, allowed: np.ndarray, wary: bool) ->
         harm < SETTINGS.least_harm + SETTINGS.far_harm * w.sum()
         or np.average(best.trust[far], weights=block.counts[far]) > 0.5
     )
-    if whole.merit > best.merit and harmless:
+    if whole.merit > best.merit + SETTINGS.least_harm and harmless:
         return whole
     return best
 

@@ -135,7 +135,6 @@ GROUPS = {
             (hard, case, seed % 100 if case == "wide_clusters" else seed)
             for case in hard_cases.CASES
             for seed in SEEDS[: 1 if case in ONCE else None]
-            if not case.startswith("real")
         ],
         "tables": [(table, *case) for case in product(real_tables.TABLES, KINDS, range(2))],
         "wild values": [(wild, name, "gaussian", kind, k) for k, (name, kind) in WILD],

@@ -1,0 +1,66 @@
+"""The weighted least squares problem on which the terms compete, and its sandwich variances."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..solvers.design_effects import DesignEffects
+from ..solvers.weighted import WeightedLoss, Working
+from .terms import Terms
+
+
+@dataclass(frozen=True)
+class Linearised:
+    sample: Sample
+    terms: Terms
+    u: np.ndarray  # (rows,)
+    mean: np.ndarray  # (columns,)
+    centre: float  # of the response
+    response: np.ndarray  # (rows,), centred
+
+    @classmethod
+    def of(cls, sample: Sample, working: Working) -> "Linearised":
+        u, mean, centre = working.u, np.zeros(sample.matrix.shape[1]), 0.0
+        if sample.intercept:
+            mean = sample.matrix.transposed_times(u) / u.sum()
+            centre = float(u @ working.response / u.sum())
+        return cls(sample, Terms.of(sample, u, mean), u, mean, centre, working.response - centre)
+
+    def cross(self, values: np.ndarray) -> np.ndarray:
+        """(columns,), the products of the centred columns times T with `values`."""
+        weighted = self.u * values
+        products = self.sample.matrix.transposed_times(weighted) - self.mean * weighted.sum()
+        return self.terms.times(products)
+
+    def gram(self, terms: np.ndarray) -> np.ndarray:
+        own, columns = self.terms.take(terms), self.terms.columns(terms)
+        order = np.argsort(columns)
+        X = self.sample.matrix
+        if len(columns) < len(self.mean):
+            X = X.columns(columns[order])
+        back = np.argsort(order)
+        gram = X.gram(self.u, self.mean[columns[order]])[np.ix_(back, back)]
+        return np.ascontiguousarray(own.times(own.times(gram).T))
+
+    def fitted(self, theta: np.ndarray) -> np.ndarray:
+        slopes = self.terms.slopes(theta)
+        return self.sample.matrix.times(slopes) - self.mean @ slopes
+
+
+def variance_inflation(
+    loss: WeightedLoss, problem: Linearised, working: Working, variance: float, df: float
+) -> np.ndarray:
+    """(terms,), each one's sandwich variance over the nominal one, for uneven noise and groups."""
+    sample, terms, X = problem.sample, problem.terms, problem.sample.matrix
+    spare = max(1 - (df + 1) / max(loss.rows, 1), 0.1)
+    squares = (working.u * working.resid) ** 2 / sample.counts / variance / spare
+    ratios = terms.sums(X.gram_diagonal(squares, problem.mean) * terms.scale**2)
+    for t, block in terms.blocks.items():
+        own = slice(terms.starts[t], terms.starts[t + 1])
+        meat = X.columns(own).gram(squares, problem.mean[own])
+        ratios[t] = np.sum(block * (meat @ block)) / len(block) ** 0.5
+    ratios = np.maximum(ratios / loss.sensitivity, 1)
+    if sample.clusters is not None:
+        ratios *= terms.sums(DesignEffects(loss.data)(working.resid)) / terms.sizes
+    return ratios

@@ -1,0 +1,94 @@
+"""A fit of some terms, each under a ridge of its own, within any bounds on the slopes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
+
+from ..solvers.weighted import WeightedLoss
+from .linearised import Linearised
+from .terms import Terms
+
+MAX_STEPS = 100
+_TOLERANCE = 1e-3  # the squared change of the fit in a step, in noise variances
+
+
+@dataclass(frozen=True)
+class RidgeFit:
+    level: float  # the linear predictor at the columns' means, less any offset
+    theta: np.ndarray  # (columns,)
+    df: float
+    variance: float  # the mean squared residual, or a family's mean deviance
+    converged: bool = True
+
+
+@dataclass(frozen=True)
+class RidgeProblem:
+    """Minimises the loss plus ``sum(ridge theta²) / 2``."""
+
+    terms: Terms
+    ridge: np.ndarray  # (columns,)
+    box: np.ndarray | None  # (2, columns), the least and the greatest slopes
+
+    def minimum(self, gram: np.ndarray, cross: np.ndarray) -> tuple[np.ndarray, float]:
+        """For the loss ``theta' gram theta / 2 - cross' theta``; and its degrees of freedom."""
+        if not len(cross):
+            return cross, 0.0
+        # Rounding can take an exactly collinear Gram matrix a little below zero.
+        for jitter in (0, 1e-14, 1e-11, 1e-8):
+            root, failed = dpotrf(gram + np.diag(self.ridge + jitter * gram.diagonal()))
+            if not failed:
+                break
+        theta, inverse = dpotrs(root, cross)[0], dtrtri(root)[0]
+        df = len(cross) - float(self.ridge @ np.einsum("ij,ij->i", inverse, inverse))
+        if self.box is None or self._within_bounds(theta):
+            return theta, df
+        from scipy.optimize import lsq_linear
+
+        back, (low, high) = np.linalg.inv(self.terms.times(np.eye(len(cross)))), self.box
+        bounds = low, np.maximum(high, np.nextafter(low, np.inf))
+        return back @ lsq_linear(root @ back, root @ theta, bounds, "bvls").x, df
+
+    def newton(
+        self,
+        loss: WeightedLoss,
+        problem: Linearised,
+        columns: np.ndarray,
+        level: float,
+        theta: np.ndarray,
+    ) -> RidgeFit:
+        """For a family's loss, from `level` and `theta`. The terms have the design's `columns`."""
+        sample, family, ridge = problem.sample, loss.family, self.ridge
+        A = self.terms.times(sample.matrix.columns(columns).by_column().T - problem.mean[columns])
+        A[loss.v == 0] = 0  # a rejected row may be wild enough to overflow
+        w, eta = sample.w * loss.v / loss.dispersion, sample.predictor(level, None) + A @ theta
+        losses, score, curvature = family.derivatives(sample.y, eta)
+        for _ in range(MAX_STEPS):
+            u = w * curvature + 1e-300
+            centre, shift = np.zeros(len(theta)), 0.0
+            if sample.intercept:
+                centre, shift = u @ A / u.sum(), w @ score / u.sum()
+            centred = A - centre
+            gram = (centred.T * u) @ centred
+            target, df = self.minimum(gram, (w * score) @ centred + gram @ theta)
+            step = target - theta
+            shift -= centre @ step
+            move, now = shift + A @ step, w @ losses + ridge @ theta**2 / 2
+            for share in 0.3 ** np.arange(25):
+                losses, score, curvature = family.derivatives(sample.y, eta + share * move)
+                value = w @ losses + ridge @ (theta + share * step) ** 2 / 2
+                if value <= now + 1e-12 * abs(now) or not self._within_bounds(theta):
+                    break
+            theta, level, eta = theta + share * step, level + share * shift, eta + share * move
+            if converged := bool(u @ move**2 + ridge @ step**2 < _TOLERANCE):
+                break
+        deviance = 2 * loss.dispersion * w @ (losses - family.least_loss(sample.y)) / loss.rows
+        return RidgeFit(level, theta, df, max(float(deviance), 0.0), converged)
+
+    def _within_bounds(self, theta: np.ndarray) -> bool:
+        if self.box is None:
+            return True
+        slopes = self.terms.slopes(theta)
+        return bool(
+            np.allclose(slopes, slopes.clip(*self.box), 1e-9, 1e-12 * np.abs(slopes).max(initial=0))
+        )

@@ -1,0 +1,43 @@
+"""Cases that come out right on nearly every draw. The ablation benchmark has them too."""
+
+import pytest
+from hard_cases import CASES
+from responses import simulated
+
+import robustsel as rs
+
+# Coin tosses by design: two halves that are equally good, and errors that hold half of the weight.
+GAMBLES = ("two_lines", "shaped weights")
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case not in GAMBLES])
+def test_it_comes_out_right_on_most_draws(case):
+    assert sum(bool(CASES[case](seed)) for seed in range(3, 7)) >= 3
+
+
+@pytest.mark.parametrize(
+    "family, kind",
+    [(f, "leverage") for f in ("binomial", "poisson", "gamma")] + [("poisson", "inflated")],
+)
+@pytest.mark.parametrize("rows", [500, 9_000])
+def test_the_default_finds_the_columns_and_the_rows(family, kind, rows):
+    data, slopes, wrong = simulated(family, rows, 12, kind, seed=4)
+    result = rs.fit("y ~ .", data, family=family)
+    flagged = data.index.isin(result.outliers)
+    assert set(result.selected) == set(slopes.index[slopes != 0])
+    assert flagged[wrong].mean() > 0.9 and flagged[~wrong].mean() < 0.01
+    oracle = rs.fit(
+        "y ~ .", data.loc[~wrong, [*result.selected, "y"]], "lasso", family=family, lam=0
+    )
+    assert (
+        (result.params[oracle.params.index] - oracle.params).abs() < oracle.inference().se
+    ).all()
+
+
+def test_flipped_labels_are_counted_though_few_can_be_named():
+    data, slopes, wrong = simulated("binomial", 3_000, 6, "flipped")
+    result = rs.fit("y ~ .", data, family="binomial")
+    assert (result.params[1:] - slopes).abs().max() < 0.3 and "labels flipped" in str(
+        result.summary()
+    )
+    assert 0.1 < data.index[wrong].isin(result.outliers).mean() < 0.5

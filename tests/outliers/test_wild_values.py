@@ -1,0 +1,136 @@
+"""A few wild values, or a change too small to see, must not move the default fit."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from raw_tables import FAMILIES, TUNING, WILD_KINDS, distance, raw_table, with_wild_values
+
+import robustsel as rs
+
+tables, families = st.sampled_from(list(TUNING)), st.sampled_from(FAMILIES)
+
+
+@settings(max_examples=30)
+@given(tables, families, st.sampled_from(WILD_KINDS), st.integers(0, 99))
+def test_the_fit_is_near_the_one_without_the_wild_rows(name, family, kind, seed):
+    data = raw_table(name, family, 250, seed)
+    spoiled, count = with_wild_values(data, kind)
+    right, found = (rs.fit("y ~ .", d, family=family) for d in (data[count:], spoiled))
+    assert distance(right, found, data[count:]) < 0.35
+
+
+@settings(max_examples=40)
+@given(tables, families, st.integers(0, 10**6))
+def test_no_wild_value_raises_anything_but_an_input_error(name, family, seed):
+    rng = np.random.default_rng(seed)
+    data = raw_table(name, family, rng.choice([12, 40, 150]), seed)
+    numbers = data.select_dtypes("number").astype(float)
+    for column in rng.choice(numbers.columns, rng.integers(1, 4)):
+        rows = rng.choice(len(data), rng.choice([1, 2, 5]))
+        numbers.loc[rows, column] = rng.choice([999, -999, 9999999, 1e30, 0, 1e-30])
+    with warnings.catch_warnings(action="ignore", category=rs.DataWarning):
+        try:
+            result = rs.fit("y ~ .", data.assign(**numbers), family=family)
+        except rs.InputError:
+            return
+    assert np.isfinite(result.params).all() and result.weights.any()
+
+
+@pytest.mark.parametrize(
+    "package, name, formula, column, value, rows, family",
+    [
+        ("causaldata", "nhefs", "wt82 ~ wt71 + age + sex + ht + qsmk", "age", 999, 5, "gaussian"),
+        ("datasets", "airquality", "Ozone ~ Temp + Wind", "Temp", 9999, 1, "poisson"),
+        ("datasets", "airquality", "Ozone ~ Temp + Wind", "Wind", -99, 3, "gamma"),
+        ("MASS", "Pima.tr", "type ~ glu + bmi + age", "glu", 9999, 4, "binomial"),
+    ],
+)
+def test_codes_are_flagged_and_leave_no_trace(
+    r_data, package, name, formula, column, value, rows, family
+):
+    data = r_data(package, name).astype({column: float})
+    wild = data.assign(**{column: data[column].mask(data.index <= rows, value)})
+    right, found = (rs.fit(formula, d, family=family) for d in (data[rows:], wild))
+    assert set(found.outliers) == {*right.outliers, *range(1, rows + 1)}
+    assert_allclose(found.params, right.params, 1e-3)
+
+
+@pytest.mark.parametrize("method", ["svr", "bagged_svr"])
+def test_no_kernel_explains_a_code(method):
+    data = raw_table("Auto", "gaussian", 200, 0)
+    spoiled, count = with_wild_values(data, "five codes")
+    right, found = (rs.fit("y ~ .", d, method) for d in (data[count:], spoiled))
+    assert set(range(count)) <= set(found.outliers) and distance(right, found, data[count:]) < 0.2
+
+
+def test_far_rows_on_the_line_stay_but_do_not_outweigh_the_rest():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.normal(size=197), 60, 80, -70]
+    result = rs.fit("y ~ x", {"x": x, "y": x + rng.normal(size=200)})
+    information = result.weights * x**2
+    assert result.outliers.empty
+    assert information[197:].sum() == pytest.approx(information[:197].sum(), rel=0.05)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("name", ["HousePrices", "CPS1985"])
+def test_rounding_noise_and_reference_levels_change_nothing(name, family):
+    data, rng = raw_table(name, family, 300, 0), np.random.default_rng(0)
+    numbers, text = (
+        data.iloc[:, :-1].select_dtypes("number"),
+        data.select_dtypes(exclude=["number", "bool"]),
+    )
+    jittered = numbers + 1e-9 * numbers.std().to_numpy() * rng.normal(size=numbers.shape)
+    relevelled = {c: pd.Categorical(text[c], sorted(set(text[c]))[::-1]) for c in text}
+    first = rs.fit("y ~ .", data, family=family)
+    for change in (jittered, relevelled):
+        other = rs.fit("y ~ .", data.assign(**change), family=family)
+        assert other.outliers.equals(first.outliers) and distance(first, other, data) < 0.02
+
+
+@pytest.mark.parametrize("level", ["CAN", "UK"])
+def test_counts_with_a_long_tailed_column_do_not_collapse(r_data, level):
+    formula = f"interlocks ~ assets + sector + relevel(nation, '{level}')"
+    result = rs.fit(formula, r_data("carData", "Ornstein"), family="poisson")
+    assert result.rsquared > 0.45 and len(result.outliers) < 5
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_long_tail_keeps_its_total_and_codes_beyond_it_go(r_data, family):
+    costs = r_data("sampleSelection", "RandHIE")[::3]
+    codes = np.arange(len(costs)) % 100 == 0
+    data = costs.assign(meddol=costs.meddol.mask(codes, 999_999))
+    result = rs.fit("meddol ~ coins + xage + female + disea", data, family=family, cv=2)
+    assert result.fittedvalues.mean() == pytest.approx(costs.meddol.mean(), rel=0.07)
+    assert set(costs.index[codes]) <= set(result.outliers)
+    assert any("of the total" in note for note in result.notes)
+    assert "off the scale" in str(result.plot_calibration().get_legend().get_texts())
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_errors_beside_a_response_that_is_mostly_one_value(sign):
+    rng = np.random.default_rng(1)
+    x, wrong = rng.normal(size=1_200), rng.random(1_200) < 0.15
+    y = np.clip(13 + 4 * x + 4 * rng.normal(size=1_200), 0, 10)
+    y += wrong * y.std() * rng.uniform(4, 10, 1_200)
+    with pytest.warns(rs.DataWarning, match="no one line"):
+        flagged = rs.fit("y ~ x", {"x": x, "y": sign * y}).weights == 0
+    assert flagged[wrong].mean() > 0.95 and flagged[~wrong].mean() < 0.01
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"family": "gamma"}, {"family": "poisson"}, {"method": "svr"}], ids=str
+)
+def test_the_score_divides_the_flagged_rows_from_the_rest_and_orders_them(options):
+    data = raw_table("Hitters", "gaussian", 300, 0)
+    data.loc[:5, "y"] *= [20, 90, 40, 60, 30, 50]
+    result = rs.fit("y ~ .", data, **options)
+    score = result.diagnostics()["score"]
+    assert len(result.outliers) >= 5 and score.index[score >= 0].equals(result.outliers)
+    lines = str(result.summary()).partition("worst first")[2].splitlines()[3:6]
+    assert [int(line.split()[0]) for line in lines] == list(score.nlargest(3).index)
