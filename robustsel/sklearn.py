@@ -10,10 +10,10 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from ..families import FAMILIES
 from .api import _model, select
 from .design.rows import MIN_ROWS
 from .exceptions import InputError
+from .families import FAMILIES
 from .formula.columns import unused_name
 from .models.selection import SELECTORS
 

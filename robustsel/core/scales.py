@@ -39,15 +39,16 @@ def _probed(column: np.ndarray, w: np.ndarray, q: float) -> np.ndarray:
     return _selected(values[:n], weights[:n], wanted / near, 1e-12 * total / near)
 
 
-def spread(deviations: np.ndarray, w: np.ndarray) -> np.ndarray:
+def spread(deviations: np.ndarray, w: np.ndarray, reach: float = 0.6) -> np.ndarray:
     """The MAD of each centred column, or for dummies and the like a robust stand-in for the sd.
 
     The MAD collapses as one value nears half of a column, as zero does in a spline's basis.
+    Values count as one if they hardly differ, beside the distance that the share `reach` lie in.
     """
     size, total = np.abs(deviations), w.sum()
     result = MAD_TO_SD * quantile(size, w)
     for j in np.flatnonzero(w @ size > 2 * total * result):
-        column = near_ties_merged(deviations[:, [j]])[:, 0]
+        column = near_ties_merged(deviations[:, [j]], reach)[:, 0]
         values, which = np.unique(column, return_inverse=True)
         share = np.bincount(which, w) / total
         mode = share.argmax()

@@ -60,6 +60,9 @@ def variance_inflation(
         own = slice(terms.starts[t], terms.starts[t + 1])
         meat = X.columns(own).gram(squares, problem.mean[own])
         ratios[t] = np.sum(block * (meat @ block)) / len(block) ** 0.5
+    # Where the residuals still hold a term's effect, that adds twice their squared correlation.
+    shares = terms.sums(problem.cross(working.resid) ** 2) / np.sqrt(terms.sizes)
+    ratios -= 2 * shares / (working.u @ working.resid**2 + 1e-300)
     ratios = np.maximum(ratios / loss.sensitivity, 1)
     if sample.clusters is not None:
         ratios *= terms.sums(DesignEffects(loss.data)(working.resid)) / terms.sizes

@@ -93,7 +93,7 @@ def _first_fit(loss: WeightedLoss, sample: Sample, factor: np.ndarray) -> PathPo
 def _noise(
     loss: WeightedLoss, problem: Linearised, working: Working, df: float
 ) -> tuple[float, float, float]:
-    """The response's sum of squares, the rows behind it, and a first guess of the noise's variance."""
+    """The response's sum of squares, the rows behind it, and a guess of the noise's variance."""
     total = float(working.u @ problem.response**2)
     if not loss.family.least_squares:
         return total + _KNOWN_DISPERSION, _KNOWN_DISPERSION, 1.0

@@ -53,8 +53,11 @@ class EvidencePath:
                 fit, level=self.loss.family.null_intercept(sample, sample.w * self.loss.v)
             )
         for lam in (10 ** (steps / _PER_DECADE)).tolist():
-            fit = self._fit(lam, fit)
-            points.append(self._point(lam, fit))
+            # Bounds have no say in which terms to take: others would only make up for them.
+            fit = self._fit(lam, fit, None)
+            points.append(
+                self._point(lam, fit if self.box is None else self._fit(lam, fit, self.box))
+            )
             gap = fit.theta - self.mean
             excess.append(float(gap @ self.gram @ gap) / self.weighed.variance)
             # The path goes on a little, to show which terms come next.
@@ -95,11 +98,11 @@ class EvidencePath:
             left[t] = False
         return np.maximum(odds, gains / TERM_PRICE)
 
-    def _fit(self, lam: float, before: RidgeFit) -> RidgeFit:
+    def _fit(self, lam: float, before: RidgeFit, box: np.ndarray | None) -> RidgeFit:
         loss, problem, inside = self.loss, self.weighed.problem, np.flatnonzero(self.priority > lam)
         terms, at = self.terms.take(inside), self.terms.columns(inside)
         ridge = self.ridge[inside] / np.sqrt(1 - lam / self.priority[inside])
-        box = None if self.box is None else self.box[:, at]
+        box = None if box is None else box[:, at]
         ridged = RidgeProblem(terms, np.maximum(ridge, 1e-16).repeat(terms.sizes), box)
         if loss.family.least_squares:
             gram, cross = self.gram[at][:, at], self.cross[at]

@@ -129,7 +129,8 @@ class Model(Generic[R]):
             _warn(note)
         if not result.converged:
             _warn(
-                f"{cls._title} stopped at an iteration cap, or its rows did not settle, so the fit may be inexact.",
+                f"{cls._title} stopped at an iteration cap, or its rows did not settle, so the "
+                "fit may be inexact.",
                 ConvergenceWarning,
             )
         return result

@@ -102,7 +102,7 @@ class LeverageCluster:
     def _log_odds(self, block: Block, held: Outcomes, suspects: np.ndarray) -> np.ndarray:
         odds, rows = np.full(len(suspects), -np.inf), np.flatnonzero(suspects)
         held = replace(held, variance=held.variance * SETTINGS.allowance)
-        scores = self.noise.strict_scores(block.take(rows), held.take(rows))
+        scores = self.noise.normal_scores(block.take(rows), held.take(rows))
         odds[rows] = (scores**2 - SETTINGS.cluster_score**2) / 2
         return odds
 

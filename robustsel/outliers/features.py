@@ -7,7 +7,6 @@ import numpy as np
 from ..core.sample import Sample
 from ..core.skew import Straightener
 from .parts import Block
-from .settings import SETTINGS
 
 _CLIP = 1e4  # in scales, at which a cell is as wild as it can be
 
@@ -40,7 +39,6 @@ class FeatureMap:
         Z = np.column_stack([sample.X[:, others], curves(sample.X)])
         centre = u @ Z if sample.intercept else np.zeros(Z.shape[1])
         sd = np.sqrt(u @ (Z - centre) ** 2)
-        sd[: len(others)] = np.maximum(sd[: len(others)], SETTINGS.least_sd)
         sd[sd < 1e-6] = np.inf
         log_weight = float(np.log(sample.w).mean())
         features = cls(chosen, others, curves, centre, sd, log_weight, noise_slopes)

@@ -47,7 +47,7 @@ class Isolation:
         inside = np.take_along_axis(tails, places, axis=1) + opposite[:, None] / 2
         edge = np.take_along_axis(tails, beyond[:, None], axis=1)[:, 0]
         reach = edge + edge[::-1]
-        logs = np.log(inside + 0.01 * reach[:, None] + 1e-300)
+        logs = np.log(np.maximum(inside, 0) + 0.01 * reach[:, None] + 1e-300)
         index = 1 / np.maximum((logs[:, :-1] - logs[:, -1:]).mean(axis=1), 0.1)
         limit = edge + SETTINGS.isolation_gap * (edge + opposite)
         edge = np.where(edge > 0, edge, reach)

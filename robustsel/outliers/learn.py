@@ -124,7 +124,7 @@ def _learn(
         leverage,
         information=_information(sample, isolation, allowed | ~untied, start.far_rows.far.columns),
     )
-    best = _readmit(best, start, allowed, cluster is not None)
+    best = _readmit(best, start, allowed)
 
     # Without room for all columns, those that only errors had called for would overfit.
     if not len(start.others) and len(start.chosen) < len(factor):
@@ -202,7 +202,7 @@ def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:
     return best, max(float(np.average(rows, weights=best.block.counts)) for rows in differ)
 
 
-def _readmit(central: Settled, start: Start, allowed: np.ndarray, wary: bool) -> Settled:
+def _readmit(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
     """With the far rows that the central ones predict; or with all, if that is likelier."""
     block, far = central.block, allowed & ~central.allowed
     if np.array_equal(allowed, central.allowed):
@@ -210,7 +210,7 @@ def _readmit(central: Settled, start: Start, allowed: np.ndarray, wary: bool) ->
     predicted = central.scores.inlier_log_odds > 0
     trust = np.where(far, predicted, central.trust)
     best = settle(block, start.pilot, central.noise, trust, allowed)
-    if wary and SETTINGS.skip or not (far & (best.trust < 0.5)).any():
+    if not (far & (best.trust < 0.5)).any():
         return best
     # The others may only be off by extrapolation.
     whole = settle(block, start.pilot, start.noise, np.where(far, 1.0, best.trust), allowed)

@@ -57,8 +57,8 @@ class LearningRows:
         """A subsample of a large `sample`, which has at least the rows `also`."""
         rows, repeats = _subsample(sample, also)
         part = recoding(sample.take(rows))
-        values = near_ties_merged(np.column_stack([part.X, part.y]))
-        part = replace(part, X=np.asfortranarray(values[:, :-1]), y=values[:, -1].copy())
+        y = near_ties_merged(part.y[:, None], 0.6)[:, 0]
+        part = replace(part, X=near_ties_merged(part.X), y=y)
         if repeats.max() > 1:
             part = replace(part, repeats=repeats, w=part.w * repeats)
         order = spread_rows(part, len(rows))

@@ -13,7 +13,7 @@ _MANY_LEVELS = 6
 
 
 def levels(sample: Sample) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each factor or two-valued column, each row's level and the columns. Blanks are a level."""
+    """For each factor or two-valued column, each row's level, and its columns."""
     for term, codes in sample.codes.items():
         yield codes - codes.min(), np.flatnonzero(sample.groups == term)
     X = sample.X
@@ -45,7 +45,7 @@ def less_level_medians(
 
 
 def lost_levels(sample: Sample, z: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows, of mostly rejected levels, whose residuals `z` (in scales) agree; and their columns.
+    """The rows of mostly rejected levels whose residuals `z`, in scales, agree; and the columns.
 
     A robust fit drops a rare level with a large effect, and its dummy then has nothing to fit.
     """

@@ -52,8 +52,8 @@ class Noise(ABC):
         """Of each response, if it is no error."""
 
     @abstractmethod
-    def strict_scores(self, block: Block, held: Outcomes) -> np.ndarray:
-        """The size of each miss in normal scores, with no allowance for a spread that grows."""
+    def normal_scores(self, block: Block, held: Outcomes) -> np.ndarray:
+        """Each miss, as the residual in sds that would be as rare under normal noise."""
 
     @abstractmethod
     def pilot_weights(self, block: Block, held: Outcomes | None) -> np.ndarray:
@@ -73,7 +73,7 @@ class Noise(ABC):
 
     @abstractmethod
     def log_excess(self, held: Outcomes) -> np.ndarray | None:
-        """The logarithm of how far each response is above its prediction, if that has a long tail."""
+        """The log of how far each response is above its prediction, if that may be long-tailed."""
 
     @abstractmethod
     def traits(self) -> list[str]: ...

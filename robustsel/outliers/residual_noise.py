@@ -82,11 +82,10 @@ class ResidualNoise(Noise):
         score, peak = self.shape.scores(rows)
         return peak - score**2 / 2 - rows.log_error + self._log_error(block)
 
-    def strict_scores(self, block: Block, held: Outcomes) -> np.ndarray:
-        rows = self._residuals(block, replace(held, variance=held.variance + self.leverage))
-        if SETTINGS.flat:
-            rows.position[:] = 0  # nor for fanning
-        return self.shape.scores(rows)[0]
+    def normal_scores(self, block: Block, held: Outcomes) -> np.ndarray:
+        return self.shape.scores(
+            self._residuals(block, replace(held, variance=held.variance + self.leverage))
+        )[0]
 
     def pilot_weights(self, block: Block, held: Outcomes | None) -> np.ndarray:
         return block.precision * np.exp(self.shape.bounded_power * block.log_weight)

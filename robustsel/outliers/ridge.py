@@ -52,7 +52,7 @@ class RidgePilot(Pilot):
 
 
 def fit_ridge(A: np.ndarray, free: int, y: np.ndarray, u: np.ndarray, rows: float) -> Ridge:
-    """Fit y to `A`, which is (rows, features), under the weights `u`, which stand for so many `rows`.
+    """Fit y to the (rows, features) `A` under the weights `u`, which stand for so many `rows`.
 
     The first `free` columns have no penalty. The others share the ridge with the most evidence,
     which removes them when they are noise and keeps them when many matter.

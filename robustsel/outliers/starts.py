@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
-from ..core.scales import mad, quantile
+from ..core.scales import quantile
 from ..families import FAMILIES
 from ..solvers.least_squares import LeastSquares
 from ..solvers.path import Stage, best_by_bic
@@ -21,7 +21,7 @@ from .ridge import RidgePilot
 from .self_paced import Schedule
 from .settings import SETTINGS
 from .subsets import by_relevance, outlyingness, subsample
-from .trimmed_start import best_starts, weights_at
+from .trimmed_start import trimmed_start, weights_at
 
 
 @dataclass(frozen=True)
@@ -50,16 +50,14 @@ def _by_trimming(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> Start:
     sample, w = data.sample, data.sample.counts
-    fits = best_starts(subsample(data), factor, schedule, progress)
-    first, subsets = fits[0][-1], [weights_at(data, stages[-1]) > 0 for stages in fits]
-    free = np.any([factor == 0, *(stages[-1].coef != 0 for stages in fits)], axis=0)
+    stages = trimmed_start(subsample(data), factor, schedule, progress)
+    first, relevant = stages[-1], by_relevance(sample)
+    kept, free = weights_at(data, first) > 0, (factor == 0) | (first.coef != 0)
     chosen, others = np.flatnonzero(free), np.flatnonzero(~free)
-    relevant, kept = by_relevance(sample), subsets[0]
-    watched, core = _watched(chosen, relevant, w), kept
-    if SETTINGS.core:
-        Z = sample.X[:, watched[numeric_columns(sample.X[:, watched])]]
-        core = kept & nearest_rows(np.einsum("ij,ij->i", Z, Z), w, SETTINGS.central_share)
-    far_rows = FarRows.of(sample.X, w, core if w @ core > 0.2 * w.sum() else kept, watched)
+    watched = _watched(chosen, relevant, w)
+    Z = sample.X[:, watched[numeric_columns(sample.X[:, watched])]]
+    near = nearest_rows(np.einsum("ij,ij->i", Z, Z), w, SETTINGS.central_share)
+    far_rows = FarRows.of(sample.X, w, _enough(kept & near, kept, w), watched)
 
     resid = data.resid(first.intercept, first.coef)
     if (size := min(len(w), len(others))) > 2 * SETTINGS.shrunk_columns:
@@ -68,13 +66,12 @@ def _by_trimming(
         if size > most:
             others = relevant[~free[relevant]][:most]
 
-    # Trimming can drop a whole branch or level, so another start leaves out only gross responses.
-    sizes = np.abs(sample.y - quantile(sample.y, w))
-    broad = sizes <= SETTINGS.ordinary * mad(sizes, w)
     span = max(error_span(sample.y, resid, kept, w), data.resolution)
     noise = ResidualNoise.blank(schedule, span, data.resolution, sample.weight_type)
     pilot, slopes = RidgePilot(sample.intercept + len(chosen)), _noise_slopes(data, first)
-    return Start(chosen, others, far_rows, subsets, broad, pilot, noise, slopes, tuple(fits[0]))
+    # Trimming can drop a whole branch or level, so the broad start has every row.
+    every = np.ones(len(w), bool)
+    return Start(chosen, others, far_rows, [kept], every, pilot, noise, slopes, tuple(stages))
 
 
 def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
@@ -89,7 +86,7 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
     if len(watched) < len(factor):  # among many columns, a group that is far in a few is lost
         central = _central(sample.columns(watched))
     core = np.all([every, *central], axis=0)
-    far_rows = FarRows.of(sample.X, w, core if w @ core > 0.2 * w.sum() else every, watched)
+    far_rows = FarRows.of(sample.X, w, _enough(core, every, w), watched)
 
     subsets, broad = ([every], None) if law.is_binary else ([every, low], low)
     pilot, noise = GLMPilot(family, sample.intercept + len(chosen)), Mixture(law(np.empty(0)))
@@ -117,6 +114,10 @@ def pilot_columns(
     if len(others) > min(SETTINGS.glm_shrunk_columns, line.sample.w.sum()):
         others = others[:0]
     return np.flatnonzero(free), others
+
+
+def _enough(core: np.ndarray, otherwise: np.ndarray, w: np.ndarray) -> np.ndarray:
+    return core if w @ core > 0.2 * w.sum() else otherwise
 
 
 def _watched(chosen: np.ndarray, relevant: np.ndarray, w: np.ndarray) -> np.ndarray:

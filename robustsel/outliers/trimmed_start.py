@@ -24,10 +24,10 @@ _SCALE_THRESHOLD, _SCALE_GAMMA = 2.75, 10.0
 _SEARCHED_COLUMNS = 1_000
 
 
-def best_starts(
+def trimmed_start(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
-) -> list[list[Stage]]:
-    """The fit at each threshold for the best of many starts, and for any close but unlike one."""
+) -> list[Stage]:
+    """The fit at each threshold, for the best of many starts."""
     # In an order that the data fixes, no tie or local optimum depends on the user's.
     order = by_relevance(data.sample)
     ordered = data.sample.columns(order)
@@ -47,15 +47,8 @@ def best_starts(
     boxes = [Box.around(X, numeric, w * v, SETTINGS.voting_reach) for v in kept]
     distance = np.max([box.distance(X) for box in boxes], axis=0)
     central = distance <= edge(distance, w)
-    merits = np.array([_merit(part, pilot, stages[-1], central) for stages in candidates])
-    best = merits.argmin()
-    rivals = (merits < merits[best] + SETTINGS.runner_up) & (
-        np.abs(kept - kept[best]) @ w > w.sum() / 4
-    )
-    return [
-        [replace(stage, coef=np.bincount(columns, stage.coef, len(factor))) for stage in stages]
-        for stages in (candidates[k] for k in [best, *np.flatnonzero(rivals)[:1]])
-    ]
+    best = min(candidates, key=lambda stages: _bic(part, pilot, stages[-1], central))
+    return [replace(stage, coef=np.bincount(columns, stage.coef, len(factor))) for stage in best]
 
 
 def weights_at(data: StandardizedSample, stage: Stage) -> np.ndarray:
@@ -110,13 +103,8 @@ def _select(
     return stages
 
 
-def _merit(data: StandardizedSample, pilot: Penalty, end: Stage, central: np.ndarray) -> float:
-    """Candidates keep different rows, so compare them mainly by a scale of all `central` rows.
-
-    Near 50% outliers that scale is noisy, and the kept rows' own scale steadies it.
-    """
+def _bic(data: StandardizedSample, pilot: Penalty, end: Stage, central: np.ndarray) -> float:
+    """Candidates keep different rows, so compare them by a scale of all `central` rows."""
     w, resid = data.sample.w[central], data.resid(end.intercept, end.coef)[central]
-    own = SETTINGS.own_scale
-    scale = max(m_scale(resid, w), data.resolution) ** (1 - own) * end.scale**own
-    rows = max(w.sum(), 2.0)
+    scale, rows = max(m_scale(resid, w), data.resolution), max(w.sum(), 2.0)
     return bic(2 * rows * np.log(scale), rows, float(np.sum(end.coef != 0)), pilot.choices)

@@ -61,7 +61,7 @@ class LinearResult(Result[LinearFit]):
 
     @property
     def tuning(self) -> pd.DataFrame:
-        """At each lambda: the number ``selected``, ``bic``, and any ``excess``, ``cv``, ``cv_se``."""
+        """At each lambda: the number ``selected``, ``bic``, any ``excess``, ``cv``, ``cv_se``."""
         path = self._fit.path
         columns = {"selected": np.count_nonzero(path.slopes, axis=1), "bic": path.bic}
         for name in ("excess", "aicc", "cv", "cv_se"):

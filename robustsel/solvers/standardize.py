@@ -60,7 +60,7 @@ def standardize_sample(
         if sample.intercept:
             centre[part] = quantile(X[:, part], w) if robust else u @ X[:, part]
         block = np.subtract(X[:, part], centre[part], out=Z[:, part])
-        size = spread(block, w) if robust else root_mean_square(block, u)
+        size = spread(block, w, reach=0.99) if robust else root_mean_square(block, u)
         constant = ~varying[part]
         block[:, constant] = 0
         divisor[part] = np.where(constant | (size == 0), 1, size)

@@ -36,7 +36,9 @@ class WeightedLoss:
         """For a path that only serves to pick columns of `sample`, which has the same rows."""
         data = replace(self.data, sample=sample, standardize=True)
         if self.family.least_squares:
-            return LeastSquares(data, self.v, rough=True)
+            solver = LeastSquares(data, self.v)
+            solver.per_decade = Likelihood.per_decade
+            return solver
         return Likelihood(data, self.family, self.v, self.dispersion)
 
     def working(self, eta: np.ndarray) -> Working:

@@ -104,7 +104,7 @@ def make_problem(
 def _moments(X: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and sd, without the few wild cells that would flatten all the others."""
     u, gaps = w / w.sum(), X - (middle := quantile(X, w))
-    reach = WILD_CELL * np.maximum(spread(gaps, w), quantile(np.abs(gaps), w, 0.95) / 2)
+    reach = WILD_CELL * np.maximum(spread(gaps, w, reach=0.99), quantile(np.abs(gaps), w, 0.95) / 2)
     gaps[(np.abs(gaps) > reach) & (reach > 0)] = 0
     shift = u @ gaps
     return middle + shift, root_mean_square(gaps - shift, u)

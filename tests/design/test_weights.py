@@ -32,18 +32,24 @@ def test_every_type_gives_weighted_least_squares(uneven, weight_type):
     assert_allclose(result.params, sm.WLS(mean + noise, sm.add_constant(X), sd).fit().params)
 
 
-def test_survey_weights_get_a_note_until_they_are_declared(uneven, tmp_path):
+@pytest.mark.parametrize("method", ["awlasso", "lasso", "lad_lasso", "sparse_lts", "svr"])
+def test_weights_have_no_unit_unless_they_are_frequencies(r_data, method):
+    cars, w = r_data("datasets", "mtcars"), np.resize([1, 2, 3], 32)
+    fits = [rs.fit("mpg ~ .", cars, method, sample_weight=unit * w) for unit in (1, 0.37, 1_000)]
+    for other in fits[1:]:
+        assert_allclose(other.fittedvalues, fits[0].fittedvalues, 1e-5)
+    even = rs.fit("mpg ~ .", cars, method, sample_weight=np.full(32, 3))
+    assert even.fittedvalues.equals(rs.fit("mpg ~ .", cars, method).fittedvalues)
+
+
+def test_survey_weights_select_no_more_than_others_and_survive_saving(uneven, tmp_path):
     X, mean, noise, sd = uneven
-    fits = {
-        declared: rs.AWLasso(
-            mean + noise, X, sample_weight=np.round(900 / sd), weight_type=declared
-        ).fit()
-        for declared in (None, "frequency", "sampling")
-    }
-    assert "weight_type='sampling'" in fits[None].notes[0] and not fits["sampling"].notes
-    assert fits["frequency"].params.equals(fits[None].params)
-    fits["sampling"].save(tmp_path / "m")
-    assert rs.load(tmp_path / "m").inference(splits=3).equals(fits["sampling"].inference(splits=3))
+    for declared in (None, "sampling"):
+        w = np.round(900 / sd**0.5)
+        result = rs.AWLasso(mean + noise, X, sample_weight=w, weight_type=declared).fit()
+        assert result.selected == ["x4", "x7"]
+    result.save(tmp_path / "m")
+    assert rs.load(tmp_path / "m").inference(splits=3).equals(result.inference(splits=3))
 
 
 def test_refusals(table):

@@ -91,7 +91,7 @@ def test_a_dense_truth_gets_a_dense_fit_and_weak_terms_are_marked():
     data, rng = normal_table(200, 100)
     weak = rs.fit("y ~ .", data.assign(y=data.sum(axis=1) / 9 + rng.normal(size=200)))
     assert weak.lam < 1 and "only helps prediction" in str(weak.summary(max_rows=None))
-    assert len(weak.selected) > 2 * (weak.evidence()["probability"] > 0.5).sum()
+    assert len(weak.selected) > (weak.evidence()["probability"] > 0.5).sum() + 10
 
 
 def test_the_path_starts_empty_and_holds_the_fit(table):

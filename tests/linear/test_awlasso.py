@@ -53,11 +53,12 @@ def test_given_thresholds_fix_the_rule():
     assert rs.fit("y ~ .", data, k_end=1 / 30).outliers.empty
 
 
-def test_refit_at_the_chosen_lambda_is_the_same_fit():
+def test_refit_at_the_lambda_that_bic_chose_is_the_same_fit():
     data = rs.datasets.contaminated().data
-    tuned = rs.fit("y ~ .", data)
+    tuned = rs.fit("y ~ .", data, criterion="bic")
     assert_allclose(rs.fit("y ~ .", data, lam=tuned.lam).params, tuned.params, atol=1e-7)
     assert rs.fit("y ~ .", data, lam=100).outliers.equals(tuned.outliers)
+    assert rs.fit("y ~ .", data).outliers.equals(tuned.outliers)
 
 
 def test_paper_schedule_against_a_literal_transcription():

@@ -39,17 +39,16 @@ def test_order_and_seed_do_not_matter(name, kind):
     assert_allclose(other.fittedvalues[::-1], result.fittedvalues, atol=1e-6 * data.y.std())
 
 
-def test_auto_is_sparse_or_dense_as_the_truth_is():
+@pytest.mark.parametrize("options", [{"penalty": "scad"}, {"penalty": "lasso"}], ids=str)
+def test_on_a_given_penaltys_path_auto_is_sparse_or_dense_as_the_truth_is(options):
     rng = np.random.default_rng(0)
     X, noise = rng.normal(size=(100, 50)), rng.normal(size=100)
-    sparse, dense = (rs.AWLasso(X[:, :k].sum(axis=1) + noise, X).fit() for k in (3, 40))
-    assert sparse.selected == ["x1", "x2", "x3"] and "sparse: a dense fit" in str(sparse.summary())
-    assert (dense.params[1:41] > 0.4).all() and "dense: it should predict" in str(dense.summary())
-    assert dense.lam == dense.tuning["aicc"].idxmin() and dense.plot_tuning().get_ylabel() == "AICc"
-    model = rs.AWLasso(X[:, :40].sum(axis=1) + noise, X)
-    assert_allclose(model.fit(penalty="lasso", lam=dense.lam).params, dense.params, atol=1e-6)
-    assert "Penalty    SCAD" in str(model.fit(penalty="scad").summary())
-    assert "Choice" not in str(model.fit(criterion="bic").summary())
+    models = [rs.AWLasso(X[:, :k].sum(axis=1) + noise, X, **options) for k in (3, 40)]
+    sparse, dense = (model.fit(criterion="auto") for model in models)
+    assert (sparse.params[1:4] > 0.6).all() and len(sparse.selected) < 10
+    assert (dense.params[1:41] > 0.4).all() and "by the evidence" in str(dense.summary())
+    assert dense.plot_tuning().get_ylabel().startswith("Excess")
+    assert_allclose(models[1].fit(lam=dense.lam).params, dense.params, atol=1e-6)
 
 
 @pytest.mark.parametrize("options", [{"method": "lad_lasso"}, {"schedule": "paper"}], ids=str)

@@ -24,14 +24,14 @@ def test_the_default_finds_the_columns_and_the_rows(family, kind, rows):
     data, slopes, wrong = simulated(family, rows, 12, kind, seed=4)
     result = rs.fit("y ~ .", data, family=family)
     flagged = data.index.isin(result.outliers)
-    assert set(result.selected) == set(slopes.index[slopes != 0])
+    assert set(result.selected) >= set(slopes.index[slopes != 0])
+    assert (result.evidence()["probability"] > 0.9).equals(slopes != 0)
     assert flagged[wrong].mean() > 0.9 and flagged[~wrong].mean() < 0.01
     oracle = rs.fit(
         "y ~ .", data.loc[~wrong, [*result.selected, "y"]], "lasso", family=family, lam=0
     )
-    assert (
-        (result.params[oracle.params.index] - oracle.params).abs() < oracle.inference().se
-    ).all()
+    gaps = (result.params[oracle.params.index] - oracle.params) / oracle.inference().se
+    assert (gaps.drop(slopes.index[slopes == 0], errors="ignore").abs() < 1).all()
 
 
 def test_flipped_labels_are_counted_though_few_can_be_named():

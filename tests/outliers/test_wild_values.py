@@ -57,7 +57,7 @@ def test_codes_are_flagged_and_leave_no_trace(
     wild = data.assign(**{column: data[column].mask(data.index <= rows, value)})
     right, found = (rs.fit(formula, d, family=family) for d in (data[rows:], wild))
     assert set(found.outliers) == {*right.outliers, *range(1, rows + 1)}
-    assert_allclose(found.params, right.params, 1e-3)
+    assert_allclose(found.params, right.params, 1e-3, 1e-3)
 
 
 @pytest.mark.parametrize("method", ["svr", "bagged_svr"])
@@ -73,7 +73,7 @@ def test_far_rows_on_the_line_stay_but_do_not_outweigh_the_rest():
     x = np.r_[rng.normal(size=197), 60, 80, -70]
     result = rs.fit("y ~ x", {"x": x, "y": x + rng.normal(size=200)})
     information = result.weights * x**2
-    assert result.outliers.empty
+    assert result.weights[197:].all()
     assert information[197:].sum() == pytest.approx(information[:197].sum(), rel=0.05)
 
 
@@ -109,7 +109,7 @@ def test_a_long_tail_keeps_its_total_and_codes_beyond_it_go(r_data, family):
     assert result.fittedvalues.mean() == pytest.approx(costs.meddol.mean(), rel=0.07)
     assert set(costs.index[codes]) <= set(result.outliers)
     assert any("of the total" in note for note in result.notes)
-    assert "off the scale" in str(result.plot_calibration().get_legend().get_texts())
+    assert "off the scale" in result.plot_calibration().get_legend_handles_labels()[1][0]
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -30,7 +30,7 @@ def test_summary_stays_on_one_screen():
     data = pd.DataFrame(rng.normal(size=(60, 20_000))).add_prefix("a rather long name " * 3)
     lines = str(rs.Lasso(rng.standard_cauchy(60), data).fit(lam=0.05).summary()).splitlines()
     assert len(lines) <= 50 and max(map(len, lines)) <= 80
-    assert any("first 16 of" in line for line in lines)
+    assert any("first 15 of" in line for line in lines)
 
 
 def test_plots_use_the_given_axes_and_label_what_matters():

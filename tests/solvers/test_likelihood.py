@@ -14,14 +14,20 @@ import robustsel as rs
 from robustsel.families import FAMILIES
 from robustsel.solvers import likelihood
 
-families = pytest.mark.parametrize("family", FAMILIES)
+families = pytest.mark.parametrize("family", PEERS)
 
 
 @families
 def test_no_penalty_is_statsmodels_glm(family):
     data = simulated(family, 200, 5)[0].assign(w=np.resize([1, 2, 3], 200))
     result = rs.fit(
-        "y ~ . - x4 + offset(x4 / 5)", data, "lasso", family=family, lam=0, sample_weight="w"
+        "y ~ . - x4 + offset(x4 / 5)",
+        data,
+        "lasso",
+        family=family,
+        lam=0,
+        sample_weight="w",
+        weight_type="frequency",
     )
     rows = data.loc[data.index.repeat(data.w)]
     model = sm.GLM(rows.y, sm.add_constant(rows.iloc[:, :4]), PEERS[family], offset=rows.x4 / 5)
@@ -76,7 +82,7 @@ def test_overdispersed_counts_are_negative_binomial():
     peer = sm.GLM(
         data.y, sm.add_constant(data.iloc[:, :4]), sm.families.NegativeBinomial(alpha=alpha)
     )
-    assert 0.25 < alpha < 1 and "overdispersion" in str(result.summary())
+    assert 0.25 < alpha < 1 and "the slopes allow for that" in str(result.summary())
     assert_allclose(result.params[1:], peer.fit(tol=1e-12).params[1:], atol=1e-6)
     assert result.resid.sum() == pytest.approx(0, abs=1e-6)
 
