@@ -50,5 +50,6 @@ def _number(
     below = x <= high if ends[1] == "]" else x < high
     if not (isfinite(x) and above and below):
         interval = f"{ends[0]}{low:g}, {high:g}{ends[1] if high < inf else ')'}"
-        raise InputError(f"{name} must be a {'whole ' * whole}number in {interval}, not {value!r}.")
+        kind = "whole number" if whole else "number"
+        raise InputError(f"{name} must be a {kind} in {interval}, not {value!r}.")
     return int(value) if whole else x

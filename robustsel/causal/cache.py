@@ -30,7 +30,7 @@ class CITestCache:
         if self.exact and not (whole and total <= exact.MAX_ROWS):
             raise InputError(
                 f"approximation='exact' takes at most {exact.MAX_ROWS:,} rows, and only whole "
-                "weights; use 'low_rank'."
+                "weights, of weight_type='frequency'; use 'low_rank'."
             )
         if self.exact:
             y, *variables = (v.repeated(w.astype(int)) for v in (y, *variables))

@@ -160,7 +160,8 @@ def _check_factors(plan: Plan, factors: list[Factor], rows: int, max_cells: floa
     for key, factor in zip(plan.factors, factors):
         count = len(factor.levels or ())
         widths[key] = count or factor.width
-        notes += [f"{factor.label} has a single level."] * (count == 1)
+        if count == 1:
+            notes.append(f"{factor.label} has a single level.")
         message = (
             f"{factor.label!r} has {count} levels in {rows} rows, and looks like an identifier. "
             f"Drop it with '- {quoted(factor.label)}', or name it in the formula to keep it."

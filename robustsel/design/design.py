@@ -85,5 +85,7 @@ class Design:
 
     def overview(self, flagged: int) -> Overview:
         constant = [self.spec.labels[j] for j in np.flatnonzero(~self.sample.varying)]
-        notes = self.notes + [f"Constant, so left at 0: {listing(constant)}."] * bool(constant)
+        notes = list(self.notes)
+        if constant:
+            notes.append(f"Constant, so left at 0: {listing(constant)}.")
         return Overview(len(self.index), len(self.used) - len(self.index), flagged, notes)

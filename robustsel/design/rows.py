@@ -43,10 +43,12 @@ def report_lost_rows(
         worst = _worst(holes, wanted)
         notes.append(f"Rows dropped for missing values: {lost}, most in {worst[0]}.")
         if lost > _MANY_LOST * wanted.sum():
-            advice = " Leave those columns out, or keep blank predictors with missing='impute'."
+            advice = ""
+            if missing != "impute":
+                advice = " Leave those columns out, or keep blank predictors with missing='impute'."
             _warn(
                 f"Missing values cost {lost:,} of {wanted.sum():,} rows, by the blanks in "
-                f"{listing(worst)}.{advice * (missing != 'impute')}"
+                f"{listing(worst)}.{advice}"
             )
     return notes
 

@@ -50,7 +50,7 @@ class DesignSpec:
 
     @property
     def param_labels(self) -> list[Label]:
-        return [self.intercept_label] * self.intercept + self.labels
+        return [self.intercept_label, *self.labels] if self.intercept else list(self.labels)
 
     def columns_of(self, name: Label) -> np.ndarray:
         """Those of a term, or else the one with that label."""

@@ -87,7 +87,9 @@ def _first_fit(loss: WeightedLoss, sample: Sample, factor: np.ndarray) -> PathPo
     if sample.clusters is not None:
         resid = loss.working(sample.predictor(0, None)).resid
         penalty = replace(penalty, cost=DesignEffects(loss.data)(resid))
-    return best_by_bic(loss.rough_solver(sample), penalty)
+    solver = loss.solver(sample)
+    # At full precision, since the chain's draws follow it.
+    return solver.polished(penalty, best_by_bic(solver, penalty))
 
 
 def _noise(
@@ -99,8 +101,11 @@ def _noise(
         return total + _KNOWN_DISPERSION, _KNOWN_DISPERSION, 1.0
     rows = max(loss.rows - problem.sample.intercept, 1.0)
     total = max(total, rows * loss.data.resolution**2)
-    variance = float(working.u @ working.resid**2) / max(rows - df, 1)
-    return total, rows, max(variance, 1e-13 * total / rows)
+    variance = float(working.u @ working.resid**2) / max(rows - df / loss.distinct, 1)
+    variance = max(variance, 1e-13 * total / rows)
+    # A fit can pass through a row and all its copies, so those only repeat the first fit's noise.
+    more = rows / loss.distinct - rows
+    return total + more * variance, rows + more, variance
 
 
 def _log_prior(terms: Terms, factor: np.ndarray) -> np.ndarray:

@@ -46,10 +46,10 @@ class RobustSquares(LeastSquares):
             self.noise.cutoff(block, held),
             self.noise.sensitivity(block, held),
         )
-        self.weighted_loss = WeightedLoss(data, Gaussian(), v, sensitivity=sensitivity)
+        self.weighted_loss = WeightedLoss(data, Gaussian(), v, 1.0, sensitivity, learned.distinct)
 
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
-        return self.conclude(self.solve(penalty, point.lam, point.coef))
+        return self.conclude(self.polished(penalty, point))
 
     def conclude(self, point: PathPoint) -> FinalFit:
         spare = max(point.rows - point.df - self.data.sample.intercept, 1)

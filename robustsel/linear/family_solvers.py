@@ -54,7 +54,7 @@ class PlainFamily(PathSolver):
         return self.family.deviance(y, predicted)
 
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
-        point, sample = self.likelihood.solve(penalty, point), self.data.sample
+        point, sample = self.likelihood.polished(penalty, point), self.data.sample
         scores = quantile_residuals(sample, sample.predictor(point.intercept, point.coef))
         found, outliers = self._deviance(point, self.v > 0), np.abs(scores) > OUTLIER_CUTOFF
         scale = found.dispersion**0.5
@@ -86,7 +86,7 @@ class RobustFamily(PlainFamily):
         self.likelihood = Likelihood(data, self.pilot.likelihood(data.sample), self.v, dispersion)
 
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
-        return self.conclude(self.likelihood.solve(penalty, point))
+        return self.conclude(self.likelihood.polished(penalty, point))
 
     def conclude(self, point: PathPoint) -> FinalFit:
         if self.data.sample.intercept and not self.family.bounded:
@@ -112,7 +112,7 @@ class RobustFamily(PlainFamily):
 def _plain_pilot(data: StandardizedSample, factor: np.ndarray) -> GLMPilot:
     """A fit that trusts every row, for the dispersion by which a plain lasso's path is scored."""
     none = np.empty(0, int)
-    part = LearningRows.of(data.sample, Recoding({}, data.divisor), none).sample
+    part = LearningRows.of(data, Recoding({}, data.divisor), none).sample
     part, ones = replace(part, doubt=None, worth=1.0), np.ones(len(part.y))
     chosen, others = pilot_columns(on_link_scale(replace(data, sample=part)), factor, [ones])
     block = FeatureMap.of(part, part.counts, (chosen, others, none), np.zeros(len(factor)))(part)

@@ -28,7 +28,7 @@ class WrongCells:
     pilot: Pilot  # fitted to the central rows
     noise: Noise
 
-    def log_odds(self, sample: Sample, informative: np.ndarray | None = None) -> np.ndarray:
+    def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), that such a cell is wrong. Only an `informative` response has a say."""
         cells = self.isolation.cells(sample.X) | self.far_rows.remote_cells(sample.X)
         odds, rows = np.full(len(cells), -np.inf), np.flatnonzero(cells.any(axis=1))
@@ -41,8 +41,7 @@ class WrongCells:
         held = self.pilot.held_out(block, self.noise.response(block.sample.y), 0.0)
         loglik = self.noise.log_density(block, held).reshape(len(versions), -1)
         ratio = logsumexp(loglik[1:], axis=0) - np.log(len(ordinary)) - loglik[0]
-        if informative is not None:
-            ratio[~informative[rows]] = 0
+        ratio[~informative[rows]] = 0
         surprise = self.isolation.surprise(part.X)
         odds[rows] = ratio + np.clip(surprise, *SETTINGS.code_odds)
         # With no gap before it, a cell is only wrong if the fit misses its row, however unsure.
@@ -105,6 +104,61 @@ class LeverageCluster:
         scores = self.noise.normal_scores(block.take(rows), held.take(rows))
         odds[rows] = (scores**2 - SETTINGS.cluster_score**2) / 2
         return odds
+
+
+@dataclass(frozen=True)
+class Leverage:
+    """What the central rows say of those that are far out in x."""
+
+    wrong_cells: WrongCells
+    cluster: LeverageCluster | None
+    # (columns,), the square of an isolated cell from which its group would outweigh all the rest.
+    information: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        informative: np.ndarray,
+        isolation: Isolation,
+        far_rows: FarRows,
+        features: FeatureMap,
+        central: Settled,
+    ) -> tuple["Leverage", np.ndarray]:
+        """With the `log_odds` of the rows that it is learned from."""
+        wrong_cells = WrongCells(isolation, far_rows, features, central.pilot, central.noise)
+        leverage = cls(wrong_cells, LeverageCluster.find(central), np.zeros(0))
+        odds = leverage.log_odds(sample, informative)
+        if (odds[central.allowed] >= 0).all():  # too few rows to tell a cluster from the rest
+            leverage, odds = (
+                replace(leverage, cluster=None),
+                np.where(central.allowed, -np.inf, odds),
+            )
+        # In a wide table, only the columns that seem to matter are watched.
+        watched, w = far_rows.far.columns, sample.counts * (odds < 0)
+        cells, information = (
+            isolation.cells(sample.X)[:, watched],
+            np.full(sample.X.shape[1], np.inf),
+        )
+        squares = np.where(cells, 0, sample.X[:, watched] - isolation.middle[watched]) ** 2
+        information[watched] = w @ squares / np.maximum(w @ cells, 1)
+        return replace(leverage, information=information), odds
+
+    def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
+        """(rows,), that each is an error in x. Only an `informative` response has a say."""
+        odds = self.wrong_cells.log_odds(sample, informative)
+        if self.cluster is None:
+            return odds
+        block, far = self.wrong_cells.features(sample), self.wrong_cells.far_rows(sample.X)
+        return np.where(informative, np.maximum(odds, self.cluster.log_odds(block, far)), odds)
+
+    def caps(self, X: np.ndarray) -> np.ndarray:
+        """(rows,), Mallows weights: nothing can check an isolated group, so it settles no slope."""
+        isolation, caps = self.wrong_cells.isolation, np.ones(len(X))
+        rows, columns = np.nonzero(isolation.cells(X))
+        squares = (X[rows, columns] - isolation.middle[columns]) ** 2
+        np.minimum.at(caps, rows, self.information[columns] / squares)
+        return caps
 
 
 def _on_link_scale(block: Block, held: Outcomes) -> tuple[np.ndarray, np.ndarray]:

@@ -23,8 +23,8 @@ class Isolation:
     ordinary: np.ndarray  # (7, columns), a spread of each column's ordinary values
 
     @classmethod
-    def of(cls, X: np.ndarray, rows_in_all: int) -> "Isolation":
-        """From `X`, whose rows are a subsample of `rows_in_all`."""
+    def of(cls, X: np.ndarray, scale_up: float) -> "Isolation":
+        """From `X`, each of whose rows stands for `scale_up` of the whole sample."""
         ordered, (n, p) = np.sort(X, axis=0), X.shape
         middle = (ordered[n // 2] + ordered[(n - 1) // 2]) / 2
         most = int(SETTINGS.isolated_share * n)
@@ -57,7 +57,7 @@ class Isolation:
         is_new = np.diff(tails[:, : most + 1], axis=1) != 0
         values = (is_new & (np.arange(most)[:, None] < beyond[:, None])).sum(axis=1)
         is_code = values <= SETTINGS.code_values
-        chances = np.log(max(p, 1) * rows_in_all / n)
+        chances = np.log(max(p, 1) * scale_up)
         ordinary = ordered[
             (beyond[0] + np.outer(_ORDINARY_SHARES, n - 1 - beyond.sum(axis=0))).astype(int),
             np.arange(p),

@@ -6,23 +6,22 @@ import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
-from ..core.scales import commonest, mad, quantile
+from ..core.scales import commonest, mad
 from ..families import FAMILIES
-from ..solvers.design_effects import row_worth
 from ..solvers.path import FinalFit, PathPoint, Stage
 from ..solvers.standardize import StandardizedSample
-from .bad_leverage import LeverageCluster, WrongCells
+from .bad_leverage import Leverage
 from .features import FeatureMap
+from .glm_pilot import GLMPilot
 from .isolated import Isolation
 from .learning_rows import LearningRows, Recoding
 from .levels import lost_levels
 from .long_tail import LongTail
-from .model import Leverage, OutlierModel, RowWeights
-from .parts import Block
+from .model import OutlierModel, RowWeights
 from .self_paced import Schedule
 from .settings import SETTINGS
 from .settle import Settled, settle
-from .starts import Start, find_start, nearest_rows, on_link_scale, pilot_columns
+from .starts import Start, find_start, first_subsets, on_link_scale, pilot_columns
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class Learned:
     features: FeatureMap
     stages: tuple[Stage, ...]
     rival: float  # the share of the rows that a nearly as likely answer would judge differently
+    distinct: float  # the share of the rows that are no copy of another
 
     def final_fit(
         self, point: PathPoint, v: np.ndarray, scale: float, cutoff: float, sensitivity: float
@@ -68,92 +68,53 @@ def _learn(
     progress: Progress,
     trusted: np.ndarray,
 ) -> Learned:
-    """Every start includes the `trusted` rows."""
+    """Every start includes the `trusted` rows. Masks have a value for each learning row."""
+    # 1. Take the rows to learn from, and set aside those with an isolated cell or a tied response.
     recoding = Recoding.of(data.sample, data.divisor)
-    learning = LearningRows.of(data.sample, recoding, trusted)
-    sample = learning.sample
-    if not FAMILIES[sample.family].counted:
-        sample = replace(sample, worth=min(sample.worth, row_worth(replace(data, sample=sample))))
-    isolation = Isolation.of(sample.X, len(data.sample.y) * len(sample.y) // len(learning.rows))
+    learning = LearningRows.of(data, recoding, trusted)
+    sample, w = learning.sample, learning.sample.counts
+    isolation = Isolation.of(sample.X, learning.scale_up)
     tied, untied = _tied_response(sample, data.resolution)
-    vouched = np.isin(np.arange(len(sample.y)), learning.places[np.isin(learning.rows, trusted)])
-
-    # 1. Start without the isolated cells, and without the columns' units.
     ordinary = untied & ~isolation.cells(sample.X).any(axis=1)
-    if sample.counts @ ordinary < sample.counts @ untied / 2:
+    if w @ ordinary < w @ untied / 2:
         ordinary = untied
-    line = replace(data, sample=sample.take(np.flatnonzero(ordinary)), standardize=True)
-    start = find_start(line, factor, schedule, progress)
+
+    # 2. Start: choose the pilot's columns, and find the far rows.
+    part = replace(data, sample=sample.take(np.flatnonzero(ordinary)), standardize=True)
+    start = find_start(part, factor, schedule, progress)
     central = ordinary & ~start.far_rows(sample.X)
     features = _features(sample, start, central)
     block = features(sample)
 
-    # 2. Learn the noise on the central rows, from each start.
-    subsets = np.zeros((len(start.subsets), len(central)), bool)
-    subsets[:, ordinary] = start.subsets
-    subsets = [*subsets]
-    if start.broad is not None:
-        broad = np.zeros(len(central), bool)
-        broad[ordinary] = start.broad
-        subsets.append(_close_rows(block, start, broad & central, central))
-    if tied:
-        subsets += [
-            sample.y <= quantile(sample.y, sample.counts, 0.8),
-            sample.y >= quantile(sample.y, sample.counts, 0.2),
-        ]
-    subsets = [(rows | vouched) & central for rows in subsets]
-    distinct = {
-        rows.tobytes(): rows
-        for rows in subsets
-        if sample.counts @ rows > 0.3 * (sample.counts @ central)
-    }.values() or [central]
+    # 3. Settle the central rows from each first subset, and take the likeliest.
+    subsets = first_subsets(block, start, ordinary, central, tied is not None)
+    vouched = learning.mask(trusted)
     candidates = [
-        settle(block, start.pilot, start.noise, rows * 1.0, central)
-        for rows in progress(distinct, "noise")
+        settle(block, start.pilot, start.noise, (rows | vouched) * 1.0, central)
+        for rows in progress(subsets, "noise")
     ]
     best, rival = _likeliest(candidates)
 
-    # 3. Let the far rows in, unless the central rows show them to be errors in x.
-    wrong_cells = WrongCells(isolation, start.far_rows, features, best.pilot, best.noise)
-    cluster = LeverageCluster.find(best)
-    leverage = Leverage(wrong_cells, cluster, np.zeros(0))
-    allowed = untied & (leverage.log_odds(sample, untied) < 0)
-    if not (allowed & central).any():
-        leverage, allowed = replace(leverage, cluster=None), central
-    leverage = replace(
-        leverage,
-        information=_information(sample, isolation, allowed | ~untied, start.far_rows.far.columns),
-    )
+    # 4. Let the far rows in, unless the central ones show them to be errors in x.
+    leverage, in_x = Leverage.of(sample, untied, isolation, start.far_rows, features, best)
+    allowed = untied & (in_x < 0)
     best = _readmit(best, start, allowed)
-
-    # Without room for all columns, those that only errors had called for would overfit.
     if not len(start.others) and len(start.chosen) < len(factor):
-        link = on_link_scale(replace(data, sample=sample))
-        chosen, others = pilot_columns(link, factor, [best.trust])
-        start = replace(start, chosen=chosen, others=others)
-        features = _features(sample, start, central)
-        pilot = replace(start.pilot, free=sample.intercept + len(chosen))
+        # With no room to shrink the others, columns that only errors had called for would overfit.
+        line = on_link_scale(replace(data, sample=sample))
+        chosen, others = pilot_columns(line, factor, [best.trust])
+        features = _features(sample, replace(start, chosen=chosen, others=others), central)
+        pilot = GLMPilot(FAMILIES[sample.family], sample.intercept + len(chosen))
         best = settle(features(sample), pilot, start.noise, best.trust, allowed)
 
-    # 4. Try the noise's rival form.
-    if noise := best.noise.rival(best.block.take(np.flatnonzero(allowed)), best.trust[allowed]):
-        other = settle(best.block, best.pilot, noise, best.trust, allowed)
-        if other.merit > best.merit and noise.outdoes(
-            other.scores, best.scores, sample.counts * allowed
-        ):
-            best = other
+    # 5. Try the noise's rival form, and take back a long tail.
+    best = _or_rival(best)
+    tail = LongTail.find(best, learning.scale_up)
 
-    tail = None
-    if (excess := best.noise.log_excess(best.held)) is not None:
-        scale_up = len(data.sample.y) / len(learning.rows)
-        tail = LongTail.find(
-            excess, sample.counts * allowed, best.scores.inlier_log_odds < 0, scale_up
-        )
     model = OutlierModel(recoding, features, best.pilot, best.noise, leverage, tail, tied)
-    taught = model.weigh_given(sample, best.block, best.held)
-    known = taught.take(learning.places)
-    weights = model.weigh_all(data.sample, learning.rows, known, progress)
-    return Learned(model, weights, best, taught, features, start.stages, rival)
+    taught = model.weigh_given(sample, best.block, best.held, in_x)
+    weights = model.weigh_all(data.sample, learning.rows, taught.take(learning.places), progress)
+    return Learned(model, weights, best, taught, features, start.stages, rival, learning.distinct)
 
 
 def _tied_response(
@@ -180,16 +141,6 @@ def _features(sample: Sample, start: Start, central: np.ndarray) -> FeatureMap:
     return FeatureMap.of(sample, w, (start.chosen, start.others, curved), start.noise_slopes)
 
 
-def _close_rows(block: Block, start: Start, fitted: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Most of the rows `among`: those that a fit to the rows `fitted` predicts best."""
-    y, weights = block.sample.y, start.noise.pilot_weights(block, None)
-    trust = (fitted if fitted.any() else among) * 1.0
-    held = start.pilot.stepped(block, y, trust, weights).held_out(block, y, trust * weights)
-    misses = FAMILIES[block.sample.family].straight(y, held.exposure) - held.eta
-    w = block.counts * among
-    return nearest_rows((misses - quantile(misses, w)) * weights**0.5, w, SETTINGS.low_share)
-
-
 def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:
     """The best, and the share of the rows that one which is nearly as good judges differently."""
     merits = np.array([candidate.merit for candidate in candidates])
@@ -203,34 +154,31 @@ def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:
 
 
 def _readmit(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
-    """With the far rows that the central ones predict; or with all, if that is likelier."""
-    block, far = central.block, allowed & ~central.allowed
+    """With the far rows that the central ones predict; or with all, if that is clearly likelier."""
     if np.array_equal(allowed, central.allowed):
         return central
-    predicted = central.scores.inlier_log_odds > 0
-    trust = np.where(far, predicted, central.trust)
+    block, far = central.block, allowed & ~central.allowed
+    trust = np.where(far, central.scores.inlier_log_odds > 0, central.trust)
     best = settle(block, start.pilot, central.noise, trust, allowed)
     if not (far & (best.trust < 0.5)).any():
         return best
     # The others may only be off by extrapolation.
     whole = settle(block, start.pilot, start.noise, np.where(far, 1.0, best.trust), allowed)
-    w = block.counts * central.allowed * allowed
-    harm = w @ (best.scores.loglik - whole.scores.loglik)
-    harmless = (
-        harm < SETTINGS.least_harm + SETTINGS.far_harm * w.sum()
-        or np.average(best.trust[far], weights=block.counts[far]) > 0.5
-    )
-    if whole.merit > best.merit + SETTINGS.least_harm and harmless:
+    if whole.merit < best.merit + SETTINGS.clearly:
+        return best
+    if np.average(best.trust[far], weights=block.counts[far]) > 0.5:
         return whole
-    return best
+    # A fit can always bend to a far group that agrees, so the central rows must not pay for it.
+    w = block.counts * (central.allowed & allowed)
+    harm = w @ (best.scores.loglik - whole.scores.loglik)
+    return whole if harm < SETTINGS.clearly + SETTINGS.far_harm * w.sum() else best
 
 
-def _information(
-    sample: Sample, isolation: Isolation, kept: np.ndarray, watched: np.ndarray
-) -> np.ndarray:
-    """Each column's sum of squares in its ordinary cells, for each isolated one that is kept."""
-    cells, w = isolation.cells(sample.X), sample.counts * kept
-    squares = np.where(cells, 0, sample.X - isolation.middle) ** 2
-    information = np.full(len(isolation.middle), np.inf)
-    information[watched] = (w @ squares / np.maximum(w @ cells, 1))[watched]
-    return information
+def _or_rival(best: Settled) -> Settled:
+    block, allowed = best.block, best.allowed
+    noise = best.noise.rival(block.take(np.flatnonzero(allowed)), best.trust[allowed])
+    if noise is None:
+        return best
+    other = settle(block, best.pilot, noise, best.trust, allowed)
+    outdoes = noise.outdoes(other.scores, best.scores, block.counts * allowed)
+    return other if outdoes and other.merit > best.merit else best

@@ -12,6 +12,8 @@ from ..cells.imputation import with_whole_levels
 from ..core.sample import Sample
 from ..core.ties import near_ties_merged
 from ..families import FAMILIES
+from ..solvers.design_effects import row_worth
+from ..solvers.standardize import StandardizedSample
 from .settings import SETTINGS
 from .subsets import level_keys, merged_repeats, spread_rows
 
@@ -51,10 +53,13 @@ class LearningRows:
     sample: Sample  # distinct rows
     rows: np.ndarray  # (m,), those of the whole sample that they stand for
     places: np.ndarray  # (m,), where each of those is in `sample`
+    scale_up: float  # the whole sample's rows for each of those
+    distinct: float  # the share of the rows that are no copy of another
 
     @classmethod
-    def of(cls, sample: Sample, recoding: Recoding, also: np.ndarray) -> "LearningRows":
-        """A subsample of a large `sample`, which has at least the rows `also`."""
+    def of(cls, data: StandardizedSample, recoding: Recoding, also: np.ndarray) -> "LearningRows":
+        """All rows, or a subsample of many that has at least the rows `also`."""
+        sample = data.sample
         rows, repeats = _subsample(sample, also)
         part = recoding(sample.take(rows))
         y = near_ties_merged(part.y[:, None], 0.6)[:, 0]
@@ -63,12 +68,20 @@ class LearningRows:
             part = replace(part, repeats=repeats, w=part.w * repeats)
         order = spread_rows(part, len(rows))
         part, places = part.take(order), np.arange(len(rows))
+        measured, distinct = not FAMILIES[part.family].counted, 1.0
         if part.weight_type == "frequency":
             part, places = merged_repeats(part)
-            if not FAMILIES[part.family].counted:
-                # Measurements do not repeat by chance, so copies of a row teach no more than it.
-                part = replace(part, worth=min(len(part.y) / part.w.sum(), 1.0))
-        return cls(part, rows[order], places)
+        if measured:
+            # Measurements do not repeat by chance, so copies of a row teach no more than it.
+            distinct = min(len(part.y) / part.counts.sum(), 1.0)
+            part = replace(part, worth=min(distinct, row_worth(replace(data, sample=part))))
+        return cls(part, rows[order], places, len(sample.y) / len(rows), distinct)
+
+    def mask(self, rows: np.ndarray) -> np.ndarray:
+        """Which of these rows stand for the given `rows` of the whole sample."""
+        found = np.zeros(len(self.sample.y), bool)
+        found[self.places[np.isin(self.rows, rows)]] = True
+        return found
 
 
 def _subsample(sample: Sample, also: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core.scales import quantile
 from .settings import SETTINGS
+from .settle import Settled
 
 _OCTAVE = np.log(2)
 _SLOWEST = 0.6  # the most rows in an octave, for each in the one below, that a finite mean allows
@@ -18,13 +19,14 @@ class LongTail:
     end: float
 
     @classmethod
-    def find(
-        cls, excess: np.ndarray, w: np.ndarray, rejected: np.ndarray, scale_up: float
-    ) -> "LongTail | None":
-        """From each row's log excess over its prediction. Each stands for `scale_up` rows.
+    def find(cls, settled: Settled, scale_up: float) -> "LongTail | None":
+        """Among the rejected rows. Each row stands for `scale_up` of the whole sample.
 
-        It climbs by octaves, for as long as each holds no more rows than the two below predict.
+        It climbs by octaves, for as long as each holds no more rows than those below predict.
         """
+        if (excess := settled.noise.log_excess(settled.held)) is None:
+            return None
+        w, rejected = settled.block.counts * settled.allowed, settled.scores.inlier_log_odds < 0
         middle = float(quantile(excess, w, 0.6))
         high = w * (rejected & (excess > middle))
         if high.sum() < SETTINGS.tail_rows:
@@ -38,13 +40,13 @@ class LongTail:
         before = np.sqrt(rows_from(end - 3 * _OCTAVE) * last)  # steadier than its own count
         while before > 0:
             expected, found = last * min(last / before, _SLOWEST), rows_from(end)
-            too_many = found > SETTINGS.tail_slack * expected + 2 * np.sqrt(expected)
+            too_many = found > 1.5 * expected + 2 * np.sqrt(expected)
             if too_many or expected * scale_up < 0.25:
                 break
             # Where rows are few, what was expected says more of the decay than what was found.
             before, last, end = last, (found + expected) / 2, end + _OCTAVE
         # One octave shows no tail: its rows may be the nearest of a heap of errors.
-        if end < first + 1.5 * _OCTAVE or high @ (excess < end) < high.sum() * SETTINGS.tail_share:
+        if end < first + 1.5 * _OCTAVE or high @ (excess < end) < high.sum() / 2:
             return None
         return cls(middle, end)
 

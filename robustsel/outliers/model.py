@@ -10,9 +10,11 @@ from ..core.parallel import Progress
 from ..core.sample import Sample
 from ..families import FAMILIES
 from ..families.law import Outcomes
-from .bad_leverage import LeverageCluster, WrongCells
+from .bad_leverage import Leverage
 from .long_tail import LongTail
 from .parts import Block, Noise, Pilot
+
+_TIED_SCORE = -10.0  # a response that most rows share is no error
 
 
 @dataclass(frozen=True)
@@ -37,34 +39,6 @@ class RowWeights:
 
 
 @dataclass(frozen=True)
-class Leverage:
-    """What the central rows say of those that are far out in x."""
-
-    wrong_cells: WrongCells
-    cluster: LeverageCluster | None
-    # (columns,), the square of an isolated cell from which its group would outweigh all the rest.
-    information: np.ndarray
-
-    def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
-        """(rows,), that each is an error in x."""
-        odds = self.wrong_cells.log_odds(sample, informative)
-        if self.cluster:
-            in_cluster = self.cluster.log_odds(
-                self.wrong_cells.features(sample), self.wrong_cells.far_rows(sample.X)
-            )
-            odds = np.where(informative, np.maximum(odds, in_cluster), odds)
-        return odds
-
-    def caps(self, X: np.ndarray) -> np.ndarray:
-        """(rows,), Mallows weights: nothing can check an isolated group, so it settles no slope."""
-        isolation, caps = self.wrong_cells.isolation, np.ones(len(X))
-        rows, columns = np.nonzero(isolation.cells(X))
-        squares = (X[rows, columns] - isolation.middle[columns]) ** 2
-        np.minimum.at(caps, rows, self.information[columns] / squares)
-        return caps
-
-
-@dataclass(frozen=True)
 class OutlierModel:
     """It takes rows on the scale of the sample that it was learned from."""
 
@@ -81,7 +55,8 @@ class OutlierModel:
         sample = self.recode(sample)
         block = self.features(sample)
         held = self.pilot.held_out(block, self.noise.response(sample.y), 0.0)
-        return self.weigh_given(sample, block, held)
+        in_x = self.leverage.log_odds(sample, ~self._is_tied(sample.y)) if self.leverage else None
+        return self.weigh_given(sample, block, held, in_x)
 
     def weigh_all(
         self, sample: Sample, rows: np.ndarray, known: RowWeights, progress: Progress
@@ -94,22 +69,25 @@ class OutlierModel:
             found.put(rest[part], self.weigh(sample.take(rest[part])))
         return found
 
-    def weigh_given(self, sample: Sample, block: Block, held: Outcomes) -> RowWeights:
-        """From recoded rows, their features and their held-out predictions."""
-        score = -self.noise.judge(block, held).inlier_log_odds
-        v, tied = self.noise.row_weights(block, held), np.zeros(len(score), bool)
+    def weigh_given(
+        self, sample: Sample, block: Block, held: Outcomes, in_x: np.ndarray | None = None
+    ) -> RowWeights:
+        """From recoded rows, their features, predictions and log odds of an error in x."""
+        scores = self.noise.judge(block, held)
+        score, v = -scores.inlier_log_odds, self.noise.row_weights(held, scores)
         if self.tail and (excess := self.noise.log_excess(held)) is not None:
             genuine = (score >= 0) & self.tail.holds(excess)
             v[genuine] = self.noise.tail_weights(held)[genuine]
             score[genuine] = excess[genuine] - self.tail.end
-        if self.tied:
-            tied = (self.tied[0] <= sample.y) & (sample.y <= self.tied[1])
-            v[tied], score[tied] = 1.0, score.min(initial=-1.0)
-        if self.leverage:
-            in_x = self.leverage.log_odds(sample, ~tied)
+        tied = self._is_tied(sample.y)
+        v[tied], score[tied] = 1.0, _TIED_SCORE
+        if self.leverage and in_x is not None:
             v = np.where(in_x < 0, v * self.leverage.caps(sample.X), 0)
             score = np.maximum(score, in_x)
-        family = FAMILIES[sample.family]
-        return RowWeights(
-            v, score, block.precision, family.straight(held.y, held.exposure) - held.eta
-        )
+        miss = FAMILIES[sample.family].straight(held.y, held.exposure) - held.eta
+        return RowWeights(v, score, block.precision, miss)
+
+    def _is_tied(self, y: np.ndarray) -> np.ndarray:
+        if self.tied is None:
+            return np.zeros(len(y), bool)
+        return (self.tied[0] <= y) & (y <= self.tied[1])

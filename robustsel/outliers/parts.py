@@ -60,7 +60,7 @@ class Noise(ABC):
         """What each trusted row weighs in the pilot fit, given any earlier predictions."""
 
     @abstractmethod
-    def row_weights(self, block: Block, held: Outcomes) -> np.ndarray:
+    def row_weights(self, held: Outcomes, scores: RowScores) -> np.ndarray:
         """What each row weighs in the final fit, from 0 to 1."""
 
     @abstractmethod

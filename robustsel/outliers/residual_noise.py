@@ -90,8 +90,8 @@ class ResidualNoise(Noise):
     def pilot_weights(self, block: Block, held: Outcomes | None) -> np.ndarray:
         return block.precision * np.exp(self.shape.bounded_power * block.log_weight)
 
-    def row_weights(self, block: Block, held: Outcomes) -> np.ndarray:
-        scores = self.judge(block, held)
+    def row_weights(self, held: Outcomes, scores: RowScores) -> np.ndarray:
+        assert isinstance(scores, ResidualScores)
         return self._weights(scores.score, scores.limit)
 
     def sensitivity(self, block: Block, held: Outcomes) -> float:

@@ -10,6 +10,7 @@ from ..families.law import Law, Outcomes
 from .alike import Bump
 from .parts import Block, Noise, RowScores
 from .settings import SETTINGS
+from .settle import NO_TRUST
 
 _NUDGE = 1e-3
 _LEAST_SPREAD = 0.3  # of the log ratios of errors that are alike
@@ -56,8 +57,9 @@ class Mixture(Noise):
         loglik = error + np.logaddexp(0, odds) - np.logaddexp(0, -self.odds)
         if not law.is_binary and len(doubtful := np.flatnonzero(odds < 5)):
             scores = law.scores(rows.take(doubtful))
-            odds[doubtful] = np.maximum(odds[doubtful], SETTINGS.least_normal_score**2 - scores**2)
-        odds[(odds < 0) & (rows.variance > SETTINGS.remote_variance)] -= 8
+            odds[doubtful] = np.maximum(odds[doubtful], SETTINGS.least_score**2 - scores**2)
+        # So far out, even a little trust would bend the fit.
+        odds[(odds < 0) & (rows.variance > SETTINGS.remote_variance)] += NO_TRUST
         return RowScores(odds, loglik)
 
     def log_density(self, block: Block, held: Outcomes) -> np.ndarray:
@@ -72,8 +74,8 @@ class Mixture(Noise):
     def tail_weights(self, held: Outcomes) -> np.ndarray:
         return self.law.tail_weights(held)
 
-    def row_weights(self, block: Block, held: Outcomes) -> np.ndarray:
-        odds = self.scores(held).inlier_log_odds
+    def row_weights(self, held: Outcomes, scores: RowScores) -> np.ndarray:
+        odds = scores.inlier_log_odds
         if self._has_flips:
             return np.minimum(expit(odds) / expit(np.log(2) - self.odds), 1)
         return (odds > 0) * self.law.tail_weights(held)

@@ -1,76 +1,70 @@
-"""Every threshold of the outlier model. The ablation benchmark switches each rule off in turn."""
+"""Every threshold of the outlier model. The ablation benchmark switches each rule off in turn.
+
+Log odds and log likelihoods are natural. A score is a residual in sds, or its equivalent.
+"""
 
 from dataclasses import dataclass
 
 
 @dataclass
 class Settings:
-    # How much is looked at. These bound the time, and are no rules.
-    rows: int = 4_000
-    searched_cells: int = 1_000_000
-    shrunk_columns: int = 150
-    dense_shrunk_columns: int = 1_000
-    glm_shrunk_columns: int = 100
-    dense_share: float = 0.1
+    # How much is looked at. These only bound the time.
+    rows: int = 4_000  # that teach the model
+    searched_cells: int = 1_000_000  # by the trimmed fits
+    shrunk_columns: int = 150  # beside the chosen ones, in a large least squares pilot
+    dense_shrunk_columns: int = 1_000  # the same, if together they explain
+    dense_share: float = 0.1  # this share of the first fit's residual variance
+    glm_shrunk_columns: int = 100  # a family's pilot shrinks the others if they are so few
 
     # The loop.
-    damped_from: int = 4
-    tolerance: float = 0.1
-    unsettled_share: float = 0.05
+    damped_from: int = 4  # the turn from which the steps shrink
+    tolerance: float = 0.1  # the largest step in any row's trust at which it ends
+    unsettled_share: float = 0.05  # of the rows still in doubt then, from which it warns
 
     # Starts.
-    kept_shares: tuple[float, ...] = (0.5, 0.75)
-    own_scale: float = 1 / 3
-    voting_reach: float = 3.5
-    allowance: float = 0.25
-    remote_odds: float = 2.0
-    flat: bool = False
-    skip: bool = True
-    core: bool = False
-    least_sd: float = 1.0
-    runner_up: float = 10.0
-    head_start: float = 1.5
-    close_call: float = 3.0
-    central_share: float = 0.85
-    low_share: float = 0.8
-    ordinary: float = 10.0
+    kept_shares: tuple[float, ...] = (0.5, 0.75)  # of the rows, in the trimmed fits
+    voting_reach: float = 3.5  # in sds: rows further out have no say among those fits
+    low_share: float = 0.8  # of the rows, in a start from the lowest or the closest
+    head_start: float = 1.5  # in log likelihood, for the most robust start
+    close_call: float = 3.0  # in log likelihood, within which another answer gets a note
+    agreeing_rows: float = 3  # of a level, from which they are its effect and no errors
 
     # Noise and errors.
-    shape_rows: float = 60
-    least_score: float = 2.5
-    least_normal_score: float = 2.75
-    least_span: float = 20.0
-    residual_spans: float = 2.0
-    error_sizes: float = 0.3
-    alike_rows: float = 8.0
-    alike_gap: float = 1.0
-    flip_prior: float = 10.0
-    long_skew: float = 0.3
-    tail_rows: float = 5
-    tail_slack: float = 1.5
-    tail_share: float = 0.5
-    code_values: int = 3
-    tied_share: float = 1 / 3
-    overdispersion_price: float = 2.0
-    disagreement: float = 1.0
-    agreeing_rows: float = 3
+    shape_rows: float = 60  # among fewer, a few errors would pass for a shape or a curve
+    least_score: float = 2.5  # no row below it is an error, however common errors are
+    least_span: float = 20.0  # errors spread over at least so many scales
+    residual_spans: float = 2.0  # and over at most so many times the residuals' range
+    error_sizes: float = 0.3  # the least spread of the logarithms of the errors' sizes
+    alike_rows: float = 8.0  # from so many errors, their typical miss is learned
+    tied_share: float = 1 / 3  # of the responses on one value, from which those are not judged
+    long_skew: float = 0.3  # of the residuals, from which they may have a long tail
+    tail_rows: float = 5  # the fewest rejected rows that can show a long tail
+    flip_prior: float = 10.0  # the fall of the log prior with the share of wrong classes
+    remote_variance: float = 4.0  # of a family's predictor, from which a doubtful row has no trust
+    overdispersion_price: float = 2.0  # in log likelihood
+    disagreement: float = 1.0  # in deviance for each slope, that overdispersion may cost
 
     # Far rows.
-    watched_columns: int | None = 20
-    far: float = 3.5
-    remote: float = 4.5
-    beyond_kept: float = 1.25
-    few_rows: float = 8.0
-    isolation_gap: float = 2.0
-    isolated_share: float = 0.15
-    code_odds: tuple[float, float] = (-3.0, 6.0)
-    cluster_score: float = 2.0
-    cluster_share: float = 0.35
-    extreme: float = 2.5
-    followed: float = 0.5
-    least_harm: float = 5.0
-    far_harm: float = 0.02
-    remote_variance: float = 4.0
+    watched_columns: int | None = 20  # in a wide table, beside the chosen ones
+    central_share: float = 0.85  # of the rows, whose sds set how far the others are
+    far: float = 3.5  # in those sds
+    remote: float = 4.5  # the same, once a long tail is pulled in
+    beyond_kept: float = 1.25  # times the joint distance within which nearly all kept rows lie
+    few_rows: float = 8.0  # among n rows, those limits are wider by this over n
+    clearly: float = 5.0  # the gain in log likelihood that lets far rows vouch for each other
+    far_harm: float = 0.02  # the further loss that this may cause each central row
+
+    # Errors in x.
+    isolation_gap: float = 2.0  # in ranges of the column's other values
+    isolated_share: float = 0.15  # the most rows beyond such a gap
+    code_values: int = 3  # more isolated values than this are a population, and no codes
+    code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
+    remote_odds: float = 2.0  # a cell with no gap is wrong only if its row is this near rejection
+    extreme: float = 2.5  # in sds of the central rows' predictions
+    cluster_score: float = 2.0  # from which a contrary row is off the central rows' fit
+    cluster_share: float = 0.35  # of the extreme predictions, from which such rows are a cluster
+    followed: float = 0.5  # the share of the predicted move that clears a row of being in it
+    allowance: float = 0.25  # the share of a prediction's variance that excuses such a row
 
 
 SETTINGS = Settings()

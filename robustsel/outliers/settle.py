@@ -13,7 +13,7 @@ from .parts import Block, Noise, Pilot, RowScores
 from .settings import SETTINGS
 
 P = TypeVar("P", bound=Pilot)
-_NO_TRUST = -8.0  # the inlier log odds below which a row has no part in the fit at all
+NO_TRUST = -8.0  # the inlier log odds below which a row has no part in the fit at all
 
 
 @dataclass(frozen=True)
@@ -67,4 +67,4 @@ def settle(
 
 def _trust(scores: RowScores, allowed: np.ndarray) -> np.ndarray:
     odds = scores.inlier_log_odds
-    return np.where(allowed & (odds > _NO_TRUST), expit(odds), 0)
+    return np.where(allowed & (odds > NO_TRUST), expit(odds), 0)

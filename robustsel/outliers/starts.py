@@ -14,7 +14,7 @@ from ..solvers.penalties import Penalty
 from ..solvers.standardize import StandardizedSample
 from .far_rows import FarRows, numeric_columns
 from .glm_pilot import GLMPilot
-from .parts import Noise, Pilot
+from .parts import Block, Noise, Pilot
 from .residual_noise import ResidualNoise, error_span
 from .response_noise import Mixture
 from .ridge import RidgePilot
@@ -46,6 +46,39 @@ def find_start(
     return _by_subsets(data, factor)
 
 
+def first_subsets(
+    block: Block, start: Start, started: np.ndarray, central: np.ndarray, tied: bool
+) -> list[np.ndarray]:
+    """The distinct subsets of the `central` rows to settle from. `start` saw the rows `started`."""
+    y, w = block.sample.y, block.counts
+
+    def among_all(rows: np.ndarray) -> np.ndarray:
+        found = np.zeros(len(y), bool)
+        found[started] = rows
+        return found & central
+
+    subsets = [among_all(rows) for rows in start.subsets]
+    if start.broad is not None and (broad := among_all(start.broad)).any():
+        subsets.append(_close_rows(block, start, broad, central) & central)
+    if tied:
+        # Errors that are few among all rows can be many among the untied ones.
+        low, high = (quantile(y, w, q) for q in (1 - SETTINGS.low_share, SETTINGS.low_share))
+        subsets += [central & (y <= high), central & (y >= low)]
+    large = {rows.tobytes(): rows for rows in subsets if w @ rows > 0.3 * (w @ central)}
+    return list(large.values()) or [central]
+
+
+def _close_rows(block: Block, start: Start, fitted: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Most of the rows `among`: those that a fit to the rows `fitted` predicts best."""
+    y, trust, weights = block.sample.y, fitted * 1.0, start.noise.pilot_weights(block, None)
+    held = start.pilot.stepped(block, y, trust, weights).held_out(block, y, trust * weights)
+    misses, w = (
+        FAMILIES[block.sample.family].straight(y, held.exposure) - held.eta,
+        block.counts * among,
+    )
+    return _nearest((misses - quantile(misses, w)) * weights**0.5, w, SETTINGS.low_share)
+
+
 def _by_trimming(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> Start:
@@ -56,7 +89,7 @@ def _by_trimming(
     chosen, others = np.flatnonzero(free), np.flatnonzero(~free)
     watched = _watched(chosen, relevant, w)
     Z = sample.X[:, watched[numeric_columns(sample.X[:, watched])]]
-    near = nearest_rows(np.einsum("ij,ij->i", Z, Z), w, SETTINGS.central_share)
+    near = _nearest(np.einsum("ij,ij->i", Z, Z), w, SETTINGS.central_share)
     far_rows = FarRows.of(sample.X, w, _enough(kept & near, kept, w), watched)
 
     resid = data.resid(first.intercept, first.coef)
@@ -147,7 +180,7 @@ def _noise_slopes(data: StandardizedSample, first: Stage) -> np.ndarray:
     return first.coef / scale
 
 
-def nearest_rows(distance: np.ndarray, w: np.ndarray, share: float) -> np.ndarray:
+def _nearest(distance: np.ndarray, w: np.ndarray, share: float) -> np.ndarray:
     """About that `share` of the rows. Tied ones go in or out together, whatever their order."""
     size = np.abs(distance)
     edge = quantile(size, w, share)
@@ -159,4 +192,4 @@ def _central(sample: Sample) -> list[np.ndarray]:
     """The rows that are central in x, by each of several measures."""
     # Without its response, a measure cannot mistake the rarer class for errors.
     numeric = replace(sample.columns(numeric_columns(sample.X)), y=np.zeros(len(sample.y)))
-    return [nearest_rows(far, sample.w, SETTINGS.central_share) for far in outlyingness(numeric)]
+    return [_nearest(far, sample.w, SETTINGS.central_share) for far in outlyingness(numeric)]

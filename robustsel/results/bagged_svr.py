@@ -89,7 +89,8 @@ class BaggedSVRResult(SVRResult[BaggedFit]):
         if not options.draws:
             shares = ", ".join(f"{member.share:.2f}" for member in fit.predictor.members[:6])
             own["Members"] = f"{options.n_estimators}, with shares of {shares}"
-            own["Members"] += ", ..." * (options.n_estimators > 6)
+            if options.n_estimators > 6:
+                own["Members"] += ", ..."
         if fit.C_factor != 1:
             facts["C"] += f", times {fit.C_factor:g} for the members"
         if fit.out_of_bag is not None:

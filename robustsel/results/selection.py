@@ -109,7 +109,7 @@ class SelectionResult:
                 [table("Ranking", {"term": self.selected, "score, in nats": found.scores}, most)],
                 [],
             )
-        search = f" ({found.search} search)" * (found.selector == "causal")
+        search = f" ({found.search} search)" if found.selector == "causal" else ""
         facts["Selector"] = (
             f"{found.selector}{search}, {found.tests:,} tests at alpha = {found.alpha:g}"
         )
@@ -122,7 +122,7 @@ class SelectionResult:
         notes = [
             "A cause, or an undecided term, may only share a hidden cause with the response. The "
             "p-values behind a role are of the term against another: before and after the response "
-            "is held fixed."
+            "is held fixed, or the term itself, if the other is independent of the response."
         ]
         if found.over_budget:
             notes.append(
@@ -145,7 +145,7 @@ class SelectionResult:
             if not (r := known.get(t)):
                 rows.append(("undecided", "", np.nan, np.nan))
                 continue
-            given = f", given {listing(self._names(r.given), 3)}" * bool(r.given)
+            given = f", given {listing(self._names(r.given), 3)}" if r.given else ""
             rows.append((r.role, f"{self._spec.terms[r.other]}{given}", r.before, r.after))
         columns = dict(zip(("role", "against", "p before", "p after"), map(list, zip(*rows))))
         return table("Kept", {"term": self.selected, **columns}, most)

@@ -140,8 +140,12 @@ class LeastSquares(PathSolver):
         converged = squares.minimise(penalty, lam, screen, tol, self.order, beta, state, gradient)
         return self._point(penalty, lam, beta, state, converged, 0.0)
 
+    def polished(self, penalty: Penalty, point: PathPoint) -> PathPoint:
+        """`point` to full precision."""
+        return self.solve(penalty, point.lam, point.coef)
+
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
-        return self.by_residual(self.solve(penalty, point.lam, point.coef), np.ones(len(self.u)))
+        return self.by_residual(self.polished(penalty, point), np.ones(len(self.u)))
 
     def _point(
         self,

@@ -80,7 +80,7 @@ class Likelihood:
             flat = is_flat(penalty, level, weakest, self.noise / self.rows)
             yield self._point(penalty, lam, at, converged, flat, eased)
 
-    def solve(self, penalty: Penalty, point: PathPoint) -> PathPoint:
+    def polished(self, penalty: Penalty, point: PathPoint) -> PathPoint:
         """`point` to full precision."""
         at, level = self.at(point.intercept, point.coef, point.eased), point.lam / self.information
         self._squares = None

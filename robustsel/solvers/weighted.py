@@ -27,16 +27,17 @@ class WeightedLoss:
     v: np.ndarray  # (rows,), beside the sample's own weights
     dispersion: float = 1.0  # under least squares, the fit itself estimates it
     sensitivity: float = 1.0  # see `LinearFit`
+    distinct: float = 1.0  # the share of the rows that are no copy of another
 
     @property
     def rows(self) -> float:
         return float(self.data.sample.w @ self.v)
 
-    def rough_solver(self, sample: Sample) -> LeastSquares | Likelihood:
-        """For a path that only serves to pick columns of `sample`, which has the same rows."""
+    def solver(self, sample: Sample) -> LeastSquares | Likelihood:
+        """With a coarse path, to pick columns of `sample`, which has the same rows."""
         data = replace(self.data, sample=sample, standardize=True)
         if self.family.least_squares:
-            solver = LeastSquares(data, self.v)
+            solver = LeastSquares(data, self.v * self.distinct)
             solver.per_decade = Likelihood.per_decade
             return solver
         return Likelihood(data, self.family, self.v, self.dispersion)

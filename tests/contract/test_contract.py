@@ -70,11 +70,11 @@ def test_zero_weight_is_deletion(fit, table):
     same_fit(fit("y ~ .", weighted, sample_weight="w"), fit("y ~ .", table[7:]))
 
 
-def test_whole_weights_are_repeats(fit, method, table):
+def test_frequency_weights_are_repeats(fit, method, table):
     counts = np.resize([1, 2, 1, 3], len(table))
     table.loc[:3, "y"] += 25
     options = UNTUNED.get(method, {})
-    weighted = fit("y ~ .", table, sample_weight=counts, **options)
+    weighted = fit("y ~ .", table, sample_weight=counts, weight_type="frequency", **options)
     repeated = fit("y ~ .", table.loc[table.index.repeat(counts)], **options)
     assert_allclose(weighted.predict(table), repeated.predict(table), atol=0.02)
     assert (
@@ -169,7 +169,8 @@ def test_reports(fit, table):
     table = table.rename(columns={"a": r"<b>$\oops$_%"}).set_axis([f"$\\r{i}$" for i in range(90)])
     table.iloc[5, -1] += 30
     result = fit("y ~ .", table)
-    assert list(result.diagnostics()) == ["weight", "std_resid", "leverage", "kind", "suspect"]
+    columns = result.diagnostics().columns.drop("score", errors="ignore")
+    assert list(columns) == ["weight", "std_resid", "leverage", "kind", "suspect"]
     assert result.diagnostics()["kind"].iloc[5] in ("vertical outlier", "bad leverage")
     assert "&lt;b&gt;" in result.summary().as_html() and "<b>" not in result.summary().as_html()
     assert r"\oops" not in result.summary().as_latex()
@@ -202,7 +203,9 @@ def test_saves_and_loads(fit, table, tmp_path):
         assert_frame_equal(
             *(r.predict(table, "prediction") for r in (loaded, result)), check_exact=True
         )
-        assert str(loaded.summary())[:500] == str(result.summary())[:500]
+        # Only the table of outliers needs the rows.
+        before, _, after = str(loaded.summary()).partition("How it was fitted")
+        assert str(result.summary()).startswith(before) and str(result.summary()).endswith(after)
         assert loaded.plot_tuning().figure.axes
     assert str(loaded.summary()) == str(result.summary())
     assert_frame_equal(loaded.diagnostics(), result.diagnostics())

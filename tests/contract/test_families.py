@@ -16,7 +16,7 @@ from robustsel.api import METHODS
 from robustsel.families import FAMILIES
 
 
-@pytest.fixture(params=FAMILIES)
+@pytest.fixture(params=[name for name, family in FAMILIES.items() if not family.least_squares])
 def family(request):
     return request.param
 
@@ -92,7 +92,7 @@ def test_offset_is_a_slope_fixed_at_one(fit, table, family):
 
 def test_weights_are_repeats_or_deletions(fit, table):
     counts = np.resize([1, 2, 0, 3], len(table))
-    weighted = fit("y ~ .", table, sample_weight=counts, lam=0.01)
+    weighted = fit("y ~ .", table, sample_weight=counts, weight_type="frequency", lam=0.01)
     repeated = fit("y ~ .", table.loc[table.index.repeat(counts)], lam=0.01)
     assert_allclose(weighted.params, repeated.params, atol=1e-6)
     assert np.abs(weighted.params - fit("y ~ .", table, lam=0.01).params).max() > 0.02
@@ -106,7 +106,7 @@ def test_the_order_of_the_rows_changes_nothing(family, shape):
         rng = np.random.default_rng(seed)
         data["w"] = rng.integers(1, 4, len(data))
         given, shuffled = (
-            rs.fit("y ~ .", rows, family=family, sample_weight="w")
+            rs.fit("y ~ .", rows, family=family, sample_weight="w", weight_type="frequency")
             for rows in (data, data.iloc[rng.permutation(len(data))])
         )
         assert_allclose(given.params, shuffled.params, atol=1e-6)

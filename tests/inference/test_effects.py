@@ -33,7 +33,7 @@ def test_without_a_penalty_it_is_the_usual_table(table):
 
 def test_counts_give_the_errors_of_repeated_rows(table):
     counts = np.resize([1, 3, 2, 1], 90)
-    weighted = rs.fit("y ~ .", table, "lasso", lam=0, sample_weight=counts)
+    weighted = rs.fit("y ~ .", table, "lasso", lam=0, sample_weight=counts, weight_type="frequency")
     repeated = rs.fit("y ~ .", table.loc[table.index.repeat(counts)], "lasso", lam=0)
     assert_allclose(weighted.inference(), repeated.inference(), atol=1e-7)
 

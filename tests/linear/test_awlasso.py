@@ -147,7 +147,8 @@ def test_any_small_odd_table_gives_a_finite_fit_and_a_report(seed):
     data = pd.DataFrame({f"x{j}": shapes[rng.integers(5)]() for j in range(p)})
     data["y"] = rng.integers(2) * data.x0 + rng.integers(3) * shapes[rng.integers(5)]()
     w = [None, rng.integers(1, 500, n), np.exp(3 * rng.normal(size=n))][rng.integers(3)]
+    kind = "frequency" if w is not None and w.dtype != float else None
     with warnings.catch_warnings(action="ignore", category=rs.DataWarning):
-        result = rs.fit("y ~ ." + " - 1" * (seed % 4 == 0), data, sample_weight=w)
+        result = rs.fit("y ~ ." + " - 1" * (seed % 4 == 0), data, sample_weight=w, weight_type=kind)
     assert np.isfinite(result.params).all() and result.weights.between(0, 1).all()
     assert result.weights.any() and "nan" not in str(result.summary())

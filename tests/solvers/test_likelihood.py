@@ -46,7 +46,7 @@ def test_no_penalty_is_statsmodels_glm(family):
 
 
 @given(
-    st.sampled_from(list(FAMILIES)),
+    st.sampled_from(list(PEERS)),
     st.sampled_from([(60, 4), (40, 60)]),
     st.sampled_from([1, 0.4]),
     st.sampled_from([(None, None), (0, None), (-0.2, 0.3)]),
@@ -115,7 +115,7 @@ def test_a_wrong_proportion_is_flagged_and_overdispersion_is_not():
         rng.binomial(200, 1 / (1 + np.exp(2 - data.x0 / 2 - rng.normal(size=150) / 3))) / 200
     )
     data.loc[:7, "y"] = 1 - data.y[:8]
-    result = rs.fit("y ~ .", data, family="binomial", sample_weight="n")
+    result = rs.fit("y ~ .", data, family="binomial", sample_weight="n", weight_type="frequency")
     assert set(range(8)) <= set(result.outliers) and len(result.outliers) <= 11
     assert result.selected == ["x0"]
 

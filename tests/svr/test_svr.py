@@ -19,7 +19,7 @@ RAW = {"C": 5.0, "gamma": 0.5, "epsilon": 0.2}
 def test_agrees_with_libsvm(kernel, n, cache_size):
     X, y = make_friedman1(n + 50, 6, noise=1, random_state=0)
     w = np.resize([1, 2, 5], n)
-    ours = rs.SVR(y[:n], X[:n], sample_weight=w).fit(
+    ours = rs.SVR(y[:n], X[:n], sample_weight=w, weight_type="frequency").fit(
         kernel=kernel, standardize=False, cache_size=cache_size, **RAW
     )
     peer = svm.SVR(kernel=kernel, tol=1e-5, **RAW).fit(X[:n], y[:n], sample_weight=w)
@@ -29,7 +29,7 @@ def test_agrees_with_libsvm(kernel, n, cache_size):
 def test_fractional_weights_multiply_c_as_in_libsvm():
     X, y = make_friedman1(150, 6, noise=1, random_state=0)
     w = np.resize([0.05, 0.3, 0.1], 150)
-    ours = rs.SVR(y, X, sample_weight=w).fit(standardize=False, **RAW)
+    ours = rs.SVR(y, X, sample_weight=w, weight_type="frequency").fit(standardize=False, **RAW)
     assert_allclose(ours.predict(X), svm.SVR(tol=1e-5, **RAW).fit(X, y, w).predict(X), atol=0.01)
 
 
