@@ -63,7 +63,8 @@ def variance_inflation(
     # Where the residuals still hold a term's effect, that adds twice their squared correlation.
     shares = terms.sums(problem.cross(working.resid) ** 2) / np.sqrt(terms.sizes)
     ratios -= 2 * shares / (working.u @ working.resid**2 + 1e-300)
-    ratios = np.maximum(ratios / loss.sensitivity, 1)
+    # Even under normal noise a ratio is this far off by chance.
+    ratios = np.maximum(ratios / loss.sensitivity - 2 / np.sqrt(loss.rows * terms.sizes), 1)
     if sample.clusters is not None:
         ratios *= terms.sums(DesignEffects(loss.data)(working.resid)) / terms.sizes
     return ratios

@@ -13,8 +13,8 @@ from ..evidence.weigh import Weighed
 from ..solvers.path import PathPoint
 from ..solvers.weighted import WeightedLoss
 
-TERM_PRICE = 4.0  # what a term must add to the fit, in noise variances, whatever its own odds
-NEAR_ENOUGH = 0.01, 3.0  # of the noise's sum of squares, and in noise variances
+TERM_PRICE = 3.5  # what a term must add to the fit, in noise variances, whatever its own odds
+NEAR_ENOUGH = 0.005, 2.5  # of the noise's sum of squares, and in noise variances
 _SURE_ODDS = 5.0  # beyond these, what a term adds sets its place on the path
 _PER_DECADE, _DECADES, _MOST_STEPS, _BEYOND = 5, 2, 12, 3
 

@@ -65,43 +65,51 @@ class LeverageCluster:
     predicted: float  # the central rows' mean prediction
     observed: float  # their mean response, on the link's scale
     reach: float  # how far from their mean a prediction is extreme
-    sides: tuple[float, ...] = ()  # 1 for a cluster of high predictions, and -1 for low ones
+    sides: tuple[float, ...] = (
+        -1.0,
+        1.0,
+    )  # 1 for a cluster of high predictions, and -1 for low ones
+    has_remote: bool = True  # it takes in any remote row whose response the fit does not explain
 
     @classmethod
-    def find(cls, central: Settled) -> "LeverageCluster | None":
-        """The rule, if on some side it finds many of the rows whose prediction is extreme."""
+    def find(cls, central: Settled, remote: np.ndarray) -> "LeverageCluster | None":
+        """The rule, if it finds many extreme predictions on a side, or most `remote` rows."""
         block, w = central.block, central.block.counts
-        u = w * central.trust / (w @ central.trust)
+        u = w * central.trust / (w @ central.trust + 1e-300)
         predicted, observed = _on_link_scale(block, central.held)
-        gaps = predicted - u @ predicted
-        reach = SETTINGS.extreme * np.sqrt(u @ gaps**2)
+        expected, moved = predicted - u @ predicted, observed - u @ observed
+        reach = SETTINGS.extreme * np.sqrt(u @ expected**2)
         rule = cls(central.pilot, central.noise, u @ predicted, u @ observed, reach)
-        contrary = (np.abs(gaps) > reach) & (gaps * (observed - rule.observed) < 0)
-        members = rule._log_odds(block, central.held, contrary) > 0
-        shares = {}
-        for side in (-1.0, 1.0):
-            extreme = w * (side * gaps > reach)
-            shares[side] = extreme @ members / (extreme.sum() + _PRIOR_ROWS)
-        sides = tuple(side for side, share in shares.items() if share > SETTINGS.cluster_share)
-        return replace(rule, sides=sides) if sides else None
+        off = rule._log_odds(block, central.held, remote, remote) > 0
+        contrary = off & (expected * moved < 0)
 
-    def log_odds(self, block: Block, far: np.ndarray) -> np.ndarray:
-        """(rows,), that each belongs to the cluster. Once there is one, less will do."""
-        held = self.pilot.held_out(block, block.sample.y, 0.0)
+        def share(rows: np.ndarray, among: np.ndarray) -> float:
+            return float(w @ (rows & among) / (w @ among + _PRIOR_ROWS))
+
+        sides = [
+            s for s in rule.sides if share(contrary, s * expected > reach) > SETTINGS.cluster_share
+        ]
+        has_remote = share(off, remote) > SETTINGS.remote_share
+        if sides or has_remote:
+            return replace(rule, sides=tuple(sides), has_remote=has_remote)
+        return None
+
+    def log_odds(self, block: Block, far: np.ndarray, remote: np.ndarray) -> np.ndarray:
+        """(rows,), that each belongs to the cluster."""
+        return self._log_odds(block, self.pilot.held_out(block, block.sample.y, 0.0), far, remote)
+
+    def _log_odds(
+        self, block: Block, held: Outcomes, far: np.ndarray, remote: np.ndarray
+    ) -> np.ndarray:
         predicted, observed = _on_link_scale(block, held)
         expected, moved = predicted - self.predicted, observed - self.observed
-        lagging = expected * moved < SETTINGS.followed * expected**2
-        suspects = (
-            lagging
-            & np.isin(np.sign(expected), self.sides)
-            & (far | (np.abs(expected) > self.reach))
-        )
-        return self._log_odds(block, held, suspects)
-
-    def _log_odds(self, block: Block, held: Outcomes, suspects: np.ndarray) -> np.ndarray:
-        odds, rows = np.full(len(suspects), -np.inf), np.flatnonzero(suspects)
-        held = replace(held, variance=held.variance * SETTINGS.allowance)
-        scores = self.noise.normal_scores(block.take(rows), held.take(rows))
+        placed = (far | (np.abs(expected) > self.reach)) & np.isin(np.sign(expected), self.sides)
+        suspects = placed & (expected * moved < SETTINGS.followed * expected**2)
+        if self.has_remote:
+            suspects |= remote & (np.abs(moved - expected) > SETTINGS.unexplained * np.abs(moved))
+        odds, rows = np.full(len(far), -np.inf), np.flatnonzero(suspects)
+        held = replace(held, variance=held.variance * SETTINGS.allowance).take(rows)
+        scores = self.noise.normal_scores(block.take(rows), held, (expected * moved < 0)[rows])
         odds[rows] = (scores**2 - SETTINGS.cluster_score**2) / 2
         return odds
 
@@ -127,7 +135,8 @@ class Leverage:
     ) -> tuple["Leverage", np.ndarray]:
         """With the `log_odds` of the rows that it is learned from."""
         wrong_cells = WrongCells(isolation, far_rows, features, central.pilot, central.noise)
-        leverage = cls(wrong_cells, LeverageCluster.find(central), np.zeros(0))
+        remote = far_rows.remote_cells(sample.X).any(axis=1) & informative
+        leverage = cls(wrong_cells, LeverageCluster.find(central, remote), np.zeros(0))
         odds = leverage.log_odds(sample, informative)
         if (odds[central.allowed] >= 0).all():  # too few rows to tell a cluster from the rest
             leverage, odds = (
@@ -149,8 +158,11 @@ class Leverage:
         odds = self.wrong_cells.log_odds(sample, informative)
         if self.cluster is None:
             return odds
-        block, far = self.wrong_cells.features(sample), self.wrong_cells.far_rows(sample.X)
-        return np.where(informative, np.maximum(odds, self.cluster.log_odds(block, far)), odds)
+        block, far_rows = self.wrong_cells.features(sample), self.wrong_cells.far_rows
+        far, remote = far_rows(sample.X), far_rows.remote_cells(sample.X).any(axis=1)
+        return np.where(
+            informative, np.maximum(odds, self.cluster.log_odds(block, far, remote)), odds
+        )
 
     def caps(self, X: np.ndarray) -> np.ndarray:
         """(rows,), Mallows weights: nothing can check an isolated group, so it settles no slope."""
@@ -159,6 +171,8 @@ class Leverage:
         squares = (X[rows, columns] - isolation.middle[columns]) ** 2
         np.minimum.at(caps, rows, self.information[columns] / squares)
         return caps
+
+
 
 
 def _on_link_scale(block: Block, held: Outcomes) -> tuple[np.ndarray, np.ndarray]:

@@ -52,8 +52,11 @@ class Noise(ABC):
         """Of each response, if it is no error."""
 
     @abstractmethod
-    def normal_scores(self, block: Block, held: Outcomes) -> np.ndarray:
-        """Each miss, as the residual in sds that would be as rare under normal noise."""
+    def normal_scores(self, block: Block, held: Outcomes, contrary: np.ndarray) -> np.ndarray:
+        """Each miss, as the residual in sds that would be as rare under normal noise.
+
+        A `contrary` response is on the other side of the mean, so no fanning excuses it.
+        """
 
     @abstractmethod
     def pilot_weights(self, block: Block, held: Outcomes | None) -> np.ndarray:

@@ -53,12 +53,12 @@ class ResidualNoise(Noise):
         knots = _knots(self._in_sample(held), kept, self.shape.scale)
         noise = replace(self, knots=knots, leverage=float(quantile(held.variance, kept)))
         rows = noise._residuals(block, held).take(among)
-        shape = self.shape.fitted_to(rows)
+        shape = self.shape.fitted_to(rows, SETTINGS.traits)
 
         score, peak = shape.scores(rows)
         evidence = peak - score**2 / 2 - rows.log_error
         errors = rows.counts * (expit(shape.error_odds - evidence) + 1e-12)
-        size = np.log(np.maximum(np.abs(rows.resid), shape.unit))
+        size = np.log(np.maximum(np.abs(held.y - held.eta)[among], shape.unit))
         middle = float(quantile(size, errors))
         spread = max(mad(size - middle, errors), SETTINGS.error_sizes)
         return replace(noise, shape=shape, error_size=(middle, spread))
@@ -67,7 +67,7 @@ class ResidualNoise(Noise):
         rows, common = self._residuals(block, held), self.shape.error_odds
         score, peak = self.shape.scores(rows)
         # Errors that are all gross say little about a row that is only mildly off.
-        size = np.log(np.maximum(np.abs(rows.resid), self.shape.unit))
+        size = np.log(np.maximum(np.abs(held.y - held.eta), self.shape.unit))
         shortfall = np.maximum(self.error_size[0] - size, 0) / self.error_size[1]
         odds = np.log(np.exp(common - shortfall**2 / 2) + exp(self.least_odds))
         limit = np.sqrt(np.maximum(2 * (peak - rows.log_error - odds), SETTINGS.least_score**2))
@@ -82,10 +82,10 @@ class ResidualNoise(Noise):
         score, peak = self.shape.scores(rows)
         return peak - score**2 / 2 - rows.log_error + self._log_error(block)
 
-    def normal_scores(self, block: Block, held: Outcomes) -> np.ndarray:
-        return self.shape.scores(
-            self._residuals(block, replace(held, variance=held.variance + self.leverage))
-        )[0]
+    def normal_scores(self, block: Block, held: Outcomes, contrary: np.ndarray) -> np.ndarray:
+        rows = self._residuals(block, replace(held, variance=held.variance + self.leverage))
+        rows.position[contrary] = 0
+        return self.shape.scores(rows)[0]
 
     def pilot_weights(self, block: Block, held: Outcomes | None) -> np.ndarray:
         return block.precision * np.exp(self.shape.bounded_power * block.log_weight)

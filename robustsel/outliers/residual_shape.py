@@ -5,6 +5,7 @@ scale may depend on the fitted value, and its scale on the sample weight. It sta
 one spread, and gains each of these traits only if BIC pays for it.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from math import exp, log
@@ -164,15 +165,15 @@ class Shape:
         free, step = _free((*self.traits, trait)), np.empty(len(self.theta))
         return scoring_step(self.theta, free, self.limits, system, step) / len(TRAITS[trait])
 
-    def fitted_to(self, rows: Residuals) -> "Shape":
-        """The most likely noise near this one, with any further traits that the rows support."""
+    def fitted_to(self, rows: Residuals, among: Collection[str] = tuple(TRAITS)) -> "Shape":
+        """The most likely noise near this one, with any further traits `among` these that pay."""
         system = np.empty((len(self.theta), len(self.theta) + 1))
         loglik = mixture(self.theta, *self._arguments(rows), system)
         noise, loglik, system = self._maximised(rows, loglik, system)
         total, weighted = rows.counts.sum(), rows.log_weight.any()
         price, enough = log(total) / 2, total >= SETTINGS.shape_rows
-        possible = {t: weighted if t == "spread by weight" else enough for t in TRAITS}
-        untried = [trait for trait in TRAITS if possible[trait] and trait not in noise.traits]
+        possible = {t: weighted if t == "spread by weight" else enough for t in among}
+        untried = [trait for trait in among if possible[trait] and trait not in noise.traits]
         while untried:
             # Only the most promising trait is worth a fit.
             gains = {trait: noise._promise(trait, system) for trait in untried}

@@ -65,7 +65,7 @@ class Mixture(Noise):
     def log_density(self, block: Block, held: Outcomes) -> np.ndarray:
         return self.law.log_density(held)
 
-    def normal_scores(self, block: Block, held: Outcomes) -> np.ndarray:
+    def normal_scores(self, block: Block, held: Outcomes, contrary: np.ndarray) -> np.ndarray:
         return np.abs(self.law.scores(held))
 
     def pilot_weights(self, block: Block, held: Outcomes | None) -> np.ndarray:

@@ -31,7 +31,8 @@ class Settings:
 
     # Noise and errors.
     shape_rows: float = 60  # among fewer, a few errors would pass for a shape or a curve
-    least_score: float = 2.5  # no row below it is an error, however common errors are
+    traits: tuple[str, ...] = ("fanning", "skewed", "heavy-tailed", "spread by weight")
+    least_score: float = 2.75  # no row below it is an error, however common errors are
     least_span: float = 20.0  # errors spread over at least so many scales
     residual_spans: float = 2.0  # and over at most so many times the residuals' range
     error_sizes: float = 0.3  # the least spread of the logarithms of the errors' sizes
@@ -63,7 +64,9 @@ class Settings:
     extreme: float = 2.5  # in sds of the central rows' predictions
     cluster_score: float = 2.0  # from which a contrary row is off the central rows' fit
     cluster_share: float = 0.35  # of the extreme predictions, from which such rows are a cluster
-    followed: float = 0.5  # the share of the predicted move that clears a row of being in it
+    remote_share: float = 0.65  # the same, of the remote rows
+    followed: float = 0.5  # the share of the predicted move that clears a far row of being in it
+    unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean
     allowance: float = 0.25  # the share of a prediction's variance that excuses such a row
 
 
