@@ -15,9 +15,9 @@ def _main() -> None:
     result = fit("stack_loss ~ .", data=datasets.stackloss(), method="awlasso")
     print(result.summary())
     folder.mkdir(parents=True, exist_ok=True)
-    for name in ("path", "tuning", "weights", "diagnostics"):
+    for name in ("evidence", "path", "tuning", "weights", "diagnostics"):
         getattr(result, f"plot_{name}")().figure.savefig(folder / f"{name}.png", dpi=150)
-    print(f"\nSaved the path, tuning, weights and diagnostics plots in {folder}")
+    print(f"\nSaved the evidence, path, tuning, weights and diagnostics plots in {folder}")
 
 
 if __name__ == "__main__":

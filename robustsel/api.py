@@ -107,8 +107,8 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     sample_weight : array or column name, optional
         A weight of 0 drops the row.
     weight_type : {"frequency", "precision", "sampling"}, optional
-        Counts of repeats, inverse variances, or survey weights. Left out, whole numbers count
-        repeats, and for other weights the data shows how the spread depends on them.
+        Counts of repeats, inverse variances, or survey weights. Left out, the weights have no
+        unit, and the data shows how the spread depends on them.
     groups : array or column name, optional
         Rows that are not independent, such as one subject's. Folds and splits keep each group
         whole, tuning counts the information in groups, and standard errors are clustered.
@@ -136,12 +136,13 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     lam : float or sequence, optional
         Linear methods: the penalty's strength, or candidates for it. By default it is tuned.
     criterion : {"auto", "bic", "cv"}
-        Linear methods: what chooses `lam`. "auto", AWLASSO's default, keeps BIC's sparse fit
-        unless a denser one should predict clearly better. The others default to "bic".
+        Linear methods: what chooses `lam`. "auto", AWLASSO's default, follows the evidence for
+        each term. The others default to "bic".
     rule : {"min", "1se"}
         With "cv": the lowest loss, or the largest `lam` within a standard error of it.
     penalty : {"lasso", "adaptive", "scad", "mcp", "group"}
-        Linear methods: "lasso" by default. AWLASSO takes "mcp", or "lasso" for a dense fit.
+        Linear methods: "lasso" by default. AWLASSO lets the evidence set each term's penalty,
+        or takes "mcp" with `lam` or another criterion.
     l1_ratio : float, default 1
         Linear methods: the share of `lam` for `penalty`; the rest is ridge.
     penalty_factor : dict, optional

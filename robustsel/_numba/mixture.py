@@ -1,4 +1,4 @@
-"""The likelihood of the noise model in robust/noise.py, which names the entries of `theta`.
+"""The likelihood of outliers/residual_shape.py's mixture, which names the entries of `theta`.
 
 `rows` holds each row's residual, position, log weight, log error density and count. `limits`
 holds each parameter's lower bound, upper bound and prior precision.

@@ -1,1 +1,1 @@
-"""Formula and frame to arrays, and back to labels."""
+"""Frame to arrays, and back to labels."""

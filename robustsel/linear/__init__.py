@@ -1,1 +1,1 @@
-"""Losses, penalties, path solvers and the choice of lambda; AWLASSO and sparse LTS."""
+"""The linear methods under their row weights, and the choice of lambda."""

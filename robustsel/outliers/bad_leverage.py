@@ -135,7 +135,7 @@ class Leverage:
     ) -> tuple["Leverage", np.ndarray]:
         """With the `log_odds` of the rows that it is learned from."""
         wrong_cells = WrongCells(isolation, far_rows, features, central.pilot, central.noise)
-        remote = far_rows.remote_cells(sample.X).any(axis=1) & informative
+        remote = far_rows.remote_rows(sample.X) & informative
         leverage = cls(wrong_cells, LeverageCluster.find(central, remote), np.zeros(0))
         odds = leverage.log_odds(sample, informative)
         if (odds[central.allowed] >= 0).all():  # too few rows to tell a cluster from the rest
@@ -159,7 +159,7 @@ class Leverage:
         if self.cluster is None:
             return odds
         block, far_rows = self.wrong_cells.features(sample), self.wrong_cells.far_rows
-        far, remote = far_rows(sample.X), far_rows.remote_cells(sample.X).any(axis=1)
+        far, remote = far_rows(sample.X), far_rows.remote_rows(sample.X)
         return np.where(
             informative, np.maximum(odds, self.cluster.log_odds(block, far, remote)), odds
         )
@@ -171,8 +171,6 @@ class Leverage:
         squares = (X[rows, columns] - isolation.middle[columns]) ** 2
         np.minimum.at(caps, rows, self.information[columns] / squares)
         return caps
-
-
 
 
 def _on_link_scale(block: Block, held: Outcomes) -> tuple[np.ndarray, np.ndarray]:

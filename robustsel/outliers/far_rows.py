@@ -113,6 +113,9 @@ class FarRows:
         distances = self.remote.distance(S), self.far.distance(X), self.jointly.distance(S)
         return np.max(distances, axis=0) > 1
 
+    def remote_rows(self, X: np.ndarray) -> np.ndarray:
+        return self.remote.distance(self.straightener.within(X)) > 1
+
     def remote_cells(self, X: np.ndarray) -> np.ndarray:
         """(rows, columns), whether each cell is remote."""
         cells = np.zeros(X.shape, bool)

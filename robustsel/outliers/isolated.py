@@ -26,43 +26,30 @@ class Isolation:
     def of(cls, X: np.ndarray, scale_up: float) -> "Isolation":
         """From `X`, each of whose rows stands for `scale_up` of the whole sample."""
         ordered, (n, p) = np.sort(X, axis=0), X.shape
-        middle = (ordered[n // 2] + ordered[(n - 1) // 2]) / 2
-        most = int(SETTINGS.isolated_share * n)
-        tails = np.array([middle - ordered, ordered[::-1] - middle])[:, : n // 2 + 1]
-        # The far side counts towards the range, but its own codes must not.
-        opposite = tails[::-1, most]
-        beyond = np.zeros((2, p), int)
-        if most:
-            inner = tails[:, 1 : most + 1]
-            wide = tails[:, :most] - inner > SETTINGS.isolation_gap * (inner + opposite[:, None])
-            # Among mostly tied values, the few that differ are the column, and no errors in it.
-            untied = (ordered != middle).sum(axis=0)
-            wide &= 3 * np.arange(1, most + 1)[:, None] <= untied
-            wide &= inner + opposite[:, None] > 0
-            beyond = np.where(wide.any(axis=1), most - wide[:, ::-1].argmax(axis=1), 0)
-
-        # Hill's (1975) estimate of the tail's index, from the values just inside the gap.
-        count = max(min(_TAIL_ROWS, n // 5), 1)
-        places = np.minimum(beyond[:, None] + np.arange(count + 1)[:, None], n // 2)
-        inside = np.take_along_axis(tails, places, axis=1) + opposite[:, None] / 2
-        edge = np.take_along_axis(tails, beyond[:, None], axis=1)[:, 0]
-        reach = edge + edge[::-1]
-        logs = np.log(np.maximum(inside, 0) + 0.01 * reach[:, None] + 1e-300)
-        index = 1 / np.maximum((logs[:, :-1] - logs[:, -1:]).mean(axis=1), 0.1)
-        limit = edge + SETTINGS.isolation_gap * (edge + opposite)
-        edge = np.where(edge > 0, edge, reach)
-        limit = np.where(
-            limit > 0, limit, np.where(reach > 0, SETTINGS.isolation_gap * reach, np.inf)
+        middle, most = (
+            (ordered[n // 2] + ordered[(n - 1) // 2]) / 2,
+            int(SETTINGS.isolated_share * n),
         )
+        # (2, n / 2, columns): each side's distances from the middle, the furthest first.
+        tails = np.array([middle - ordered[: n // 2 + 1], ordered[::-1][: n // 2 + 1] - middle])
+        opposite = tails[::-1, most]  # the other side's share of the range, short of its own codes
+        beyond = _rows_beyond_a_gap(tails[:, : most + 1], opposite, (ordered != middle).sum(axis=0))
         is_new = np.diff(tails[:, : most + 1], axis=1) != 0
         values = (is_new & (np.arange(most)[:, None] < beyond[:, None])).sum(axis=1)
-        is_code = values <= SETTINGS.code_values
-        chances = np.log(max(p, 1) * scale_up)
-        ordinary = ordered[
-            (beyond[0] + np.outer(_ORDINARY_SHARES, n - 1 - beyond.sum(axis=0))).astype(int),
-            np.arange(p),
-        ]
-        return cls(middle, edge, limit, index, is_code, float(chances), ordinary)
+
+        edge = np.take_along_axis(tails, beyond[:, None], axis=1)[:, 0]
+        reach = edge + edge[::-1]
+        limit = edge + SETTINGS.isolation_gap * np.where(
+            edge + opposite > 0, edge + opposite, reach
+        )
+        limit[reach == 0] = np.inf
+        rate = _tail_index(tails, beyond, opposite, reach)
+        places = beyond[0] + np.outer(_ORDINARY_SHARES, n - 1 - beyond.sum(axis=0))
+        ordinary = ordered[places.astype(int), np.arange(p)]
+        edge, is_code = np.where(edge > 0, edge, reach), values <= SETTINGS.code_values
+        return cls(
+            middle, edge, limit, rate, is_code, float(np.log(max(p, 1) * scale_up)), ordinary
+        )
 
     def cells(self, X: np.ndarray) -> np.ndarray:
         """(rows, columns), whether each cell is isolated."""
@@ -77,3 +64,25 @@ class Isolation:
         surprise = self.rate[tails] * np.log(np.abs(gaps) / self.edge[tails])
         np.maximum.at(found, rows, np.where(self.is_code[tails], surprise, -np.inf))
         return found - self.chances
+
+
+def _rows_beyond_a_gap(tails: np.ndarray, opposite: np.ndarray, untied: np.ndarray) -> np.ndarray:
+    """(2, columns), counted to the innermost wide gap. `untied` counts the rows off the middle."""
+    counts = np.arange(1, tails.shape[1])[:, None]
+    ranges = tails[:, 1:] + opposite[:, None]
+    wide = (ranges > 0) & (tails[:, :-1] - tails[:, 1:] > SETTINGS.isolation_gap * ranges)
+    # Among mostly tied values, the few that differ are the column, and no errors in it.
+    wide &= 3 * counts <= untied
+    return np.max(wide * counts, axis=1, initial=0)
+
+
+def _tail_index(
+    tails: np.ndarray, beyond: np.ndarray, opposite: np.ndarray, reach: np.ndarray
+) -> np.ndarray:
+    """(2, columns), Hill's (1975) estimate from the values just inside any gap."""
+    last = tails.shape[1] - 1
+    count = max(min(_TAIL_ROWS, 2 * last // 5), 1)
+    places = np.minimum(beyond[:, None] + np.arange(count + 1)[:, None], last)
+    inside = np.maximum(np.take_along_axis(tails, places, axis=1) + opposite[:, None] / 2, 0)
+    logs = np.log(inside + 0.01 * reach[:, None] + 1e-300)
+    return 1 / np.maximum((logs[:, :-1] - logs[:, -1:]).mean(axis=1), 0.1)

@@ -114,7 +114,8 @@ def _learn(
     model = OutlierModel(recoding, features, best.pilot, best.noise, leverage, tail, tied)
     taught = model.weigh_given(sample, best.block, best.held, in_x)
     weights = model.weigh_all(data.sample, learning.rows, taught.take(learning.places), progress)
-    return Learned(model, weights, best, taught, features, start.stages, rival, learning.distinct)
+    stages = recoding.undone(data.sample, start.stages)
+    return Learned(model, weights, best, taught, features, stages, rival, learning.distinct)
 
 
 def _tied_response(

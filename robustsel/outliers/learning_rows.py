@@ -13,6 +13,7 @@ from ..core.sample import Sample
 from ..core.ties import near_ties_merged
 from ..families import FAMILIES
 from ..solvers.design_effects import row_worth
+from ..solvers.path import Stage
 from ..solvers.standardize import StandardizedSample
 from .settings import SETTINGS
 from .subsets import level_keys, merged_repeats, spread_rows
@@ -30,7 +31,7 @@ class Recoding:
         contrasts = {}
         for term, keys in level_keys(sample).items():
             codes, width = sample.codes[term], np.count_nonzero(sample.groups == term)
-            # Filled and repaired cells have their sds in the user's coding.
+            # A filled level has its sds in the user's coding, and so keeps that.
             if codes.min() >= 0 and len(keys) <= width + 1 and sample.intercept:
                 shares = np.bincount(codes, sample.counts) / sample.counts.sum()
                 others = np.argsort(-keys, kind="stable")[1:]
@@ -46,6 +47,21 @@ class Recoding:
             X[:, sample.groups == term] = contrast[sample.codes[term]]
         doubt = None if sample.doubt is None else sample.doubt / self.divisor
         return replace(sample, X=X, doubt=doubt, blank=None)
+
+    def undone(self, sample: Sample, stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
+        """Fits to recoded rows, as fits to the columns of `sample`."""
+        if not stages:
+            return stages
+        intercepts = np.array([stage.intercept for stage in stages])
+        coefs = np.array([stage.coef for stage in stages])
+        for term, contrast in self.contrasts.items():
+            own = np.flatnonzero(sample.groups == term)
+            if coefs[:, own].any():
+                levels, rows = np.unique(sample.codes[term], return_index=True)
+                A = np.column_stack([np.ones(len(rows)), sample.matrix.columns(own).rows(rows)])
+                found = np.linalg.lstsq(A, contrast[levels] @ coefs[:, own].T)[0]
+                intercepts, coefs[:, own] = intercepts + found[0], found[1:].T
+        return tuple(replace(s, intercept=a, coef=b) for s, a, b in zip(stages, intercepts, coefs))
 
 
 @dataclass(frozen=True)
@@ -97,9 +113,8 @@ def _subsample(sample: Sample, also: np.ndarray) -> tuple[np.ndarray, np.ndarray
     for stratum in (order[lowest[order]], order[~lowest[order]]):
         size = min(max(most // 2, most - (n - len(stratum))), len(stratum))
         if size:
-            shares[stratum[((np.arange(size) + 0.5) * len(stratum) / size).astype(int)]] = (
-                len(stratum) / size
-            )
+            step = len(stratum) / size
+            shares[stratum[((np.arange(size) + 0.5) * step).astype(int)]] = step
     shares[also] = shares[shares > 0].min()
     rows = np.flatnonzero(shares)
     return rows, shares[rows] / shares[rows].min()

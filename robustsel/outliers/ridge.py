@@ -48,7 +48,7 @@ class RidgePilot(Pilot):
         # All copies of a row are held out: that they agree says nothing of the noise.
         ridge = Ridge(self.coef, self.root)
         resid, leverage = ridge.held_out(block.sample.X, y, own * block.counts)
-        return Outcomes(y, y - resid, leverage, block.precision, block.counts)
+        return Outcomes(y, y - resid, leverage, np.ones(len(y)), block.counts)
 
 
 def fit_ridge(A: np.ndarray, free: int, y: np.ndarray, u: np.ndarray, rows: float) -> Ridge:

@@ -60,6 +60,7 @@ def settle(
         if at_rest or target.max() < 0.5:
             break
         trust = np.where(target > 0, trust + step, 0)
+    assert held is not None
     undecided = counts @ (np.abs(target - trust) > 0.35)
     converged = undecided <= max(SETTINGS.unsettled_share * counts.sum(), 3 * counts.max())
     return Settled(block, pilot, noise, allowed, held, scores, bool(converged))

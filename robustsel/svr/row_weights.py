@@ -94,7 +94,7 @@ class KernelPilot(Pilot):
             known = np.einsum("ij,ij->i", cross[large] @ self.inverse, cross[large])
             prior = process.kernel.diagonal(Z[large]) + process.level
             leverage[large] = (prior - known) / process.noise
-        return Outcomes(y, eta, np.clip(leverage, 0, most), block.precision, block.counts)
+        return Outcomes(y, eta, np.clip(leverage, 0, most), np.ones(len(y)), block.counts)
 
 
 def kernel_weights(sample: Sample, seed: int, progress: Progress) -> KernelWeights:
@@ -149,7 +149,7 @@ def kernel_weights(sample: Sample, seed: int, progress: Progress) -> KernelWeigh
 def _far_and_isolated(linear: Learned, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     assert linear.model.leverage
     X, rules = linear.model.recode(sample).X, linear.model.leverage.wrong_cells
-    return rules.far_rows(X), rules.isolation.cells(X).any(axis=1)
+    return rules.far_rows(X), np.asarray(rules.isolation.cells(X).any(axis=1))
 
 
 def _residuals(pilot: KernelPilot, block: Block, trust: np.ndarray) -> np.ndarray:

@@ -34,38 +34,25 @@ BOTH = SQUARES + FAMILIES
 RULES = {
     "code_odds": ((-inf, -inf), BOTH),
     "remote_odds": (-inf, BOTH),
-    "isolation_gap": (1e30, BOTH),
     "cluster_share": (inf, BOTH),
+    "remote_share": (inf, BOTH),
     "followed": (0, BOTH),
     "allowance": (0, BOTH),
-    "skip": (False, BOTH),
-    "least_harm": (inf, BOTH),
-    "least_sd": (0, BOTH),
-    "beyond_kept": (inf, BOTH),
-    "few_rows": (0, BOTH),
-    "head_start": (0, BOTH),
+    "far_harm": (inf, SQUARES),
+    "beyond_kept": (inf, SQUARES),
+    "few_rows": (0, SQUARES),
+    "head_start": (0, SQUARES),
+    "watched_columns": (None, SQUARES),
     "alike_rows": (inf, BOTH),
-    "watched_columns": (None, BOTH),
     "low_share": (1, BOTH),
-    "tail_rows": (inf, BOTH),
-    "core": (True, SQUARES),
+    "tail_rows": (inf, SQUARES),
     "kept_shares": ((0.5,), SQUARES),
-    "own_scale": (0, SQUARES),
-    "runner_up": (-inf, SQUARES),
     "voting_reach": (1e9, SQUARES),
-    "ordinary": (1e30, SQUARES),
     "least_score": (0.1, SQUARES),
     "least_span": (0, SQUARES),
     "residual_spans": (inf, SQUARES),
     "error_sizes": (inf, SQUARES),
     "agreeing_rows": (inf, SQUARES),
-    "outliers.residual_shape.TRAITS": ("curved", SQUARES),
-    "outliers.residual_shape.TRAITS ": ("skewed", SQUARES),
-    "outliers.subsets.MEASURES": ("radius", SQUARES),
-    "outliers.subsets.MEASURES ": ("wild cell", SQUARES),
-    "outliers.subsets.MEASURES  ": ("skewed columns", SQUARES),
-    "core.skew.SKEWED_QUARTILES": (0, SQUARES),
-    "least_normal_score": (0, FAMILIES),
     "flip_prior": (0, FAMILIES),
     "remote_variance": (inf, FAMILIES),
     "overdispersion_price": (0, FAMILIES),
@@ -154,10 +141,8 @@ GROUPS = {
 
 @contextmanager
 def switched_off(name, off):
-    module, _, attribute = name.strip().rpartition(".")
+    module, _, attribute = name.rpartition(".")
     owner = import_module(f"robustsel.{module}") if module else SETTINGS
-    if isinstance(off, str):
-        off = {key: value for key, value in getattr(owner, attribute).items() if key != off}
     with mock.patch.object(owner, attribute, off):
         yield
 
@@ -185,7 +170,7 @@ def bench_ablation(names=()):
             f"{k} {100 * mean:+.1f} ({100 * se:.1f})" for k, (mean, se) in figures.items()
         )
         pays = any(mean > se for mean, se in figures.values())
-        yield pays, f"{name.strip()} = {off}: {text or 'no change'}"
+        yield pays, f"{name} = {off}: {text or 'no change'}"
 
 
 if __name__ == "__main__":

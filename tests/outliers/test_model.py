@@ -40,6 +40,13 @@ def test_it_weighs_rows_that_it_never_saw_in_blocks_of_any_size(family):
         assert_allclose([part.v, part.score], [found.v[rows], found.score[rows]], 1e-7, 1e-9)
 
 
+def test_the_first_fits_are_given_in_the_users_coding(table):
+    result = rs.fit("y ~ a + b + C(g, Helmert)", table[5:])
+    stages = result._fit.stages
+    fitted = stages.intercepts[-1] + result.model.exog[:, 1 + stages.columns] @ stages.slopes[-1]
+    assert_allclose(fitted, result.fittedvalues, atol=0.2)
+
+
 def test_a_loop_that_does_not_settle_says_so(monkeypatch):
     judge, turns = ResidualNoise.judge, []
 
