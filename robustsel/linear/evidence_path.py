@@ -13,6 +13,8 @@ from ..evidence.weigh import Weighed
 from ..solvers.path import PathPoint
 from ..solvers.weighted import WeightedLoss
 
+DOUBT = 1
+LEAST_ODDS = 1.0
 TERM_PRICE = 3.5  # what a term must add to the fit, in noise variances, whatever its own odds
 NEAR_ENOUGH = 0.005, 2.5  # of the noise's sum of squares, and in noise variances
 _SURE_ODDS = 5.0  # beyond these, what a term adds sets its place on the path
@@ -31,6 +33,7 @@ class EvidencePath:
         self.gram, self.cross = problem.gram(chosen), problem.cross(problem.response)[self.columns]
         self.total = float(problem.u @ problem.response**2)
         self.mean, self.ridge = weighed.mean[self.columns], weighed.ridge[chosen]
+        self.ridge += DOUBT * self._doubt(weighed.probability[chosen])
         self.box = None if box is None else box[:, self.columns]
         self.priority = self._priorities(weighed.probability[chosen])
         self.priority[self.terms.sums(forced[self.columns] * 1.0) > 0] = np.inf
@@ -66,13 +69,22 @@ class EvidencePath:
         later = np.array(excess[even:])
         return points, np.array(excess), even + int(np.argmax(later <= later.min() + near))
 
+    def _doubt(self, probability: np.ndarray) -> np.ndarray:
+        """(terms,), a further ridge that shrinks what only this term explains by its probability.
+
+        So a weak term is shrunk, and a strong one that is in doubt for its stand-ins is not.
+        """
+        ridge = np.maximum(self.ridge, 1e-10).repeat(self.terms.sizes)
+        own = 1 / np.linalg.inv(self.gram + np.diag(ridge)).diagonal() - ridge
+        return (1 / probability - 1) * self.terms.sums(np.maximum(own, 0)) / self.terms.sizes
+
     def _priorities(self, probability: np.ndarray) -> np.ndarray:
         """Each term's odds; or more, if it adds much to the terms before it.
 
         So of several stand-ins, of which none is likely alone, one gets in. Terms join by forward
         selection on the predictions of the mean over all models, the likely ones first.
         """
-        terms, odds = self.terms, np.minimum(probability / (1 - probability + 1e-12), _SURE_ODDS)
+        terms, odds = self.terms, np.minimum(probability / (1 - probability + 1e-12) / LEAST_ODDS, _SURE_ODDS)
         ridge = self.ridge.repeat(terms.sizes)
         pull, squares = self.gram @ self.mean, self.gram.diagonal() + ridge
         basis, size = np.empty(self.gram.shape), 0

@@ -11,6 +11,7 @@ from ..families.law import Outcomes
 from .far_rows import FarRows
 from .features import FeatureMap
 from .isolated import Isolation
+from .levels import mostly_within
 from .parts import Block, Noise, Pilot
 from .settings import SETTINGS
 from .settle import Settled
@@ -135,7 +136,9 @@ class Leverage:
     ) -> tuple["Leverage", np.ndarray]:
         """With the `log_odds` of the rows that it is learned from."""
         wrong_cells = WrongCells(isolation, far_rows, features, central.pilot, central.noise)
-        remote = far_rows.remote_rows(sample.X) & informative
+        # Where a whole level is far out, the central rows do not know its effect.
+        known = informative & mostly_within(sample, central.allowed)
+        remote = far_rows.remote_rows(sample.X) & known
         leverage = cls(wrong_cells, LeverageCluster.find(central, remote), np.zeros(0))
         odds = leverage.log_odds(sample, informative)
         if (odds[central.allowed] >= 0).all():  # too few rows to tell a cluster from the rest

@@ -24,6 +24,14 @@ def levels(sample: Sample) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             yield (X[:, j] > X[:, j].min()).astype(int), np.array([j])
 
 
+def mostly_within(sample: Sample, rows: np.ndarray) -> np.ndarray:
+    """(rows,), whether each of a row's levels has most of its rows among `rows`."""
+    within = np.ones(len(rows), bool)
+    for level, _ in levels(sample):
+        within &= (2 * np.bincount(level, rows) > np.bincount(level))[level]
+    return within
+
+
 def many_levels(sample: Sample) -> list[list[np.ndarray]]:
     """For each factor with many levels, the rows of each level that is big enough for a median."""
     factors = [level for level, _ in levels(sample) if level.max() + 1 >= _MANY_LEVELS]
@@ -58,6 +66,6 @@ def lost_levels(sample: Sample, z: np.ndarray, kept: np.ndarray) -> tuple[np.nda
         ):
             rows = np.flatnonzero(level == k)
             agree = np.abs(z[rows] - quantile(z[rows], w[rows])) < 2.5
-            if w[rows] @ (agree & ~kept[rows]) >= max(w[rows].sum() / 2, SETTINGS.agreeing_rows):
+            if w[rows] @ (agree & ~kept[rows]) >= w[rows].sum() / 2:
                 found[rows[agree]] = wanted[columns] = True
     return np.flatnonzero(found), np.flatnonzero(wanted)

@@ -29,6 +29,9 @@ class LongTail:
         w, rejected = settled.block.counts * settled.allowed, settled.scores.inlier_log_odds < 0
         middle = float(quantile(excess, w, 0.6))
         high = w * (rejected & (excess > middle))
+        # A heap of errors far above the rest says nothing of the tail.
+        ladder = np.sort(np.r_[excess[~rejected].max(initial=middle), excess[high > 0]])
+        high *= excess <= ladder[np.argmax(np.diff(ladder, append=np.inf) > 3 * _OCTAVE)]
         if high.sum() < SETTINGS.tail_rows:
             return None
         first = end = float(quantile(excess, high, 0.25))
