@@ -14,7 +14,9 @@ from .._numba.gibbs import ALONE, ENTER, RECORD, gibbs
 from .terms import Terms
 
 LEAST_WIDTH = 6.0  # as a squared t-ratio; a narrower slab could not be told from none
-CONCENTRATION = 0.3
+CONCENTRATION = 0.1
+# Terms that count as out beforehand, for each beyond the rows: so many can mimic any noise.
+WIDE_PRIOR = 0.3
 MOST_ODDS = 2.0  # a term's prior odds: it must not look likely only because the others matter
 STAND_IN = 0.5  # the correlation from which one term can stand in for another
 _FORCED_WIDTH, _PARTNERS = 1e14, 8
@@ -95,7 +97,8 @@ class _Chain:
         moves = self._moves(np.minimum(periods, max(count // 2, 1)).astype(int), count)
 
         counts = np.bincount(level, minlength=len(widths)) * 1.0
-        counts[0] += contest.others
+        surplus = max(len(level) + contest.others - contest.rows, 0)
+        counts[0] += contest.others + WIDE_PRIOR * surplus
         chances, mean = np.zeros((len(level), len(widths))), np.zeros(len(contest.cross))
         draws = np.zeros((count, len(level)), bool)
         squares = gibbs(

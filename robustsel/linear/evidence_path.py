@@ -1,7 +1,7 @@
 """The default's path: each term's penalty follows its evidence.
 
 At lambda, a term with the priority o is out unless ``o > lambda``. Once in, it has the ridge that
-the evidence learned for it, over ``sqrt(1 - lambda / o)``. A priority of 1 is even odds.
+the evidence learned for it, over ``sqrt(1 - lambda / o)``. Lambda 1 asks for LEAST_ODDS.
 """
 
 from dataclasses import replace
@@ -13,10 +13,9 @@ from ..evidence.weigh import Weighed
 from ..solvers.path import PathPoint
 from ..solvers.weighted import WeightedLoss
 
-DOUBT = 1
-LEAST_ODDS = 1.0
+LEAST_ODDS = 2.0  # a false term in the list is taken to cost twice as much as a missed one
 TERM_PRICE = 3.5  # what a term must add to the fit, in noise variances, whatever its own odds
-NEAR_ENOUGH = 0.005, 2.5  # of the noise's sum of squares, and in noise variances
+NEAR_ENOUGH = 0.005, 3.0  # of the noise's sum of squares, and in noise variances
 _SURE_ODDS = 5.0  # beyond these, what a term adds sets its place on the path
 _PER_DECADE, _DECADES, _MOST_STEPS, _BEYOND = 5, 2, 12, 3
 
@@ -33,7 +32,7 @@ class EvidencePath:
         self.gram, self.cross = problem.gram(chosen), problem.cross(problem.response)[self.columns]
         self.total = float(problem.u @ problem.response**2)
         self.mean, self.ridge = weighed.mean[self.columns], weighed.ridge[chosen]
-        self.ridge += DOUBT * self._doubt(weighed.probability[chosen])
+        self.ridge += self._doubt(weighed.probability[chosen])
         self.box = None if box is None else box[:, self.columns]
         self.priority = self._priorities(weighed.probability[chosen])
         self.priority[self.terms.sums(forced[self.columns] * 1.0) > 0] = np.inf
@@ -41,13 +40,13 @@ class EvidencePath:
     def trace(self) -> tuple[list[PathPoint], np.ndarray, int]:
         """The points, how far each is from the mean over all models, and which to take.
 
-        That is the one at even odds, unless a longer list should predict clearly better.
+        That is the one at lambda 1, unless a longer list should predict clearly better.
         """
         top = max(self.priority[np.isfinite(self.priority)].max(initial=0), 1.0)
-        even = int(np.ceil(_PER_DECADE * np.log10(top)))
-        # Far above even odds few terms are left, and the steps can be longer.
-        steps = np.unique(np.linspace(0, even, _MOST_STEPS + 1).round())[::-1]
-        steps, even = np.r_[steps, -np.arange(1, _DECADES * _PER_DECADE + 1)], len(steps) - 1
+        one = int(np.ceil(_PER_DECADE * np.log10(top)))
+        # Far above lambda 1 few terms are left, and the steps can be longer.
+        steps = np.unique(np.linspace(0, one, _MOST_STEPS + 1).round())[::-1]
+        steps, one = np.r_[steps, -np.arange(1, _DECADES * _PER_DECADE + 1)], len(steps) - 1
         near = max(NEAR_ENOUGH[0] * self.loss.rows, NEAR_ENOUGH[1])
         sample, points, excess = self.loss.data.sample, [], []
         fit = RidgeFit(0.0, np.zeros(len(self.columns)), 0.0, 0.0)
@@ -64,10 +63,10 @@ class EvidencePath:
             gap = fit.theta - self.mean
             excess.append(float(gap @ self.gram @ gap) / self.weighed.variance)
             # The path goes on a little, to show which terms come next.
-            if min(excess[even:-_BEYOND], default=np.inf) < near:
+            if min(excess[one:-_BEYOND], default=np.inf) < near:
                 break
-        later = np.array(excess[even:])
-        return points, np.array(excess), even + int(np.argmax(later <= later.min() + near))
+        later = np.array(excess[one:])
+        return points, np.array(excess), one + int(np.argmax(later <= later.min() + near))
 
     def _doubt(self, probability: np.ndarray) -> np.ndarray:
         """(terms,), a further ridge that shrinks what only this term explains by its probability.
@@ -79,12 +78,15 @@ class EvidencePath:
         return (1 / probability - 1) * self.terms.sums(np.maximum(own, 0)) / self.terms.sizes
 
     def _priorities(self, probability: np.ndarray) -> np.ndarray:
-        """Each term's odds; or more, if it adds much to the terms before it.
+        """Each term's odds over the least; or more, if it adds much to the terms before it.
 
         So of several stand-ins, of which none is likely alone, one gets in. Terms join by forward
         selection on the predictions of the mean over all models, the likely ones first.
         """
-        terms, odds = self.terms, np.minimum(probability / (1 - probability + 1e-12) / LEAST_ODDS, _SURE_ODDS)
+        terms, odds = (
+            self.terms,
+            np.minimum(probability / (1 - probability + 1e-12) / LEAST_ODDS, _SURE_ODDS),
+        )
         ridge = self.ridge.repeat(terms.sizes)
         pull, squares = self.gram @ self.mean, self.gram.diagonal() + ridge
         basis, size = np.empty(self.gram.shape), 0

@@ -39,12 +39,18 @@ def test_many_causes_among_proxies(monkeypatch):
 
 
 def test_a_cause_that_another_hides_is_taken_back(monkeypatch):
-    a, e, noise = np.random.default_rng(0).normal(size=(3, 400))
-    data = pd.DataFrame({"a": a, "b": a + e, "y": e + noise / 2})
-    assert rs.select("y ~ .", data).selected == ["a", "b"]
-    assert rs.select("y ~ .", data, search="paper").selected == ["b"]
+    a, c, e, noise = np.random.default_rng(0).normal(size=(4, 400))
+    data = pd.DataFrame({"a": a, "b": a + e, "c": c, "y": e + c + noise / 2})
+    assert rs.select("y ~ .", data).selected == ["a", "b", "c"]
+    assert rs.select("y ~ .", data, search="paper").selected == ["b", "c"]
     monkeypatch.setattr(search, "REGROWTHS", 0)
-    assert rs.select("y ~ .", data).selected == ["b"]
+    assert rs.select("y ~ .", data).selected == ["b", "c"]
+
+
+def test_an_effect_is_known_by_its_other_cause():
+    a, y, noise = np.random.default_rng(0).normal(size=(3, 400))
+    found = rs.select("y ~ .", pd.DataFrame({"a": a, "b": a + y + noise / 2, "y": y}))
+    assert dict(found.roles) == {"b": "effect"}
 
 
 def test_concrete_keeps_its_known_causes(r_data):
