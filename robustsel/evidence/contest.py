@@ -1,7 +1,7 @@
 """Terms compete for a place in a spike-and-slab model. It needs only their Gram matrix.
 
 Each term's thetas are ``N(0, width sigma²)``, with a width of 0 or on a grid. The share of the
-terms at each width is learned: a uniform prior for 0, and a Dirichlet for the rest. The slopes and
+terms at each width is learned: by a Dirichlet prior that leans to 0 in a wide table. The slopes and
 sigma are integrated out, and the widths are sampled (George and McCulloch 1997).
 """
 

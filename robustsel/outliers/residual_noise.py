@@ -111,9 +111,9 @@ class ResidualNoise(Noise):
         assert isinstance(scores, ResidualScores)
         w, resid = block.counts * among, held.y - held.eta
         merit = w @ scores.loglik - self.shape.parameters / 2 * log(w.sum())
-        # Among few rows, some subset always looks tight, so a mild rejection has a price.
         gross = w * (scores.score > 2 * scores.limit)
-        merit -= SETTINGS.rejection_price * (w - gross) @ (scores.score > scores.limit)
+        if w.sum() < SETTINGS.shape_rows:  # some subset of so few always looks tight
+            merit -= SETTINGS.rejection_price * (w - gross) @ (scores.score > scores.limit)
         # Errors that share one cause are alike, and far more likely than a flat density allows.
         if bump := Bump.of(resid, gross, self.shape.scale):
             flat = self._log_error(block) - self._log_slope(block)

@@ -26,7 +26,7 @@ class Settings:
     voting_reach: float = 3.5  # in sds: rows further out have no say among those fits
     low_share: float = 0.8  # of the rows, in a start from the lowest or the closest
     head_start: float = 1.5  # in log likelihood, for the most robust start
-    rejection_price: float = 1.0  # in log likelihood, for each rejected row that is not gross
+    rejection_price: float = 1.0  # in log likelihood, for each mild rejection among few rows
     close_call: float = 3.0  # in log likelihood, within which another answer gets a note
     agreeing_rows: float = 3  # of a level, from which they are its effect and no errors
 

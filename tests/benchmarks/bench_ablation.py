@@ -41,6 +41,7 @@ RULES = {
     "far_harm": (inf, SQUARES),
     "beyond_kept": (inf, SQUARES),
     "few_rows": (0, SQUARES),
+    "rejection_price": (0, SQUARES),
     "head_start": (0, SQUARES),
     "watched_columns": (None, SQUARES),
     "alike_rows": (inf, BOTH),
@@ -68,6 +69,14 @@ SEEDS = range(100, 108)
 
 def hard(case, seed):
     return float(not hard_cases.CASES[case](seed))
+
+
+def few_clean_rows(rows, seed):
+    """The share that is flagged."""
+    return (
+        len(rs.fit("y ~ .", rs.datasets.contaminated(rows, 8, share=0, seed=seed).data).outliers)
+        / rows
+    )
 
 
 def table(name, kind, fold):
@@ -123,6 +132,7 @@ GROUPS = {
             for case in hard_cases.CASES
             for seed in SEEDS[: 1 if case in ONCE else None]
         ],
+        "few clean rows": [(few_clean_rows, *case) for case in product((20, 30), range(100, 150))],
         "tables": [(table, *case) for case in product(real_tables.TABLES, KINDS, range(2))],
         "wild values": [(wild, name, "gaussian", kind, k) for k, (name, kind) in WILD],
     },
