@@ -190,3 +190,9 @@ def test_refusals(table):
         rs.fit("y ~ .", table).evidence(1)
     with pytest.raises(rs.InputError, match="quantile=0.5"):
         rs.fit("y ~ .", table, "lad_lasso", quantile=0.9).evidence()
+
+
+def test_a_wide_tables_noise_does_not_pass_for_many_small_effects():
+    draws = (rs.datasets.contaminated(100, 500, 0.2, "vertical", seed=seed) for seed in range(15))
+    counts = [len(rs.fit("y ~ .", made.data).selected) for made in draws]
+    assert max(counts) <= 8 and np.median(counts) == 4

@@ -79,3 +79,15 @@ def test_only_rounding_noise_is_merged(seed, code):
     X[0] = code or X[0]
     merged = near_ties_merged(X + np.c_[1e-10 * rng.normal(size=200), np.zeros((200, 2))])
     assert len(np.unique(merged[1:, 0])) == 4 and np.array_equal(merged[:, 1:], X[:, 1:])
+
+
+def test_levels_that_are_far_out_whole_are_no_cluster(r_data):
+    roads = r_data("AER", "Fatalities")
+    formula = "I(1e4 * fatal / pop) ~ beertax + factor(state) + factor(year)"
+    # Stock and Watson's two-way fixed effects estimate.
+    assert_allclose(rs.fit(formula, roads).effect("beertax").coef, -0.64, atol=0.1)
+
+
+def test_few_clean_rows_are_seldom_flagged():
+    draws = (rs.datasets.contaminated(20, share=0, seed=seed).data for seed in range(40))
+    assert np.mean([len(rs.fit("y ~ .", data).outliers) for data in draws]) < 0.8
