@@ -111,7 +111,7 @@ class RobustRegressor(RegressorMixin, _Adapter):
     >>> from robustsel.sklearn import RobustRegressor
     >>> data = rs.datasets.stackloss()
     >>> RobustRegressor().fit(data.iloc[:, 1:], data.stack_loss).coef_.round(1).tolist()
-    [0.8, 0.6, 0.0]
+    [0.8, 0.5, 0.0]
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

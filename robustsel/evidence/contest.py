@@ -14,7 +14,7 @@ from .._numba.gibbs import ALONE, ENTER, RECORD, gibbs
 from .terms import Terms
 
 LEAST_WIDTH = 6.0  # as a squared t-ratio; a narrower slab could not be told from none
-CONCENTRATION = 0.1
+CONCENTRATION = 0.3
 # Terms that count as out beforehand, for each beyond the rows: so many can mimic any noise.
 WIDE_PRIOR = 0.3
 MOST_ODDS = 2.0  # a term's prior odds: it must not look likely only because the others matter

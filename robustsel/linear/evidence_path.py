@@ -73,9 +73,9 @@ class EvidencePath:
 
         So a weak term is shrunk, and a strong one that is in doubt for its stand-ins is not.
         """
-        ridge = np.maximum(self.ridge, 1e-10).repeat(self.terms.sizes)
-        own = 1 / np.linalg.inv(self.gram + np.diag(ridge)).diagonal() - ridge
-        return (1 / probability - 1) * self.terms.sums(np.maximum(own, 0)) / self.terms.sizes
+        ridge, sizes = np.maximum(self.ridge, 1e-10), self.terms.sizes
+        variances = np.linalg.inv(self.gram + np.diag(ridge.repeat(sizes))).diagonal()
+        return (1 / probability - 1) * np.maximum(sizes / self.terms.sums(variances) - ridge, 0)
 
     def _priorities(self, probability: np.ndarray) -> np.ndarray:
         """Each term's odds over the least; or more, if it adds much to the terms before it.

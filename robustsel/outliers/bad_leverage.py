@@ -84,8 +84,12 @@ class LeverageCluster:
         off = rule._log_odds(block, central.held, remote, remote) > 0
         contrary = off & (expected * moved < 0)
 
+        usual = float(np.average(central.trust < 0.5, weights=w * central.allowed + 1e-300))
+
         def share(rows: np.ndarray, among: np.ndarray) -> float:
-            return float(w @ (rows & among) / (w @ among + _PRIOR_ROWS))
+            """Beyond the share that the fit misses among the central rows too."""
+            found = float(w @ (rows & among) / (w @ among + _PRIOR_ROWS))
+            return (found - usual) / max(1 - usual, 0.5)
 
         sides = [
             s for s in rule.sides if share(contrary, s * expected > reach) > SETTINGS.cluster_share

@@ -43,13 +43,14 @@ class LongTail:
         before = np.sqrt(rows_from(end - 3 * _OCTAVE) * last)  # steadier than its own count
         while before > 0:
             expected, found = last * min(last / before, _SLOWEST), rows_from(end)
-            too_many = found > 1.5 * expected + 2 * np.sqrt(expected)
+            too_many = found > 1.5 * expected + 2.5 * np.sqrt(expected)
             if too_many or expected * scale_up < 0.25:
                 break
             # Where rows are few, what was expected says more of the decay than what was found.
             before, last, end = last, (found + expected) / 2, end + _OCTAVE
         # One octave shows no tail: its rows may be the nearest of a heap of errors.
-        if end < first + 1.5 * _OCTAVE or high @ (excess < end) < high.sum() / 2:
+        nearby = high @ (excess < end + 3 * _OCTAVE)
+        if end < first + 1.5 * _OCTAVE or high @ (excess < end) < nearby / 2:
             return None
         return cls(middle, end)
 

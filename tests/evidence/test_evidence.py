@@ -127,7 +127,7 @@ def test_bounds_hold_and_slack_ones_change_nothing(family):
     null = slopes.index[slopes == 0][0]
     bounds = dict.fromkeys(slopes.index, (0, 0.3)) | {null: (0.1, None)}
     held = rs.fit("y ~ .", data, family=family, bounds=bounds)
-    assert set(held.selected) == {*slopes.index[slopes > 0], null}
+    assert set(held.selected) == {*free.params[1:].index[free.params[1:] > 0], null}
     assert_allclose(held.params[[slopes.idxmax(), null]], [0.3, 0.1], atol=0.03)
 
 

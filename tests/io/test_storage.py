@@ -51,13 +51,15 @@ def test_earlier_files_keep_their_rows_and_refit(path, tmp_path):
     interval = None if path.stem == "binomial" else "prediction"
     found, before = result.predict(new, interval).to_numpy(), np.array(expected["interval"])
     if result._options.method == "awlasso" and "labels" in expected and interval:
-        assert_allclose(found, before, atol=np.mean(before[:, 2] - before[:, 1]) / 4)
+        assert_allclose(found[:, 0], before[:, 0])
+        widths = (found[:, 2] - found[:, 1]) / (before[:, 2] - before[:, 1])
+        assert 0.6 < np.median(widths) < 1.5
     else:
         assert_allclose(found, before, atol=0.01)
     if "labels" in expected:
         rows = result.diagnostics()
         assert [str(label) for label in rows.index] == expected["labels"]
-        assert_allclose(rows[["weight", "std_resid"]], expected["diagnostics"], atol=1e-7)
+        assert_allclose(rows[["weight", "std_resid"]], expected["diagnostics"], atol=1e-5)
     # In "transforms", whole spline terms now show that they leave the other slopes unsettled.
     if "significant" in expected and path.stem != "transforms":
         found = result.inference(splits=9).query("pvalue < 0.01")

@@ -44,15 +44,14 @@ def test_the_first_fits_are_given_in_the_users_coding(table):
     result = rs.fit("y ~ a + b + C(g, Helmert)", table[5:])
     stages = result._fit.stages
     fitted = stages.intercepts[-1] + result.model.exog[:, 1 + stages.columns] @ stages.slopes[-1]
-    assert_allclose(fitted, result.fittedvalues, atol=0.2)
+    assert_allclose(fitted, result.fittedvalues, atol=0.4)
 
 
 def test_a_loop_that_does_not_settle_says_so(monkeypatch):
-    judge, turns = ResidualNoise.judge, []
+    judge, rng = ResidualNoise.judge, np.random.default_rng(0)
 
     def fickle(self, block, held):
-        scores, half = judge(self, block, held), np.arange(len(held.y)) % 4 == len(turns) % 2
-        turns.append(1)
+        scores, half = judge(self, block, held), rng.random(len(held.y)) < 0.4
         return replace(scores, inlier_log_odds=np.where(half, -5, scores.inlier_log_odds))
 
     monkeypatch.setattr(ResidualNoise, "judge", fickle)

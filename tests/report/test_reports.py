@@ -63,4 +63,4 @@ def test_the_demonstration(tmp_path):
     output = subprocess.check_output(
         [sys.executable, "-X", "utf8", "-m", "robustsel"], cwd=tmp_path, encoding="utf8"
     )
-    assert "4 flagged" in output and len(list(tmp_path.glob("robustsel_plots/*.png"))) == 4
+    assert "4 flagged" in output and len(list(tmp_path.glob("robustsel_plots/*.png"))) == 5
