@@ -13,9 +13,9 @@ from ..evidence.weigh import Weighed
 from ..solvers.path import PathPoint
 from ..solvers.weighted import WeightedLoss
 
-LEAST_ODDS = 2.0  # a false term in the list is taken to cost twice as much as a missed one
-TERM_PRICE = 3.5  # what a term must add to the fit, in noise variances, whatever its own odds
-NEAR_ENOUGH = 0.005, 3.0  # of the noise's sum of squares, and in noise variances
+LEAST_ODDS = 2.5  # a false term in the list is taken to cost so many missed ones
+TERM_PRICE = 4.0  # what a term must add to the fit, in noise variances, whatever its own odds
+NEAR_ENOUGH = 0.005, 4.0  # of the noise's sum of squares, and in noise variances
 _SURE_ODDS = 5.0  # beyond these, what a term adds sets its place on the path
 _PER_DECADE, _DECADES, _MOST_STEPS, _BEYOND = 5, 2, 12, 3
 

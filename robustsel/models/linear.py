@@ -163,7 +163,7 @@ class LinearModel(Model[LinearResult]):
         among = f"among {len(fit.path.lams)} values"
         kind = fit.penalty or options.penalty
         if kind is None:
-            how = "terms that are twice as likely to matter as not"
+            how = "terms that probably matter"
             if fit.lam < 1:
                 how = "a longer list, since many small effects add up"
             return {"Penalty": "set by each term's evidence", "Lambda": f"{fit.lam:.3g} ({how})"}

@@ -22,7 +22,7 @@ def normal_table(n, p, seed=0):
 def test_shuffled_columns_are_hardly_ever_selected(family):
     junk = 0
     for name in ("Auto", "CPS1985", "HousePrices", "Sacramento", "wage2"):
-        data = with_shuffled_columns(raw_table(name, family, 400, 0), 20, 0)
+        data = with_shuffled_columns(raw_table(name, family, 1_000, 0), 20, 0)
         found = rs.fit("y ~ .", data, family=family).evidence()
         junk += found["selected"].filter(like="junk").sum()
         assert found["signal"].filter(like="x_").notna().any()
