@@ -66,6 +66,7 @@ class Settings:
     cluster_score: float = 2.0  # from which a contrary row is off the central rows' fit
     cluster_share: float = 0.35  # of the extreme predictions, from which such rows are a cluster
     remote_share: float = 0.65  # the same, of the remote rows
+    harmless: float = 1.5  # the central rows' loss of log likelihood, below which those are none
     followed: float = 0.5  # the share of the predicted move that clears a far row of being in it
     unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean
     allowance: float = 0.25  # the share of a prediction's variance that excuses such a row

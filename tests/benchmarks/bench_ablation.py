@@ -36,6 +36,7 @@ RULES = {
     "remote_odds": (-inf, BOTH),
     "cluster_share": (inf, BOTH),
     "remote_share": (inf, BOTH),
+    "harmless": (-inf, BOTH),
     "followed": (0, BOTH),
     "allowance": (0, BOTH),
     "far_harm": (inf, SQUARES),

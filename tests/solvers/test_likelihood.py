@@ -82,7 +82,9 @@ def test_overdispersed_counts_are_negative_binomial():
     peer = sm.GLM(
         data.y, sm.add_constant(data.iloc[:, :4]), sm.families.NegativeBinomial(alpha=alpha)
     )
-    assert 0.25 < alpha < 1 and "the slopes allow for that" in " ".join(str(result.summary()).split())
+    assert 0.25 < alpha < 1 and "the slopes allow for that" in " ".join(
+        str(result.summary()).split()
+    )
     assert_allclose(result.params[1:], peer.fit(tol=1e-12).params[1:], atol=1e-6)
     assert result.resid.sum() == pytest.approx(0, abs=1e-6)
 
