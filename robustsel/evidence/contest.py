@@ -16,7 +16,7 @@ from .terms import Terms
 LEAST_WIDTH = 6.0  # as a squared t-ratio; a narrower slab could not be told from none
 CONCENTRATION = 0.3
 # Terms that count as out beforehand, for each beyond the rows: so many can mimic any noise.
-WIDE_PRIOR = 0.3
+WIDE_PRIOR = 0.2
 MOST_ODDS = 4.0  # a term's prior odds: it must not look likely only because the others matter
 STAND_IN = 0.5  # the correlation from which one term can stand in for another
 _FORCED_WIDTH, _PARTNERS = 1e14, 8

@@ -13,7 +13,7 @@ from ..evidence.weigh import Weighed
 from ..solvers.path import PathPoint
 from ..solvers.weighted import WeightedLoss
 
-LEAST_ODDS = 2.5  # a false term in the list is taken to cost so many missed ones
+LEAST_ODDS = 2.0  # a false term in the list is taken to cost so many missed ones
 TERM_PRICE = 4.0  # what a term must add to the fit, in noise variances, whatever its own odds
 NEAR_ENOUGH = 0.005, 4.0  # of the noise's sum of squares, and in noise variances
 _SURE_ODDS = 5.0  # beyond these, what a term adds sets its place on the path
