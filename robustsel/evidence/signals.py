@@ -24,23 +24,31 @@ class Evidence:
         near = np.zeros((len(self.linked),) * 2, bool)
         near[self.pairs[:, 0], self.pairs[:, 1]] = near[self.pairs[:, 1], self.pairs[:, 0]] = True
         free = self.probability[self.linked] < level
+        weights = self._draw_weights()
+
+        def holds(covered: np.ndarray) -> bool:
+            return min(covered.mean(), weights @ covered) >= level
+
         for first in range(len(self.linked)):
             members, covered, allowed = [first], self.draws[:, first], near[first] & free
-            if (
-                not free[first]
-                or self.draws[:, np.r_[first, np.flatnonzero(allowed)]].any(axis=1).mean() < level
-            ):
+            if not free[first] or not holds(covered | self.draws[:, allowed].any(axis=1)):
                 continue
-            while allowed.any() and (len(members) == 1 or covered.mean() < level):
-                gains = self.draws[~covered].sum(axis=0) * allowed
+            while allowed.any() and (len(members) == 1 or not holds(covered)):
+                gains = (weights[~covered] @ self.draws[~covered]).round(12) * allowed
                 if not gains.any():
                     break
                 members.append(best := int(gains.argmax()))
                 covered, allowed = covered | self.draws[:, best], allowed & near[best]
-            if len(members) > 1 and covered.mean() >= level:
+            if len(members) > 1 and holds(covered):
                 free[members] = False
                 groups.append(self.linked[members])
         signals = np.zeros(len(self.probability), int)
         for number, terms in enumerate(sorted(groups, key=lambda terms: self.rank[terms].min()), 1):
             signals[terms] = number
         return signals
+
+    def _draw_weights(self) -> np.ndarray:
+        """(draws,), less for the larger models: those hold one of any few terms by chance."""
+        others = self.probability.sum() - self.probability[self.linked].sum()
+        weights = 1 / np.sqrt(np.maximum(self.draws.sum(axis=1) + others, 1))
+        return weights / weights.sum()

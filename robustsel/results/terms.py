@@ -10,6 +10,7 @@ from ..evidence.signals import Evidence
 from ..families import FAMILIES
 from ..families.law import bounded_exp
 from ..formula.columns import Label
+from ..linear.evidence_path import LEAST_ODDS
 from ..linear.fit import LinearFit
 from ..report.summary import Table, cell, listing
 
@@ -81,7 +82,8 @@ def _span(values: np.ndarray) -> str:
 
 def _remark(spec: DesignSpec, evidence: Evidence, signals: np.ndarray, term: int) -> str:
     if not signals[term]:
-        return "" if evidence.probability[term] > 0.5 else "only helps prediction"
+        likely = evidence.probability[term] > LEAST_ODDS / (1 + LEAST_ODDS)
+        return "" if likely else "only helps prediction"
     others = np.setdiff1d(np.flatnonzero(signals == signals[term]), term)
     if not len(others):
         return ""

@@ -28,7 +28,7 @@ from responses import simulated
 import robustsel as rs
 from robustsel.outliers.settings import SETTINGS
 
-SQUARES, FAMILIES = ("squares",), ("families",)
+SQUARES, FAMILIES, KERNELS = ("squares",), ("families",), ("kernels",)
 BOTH = SQUARES + FAMILIES
 # A setting, or a module's constant; the value that switches it off; and the fits that it bears on.
 RULES = {
@@ -64,6 +64,9 @@ RULES = {
     "families.poisson.WIDER_COUNTS": (1, FAMILIES),
     "families.poisson.EXTRA_ZEROS": (0, FAMILIES),
     "linear.family_solvers.NOISY_TOTAL": (inf, FAMILIES),
+    "svr.row_weights.VOUCHED": (0, KERNELS),
+    "svr.row_weights.REGIME": (inf, KERNELS),
+    "svr.row_weights.SUSPECT_LEVERAGE": (inf, KERNELS),
 }
 SEEDS = range(100, 108)
 
@@ -80,13 +83,21 @@ def few_clean_rows(rows, seed):
     )
 
 
-def table(name, kind, fold):
+def table(name, kind, fold, method="awlasso", rows=None):
     """The log of the test error. Each percent of the sound rows that is flagged adds a percent."""
     train, test = real_tables.split(name, fold)
-    train, wrong = real_tables.spoiled(train, kind, fold)
-    result = rs.fit("y ~ .", train)
+    train, wrong = real_tables.spoiled(train[:rows], kind, fold)
+    result = rs.fit("y ~ .", train, method)
     error = np.sqrt(np.mean((result.predict(test) - test.y) ** 2))
     return np.log(error) + train.index.isin(result.outliers)[~wrong].mean()
+
+
+def step(seed):
+    """The share that is flagged, of sound rows on both sides of a step."""
+    rng = np.random.default_rng(seed)
+    X = rng.random((300, 5))
+    y = 40 * (X[:, 0] > 0.7) + 3 * X[:, 1] + rng.normal(size=300)
+    return len(rs.SVR(y, X).fit().outliers) / 300
 
 
 def family_table(name, kind, fold):
@@ -147,6 +158,12 @@ GROUPS = {
             (wild, name, raw_tables.FAMILIES[1 + k % 3], kind, k) for k, (name, kind) in WILD[::2]
         ],
     },
+    "kernels": {
+        "kernel tables": [
+            (table, name, kind, 0, "svr", 400) for name, kind in product(real_tables.TABLES, KINDS)
+        ],
+        "steps": [(step, seed) for seed in SEEDS],
+    },
 }
 
 
@@ -169,11 +186,10 @@ def losses(kinds):
 
 def bench_ablation(names=()):
     """A rule pays if some group's mean loss rises by a standard error without it."""
-    with_all = losses(BOTH)
+    rules = {name: RULES[name] for name in names or RULES}
+    with_all = losses([kind for kind in GROUPS if any(kind in own for _, own in rules.values())])
     yield True, "all rules: " + ", ".join(f"{k} {v.mean():.4f}" for k, v in with_all.items())
-    for name, (off, kinds) in RULES.items():
-        if names and name not in names:
-            continue
+    for name, (off, kinds) in rules.items():
         with switched_off(name, off):
             changes = {group: found - with_all[group] for group, found in losses(kinds).items()}
         figures = {k: (v.mean(), v.std() / len(v) ** 0.5) for k, v in changes.items() if v.any()}

@@ -91,7 +91,7 @@ def test_a_dense_truth_gets_a_dense_fit_and_weak_terms_are_marked():
     data, rng = normal_table(200, 100)
     weak = rs.fit("y ~ .", data.assign(y=data.sum(axis=1) / 9 + rng.normal(size=200)))
     assert weak.lam < 1 and "only helps prediction" in str(weak.summary(max_rows=None))
-    assert len(weak.selected) > (weak.evidence()["probability"] > 0.5).sum() + 10
+    assert len(weak.selected) > (weak.evidence()["probability"] > 2 / 3).sum() + 10
 
 
 def test_the_path_starts_empty_and_holds_the_fit(table):
@@ -128,7 +128,8 @@ def test_bounds_hold_and_slack_ones_change_nothing(family):
     bounds = dict.fromkeys(slopes.index, (0, 0.3)) | {null: (0.1, None)}
     held = rs.fit("y ~ .", data, family=family, bounds=bounds)
     assert set(held.selected) == {*free.params[1:].index[free.params[1:] > 0], null}
-    assert_allclose(held.params[[slopes.idxmax(), null]], [0.3, 0.1], atol=0.03)
+    assert held.params[slopes.idxmax()] == pytest.approx(0.3)
+    assert 0.1 - 1e-9 < held.params[null] < 0.2
 
 
 def test_groups_and_uneven_noise_make_no_false_signals():

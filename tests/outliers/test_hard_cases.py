@@ -12,7 +12,8 @@ GAMBLES = ("two_lines", "shaped weights")
 
 @pytest.mark.parametrize("case", [case for case in CASES if case not in GAMBLES])
 def test_it_comes_out_right_on_most_draws(case):
-    assert sum(bool(CASES[case](seed)) for seed in range(3, 7)) >= 3
+    seeds = range(3, 19 if case.startswith("clean") else 7)
+    assert sum(bool(CASES[case](seed)) for seed in seeds) >= 0.75 * len(seeds)
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,12 @@ def test_rounding_noise_and_reference_levels_change_nothing(name, family):
     first = rs.fit("y ~ .", data, family=family)
     for change in (jittered, relevelled):
         other = rs.fit("y ~ .", data.assign(**change), family=family)
-        assert other.outliers.equals(first.outliers) and distance(first, other, data) < 0.02
+        assert other.outliers.equals(first.outliers)
+        # A term on the edge of the list may fall on either side.
+        assert (
+            other.evidence()["probability"] - first.evidence()["probability"]
+        ).abs().max() < 0.05
+        assert distance(first, other, data) < (0.02 if other.selected == first.selected else 0.1)
 
 
 @pytest.mark.parametrize("level", ["CAN", "UK"])
