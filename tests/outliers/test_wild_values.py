@@ -92,9 +92,8 @@ def test_rounding_noise_and_reference_levels_change_nothing(name, family):
         other = rs.fit("y ~ .", data.assign(**change), family=family)
         assert other.outliers.equals(first.outliers)
         # A term on the edge of the list may fall on either side.
-        assert (
-            other.evidence()["probability"] - first.evidence()["probability"]
-        ).abs().max() < 0.05
+        chances = [fit.evidence()["probability"] for fit in (first, other)]
+        assert (chances[0] - chances[1]).abs().max() < 0.05
         assert distance(first, other, data) < (0.02 if other.selected == first.selected else 0.1)
 
 

@@ -22,7 +22,16 @@ TUNING = {
 # No rule or constant was chosen by these.
 HELD_OUT = {
     "BudgetFood": ("Ecdat", "totexp"),
-    "Cars93": ("MASS", "Price", "Manufacturer", "Model", "Make", "Min.Price", "Max.Price"),
+    "Cars93": (
+        "MASS",
+        "Price",
+        "Manufacturer",
+        "Model",
+        "Make",
+        "Min.Price",
+        "Max.Price",
+        "Cylinders",
+    ),
     "Journals": ("AER", "subs", "title", "publisher", "field"),
     "Males": ("plm", "exper", "nr", "year", "residence"),
     "Prestige": ("carData", "income", "census"),
