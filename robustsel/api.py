@@ -41,7 +41,7 @@ _MODELS: list[type[Model]] = [
     CausalSVR,
 ]
 METHODS = {model._Options.method: model for model in _MODELS}
-_COMPARED = ("awlasso", "sparse_lts", "lad_lasso", "lasso")
+_COMPARED = ("awlasso", "sparse_lts", "lad_lasso", "lasso", "bagged_svr")
 
 
 def _model(method: str) -> type[Model]:
@@ -94,7 +94,7 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
         An R-style formula, such as ``"y ~ ."``. A formula is code: do not take one from an
         untrusted source.
     data : DataFrame or dict
-        A pandas or polars frame, or a dict of columns. It is never changed.
+        A pandas, polars or Arrow frame, or a dict of columns. It is never changed.
     method : str
         "awlasso", "lasso", "lad_lasso", "wlad_lasso", "sparse_lts", "svr", "bagged_svr" or
         "causal".
@@ -112,9 +112,10 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     groups : array or column name, optional
         Rows that are not independent, such as one subject's. Folds and splits keep each group
         whole, tuning counts the information in groups, and standard errors are clustered.
-    missing : {"drop", "raise", "impute"}
-        What to do with rows that lack a value which the formula needs. "impute" fills blank
-        predictors from the rest of their row, in new rows too. A blank response drops its row.
+    missing : {"drop", "raise", "impute"}, optional
+        What to do with rows that lack a value which the formula needs. Left out, they are dropped,
+        unless that costs over half the rows. "impute" fills blank numbers from the rest of their
+        row, in new rows too, and makes a factor's blank a level. A blank response drops its row.
     repair : bool, default False
         Fit with the bad predictor cells, which ``result.cells`` lists, at their expected values.
     max_cells : float, default 5e8
@@ -195,8 +196,7 @@ def select(
     approximation : {"auto", "exact", "low_rank"}
         As for `kci_test`.
     max_sets : int, default 64
-        The most conditioning sets that ``search="paper"`` tries on a term in each pass. Another
-        value asks for that search.
+        With ``search="paper"``: the most conditioning sets to try on a term in each pass.
     n_features : int, optional
         "mrmr" and "migs": how many terms to keep. Left out, up to 20 are compared by `cv`.
 
@@ -234,8 +234,8 @@ def compare(
         As for `fit`.
     methods : list or dict
         Method names, or labels with their options, as in ``{"ridge": {"method": "lasso",
-        "l1_ratio": 0}}``. A label without ``"method"`` is the method's name. With a `family`, the
-        default is those of the four that take one.
+        "l1_ratio": 0}}``. A label without ``"method"`` is the method's name. The default is those
+        of "awlasso", "sparse_lts", "lad_lasso", "lasso" and "bagged_svr" that take the options.
     **options
         Those that every method has; see `fit`. `cv` defaults to 5.
 
@@ -256,6 +256,8 @@ def compare(
     of_data, shared = CompareOptions.split(options)
     if methods is _COMPARED and not FAMILIES[of_data.family].least_squares:
         methods = [name for name in _COMPARED if METHODS[name]._Options.takes_families]
+    elif methods is _COMPARED and not shared.standardize:
+        methods = [name for name in _COMPARED if name != "bagged_svr"]
     common = {name: getattr(shared, name) for name in ("standardize", "seed", "n_jobs", "progress")}
     entries = {}
     for label in methods:
@@ -266,14 +268,17 @@ def compare(
     return compare_on(design, entries, shared.resolve(design))
 
 
-def load(path: str | PathLike) -> Any:
+def load(path: str | PathLike, trusted: bool = False) -> Any:
     """Open a model that ``result.save`` wrote, in this or any earlier release.
 
-    The file holds no pickle, but its formula is code: open only files that you trust.
+    The file holds no pickle, and its formula may only compute columns: by arithmetic, R's
+    functions, numpy's and scipy's elementwise ones, and plain Series methods.
 
     Parameters
     ----------
     path : str or path
+    trusted : bool, default False
+        Also open a file whose formula calls anything else. That code runs when you predict.
 
     Returns
     -------
@@ -282,9 +287,11 @@ def load(path: str | PathLike) -> Any:
     Raises
     ------
     InputError
-        If the file is damaged, is no robustsel model, or has a newer format.
+        If the file is damaged, is no robustsel model, has a newer format, or needs `trusted`.
     """
-    saved = archive.read(path)
+    if not isinstance(trusted, bool):
+        raise InputError(f"trusted must be True or False, not {trusted!r}.")
+    saved = archive.read(path, trusted)
     try:
         model = _model(saved.method)
         options = model._Options(**saved.options)
@@ -293,5 +300,12 @@ def load(path: str | PathLike) -> Any:
             f"{str(path)!r} has a newer format ({error}). Upgrade robustsel."
         ) from None
     return model._result_class(saved.spec)(
-        model, saved.spec, options, saved.fit, saved.overview, saved.rows, saved.calibration
+        model,
+        saved.spec,
+        options,
+        saved.fit,
+        saved.overview,
+        saved.rows,
+        saved.calibration,
+        saved.tangles,
     )

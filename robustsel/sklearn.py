@@ -14,7 +14,7 @@ from .api import _model, select
 from .design.rows import MIN_ROWS
 from .exceptions import InputError
 from .families import FAMILIES
-from .formula.columns import unused_name
+from .formula.columns import plain, quoted, unused_name
 from .models.selection import SELECTORS
 
 __all__ = ["RobustClassifier", "RobustRegressor", "RobustSelector"]
@@ -43,7 +43,7 @@ class _Adapter(BaseEstimator):
     def _training(
         self, X: Any, y: Any, sample_weight: Any
     ) -> tuple[pd.DataFrame, np.ndarray, dict[str, Any]]:
-        numeric = not isinstance(self, ClassifierMixin)
+        numeric = isinstance(self, RegressorMixin)
         X, y = validate_data(
             self, X, y, y_numeric=numeric, ensure_min_samples=MIN_ROWS, **self._checks()
         )
@@ -146,7 +146,7 @@ class RobustRegressor(RegressorMixin, _Adapter):
     @property
     def coef_(self) -> np.ndarray:
         """The slopes of a linear method."""
-        return self.result_.params.to_numpy(copy=True)[1:]
+        return self.result_.params[self._names()].to_numpy(copy=True)
 
     @property
     def intercept_(self) -> float:
@@ -248,7 +248,7 @@ class RobustClassifier(ClassifierMixin, _Adapter):
     @property
     def coef_(self) -> np.ndarray:
         """The slopes, as one row."""
-        return self.result_.params.to_numpy(copy=True)[None, 1:]
+        return self.result_.params[self._names()].to_numpy(copy=True)[None]
 
     @property
     def intercept_(self) -> np.ndarray:
@@ -296,6 +296,12 @@ class RobustSelector(SelectorMixin, _Adapter):
         self
         """
         X, y, options = self._training(X, y, sample_weight)
+        if (y := plain(pd.Series(y)).to_numpy()).dtype.kind not in "bf":
+            classes, y = np.unique(y, return_inverse=True)
+            if len(classes) != 2:
+                raise InputError(f"Text labels must be of two classes, but y has {len(classes)}.")
+            if self.method not in SELECTORS and _model(self.method)._Options.takes_families:
+                options.setdefault("family", "binomial")
         if self.method in SELECTORS:
             response = unused_name("y", X.columns)
             self.result_ = select(
@@ -307,7 +313,8 @@ class RobustSelector(SelectorMixin, _Adapter):
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
-        return pd.Index(self._names()).isin(self.result_.selected)
+        used = set(self.result_.selected)
+        return np.array([bool({name, f"is.na({quoted(name)})"} & used) for name in self._names()])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
@@ -72,3 +73,13 @@ def test_scalar_and_missing_sample_weights(table):
     assert_allclose(model.fit(X, table.y, 2.0).coef_, model.fit(X, table.y, [2] * 90).coef_)
     with pytest.raises(ValueError, match="sample_weight.*NaN"):
         model.fit(X, table.y, [np.nan] + [1] * 89)
+
+
+@pytest.mark.parametrize("method", ["awlasso", "mrmr"])
+def test_the_selector_takes_text_labels(method):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 4))
+    labels = np.where(3 * X[:, 1] + rng.logistic(size=200) > 0, "yes", "no")
+    options = {"n_features": 1} if method == "mrmr" else None
+    for y in (labels, pd.Series(labels, dtype="category")):
+        assert RobustSelector(method, options=options).fit(X, y).get_support(True).tolist() == [1]

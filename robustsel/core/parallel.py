@@ -30,11 +30,12 @@ class Executor:
         """`function` of each item, in order, through joblib's active backend or else threads."""
         if self.n_jobs == 1:
             return [function(item) for item in self.track(items, label)]
-        from joblib import Parallel, delayed, effective_n_jobs
+        from joblib import Parallel, delayed
         from joblib.parallel import get_active_backend
 
         # Asked for threads, joblib would forget the n_jobs of a surrounding parallel_config.
-        jobs, backend = effective_n_jobs(self.n_jobs), get_active_backend(prefer="threads")[0]
+        backend, wanted = get_active_backend(prefer="threads")[0], get_active_backend()[1]
+        jobs = backend.effective_n_jobs(self.n_jobs or wanted or 1)
         streams = "generator" if backend.supports_return_generator else "list"
         with _blas_on_one_thread() if jobs > 1 else nullcontext():
             run = Parallel(jobs, prefer="threads", return_as=streams)

@@ -6,9 +6,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..cells.imputation import Imputer
 from ..core.sample import Sample
 from ..exceptions import InputError, _unknown, _warn
 from ..families import FAMILIES
@@ -16,15 +14,16 @@ from ..formula.columns import Label, quoted
 from ..formula.factors import Columns, Factor, blank_rows
 from ..formula.levels import Categorical
 from ..formula.terms import check_size
+from .blanks import imputed
 from .design import DataOptions, Design, Rows
-from .frames import as_frame, column_positions, numbers
+from .frames import Table, as_table
 from .inputs import read_inputs
 from .layout import lay_out
 from .plan import Plan, plan_design
 from .repair import Repair
 from .response import as_classes, refuse_classes
-from .rows import report_fills, report_lost_rows, usable_rows
-from .spec import DesignSpec, in_range, refuse_non_finite, refuse_tiny_response, take_column
+from .rows import refuse_empty, report_fills, report_lost_rows, usable_rows
+from .spec import in_range, refuse_non_finite, refuse_tiny_response
 from .weights import as_declared, report_groups, row_groups, row_weights
 
 Holes = dict[Label, np.ndarray]  # the blank rows of each column or term
@@ -34,25 +33,24 @@ def build_design(
     formula: str, data: Any, caller: Mapping[str, Any], options: DataOptions
 ) -> Design:
     """Evaluate `formula` on `data`, with `caller`'s functions in scope."""
-    frame = as_frame(data)
-    positions = column_positions(frame)
-    names, impute = list(positions), options.missing == "impute"
-    weights, named = _column_or_values("sample_weight", options.sample_weight, frame, positions)
+    frame = as_table(data)
+    positions, names, impute = frame.positions, list(frame.positions), options.missing == "impute"
+    weights, named = _column_or_values("sample_weight", options.sample_weight, frame)
     weights = np.ones(len(frame)) if weights is None else row_weights(weights, frame.index)
-    groups, also = _column_or_values("groups", options.groups, frame, positions)
+    groups, also = _column_or_values("groups", options.groups, frame)
     clusters = None if groups is None else row_groups(groups, frame.index)
     fatal: Holes = {"sample_weight": np.isnan(weights)}
     fatal |= {} if clusters is None else {"groups": clusters < 0}
-    plan = plan_design(formula, frame, positions, caller, named + also, options.max_cells)
+    plan = plan_design(formula, frame, caller, named + also, options.max_cells)
     factors, lead = [*plan.leading, *plan.factors.values()], len(plan.leading)
 
-    direct, holes = numbers(frame, plan.sources), Holes()
+    direct, holes = frame.numbers(plan.sources), Holes()
     sources = [names[j] for j in plan.sources.tolist()]
     if not (finite := not direct.size or in_range(direct)):
         blank = np.isnan(direct)
         holes = {sources[k]: blank[:, k] for k in np.flatnonzero(blank.any(axis=0))}
-    columns = {c: take_column(frame, positions[c]) for f in factors for c in f.inputs.values()}
-    found, used, fillable, notes = _evaluate(plan, columns, holes, fatal, weights, options.missing)
+    columns = {c: frame.column(positions[c]) for f in factors for c in f.inputs.values()}
+    found, used, holes, notes = _evaluate(plan, columns, holes, fatal, weights, options.missing)
     index = frame.index
     if not used.all():
         direct, index, weights = direct[used], index[used], weights[used]
@@ -82,7 +80,7 @@ def build_design(
     spec = replace(spec, offsets=factors[1:lead], family=family.name, classes=classes)
     X = spec.assemble(direct, dict(enumerate(values[lead:])), absorb=impute)
     if spec.products or not finite:
-        excused = fillable[:, None] & np.isnan(X) if fillable.any() else None
+        excused = np.any([*holes.values()], axis=0)[:, None] & np.isnan(X) if holes else None
         refuse_non_finite(X if excused is None else np.where(excused, 0, X), spec.labels, index)
 
     codes = {term: values[lead + k] for term, (k, _) in spec.factor_terms().items()}
@@ -104,25 +102,29 @@ def build_design(
             notes + report_groups(clusters[used]),
         )
     if impute:
-        spec, sample = _imputed(spec, sample)
+        notes += report_fills(spec, holes)
+        numbers = {
+            *sources,
+            *(c for c, role in zip(inputs.labels, inputs.roles) if role == "number"),
+        }
+        spec, sample, more = imputed(spec, sample, {c: holes[c] for c in holes if c in numbers})
+        notes += more
     return Design(spec, Rows(sample, index, offset, inputs), used, notes)
 
 
-def _column_or_values(
-    option: str, given: Any, frame: pd.DataFrame, positions: dict[Label, int]
-) -> tuple[Any, list[int]]:
+def _column_or_values(option: str, given: Any, frame: Table) -> tuple[Any, list[int]]:
     """The option's values, and the position of any column that it names."""
     if not isinstance(given, str | int):
         return given, []
-    if given not in positions:
-        raise _unknown(f"{option} column", given, positions)
-    return frame.iloc[:, positions[given]], [positions[given]]
+    if (position := frame.positions.get(given)) is None:
+        raise _unknown(f"{option} column", given, frame.positions)
+    return frame.column(position).set_axis(frame.index), [position]
 
 
 def _evaluate(
-    plan: Plan, columns: Columns, direct: Holes, fatal: Holes, weights: np.ndarray, missing: str
-) -> tuple[list[Categorical], np.ndarray, np.ndarray, list[str]]:
-    """The factors' values on all rows; the rows to use; which of those have a blank; notes.
+    plan: Plan, columns: Columns, direct: Holes, fatal: Holes, weights: np.ndarray, missing: Any
+) -> tuple[list[Categorical], np.ndarray, Holes, list[str]]:
+    """The factors' values on all rows; the rows to use; the blanks in those; notes.
 
     The `fatal` holes drop their rows even if those of the plain columns, `direct`, are filled.
     """
@@ -147,11 +149,9 @@ def _evaluate(
     used = usable_rows(fatal, weights, missing)
     if not np.array_equal(used, wanted):
         found = [factor.evaluate(columns, used, learn=True) for factor in factors]
-    notes, fillable = report_lost_rows(fatal, weights, used, missing), np.zeros(len(used), bool)
-    if missing == "impute":
-        notes += report_fills(of_terms, used)
-        fillable = np.any([fillable, *of_terms.values()], axis=0)
-    return found, used, fillable[used], notes
+    left = {label: blank[used] for label, blank in of_terms.items() if blank[used].any()}
+    refuse_empty(left)
+    return found, used, left, report_lost_rows(fatal, weights, used, missing)
 
 
 def _check_factors(plan: Plan, factors: list[Factor], rows: int, max_cells: float) -> list[str]:
@@ -173,9 +173,3 @@ def _check_factors(plan: Plan, factors: list[Factor], rows: int, max_cells: floa
     products = sum(prod(widths[k] for k in t) for t in plan.terms.terms if isinstance(t, tuple))
     check_size(rows, len(plan.sources) + products, max_cells)
     return notes
-
-
-def _imputed(spec: DesignSpec, sample: Sample) -> tuple[DesignSpec, Sample]:
-    blank = np.isnan(sample.X)
-    imputer = Imputer.of(sample.X, blank)
-    return replace(spec, imputer=imputer), imputer.applied_to(replace(sample, blank=blank))

@@ -23,7 +23,7 @@ class DataOptions:
     sample_weight: Any = None
     weight_type: str | None = None
     groups: Any = None
-    missing: str = "drop"
+    missing: str | None = None  # drops rows, unless that costs over half of them
     repair: bool = False
     max_cells: float = 5e8
     family: str = "gaussian"
@@ -31,7 +31,7 @@ class DataOptions:
     def __post_init__(self) -> None:
         if not isinstance(self.family, str) or self.family not in FAMILIES:
             raise _unknown("family", self.family, FAMILIES)
-        if self.missing not in ("drop", "raise", "impute"):
+        if self.missing not in (None, "drop", "raise", "impute"):
             raise _unknown("value of missing", self.missing, ["drop", "raise", "impute"])
         if not isinstance(self.repair, bool | np.bool_):
             raise InputError(f"repair must be True or False, not {self.repair!r}.")

@@ -1,48 +1,114 @@
-"""A user's table, of whatever kind, as a pandas frame."""
+"""A user's table, of whatever kind. A column is converted only when it is read."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
 from ..exceptions import InputError
-from ..formula.columns import Label
+from ..formula.columns import Label, holds_numbers
 
 
-def as_frame(data: Any) -> pd.DataFrame:
-    """`data` as a pandas frame, sharing its memory where possible."""
+class Table:
+    """A pandas frame."""
+
+    def __init__(self, frame: pd.DataFrame):
+        self.frame, self.index = frame, frame.index
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @cached_property
+    def positions(self) -> dict[Label, int]:
+        return column_positions(self.frame)
+
+    @cached_property
+    def numeric(self) -> np.ndarray:
+        """(columns,), which have a numeric dtype."""
+        return holds_numbers(self.frame)
+
+    def column(self, position: int) -> pd.Series:
+        """With its rows numbered from 0."""
+        values = self.frame.iloc[:, position]
+        if isinstance(values.dtype, pd.ArrowDtype):
+            return _converted(nw.from_native(values.array.__arrow_array__(), series_only=True))
+        return values.reset_index(drop=True)
+
+    def numbers(self, positions: np.ndarray) -> np.ndarray:
+        """Numeric columns as float64, with NaN where missing. May be a view."""
+        part = self.frame.take(positions, axis=1)
+        floats = set(part.dtypes.tolist()) == {np.dtype(float)}
+        return (part if floats else part.astype(np.float64)).to_numpy()
+
+    def to_pandas(self) -> pd.DataFrame:
+        return self.frame
+
+
+class _OtherTable(Table):
+    """A frame of another library, such as polars or Arrow."""
+
+    def __init__(self, frame: nw.DataFrame):
+        self.frame, self.index = frame, pd.RangeIndex(len(frame))
+        self.names = frame.columns
+        self.positions = column_positions(pd.DataFrame(columns=self.names))
+        self.numeric = np.array([dtype.is_numeric() for dtype in frame.schema.dtypes()], bool)
+
+    def column(self, position: int) -> pd.Series:
+        return _converted(self.frame.get_column(self.names[position]))
+
+    def numbers(self, positions: np.ndarray) -> np.ndarray:
+        values = np.empty((len(self), len(positions)), order="F")
+        for k, j in enumerate(positions):
+            values[:, k] = self.column(j).to_numpy(float, na_value=np.nan)
+        return values
+
+    def to_pandas(self) -> pd.DataFrame:
+        return pd.DataFrame({name: self.column(j) for j, name in enumerate(self.names)}, self.index)
+
+
+def as_table(data: Any) -> Table:
     if isinstance(data, pd.DataFrame):
-        return data
-    if hasattr(data, "get_columns"):
-        return pd.DataFrame({c.name: _from_polars(c) for c in data.get_columns()})
+        return Table(data)
     if isinstance(data, Mapping):
         try:
-            return pd.DataFrame(dict(data))
+            return Table(pd.DataFrame(dict(data)))
         except ValueError as error:
             raise InputError(f"data must hold columns of one length: {error}") from error
+    if nw.dependencies.is_into_dataframe(data):
+        return _OtherTable(nw.from_native(data, eager_only=True))
     raise TypeError(
-        f"data must be a pandas or polars frame or a dict of columns, not {type(data).__name__}."
+        "data must be a pandas, polars or Arrow frame, or a dict of columns, not "
+        f"{type(data).__name__}."
     )
 
 
-def _from_polars(column: Any) -> Any:
-    # Column by column, since polars' own to_pandas needs pyarrow.
-    values = column.to_numpy()
-    kind = type(column.dtype).__name__
-    if kind == "Enum":
-        return pd.Categorical(values, column.dtype.categories.to_list())
-    if column.dtype.is_integer() and column.null_count():
-        return pd.array(column.to_list())  # to_numpy would round long codes
-    return pd.Categorical(values) if kind == "Categorical" else values
+def _converted(column: nw.Series) -> pd.Series:
+    """Without narwhals' own ``to_pandas``, for which polars needs pyarrow."""
+    dtype = column.dtype
+    if dtype == nw.Enum or dtype == nw.Categorical:
+        # polars shares one list of categories, in no order, among all such columns.
+        listed = dtype == nw.Enum or not column.implementation.is_polars()
+        categories = column.cat.get_categories().drop_nulls().to_list() if listed else None
+        ordered = listed and nw.is_ordered_categorical(column)
+        return pd.Series(pd.Categorical(column.to_list(), categories, ordered))
+    if dtype.is_integer() and column.null_count():
+        return pd.Series(pd.array(column.to_list()))  # floats would round long codes
+    if dtype == nw.Decimal:
+        return pd.Series(column.to_list(), dtype=object).astype(float)
+    if dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean:
+        return pd.Series(column.to_numpy())
+    return pd.Series(column.to_list(), dtype=object)
 
 
 def array_frame(X: Any) -> pd.DataFrame:
     """The predictors of the array constructor as a frame; bare columns become x1, x2, ..."""
     if isinstance(X, pd.Series):
         return X.to_frame("x1" if X.name is None else X.name)
-    if isinstance(X, pd.DataFrame | Mapping) or hasattr(X, "get_columns"):
-        return as_frame(X)
+    if is_table(X):
+        return as_table(X).to_pandas()
     if hasattr(X, "toarray"):
         raise TypeError("X is a sparse matrix; pass X.toarray().")
     values = np.asarray(X)
@@ -50,6 +116,10 @@ def array_frame(X: Any) -> pd.DataFrame:
         raise InputError(f"X must have one or two dimensions, not {values.ndim}.")
     frame = pd.DataFrame(values, copy=False)
     return frame.set_axis(array_labels(frame.shape[1]), axis=1)
+
+
+def is_table(data: Any) -> bool:
+    return isinstance(data, pd.DataFrame | Mapping) or nw.dependencies.is_into_dataframe(data)
 
 
 def array_labels(count: int) -> list[Label]:
@@ -66,10 +136,3 @@ def column_positions(frame: pd.DataFrame) -> dict[Label, int]:
         twice = next(c for j, c in enumerate(labels) if positions[c] != j)
         raise InputError(f"Column name {twice!r} is duplicated; rename or drop one of them.")
     return positions
-
-
-def numbers(frame: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
-    """Numeric columns as float64, with NaN where missing. May be a view."""
-    part = frame.take(positions, axis=1)
-    floats = set(part.dtypes.tolist()) == {np.dtype(float)}
-    return (part if floats else part.astype(np.float64)).to_numpy()

@@ -76,6 +76,5 @@ def read_inputs(
 def _codes(factor: Factor) -> bool:
     """Whether the factor takes a column's numbers as the names of levels."""
     marks = any(t.kind in ("factor", "relevel") for t in factor.transforms)
-    return bool(
-        re.search(r"\b(_t\d+_|C)\(_v\d+_ ?[,)]" if marks else r"\bC\(_v\d+_ ?[,)]", factor.code)
-    )
+    calls = r"C|_as_factor_|_t\d+_" if marks else "C|_as_factor_"
+    return bool(re.search(rf"\b({calls})\(_v\d+_ ?[,)]", factor.code))

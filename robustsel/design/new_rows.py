@@ -1,6 +1,6 @@
 """Prediction on new rows, which may lack columns, values or known levels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..exceptions import InputError, _warn
-from ..formula.columns import Label, holds_numbers, plain
+from ..formula.columns import Label, plain
 from ..formula.factors import BLANK, UNSEEN, Factor, blank_rows
-from .frames import array_frame, as_frame, column_positions, numbers
-from .spec import LARGEST, DesignSpec, in_range, take_column
+from ..report.summary import listing
+from .combinations import Tangle
+from .frames import Table, array_frame, as_table, is_table
+from .spec import LARGEST, DesignSpec, in_range
 
 _UNSEEN_ADVICE = "Recode those rows, or pass unseen='nan' or unseen='mean'."
 
@@ -23,16 +25,17 @@ def predict_rows(
     predict: Callable[[np.ndarray], np.ndarray],
     unseen: str,
     linear: bool,
+    tangles: Sequence[Tangle] = (),
 ) -> pd.Series:
     """`predict` of the design of `new`, plus any offset. It only needs the `needed` columns."""
     frame, part = _frame(spec, new), spec.only(needed)
-    positions, rows = column_positions(frame), len(frame)
+    positions, rows = frame.positions, len(frame)
     factors = {k: spec.factors[k] for product in part.products for k in product.factors}
     inputs = [c for factor in (*factors.values(), *spec.offsets) for c in factor.inputs.values()]
     if absent := [c for c in (*part.sources, *inputs) if c not in positions]:
         raise InputError(f"The new data lacks the column {absent[0]!r}, which the fit uses.")
     direct = _numeric(frame, np.array([positions[c] for c in part.sources], int))
-    columns = {c: take_column(frame, positions[c]) for c in inputs}
+    columns = {c: frame.column(positions[c]) for c in inputs}
     complete = ~blank_rows([direct, *columns.values()], rows)
 
     fillable, refused = ~complete, np.zeros(rows, bool)
@@ -54,13 +57,17 @@ def predict_rows(
     values = {k: encoded(factor) for k, factor in factors.items()}
     offsets = {factor.label: encoded(factor)[:, 0] for factor in spec.offsets}
     X = part.assemble(direct, values, absorb=spec.imputer is not None)
+    for tangle in tangles:
+        unsettled = _unsettled(spec, tangle, values, frame.index, unseen)
+        X[np.ix_(unsettled, tangle.columns)] = tangle.mean
+        refused |= unsettled & (unseen == "nan")
     if spec.imputer and (gaps := np.isnan(X[:, needed]).any(axis=1) & fillable & ~refused).any():
-        context = _context(spec, frame, positions)[gaps]
+        context = _context(spec, frame)[gaps]
         filled = spec.imputer.fill(context, ~(np.abs(context) < LARGEST))[0]
         X[gaps] = np.where(np.isnan(X[gaps]), filled, X[gaps])
         complete[gaps] = False
     X[:, np.setdiff1d(np.arange(X.shape[1]), needed)] = 0
-    fine = _computable(X, spec.labels, offsets, complete & ~refused, frame.index)
+    fine = _computable(X, spec.labels, offsets, complete & ~refused, frame.index) & ~refused
     predicted = np.full(rows, np.nan)
     predicted[fine] = predict(X if fine.all() else X[fine])
     if not linear:
@@ -70,19 +77,36 @@ def predict_rows(
     return pd.Series(predicted + np.where(fine, sum(offsets.values()), 0), frame.index, name="fit")
 
 
-def _context(spec: DesignSpec, frame: pd.DataFrame, positions: dict[Label, int]) -> np.ndarray:
+def _unsettled(
+    spec: DesignSpec, tangle: Tangle, values: dict[int, np.ndarray], index: pd.Index, unseen: str
+) -> np.ndarray:
+    """The rows whose levels are known one by one, but not together."""
+    X = spec.only(tangle.columns).assemble(np.empty((len(index), 0)), values)
+    found = np.all([values[k] >= 0 for k in tangle.factors], axis=0) & tangle.unsettled(X)
+    if unseen == "raise" and found.any():
+        row, factors = found.argmax(), {k: spec.factors[k] for k in tangle.factors}
+        levels = [f"{f.label} = {(f.levels or [])[values[k][row]]!r}" for k, f in factors.items()]
+        raise InputError(
+            f"Row {index[row]} has {listing(levels)}: a combination of levels that the fitted rows "
+            f"cannot settle. {_UNSEEN_ADVICE}"
+        )
+    return np.asarray(found)
+
+
+def _context(spec: DesignSpec, frame: Table) -> np.ndarray:
     """The whole design, for filling blanks. What is absent or unreadable in it is blank too."""
-    rows, values = len(frame), {}
-    direct = np.full((rows, len(spec.sources)), np.nan)
-    present = [k for k, c in enumerate(spec.sources) if c in positions]
-    plain_columns = frame.take([positions[spec.sources[k]] for k in present], axis=1)
-    if not holds_numbers(plain_columns).all():
-        plain_columns = plain_columns.apply(pd.to_numeric, errors="coerce")
-    direct[:, present] = numbers(plain_columns, np.arange(len(present)))
+    rows, positions, values = len(frame), frame.positions, {}
+    places = np.array([positions.get(c, -1) for c in spec.sources], int)
+    numeric = np.r_[frame.numeric, False][places]
+    direct = np.full((rows, len(places)), np.nan)
+    direct[:, numeric] = frame.numbers(places[numeric])
+    for j in np.flatnonzero(~numeric & (places >= 0)):
+        readable = pd.to_numeric(frame.column(places[j]), errors="coerce")
+        direct[:, j] = readable.to_numpy(float, na_value=np.nan)
     for k, factor in enumerate(spec.factors):
-        values[k] = factor.encode(pd.Series(np.full(rows, np.nan)))
+        values[k] = np.full(rows, BLANK) if factor.levels else np.full((rows, factor.width), np.nan)
         if all(c in positions for c in factor.inputs.values()):
-            columns = {c: take_column(frame, positions[c]) for c in factor.inputs.values()}
+            columns = {c: frame.column(positions[c]) for c in factor.inputs.values()}
             with suppress(InputError):
                 values[k] = factor.encode(factor.evaluate(columns, np.ones(rows, bool)).values)
     return spec.assemble(direct, values, absorb=True)
@@ -131,26 +155,30 @@ def _average_over_levels(
             predicted[own] += share * found
 
 
-def _frame(spec: DesignSpec, new: Any) -> pd.DataFrame:
-    if spec.positional is None:
-        return as_frame(new)
+def _frame(spec: DesignSpec, new: Any) -> Table:
+    if spec.positional is None or is_table(new):
+        return as_table(new)
     frame = array_frame(new)
     if not isinstance(new, np.ndarray | list | tuple):
-        return frame
+        return Table(frame)
     if frame.shape[1] != len(spec.positional):
         raise InputError(
             f"The new data has {frame.shape[1]} columns, but the fit had {len(spec.positional)}."
         )
-    return frame.set_axis(spec.positional, axis=1)
+    return Table(frame.set_axis(spec.positional, axis=1))
 
 
-def _numeric(frame: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
-    for j in positions[~holds_numbers(frame)[positions]]:
-        present = plain(frame.iloc[:, j].dropna())
+def _numeric(frame: Table, positions: np.ndarray) -> np.ndarray:
+    numeric = frame.numeric[positions]
+    if numeric.all():
+        return frame.numbers(positions)
+    values = np.empty((len(frame), len(positions)), order="F")
+    values[:, numeric] = frame.numbers(positions[numeric])
+    for k in np.flatnonzero(~numeric):
+        column = frame.column(positions[k])
+        present = plain(column.dropna())
         if len(present) and present.dtype.kind not in "biuf":
-            raise InputError(
-                f"{frame.columns[j]!r} must be numeric, but holds {present.iloc[0]!r}."
-            )
-        frame = frame.copy(deep=False)
-        frame.isetitem(j, frame.iloc[:, j].astype(object).astype("Float64"))
-    return numbers(frame, positions)
+            label = list(frame.positions)[positions[k]]
+            raise InputError(f"{label!r} must be numeric, but holds {present.iloc[0]!r}.")
+        values[:, k] = column.astype(object).to_numpy(float, na_value=np.nan)
+    return values

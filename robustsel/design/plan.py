@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..exceptions import InputError
-from ..formula.columns import Label, holds_numbers, plain
+from ..formula.columns import Label, plain
 from ..formula.factors import Factor, make_factor
 from ..formula.syntax import Variable, read_formula
 from ..formula.terms import Terms, check_size, parse_terms
 from ..formula.tokens import ALIAS, aliased
+from .frames import Table
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,10 @@ class Plan:
 
 
 def plan_design(
-    formula: str,
-    frame: pd.DataFrame,
-    positions: dict[Label, int],
-    caller: Mapping[str, Any],
-    not_in_dot: list[int],
-    max_cells: float,
+    formula: str, frame: Table, caller: Mapping[str, Any], not_in_dot: list[int], max_cells: float
 ) -> Plan:
-    names, numeric = list(positions), holds_numbers(frame)
-    sides = read_formula(formula, positions, lambda j: plain(frame.iloc[:, j]).dtype.kind == "b")
+    positions, names, numeric = frame.positions, list(frame.positions), frame.numeric
+    sides = read_formula(formula, positions, lambda j: plain(frame.column(j)).dtype.kind == "b")
     dot = np.delete(np.arange(len(names)), aliased(sides.response.code) + not_in_dot)
     offsets = {} if callable(caller.get("offset")) else _offsets(sides.variables)
     parsed = parse_terms(sides, dot, numeric, len(frame), max_cells, offsets)

@@ -9,7 +9,7 @@ import pandas as pd
 from ..exceptions import InputError
 from ..formula.columns import Label
 from ..formula.factors import Factor
-from ..formula.levels import Categorical, level, levels_of
+from ..formula.levels import Categorical, levels_of, printed
 from ..report.summary import listing
 
 
@@ -39,7 +39,7 @@ def as_classes(
             f"{listing([repr(v) for v in levels])}. Make it a yes or no, as in I(y == 'a')."
         )
     codes, seen = pd.factorize(values)
-    success = np.array([level(v) == levels[1] for v in seen], float)
+    success = np.array([printed(v) == levels[1] for v in seen], float)
     return replace(found, values=pd.Series(success[codes])), levels
 
 

@@ -117,10 +117,6 @@ class DesignSpec:
         return X
 
 
-def take_column(frame: pd.DataFrame, position: int) -> pd.Series:
-    return frame.iloc[:, position].reset_index(drop=True)
-
-
 def in_range(values: np.ndarray) -> bool:
     """Whether all values are finite, and small enough to square."""
     # One pass settles all but the rarest data.

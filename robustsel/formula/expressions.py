@@ -15,7 +15,7 @@ _LEVELS = [
     ("|",), ("&",), COMPARISONS, ("<<", ">>"), ("+", "-"), ("*", "/", "//", "%", "@"),
     ("%%", "%/%", "%in%"), (":",), ("**",),
 ]  # fmt: skip
-_CALLS = {"|": "_or_", "&": "_and_", "%in%": "_in_", ":": "_range_"}
+_CALLS = {"|": "_or_", "&": "_and_", ":": "_range_"}
 _SPELLING = {"%%": "%", "%/%": "//"}
 _PREFIXES = {"!": 2, "-": 8, "+": 8, "~": 8}  # the loosest level that each takes as its operand
 _REFUSED = {
@@ -35,7 +35,7 @@ def translate(tokens: list[Token], bracket: str = "(", pythons: bool = False) ->
     if any(t.kind == "keyword" and t.code in ("lambda", "for") for t in tokens):
         return _verbatim(tokens)  # no R at all, and it works on single values
     parts, run = [], list[Token]()
-    for token in tokens:
+    for token in _named_last(tokens) if bracket == "(" else tokens:
         if token.kind == "keyword" or token.is_operator(",", "=", ":=", *":" * (bracket != "(")):
             parts += [_Parser(run, pythons).whole(), token.code]
             run = []
@@ -44,6 +44,16 @@ def translate(tokens: list[Token], bracket: str = "(", pythons: bool = False) ->
         else:
             run.append(token)
     return " ".join([*parts, _Parser(run, pythons).whole()]).strip()
+
+
+def _named_last(tokens: list[Token]) -> list[Token]:
+    """R lets a named argument come before the others, as in ``log(base=2, x)``."""
+    commas = [k for k, token in enumerate(tokens) if token.is_operator(",")]
+    arguments = [tokens[a + 1 : b] for a, b in zip([-1, *commas], [*commas, len(tokens)])]
+    if not commas or not all(arguments):
+        return tokens
+    arguments.sort(key=lambda own: len(own) > 1 and own[1].is_operator("="))
+    return [token for own in arguments for token in (tokens[commas[0]], *own)][1:]
 
 
 def _verbatim(tokens: list[Token]) -> str:
@@ -81,12 +91,13 @@ class _Parser:
         if operators[0] in COMPARISONS:
             if self.pythons or len(operators) > 1:
                 return _chain(operands, operators)
-            return f"_compare_({operands[0]}, {operators[0]!r}, {operands[1]})"
+            call = "_compare_" if operators[0] in ("==", "!=") else "_order_"
+            return f"{call}({operands[0]}, {operators[0]!r}, {operands[1]})"
         if operators[0] in ("|", "&", ":"):
             return f"{_CALLS[operators[0]]}({', '.join(operands)})"
         while "%in%" in operators:
             k = operators.index("%in%")
-            found = f"_in_({_arithmetic(operands[: k + 1], operators[:k])}, {operands[k + 1]})"
+            found = f"_match_({_arithmetic(operands[: k + 1], operators[:k])}, {operands[k + 1]})"
             operands, operators = [found, *operands[k + 2 :]], operators[k + 1 :]
         return _arithmetic(operands, operators)
 

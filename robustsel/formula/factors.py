@@ -5,7 +5,7 @@ import copy
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ import pandas as pd
 from ..exceptions import InputError, _unknown
 from .columns import Label, plain, refuse_containers, refuse_misread
 from .functions import capture, namespace
-from .levels import Categorical, level, levels_of
+from .levels import Categorical, level, levels_of, printed
 from .reading import Reading, read_code
 from .syntax import Variable
 from .tokens import alias, aliased
@@ -22,6 +22,7 @@ from .transforms import Transform, kind_of
 
 Columns = Mapping[Label, pd.Series]  # each with every row of the frame, numbered from 0
 BLANK, UNSEEN = -1, -2  # in place of a level's number
+BLANK_LEVEL = "<NA>"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Factor:
     width: int = 1
     reading: Reading | None = None  # without one, the code only sees complete rows
     shares: np.ndarray | None = None  # of the training rows at each level
+    blank_is_level: bool = False  # then it is BLANK_LEVEL
+    orders: dict[str, list[Any]] = field(default_factory=dict)  # of the ordered inputs, by alias
 
     @property
     def needs(self) -> list[Label]:
@@ -72,6 +75,10 @@ class Factor:
         for transform in self.transforms if learn else ():
             transform.state.clear()
         data = {name: _rows_of(columns[column], rows) for name, column in self.inputs.items()}
+        if learn and re.search("[<>]", self.code):
+            self.orders.update(_orders(data))
+        else:  # new rows may come as plain text
+            data |= {name: _in_order(data[name], order) for name, order in self.orders.items()}
         if self.code in data:
             return Categorical(_as_values(data[self.code]))
         names = namespace(self.captured) | data
@@ -97,7 +104,8 @@ class Factor:
             refuse_containers(values, self.label)
             codes, seen = pd.factorize(values)
             number = {level: k for k, level in enumerate(self.levels)}
-            return np.array([*(number.get(level(v), UNSEEN) for v in seen), BLANK])[codes]
+            known = (number.get(level(v), number.get(printed(v), UNSEEN)) for v in seen)
+            return np.array([*known, number[BLANK_LEVEL] if self.blank_is_level else BLANK])[codes]
         if values.ndim == 2:
             return values
         if values.dtype.kind not in "bf" and values.notna().any():
@@ -114,7 +122,11 @@ class Factor:
         if values.ndim == 2 or not categorical or values.dtype == float:
             return replace(self, width=values.shape[1] if values.ndim == 2 else 1)
         refuse_misread(values, self.label)
-        factor = replace(self, levels=levels_of(values, found.levels))
+        levels = levels_of(values, found.levels)
+        factor = replace(self, levels=levels)
+        if values.hasnans and _is_nominal(found.contrast):
+            levels = list(dict.fromkeys([*levels, BLANK_LEVEL]))
+            factor = replace(self, levels=levels, blank_is_level=True)
         codes = factor.encode(values)
         factor.refuse_unseen(values, codes, "Add it to the levels, or drop those rows.")
         counts = np.bincount(codes[codes >= 0], w[codes >= 0])
@@ -158,6 +170,23 @@ def _with_transforms(code: str, names: Mapping[str, Any]) -> tuple[str, list[Tra
             text = text[: name.col_offset] + key + text[name.end_col_offset :]
             transforms.append(Transform(kind, {}))
     return text.decode(), transforms
+
+
+def _is_nominal(contrast: Any) -> bool:
+    """Whether one more level can join the others, at the end."""
+    kind = contrast if isinstance(contrast, type) else type(contrast)
+    return contrast is None or kind.__name__ in ("Treatment", "Sum")
+
+
+def _orders(data: Mapping[str, pd.Series]) -> dict[str, list[Any]]:
+    ordered = {name: v for name, v in data.items() if getattr(v.dtype, "ordered", False)}
+    return {name: v.cat.categories.tolist() for name, v in ordered.items()}
+
+
+def _in_order(values: pd.Series, order: list[Any]) -> pd.Series:
+    """A value that has no place in the order is blank."""
+    codes = pd.Index(order).get_indexer(values.astype(object))
+    return pd.Series(pd.Categorical.from_codes(codes, order, ordered=True))
 
 
 def blank_rows(columns: list[Any], rows: int) -> np.ndarray:

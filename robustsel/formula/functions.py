@@ -16,7 +16,7 @@ import patsy
 import patsy.builtins
 
 from ..exceptions import InputError, _unknown
-from .levels import Categorical
+from .levels import with_contrast
 from .operators import OPERATORS
 from .r_functions import ARITHMETIC, CONSTANTS, SHIFTS
 from .tokens import ALIAS
@@ -40,7 +40,7 @@ _LEARNING |= {f"_{name}_": stateless(name) for name in ("as_numeric", "as_intege
 R_FUNCTIONS = {*ARITHMETIC, *SHIFTS, *_LEARNING, *SMOOTH, "I", "C", "offset"}
 BUILT_IN: dict[str, Any] = {
     **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__ if name != "Q"},
-    **OPERATORS, **ARITHMETIC, **SHIFTS, **CONSTANTS, **_LEARNING, "np": np, "C": Categorical,
+    **OPERATORS, **ARITHMETIC, **SHIFTS, **CONSTANTS, **_LEARNING, "np": np, "C": with_contrast,
 }  # fmt: skip
 _UNSUPPORTED = {
     "s ti t2 lo": "a smooth term of an additive model. Use ns(x, df=4), or method='svr'",

@@ -19,6 +19,11 @@ class Categorical:
     levels: Any = None
 
 
+@dataclass(frozen=True)
+class _UsedLevels(Categorical):
+    """What ``factor`` gives: a level without rows does not count."""
+
+
 def unmarked(x: Any) -> Any:
     return x.values if isinstance(x, Categorical) else x
 
@@ -31,18 +36,24 @@ def level(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else str(value)
 
 
+def printed(value: Any) -> Any:
+    """The level of a number is its first 15 digits, as in R, so that 0.1 + 0.2 is 0.3."""
+    value = level(value)
+    return level(float(f"{value:.15g}")) if isinstance(value, float) else value
+
+
 def levels_of(values: pd.Series, given: Any = None) -> list[Any]:
     """The levels that occur, in the order given, or the categories' order, or sorted."""
-    seen = {level(v) for v in values.dropna().unique()}
+    seen = {printed(v) for v in values.dropna().unique()}
     if given is None and isinstance(values.dtype, pd.CategoricalDtype):
         given = values.cat.categories
     if given is None:
         return sorted(seen, key=lambda level: (isinstance(level, str), level))
-    return [v for v in map(level, given) if v in seen]
+    return [v for v in dict.fromkeys(map(printed, given)) if v in seen]
 
 
 def _text(value: Any) -> str:
-    value = level(value)
+    value = printed(value)
     return str(value).upper() if isinstance(value, bool) else str(value)
 
 
@@ -63,9 +74,11 @@ def _positions(values: Any, levels: Any) -> np.ndarray:
 def _every_level(x: Any) -> list[Any]:
     """With those that have no rows, since R counts them."""
     values = pd.Series(unmarked(x))
+    if isinstance(x, _UsedLevels):
+        return levels_of(values, x.levels)
     if isinstance(x, Categorical) and x.levels is not None:
         return [level(v) for v in x.levels]
-    if isinstance(values.dtype, pd.CategoricalDtype) and not isinstance(x, Categorical):
+    if isinstance(values.dtype, pd.CategoricalDtype):
         return [level(v) for v in values.cat.categories]
     return levels_of(values)
 
@@ -75,12 +88,22 @@ def _relabelled(positions: np.ndarray, labels: list[Any]) -> Categorical:
     return Categorical(values, levels=list(dict.fromkeys(labels)))
 
 
+def as_factor(x: Any) -> Categorical:
+    return x if isinstance(x, Categorical) else Categorical(x)
+
+
+def with_contrast(values: Any, contrast: Any = None, levels: Any = None) -> Categorical:
+    """R's and patsy's ``C``."""
+    given = {"contrast": contrast, "levels": levels}
+    return replace(as_factor(values), **{k: v for k, v in given.items() if v is not None})
+
+
 def factor(state: State, x: Any, levels: Any = None, labels: Any = None) -> Categorical:
     """A value that is not among the given `levels` is blank."""
     if levels is None and labels is None:
-        return x if isinstance(x, Categorical) else Categorical(x)
+        return _UsedLevels(**vars(as_factor(x)))
     if not state:
-        own = levels_of(pd.Series(unmarked(x))) if levels is None else np.array(levels, object)
+        own = _every_level(factor({}, x)) if levels is None else levels
         state.update(levels=[level(v) for v in np.atleast_1d(np.array(own, object))])
     known = state["levels"]
     if isinstance(labels, str) and len(known) > 1:
@@ -103,7 +126,7 @@ def relevel(state: State, x: Any, ref: Any) -> Categorical:
         if not (_positions(unmarked(x), levels) == first).any():
             raise ValueError(f"no row has the level {levels[first]!r}")
         state.update(levels=[levels.pop(first), *levels])
-    return replace(x if isinstance(x, Categorical) else Categorical(x), levels=state["levels"])
+    return Categorical(unmarked(x), as_factor(x).contrast, state["levels"])
 
 
 def as_numeric(state: State, x: Any) -> Any:

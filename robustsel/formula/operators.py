@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .columns import beyond_floats, plain
-from .levels import as_text, unmarked
+from .levels import Categorical, as_text, unmarked
 
 _COMPARE = {
     "<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge, "==": operator.eq,
@@ -87,6 +87,31 @@ def compare(a: Any, how: str, b: Any) -> Any:
     return pd.Series(found, dtype="boolean").mask(blank) if np.ndim(found) else np.nan
 
 
+def order(a: Any, how: str, b: Any) -> Any:
+    """'<' and its like, which would compare a factor's labels by the alphabet."""
+    for x in (a, b):
+        dtype = getattr(unmarked(x), "dtype", None)
+        is_factor = isinstance(x, Categorical) or isinstance(dtype, pd.CategoricalDtype)
+        if is_factor and not getattr(dtype, "ordered", False):
+            raise ValueError(
+                f"{how!r} needs an order, and this factor has none. Compare its as.numeric(), list "
+                "levels with %in%, or make the column an ordered pandas.Categorical"
+            )
+    return compare(a, how, b)
+
+
+def match(x: Any, table: Any) -> Any:
+    """R's %in%: one text makes text of all the values, and a blank matches any other blank."""
+    sides = []
+    for side in (unmarked(x), list(table) if isinstance(table, set) else unmarked(table)):
+        values = pd.Series(side, dtype=object if isinstance(side, list | tuple) else None)
+        if values.dtype == object and any(isinstance(v, str) for v in values.unique()):
+            values = as_text(values)
+        sides.append(values)
+    found = is_in(*sides).where(sides[0].notna(), sides[1].hasnans).astype(bool)
+    return found if np.ndim(unmarked(x)) else found.item()
+
+
 def is_in(x: Any, table: Any) -> Any:
     x, table = _alike(x, list(table) if isinstance(table, set) else table)
     found = pd.Series(x).astype(object).isin(pd.Series(table).astype(object))
@@ -105,6 +130,8 @@ OPERATORS: dict[str, Any] = {
     "_or_": _connective(operator.or_),
     "_not_": negate,
     "_compare_": compare,
+    "_order_": order,
     "_in_": is_in,
+    "_match_": match,
     "_range_": whole_numbers,
 }

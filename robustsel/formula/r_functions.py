@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .columns import plain
-from .levels import Categorical, unmarked
+from .levels import Categorical, as_factor, unmarked
 from .operators import logical, number
 
 
@@ -24,18 +24,23 @@ def _of_one(function: np.ufunc) -> Callable[[Any], Any]:
 
 
 def log(x: Any, base: Any = None) -> Any:
-    return np.log(number(x)) if base is None else np.log(number(x)) / np.log(base)
+    if base is None:
+        return np.log(number(x))
+    if not np.ndim(base) and base in (2, 10):  # exact at the base's powers
+        return np.log2(number(x)) if base == 2 else np.log10(number(x))
+    return np.log(number(x)) / np.log(base)
 
 
 def _round(x: Any, digits: int = 0, *, ndigits: int | None = None) -> Any:
     x = number(x)
-    if not np.ndim(x) and not digits and ndigits is None:
+    if not np.ndim(x) and not digits and ndigits is None and np.isfinite(x):
         return round(x)
     # As in R, 0.35 goes to 0.3, which is the nearer as a float. Only a true tie goes to even.
-    power = 10.0 ** int(digits if ndigits is None else ndigits)
+    power = 10.0 ** int(np.clip(digits if ndigits is None else ndigits, -308, 308))
     low, high = np.floor(x * power) / power, np.ceil(x * power) / power
     down = (x - low < high - x) | (x - low == high - x) & (np.floor(x * power) % 2 == 0)
-    return low * down + high * (1 - down)
+    rounded = np.where(np.abs(x * power) < 2**53, np.where(down, low, high), x)
+    return pd.Series(rounded, x.index) if isinstance(x, pd.Series) else rounded[()]
 
 
 def _parallel(strict: np.ufunc, lenient: np.ufunc) -> Callable[..., Any]:
@@ -98,6 +103,7 @@ ARITHMETIC: dict[str, Any] = {
     "ifelse": ifelse,
     "c": c,
     "_is_na_": is_na,
+    "_as_factor_": as_factor,
 }
 SHIFTS: dict[str, Any] = {"lag": lag, "lead": lead}
 CONSTANTS = {

@@ -24,10 +24,15 @@ def bs(
             lower_bound, Boundary_knots = None, lower_bound
         bounds = (lower_bound, upper_bound) if Boundary_knots is None else sorted(Boundary_knots)
         inner = _inner_knots(df, knots, _whole("degree", degree, 0) + intercept)
-        state.update(knots=_knots(x, inner, knots, *bounds))
+        found = _knots(x, inner, knots, *bounds)
+        found = _off_the_bounds(found) if knots is None else found
+        # A knot on the upper bound only adds an empty column, but would blank the rows there.
+        idle = np.flatnonzero(found[1:-1] == found[-1]) + 1
+        state.update(knots=np.delete(found, idle), idle=len(idle))
     elif np.any((x < state["knots"][0]) | (x > state["knots"][-1])):
         _warn("bs() is extrapolating beyond its training range, where it can be far off; see ns().")
-    return _b_splines(state["knots"], int(degree))(x)[:, not intercept :]
+    basis = _b_splines(state["knots"], int(degree))(x)[:, not intercept :]
+    return np.pad(basis, [(0, 0), (0, state.get("idle", 0))])
 
 
 def ns(
@@ -38,9 +43,10 @@ def ns(
     x = np.asarray(x, float)
     if not state:
         bounds = (None, None) if Boundary_knots is None else sorted(Boundary_knots)
-        state.update(knots=_knots(x, _inner_knots(df, knots, 1 + intercept), knots, *bounds))
+        found = _knots(x, _inner_knots(df, knots, 1 + intercept), knots, *bounds)
+        state.update(knots=_off_the_bounds(found) if knots is None else found)
         if np.isin(state["knots"][1:-1], state["knots"][[0, -1]]).any():
-            raise ValueError("so many values are tied that a knot lies on a bound; lower df")
+            raise ValueError("so many values are tied that a knot lies on a bound; give knots")
     unit = np.ptp(state["knots"]) or 1  # in tiny units, the curvature would overflow
     x, every = x / unit, state["knots"] / unit
     ends, splines = every[[0, -1]], _b_splines(every, 3)
@@ -106,6 +112,15 @@ def _knots(x: np.ndarray, count: int, given: Any, low: Any, high: Any) -> np.nda
     if np.any((np.asarray(inner) < low) | (np.asarray(inner) > high)):
         raise ValueError(f"the knots must lie between {low:g} and {high:g}")
     return np.sort(np.r_[low, high, np.asarray(inner, float)])
+
+
+def _off_the_bounds(knots: np.ndarray) -> np.ndarray:
+    """As in R, an inner knot on a bound moves an eighth of the way to the next inner one."""
+    inner = knots[1:-1].copy()
+    for bound in knots[[0, -1]]:
+        if len(others := inner[inner != bound]):
+            inner[inner == bound] += (others[np.abs(others - bound).argmin()] - bound) / 8
+    return np.r_[knots[0], inner, knots[-1]]
 
 
 def _constraints(basis: Any, given: Any) -> np.ndarray | None:

@@ -33,8 +33,9 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _PYTHON_WORDS = set(keyword.kwlist) - {"True", "False", "None"}
 # R's names that Python cannot spell.
 _DOTTED_ARGUMENTS = ("na.rm", "include.lowest", "dig.lab", "Boundary.knots")
-_DOTTED_FUNCTIONS = {"as.factor": "factor"} | {
-    name: f"_{name.replace('.', '_')}_" for name in ("is.na", "as.numeric", "as.integer")
+_DOTTED_FUNCTIONS = {
+    name: f"_{name.replace('.', '_')}_"
+    for name in ("is.na", "as.factor", "as.numeric", "as.integer")
 }
 
 

@@ -14,13 +14,14 @@ from uuid import uuid4
 import numpy as np
 from numpy.lib import format as npy
 
-from ..exceptions import InputError
+from ..exceptions import InputError, _warn
 from ..formula.functions import Imported
-from . import format1, schema
-from .implied import completed, with_chosen_penalty
+from . import format1, format2, schema
+from .implied import completed
+from .safety import first_risk
 from .values import Arrays, encode
 
-FORMAT = 2
+FORMAT = 3
 _HEADER = "robustsel.json"
 _LIBRARIES = ("math", "numpy", "pandas", "patsy", "scipy")
 
@@ -37,6 +38,8 @@ def write(path: str | os.PathLike, model: schema.SavedModel) -> None:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
+    if risk := first_risk(model.spec):
+        _warn(f"The file will only open with load(path, trusted=True), since {risk}.")
 
 
 def _refuse_what_would_not_load(model: schema.SavedModel) -> None:
@@ -86,17 +89,24 @@ def _replacing(path: str | os.PathLike) -> Iterator[IO[bytes]]:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None
 
 
-def read(path: str | os.PathLike) -> schema.SavedModel:
+def read(path: str | os.PathLike, trusted: bool) -> schema.SavedModel:
     name = repr(os.fspath(path))
     with open(path, "rb") as file:
         try:
-            return _model(zipfile.ZipFile(file), os.fstat(file.fileno()).st_size)
+            model = _model(zipfile.ZipFile(file), os.fstat(file.fileno()).st_size)
+            risk = None if trusted else first_risk(model.spec)
         except schema.UnknownFieldError as error:
             raise InputError(f"{name} has a newer format ({error}). Upgrade robustsel.") from None
         except Exception as error:  # zipfile, json and numpy each fail in many ways on bad bytes
             raise InputError(
                 f"{name} is not a robustsel model, or is damaged ({error})."
             ) from error
+    if risk:
+        raise InputError(
+            f"{name} was not opened: {risk}, which is not on the list of what a formula needs, and "
+            "could run any code. If you trust the file, pass trusted=True."
+        )
+    return model
 
 
 def _model(archive: zipfile.ZipFile, size: int) -> schema.SavedModel:
@@ -112,7 +122,9 @@ def _model(archive: zipfile.ZipFile, size: int) -> schema.SavedModel:
     model = header["model"]
     if header["format"] == 1:
         model = format1.to_format_2(model, arrays)
-    return completed(schema.read("model", with_chosen_penalty(model), arrays))
+    if header["format"] <= 2:
+        model = format2.to_format_3(model, arrays)
+    return completed(schema.read("model", model, arrays))
 
 
 def _array(content: bytes) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import ast
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -17,14 +16,6 @@ from .schema import SavedModel
 _NUMPY_NAMES = {name: name for name in ARITHMETIC if isinstance(getattr(np, name, 0), np.ufunc)}
 _NUMPY_NAMES |= dict(round="round", ceiling="ceil", pmin="minimum", pmax="maximum", ifelse="where")
 del _NUMPY_NAMES["log"]  # it always took a base
-
-
-def with_chosen_penalty(model: dict[str, Any]) -> dict[str, Any]:
-    """A `choice` between a sparse and a dense fit names the penalty of the one that won."""
-    fit = model["fit"].get("linear_fit", {})
-    if choice := fit.pop("choice", None):
-        fit["penalty"] = choice["penalty"]
-    return model
 
 
 def completed(model: SavedModel) -> SavedModel:

@@ -1,4 +1,4 @@
-"""Format 2, field by field. vignettes/saved-format.md says what each field means.
+"""Format 3, field by field. vignettes/saved-format.md says what each field means.
 
 The names here are the format, and the classes only lend their constructors. When an attribute is
 renamed, map the old name to it in `attributes`. A new field is `Added`, with the value that older
@@ -18,6 +18,7 @@ from ..cells.detection import BadCells
 from ..cells.imputation import Imputer
 from ..cells.joint import JointNormal
 from ..core.sample import Sample
+from ..design.combinations import Tangle
 from ..design.design import Overview, Rows
 from ..design.inputs import Inputs
 from ..design.spec import DesignSpec, Product
@@ -46,6 +47,7 @@ class SavedModel:
     fit: Any
     calibration: Calibration | None
     rows: Rows | None
+    tangles: list[Tangle]
 
 
 class UnknownFieldError(Exception):
@@ -81,8 +83,9 @@ _PREDICTOR = {"machine": "predictor"}
 RECORDS = {
     "model": Record(SavedModel, dict(
         method=str, options=dict, design="design", overview="overview", calibration="calibration",
-        fit=("linear_fit", "svr_fit", "bagged_fit", "causal_fit"), rows="rows"),
-        attributes={"design": "spec"}),
+        fit=("linear_fit", "svr_fit", "bagged_fit", "causal_fit"), rows="rows",
+        tangles=Added(["tangle"], [])), attributes={"design": "spec"}),
+    "tangle": Record(Tangle, dict(factors=list, columns=Array, mean=Array, free=Array)),
     "overview": Record(Overview, dict(
         used=int, dropped=int, flagged=int, notes=list, r_squared=Added(Number, None),
         kept=Added(Number, None), bic=Added(Number, None), even_intervals=Added(bool, True))),
@@ -111,7 +114,8 @@ RECORDS = {
     "joint": Record(JointNormal, dict(centre=Array, sd=Array, loadings=Array, noise=Number)),
     "factor": Record(Factor, dict(
         label=Label, code=str, inputs=dict, captured=dict, transforms=["transform"],
-        levels=list | None, width=int, reading=Added("reading", None), shares=Added(Array, None))),
+        levels=list | None, width=int, reading=Added("reading", None), shares=Added(Array, None),
+        blank_is_level=Added(bool, False), orders=Added(dict, {}))),
     "reading": Record(Reading, dict(needs=list, shifted=list, makes_blanks=bool, shifts=bool)),
     "transform": Record(Transform, dict(kind=str, state=dict)),
     "product": Record(Product, dict(start=int, factors=list, contrasts=list)),

@@ -15,9 +15,12 @@ from ..formula.functions import Imported
 
 Arrays = dict[str, np.ndarray]
 
+_NUMPY_TIME = np.datetime64 | np.timedelta64
+
 # tag: the type, the plain parts of a value, and the value from those parts. Subtypes come first.
 _TAGS: dict[str, tuple[Any, Any, Any]] = {
     "float": (float, repr, float),
+    "numpy_time": (_NUMPY_TIME, np.asarray, lambda array: array[()]),
     "tuple": (tuple, list, tuple),
     "dict": (dict, lambda v: [list(pair) for pair in v.items()], dict),
     "timestamp": (dt.datetime, lambda v: v.isoformat(), pd.Timestamp),
@@ -35,7 +38,8 @@ _TAGS: dict[str, tuple[Any, Any, Any]] = {
 
 def encode(value: Any, arrays: Arrays) -> Any:
     """`value` as JSON. Its arrays go to `arrays`. Raises TypeError if it is not plain data."""
-    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, np.generic) and not isinstance(value, _NUMPY_TIME):
+        value = value.item()
     if (
         value is None
         or isinstance(value, str | int)

@@ -18,9 +18,11 @@ from ..svr.tuning import MAX_LEARNING_ROWS, make_validation, tune
 from .options import Candidates
 from .svr import KernelModel, SVRKeywords, SVROptions, problem_for
 
+_OF_DRAWN_MEMBERS = "subset_size", "bootstrap", "kernel", "C", "gamma", "epsilon", "standardize"
+
 
 class BaggedSVRKeywords(SVRKeywords, total=False):
-    weighting: Literal["learned", "svr", "pca", "linear_svr", "uniform"]
+    weighting: Literal["learned", "svr", "pca", "linear_svr", "uniform", "relevance"]
     subset_size: Candidates
     n_estimators: int
     bootstrap: bool
@@ -30,7 +32,7 @@ class BaggedSVRKeywords(SVRKeywords, total=False):
 class BaggedSVROptions(SVROptions):
     method = "bagged_svr"
 
-    weighting: Any = None
+    weighting: str = "learned"
     subset_size: Any = None
     n_estimators: Any = None
     bootstrap: bool = False
@@ -38,25 +40,22 @@ class BaggedSVROptions(SVROptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._flag("bootstrap")
-        if self.weighting is None:
-            self._set("weighting", "svr" if self._shapes_members else "learned")
-        self._choice("weighting", ("learned", "svr", "pca", "linear_svr", "uniform"))
+        self._choice("weighting", ("learned", "svr", "pca", "linear_svr", "uniform", "relevance"))
         if self.n_estimators is None:
             self._set("n_estimators", 50 if self.draws else len(STYLES))
         self._numbers("subset_size", 1, whole=True)
         self._number("n_estimators", 1, whole=True)
-
-    @property
-    def _shapes_members(self) -> bool:
-        """Whether an option is given that only the paper's members have."""
-        given = (self.subset_size, self.C, self.gamma, self.epsilon)
-        own = self.kernel != "rbf" or self.bootstrap or not self.standardize
-        return own or any(value is not None for value in given)
+        for name in () if self.draws else _OF_DRAWN_MEMBERS:
+            if not np.array_equal(getattr(self, name), getattr(BaggedSVROptions, name)):
+                raise InputError(
+                    f"{name} is an option of the paper's ensemble, and not of the default's "
+                    "learned kernels. For that ensemble, also pass weighting='svr'."
+                )
 
     @property
     def draws(self) -> bool:
         """Whether the members draw attributes, as in the paper, or weight them in their kernels."""
-        return self.weighting != "learned" or self._shapes_members
+        return self.weighting != "learned"
 
     def resolve(self, design: Design) -> Self:
         count = len(design.spec.labels if self.weighting == "pca" else design.spec.terms)
@@ -77,11 +76,12 @@ class BaggedSVR(KernelModel[BaggedSVRResult]):
     ----------
     y, X : array or frame
         The response and the predictors.
-    weighting : {"learned", "svr", "pca", "linear_svr", "uniform"}
-        All but the first are the paper's. "svr" is ``|sum(dual coefficient * support vector)|`` of
-        one SVR on all attributes, and "linear_svr" the same with a linear kernel. "pca" draws
-        principal components by variance. `subset_size`, `bootstrap`, `kernel`, `C`, `gamma`,
-        `epsilon` and ``standardize=False`` also ask for that ensemble, by default with "svr".
+    weighting : {"learned", "svr", "pca", "linear_svr", "uniform", "relevance"}
+        All but the first give the paper's ensemble. "svr" is ``|sum(dual coefficient * support
+        vector)|`` of one SVR on all attributes, and "linear_svr" the same with a linear kernel.
+        "pca" draws principal components by variance, and "relevance" draws by the weights that the
+        default learns. Only that ensemble takes `subset_size`, `bootstrap`, `kernel`, `C`, `gamma`,
+        `epsilon` and ``standardize=False``.
     subset_size : int or sequence, optional
         A size, or candidates. Left out, up to seven sizes are compared by `cv`.
     n_estimators : int, optional
@@ -123,7 +123,7 @@ class BaggedSVR(KernelModel[BaggedSVRResult]):
         cls, sample: Sample, options: Any, tuned: Any, pilot: KnownKernel | None
     ) -> BaggedFit:
         weights, seed, executor = None, options.seed, options.executor
-        if options.weighting == "learned":
+        if options.weighting in ("learned", "relevance"):
             problem = make_problem(sample, True, "rbf", options.cache_size)
             groups = sample.groups[problem.coordinates.columns]
             validation = make_validation(problem, sample, options.cv, seed, MAX_LEARNING_ROWS)

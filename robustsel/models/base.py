@@ -50,7 +50,7 @@ class Model(Generic[R]):
         formula : str
             Such as ``"y ~ ."``. A formula is code: do not take one from an untrusted source.
         data : DataFrame or dict
-            A pandas or polars frame, or a dict of columns. It is never changed.
+            A pandas, polars or Arrow frame, or a dict of columns. It is never changed.
         **options
             See `robustsel.fit`.
 

@@ -93,8 +93,6 @@ class CausalSVR(KernelModel[CausalResult]):
 
 
 def _refit(sample: Sample, options: CausalOptions, fit: CausalFit) -> KernelFit:
-    if options.selector == "causal":  # a saved model may have had another default
-        options = replace(options, search=fit.selection.search)
     problem = problem_for(
         sample, options, select_terms(sample, options).columns(sample, options.use_effects)
     )

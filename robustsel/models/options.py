@@ -27,7 +27,7 @@ class Keywords(TypedDict, total=False):
     sample_weight: Any
     weight_type: Literal["frequency", "precision", "sampling"] | None
     groups: Any
-    missing: Literal["drop", "raise", "impute"]
+    missing: Literal["drop", "raise", "impute"] | None
     repair: bool
     max_cells: float
     family: Literal["gaussian", "binomial", "poisson", "gamma"]

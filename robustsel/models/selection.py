@@ -40,7 +40,7 @@ class SelectOptions(Options):
     alpha: Any = None
     approximation: str = "auto"
     search: Any = None
-    max_sets: int = 64
+    max_sets: Any = None
     n_features: Any = None
     # The terms sorted by name, so that no tie is settled by the order of the columns.
     order: Any = field(default=None, metadata=INTERNAL)
@@ -55,21 +55,13 @@ class SelectOptions(Options):
         self._number("n_features", 1, whole=True)
         if self.search is not None:
             self._choice("search", ("regrow", "paper"))
-        if self.search == "regrow" and self.max_sets != SelectOptions.max_sets:
-            raise InputError(
-                "max_sets limits the subsets that search='paper' tries, so it needs it."
-            )
+        if self.selector == "causal" and self.search != "paper" and self.max_sets is not None:
+            raise InputError("max_sets limits the subsets that search='paper' tries: set that too.")
         for name in ("alpha", "approximation", "search", "max_sets", "n_features"):
             if name not in SELECTORS[self.selector] and getattr(self, name) != getattr(
                 SelectOptions, name
             ):
                 raise InputError(f"{name} is not an option of the selector {self.selector!r}.")
-
-    @property
-    def which_search(self) -> str:
-        """A budget of subsets asks for the one search that tries them."""
-        regrows = self.selector == "causal" and self.max_sets == SelectOptions.max_sets
-        return self.search or ("regrow" if regrows else "paper")
 
     def resolve(self, design: Design) -> Self:
         terms = design.spec.terms
@@ -84,9 +76,9 @@ class SelectOptions(Options):
 def select_terms(sample: Sample, options: SelectOptions) -> Selection:
     order, selector, executor = options.order, options.selector, options.executor
     if selector in ("causal", "blanket"):
-        search, test = options.which_search, options.approximation
-        alpha = options.alpha or (0.05 if (selector, search) == ("causal", "paper") else 0.01)
-        return by_tests(sample, order, selector, search, alpha, test, options.max_sets, executor)
+        search, test = options.search or "regrow", options.approximation
+        alpha, sets = options.alpha or (0.05 if search == "paper" else 0.01), options.max_sets or 64
+        return by_tests(sample, order, selector, search, alpha, test, sets, executor)
     if options.n_features:
         return by_information(sample, order, selector, options.n_features)
     return by_validated_information(sample, order, selector, options.cv, options.seed, executor)

@@ -25,7 +25,7 @@ class SVRKeywords(Keywords, total=False):
     degree: int
     coef0: float
     cache_size: float
-    robust: bool | None
+    robust: bool
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class SVROptions(Options):
     degree: Any = None
     coef0: Any = None
     cache_size: float = 512
-    robust: Any = None
+    robust: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,16 +51,11 @@ class SVROptions(Options):
         self._number("degree", 1, 20, whole=True)
         self._number("coef0", 0)
         self._number("cache_size", 0, ends="()")
-        if self.robust is not None:
-            self._flag("robust")
+        self._flag("robust")
+        if self.kernel == "linear" and self.gamma is not None:
+            raise InputError("gamma needs kernel='rbf' or 'poly'.")
         if self.kernel != "poly" and (self.degree, self.coef0) != (None, None):
             raise InputError("degree and coef0 need kernel='poly'.")
-
-    @property
-    def learns_weights(self) -> bool:
-        """By default, not once C and gamma are given: that asks for LIBSVM's fit."""
-        given = self.C is not None and (self.gamma is not None or self.kernel == "linear")
-        return not given if self.robust is None else self.robust
 
     @property
     def grid(self) -> Grid:
@@ -77,16 +72,16 @@ class KernelModel(Model[R]):
 
     @classmethod
     def _fit(cls, sample: Sample, options: Any) -> Any:
-        return cls._weighted(sample, options, options.learns_weights, None)
+        return cls._weighted(sample, options, None)
 
     @classmethod
     def _refit_tuned(cls, sample: Sample, options: Any, fit: Any) -> Any:
-        return cls._weighted(sample, options, fit.noise is not None, fit)
+        return cls._weighted(sample, options, fit)
 
     @classmethod
-    def _weighted(cls, sample: Sample, options: Any, robust: bool, tuned: Any) -> KernelFit:
+    def _weighted(cls, sample: Sample, options: Any, tuned: Any) -> KernelFit:
         refuse_many_rows(sample)
-        if not robust:
+        if not options.robust:
             return cls._fit_kept(sample, options, tuned, None)
         found = kernel_weights(sample, options.seed, options.executor.track)
         v = found.v if cls._takes_soft_weights(options) else (found.v > 0) * 1.0
@@ -130,9 +125,9 @@ class SVR(KernelModel[SVRResult[KernelFit]]):
         Of the polynomial kernel: 3, and 1 (0 with ``standardize=False``).
     cache_size : float, default 512
         Megabytes for the kernel matrix. A larger one is computed by rows, as they are needed.
-    robust : bool, optional
+    robust : bool, default True
         Whether to learn row weights, and fit without the rows that are more likely errors than
-        noise. It does by default, unless `C` and `gamma` are both given.
+        noise. False gives LIBSVM's fit.
     **options
         Those of every method; see `robustsel.fit`. `cv` defaults to 5.
 

@@ -12,6 +12,7 @@ import pandas as pd
 from ..core.folds import make_folds
 from ..core.sample import Sample
 from ..core.scales import r_squared
+from ..design.combinations import Tangle, find_tangles
 from ..design.design import Design, Overview, Rows
 from ..design.new_rows import predict_rows
 from ..design.spec import DesignSpec
@@ -54,9 +55,11 @@ class Result(ABC, Generic[F]):
         overview: Overview,
         rows: Rows | None,
         calibration: Calibration | None = None,
+        tangles: list[Tangle] | None = None,
     ):
         self._model, self._spec, self._options, self._fit = model, spec, options, fit
         self._overview, self._kept_rows, self._calibration = overview, rows, calibration
+        self._saved_tangles = tangles or []
 
     @property
     def selected(self) -> list[Label]:
@@ -144,8 +147,8 @@ class Result(ABC, Generic[F]):
             "confidence" adds one for the fitted value, and needs a linear fit with ``lam=0``.
         level : float, default 0.9
         unseen : {"raise", "nan", "mean"}
-            For a level that no training row had: an error, NaN, or the mean prediction over the
-            levels, each weighted by its share of the training rows.
+            For a level that no training row had, or a combination of levels that they cannot
+            settle: an error, NaN, or the mean prediction over the training rows' levels.
         which : {"mean", "linear"}
             With a family, "linear" gives the scale of the link: log odds, or the log of the mean.
 
@@ -167,7 +170,9 @@ class Result(ABC, Generic[F]):
         if new is None:
             linear = self._by_row(self._fitted + self._offset, "fit")
         else:
-            linear = predict_rows(spec, new, fit.selected, fit.predict, unseen, self._linear)
+            linear = predict_rows(
+                spec, new, fit.selected, fit.predict, unseen, self._linear, self._tangles
+            )
         eta, mean = linear.to_numpy(), self._family.mean if which == "mean" else np.asarray
         if interval is None:
             return pd.Series(mean(eta), linear.index, name="fit", copy=True)
@@ -261,9 +266,15 @@ class Result(ABC, Generic[F]):
             and keeps its permissions. A symbolic link is followed.
         data : bool, default True
             Whether to include the training rows. Without them the model still predicts, with
-            intervals, and has its summary. Factor levels, spline knots, sorted held-out residuals
-            and an SVR's support vectors, which are training rows, always remain.
+            intervals, and has its summary. Factor levels, some columns' minima and maxima, and
+            the sorted held-out residuals remain. The kernel methods need their rows.
         """
+        if not data and not self._linear:
+            raise InputError(
+                f"{self._model._title} cannot be saved with data=False: it predicts from its "
+                "support vectors, which are training rows, and its coefficients give their "
+                "responses back. Save it with its data, or fit a linear method."
+            )
         fit: Any = self._fit
         rows, overview = self._kept_rows if data else None, self._overview
         if rows is None:
@@ -272,8 +283,9 @@ class Result(ABC, Generic[F]):
                 fit, **{k: v[:0] for k, v in vars(fit).items() if k in _BY_ROW and v is not None}
             )
         calibration = self._calibration if rows else self._calibrated()
+        tangles = [] if rows else self._tangles
         method, options = self._options.method, vars(self._options)
-        saved = SavedModel(method, options, self._spec, overview, fit, calibration, rows)
+        saved = SavedModel(method, options, self._spec, overview, fit, calibration, rows, tangles)
         archive.write(path, saved)
 
     @abstractmethod
@@ -363,6 +375,12 @@ class Result(ABC, Generic[F]):
     @cached_property
     def _fitted(self) -> np.ndarray:
         return self._fit.predict(self._rows.sample.X)
+
+    @cached_property
+    def _tangles(self) -> list[Tangle]:
+        if self._kept_rows is None or not self._linear:
+            return self._saved_tangles
+        return find_tangles(self._spec, self._kept_rows.sample.X, self._fit.selected)
 
     @property
     def _resid(self) -> np.ndarray:

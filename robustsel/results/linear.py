@@ -281,7 +281,8 @@ class LinearResult(Result[LinearFit]):
             return margin(self._rows.sample.X)
         spec = replace(self._spec, offsets=[])
         with catch_warnings(action="ignore"):  # the prediction itself has given them
-            return predict_rows(spec, new, self._fit.selected, margin, unseen, True).to_numpy()
+            found = predict_rows(spec, new, self._fit.selected, margin, unseen, True, self._tangles)
+        return found.to_numpy()
 
     @cached_property
     def _kept_and_bic(self) -> tuple[float, float]:

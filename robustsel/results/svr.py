@@ -24,10 +24,11 @@ class SVRResult(Result[K]):
     """A fitted support vector regression."""
 
     @property
-    def hyperparameters(self) -> dict[str, float]:
+    def hyperparameters(self) -> dict[str, Any]:
         """``C``, ``gamma`` and ``epsilon``, in the units in which the options take them."""
         params = self._fit.tuned.params
-        return {"C": params.C, "gamma": params.kernel.gamma, "epsilon": params.epsilon}
+        gamma = None if params.kernel.kind == "linear" else params.kernel.gamma
+        return {"C": params.C, "gamma": gamma, "epsilon": params.epsilon}
 
     @property
     def tuning(self) -> pd.DataFrame:
@@ -47,7 +48,9 @@ class SVRResult(Result[K]):
         -------
         Axes
         """
-        return kernel_plots.plot_surface(self.tuning, self.hyperparameters, ax)
+        params = self._fit.tuned.params
+        chosen = {"C": params.C, "gamma": params.kernel.gamma}
+        return kernel_plots.plot_surface(self.tuning, chosen, ax)
 
     def plot_weights(self, ax: Axes = None) -> Axes:
         """Draw each row's weight.

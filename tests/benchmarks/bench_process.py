@@ -59,7 +59,12 @@ def bench_two_jobs():
     for name, n, p, options in (
         ("AWLASSO cross-validation, 50,000 x 200", 50_000, 200, {"criterion": "cv"}),
         ("SVR cross-validation, 10 folds, 1,500 x 10", 1_500, 10, {"method": "svr", "cv": 10}),
-        ("bagging, 2,000 x 20", 2_000, 20, {"method": "bagged_svr", "C": 4, "gamma": 0.05}),
+        (
+            "bagging, 2,000 x 20",
+            2_000,
+            20,
+            {"method": "bagged_svr", "weighting": "svr", "C": 4, "gamma": 0.05, "robust": False},
+        ),
     ):
         fit = partial(rs.fit, "y ~ .", rs.datasets.contaminated(n, p).data, **options)
         calls = [partial(call, n_jobs=j) for call in (fit, perfectly_parallel) for j in (2, 1)]
@@ -77,7 +82,7 @@ def bench_interrupt():
         (2_000, 20_000, "criterion='cv'"),
         (200_000, 50, "method='lad_lasso'"),
         (300_000, 50, "method='sparse_lts'"),
-        (40_000, 10, "method='svr', C=100, gamma=1"),
+        (40_000, 10, "method='svr', C=100, gamma=1, robust=False"),
         (8_000, 10, "method='bagged_svr', n_jobs=2"),
         (100_000, 50, "method='causal'"),
     ):

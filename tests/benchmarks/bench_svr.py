@@ -19,7 +19,7 @@ def friedman(n):
 
 
 def ours(X, y, **options):
-    return rs.SVR(y, X).fit(standardize=False, **options)
+    return rs.SVR(y, X).fit(standardize=False, robust=False, **options)
 
 
 def bench_one_fit():

@@ -31,13 +31,19 @@ def test_says_why_the_strongest_proxy_was_dropped():
     )
     assert "a, b" in str(result.summary()).split("proxy")[1]
     assert {"y", "a", "b", "proxy"} <= {text.get_text() for text in result.plot().texts}
-    tight = rs.select("y ~ .", data, max_sets=1)
+    tight = rs.select("y ~ .", data, search="paper", max_sets=1)
     assert tight.selected == ["a", "b"] and "budget" not in str(result.summary())
+
+
+@pytest.mark.parametrize("most", [63, 64, 65])
+def test_a_budget_needs_the_papers_search(most):
+    with pytest.raises(rs.InputError, match="search='paper'"):
+        rs.select("y ~ .", rs.datasets.causal_network(), max_sets=most)
 
 
 def test_a_budget_that_binds_is_reported():
     assert "max_sets=2 was reached" in str(
-        rs.select("y ~ .", rs.datasets.causal_network(), max_sets=2).summary()
+        rs.select("y ~ .", rs.datasets.causal_network(), search="paper", max_sets=2).summary()
     )
 
 

@@ -18,7 +18,7 @@ SVR_SETTINGS = {"C": 1, "gamma": 0.1, "epsilon": 0.05}
 UNTUNED = {
     "causal": SVR_SETTINGS,
     "svr": SVR_SETTINGS,
-    "bagged_svr": SVR_SETTINGS | {"subset_size": 3},
+    "bagged_svr": SVR_SETTINGS | {"subset_size": 3, "weighting": "svr"},
 }
 
 
@@ -196,7 +196,11 @@ def test_prediction_intervals_ignore_outliers(fit, table):
 def test_saves_and_loads(fit, table, tmp_path):
     table.loc[3, "y"] += 30
     result = fit("y ~ scale(a) + poly(b, 2) + g", table, cv=3)
-    for data in (False, True):
+    if not hasattr(result, "params"):
+        with pytest.raises(rs.InputError, match="support vectors"):
+            result.save(tmp_path / "model", data=False)
+        assert not list(tmp_path.iterdir())
+    for data in (not hasattr(result, "params"), True):
         result.save(tmp_path / "model", data=data)
         loaded = rs.load(tmp_path / "model")
         assert type(loaded) is type(result) and repr(loaded) == repr(result)
@@ -236,6 +240,6 @@ def test_blanks_are_filled_in_fitting_and_in_prediction(fit, table, tmp_path):
     data = data.assign(g=data.g.mask(data.index == 20), y=data.y.mask(data.index == 89))
     result = fit("y ~ a + b + g + log(twin)", data, missing="impute", cv=3)
     assert result.nobs == 89 and result.resid[:9].std() < 1.3
-    assert "Blanks filled in: 10, most in 'a'" in str(result.summary())
-    result.save(tmp_path / "model", data=False)
+    assert "Blanks filled in: 9, most in 'a'" in str(result.summary())
+    result.save(tmp_path / "model", data=not hasattr(result, "params"))
     assert_allclose(rs.load(tmp_path / "model").predict(data)[:89], result.fittedvalues, atol=1e-8)

@@ -10,7 +10,7 @@ WORK = {
     "folds": lambda: rs.fit("y ~ .", DATA, criterion="cv", cv=3).tuning,
     "bags": lambda: (
         rs.fit(
-            "y ~ .", DATA, "bagged_svr", C=[1, 4], gamma=0.1, n_estimators=4, subset_size=4
+            "y ~ .", DATA, "bagged_svr", C=[1, 4], gamma=0.1, n_estimators=4, weighting="svr"
         ).fittedvalues
     ),
     "selection": lambda: rs.fit("y ~ .", DATA, "causal", selector="mrmr", gamma=0.1, cv=2).tuning,

@@ -40,7 +40,7 @@ def test_a_filled_row_is_not_called_an_error(holed, method):
 def test_filled_rows_count_for_what_they_know(holed, table):
     result = fit("y ~ .", holed)
     assert result.weights[holed.a.isna()].max() < 0.1 and result.scale < 0.7
-    assert_allclose(result.params, rs.fit("y ~ .", table).params, atol=0.2)
+    assert_allclose(result.params.drop("g[T.<NA>]"), rs.fit("y ~ .", table).params, atol=0.2)
 
 
 def test_the_response_has_no_part_in_a_fill(holed):
@@ -100,3 +100,44 @@ def test_the_adapter_takes_blanks_only_when_asked(holed):
 def test_the_warning_on_lost_rows_suggests_it(holed):
     with pytest.warns(rs.DataWarning, match="missing='impute'"):
         rs.fit("y ~ .", holed)
+
+
+@pytest.fixture
+def homes():
+    rng = np.random.default_rng(0)
+    pool = rng.choice(["small", "large", None], 400, p=[0.1, 0.1, 0.8])
+    area, age = rng.uniform(1, 3, 400), rng.normal(size=400)
+    data = pd.DataFrame({"pool": pool, "garage": area, "age": age})
+    data = data.assign(garage=data.garage.mask(data.index % 4 == 0))
+    y = 3 * (pool == "small") + 9 * (pool == "large") + 2 * data.garage.fillna(0) + age
+    return data.assign(y=y + rng.normal(size=400) / 2, age=data.age.mask(data.index % 7 == 0))
+
+
+def test_a_blank_that_means_none_is_a_level_with_its_full_weight(homes):
+    result = fit("y ~ pool + garage", homes)
+    assert_allclose(result.params[["pool[T.small]", "pool[T.<NA>]"]], [-6, -9], atol=0.6)
+    assert result.weights[homes.pool.isna() & homes.garage.notna()].median() == 1
+    assert "A blank is a level of its own in pool." in result.notes
+
+
+@pytest.mark.parametrize("garage", ["garage", "I(garage^1)"])
+def test_a_blank_number_has_an_effect_only_where_the_data_shows_one(homes, garage, tmp_path):
+    result = fit(f"y ~ pool + {garage} + age", homes)
+    assert result.params["is.na(garage)"] == pytest.approx(-4, abs=0.3)
+    assert "is.na(age)" not in result.params
+    result.save(tmp_path / "model", data=False)
+    assert_allclose(rs.load(tmp_path / "model").predict(homes), result.fittedvalues, atol=1e-8)
+    assert "is.na(garage)" not in fit("y ~ . + is.na(garage)", homes).params
+
+
+def test_the_adapters_slopes_stay_one_for_each_column(homes):
+    X = homes[["garage", "age"]]
+    model = RobustRegressor(options={"missing": "impute"}).fit(X, homes.y)
+    assert "is.na(garage)" in model.result_.selected and model.coef_.shape == (2,)
+
+
+def test_blanks_may_cost_over_half_the_rows_only_if_asked(homes):
+    with pytest.raises(rs.InputError, match="of 400 rows.*'pool'.*'impute'.*'drop'"):
+        rs.fit("y ~ .", homes)
+    with pytest.warns(rs.DataWarning, match="pool"):
+        assert rs.fit("y ~ .", homes, missing="drop").nobs == len(homes.dropna())

@@ -5,7 +5,9 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from designs import design
 from numpy.testing import assert_allclose
 from pandas.testing import assert_series_equal
 
@@ -188,3 +190,25 @@ def test_a_tiny_response_is_refused(table):
         fit(table.assign(y=table.y * 1e-200))
     with pytest.raises(rs.InputError, match="'y' is at most"):
         rs.SVR(table.y.to_numpy() * 1e-200, table[["a"]].to_numpy())
+
+
+def test_arrow_columns_give_the_plain_design():
+    order = pd.Categorical(["lo", "mid", None, "hi"] * 3, ["lo", "mid", "hi"], ordered=True)
+    plain = pd.DataFrame({"x": np.arange(12.0), "g": order, "h": list("abc") * 4, "y": np.ones(12)})
+    columns = {
+        "x": pa.array([Decimal(k) for k in range(12)]),
+        "g": pa.array(order),
+        "h": pa.array(list("abc") * 4, pa.string_view()),
+        "y": pa.array(plain.y),
+        "nested": pa.array([{"a": 1, "b": 2}] * 12),
+    }
+    formula, table = "y ~ x + g + h + I(g > 'lo')", pa.table(columns)
+    framed = pd.DataFrame({k: pd.arrays.ArrowExtensionArray(v) for k, v in columns.items()})
+    other = pl.from_arrow(table).with_columns(pl.col("g").cast(pl.Enum(order.categories)))
+    with pytest.warns(rs.DataWarning, match="Missing"):
+        for data in (table, framed, other):
+            pd.testing.assert_frame_equal(design(formula, data), design(formula, plain))
+    for data in (table, framed, other):
+        assert design("y ~ . - nested - g", data).shape == (12, 3)
+        with pytest.raises(rs.InputError, match="'nested' holds a dict"):
+            design("y ~ . - g", data)

@@ -186,3 +186,21 @@ def test_an_offset_has_a_slope_of_one(table, method):
 def test_levels_are_in_code_point_order():
     data = OLD.assign(g=np.resize(["apple", "Zebra", "mango"], len(OLD)))
     assert list(design("y ~ g", data)) == ["g[T.apple]", "g[T.mango]"]
+
+
+@pytest.mark.parametrize("factor", ["factor(g)", "cut(a, 3)", "relevel(g, 2)", "as.factor(k)"])
+def test_a_factor_has_no_order_to_compare_by(factor):
+    with pytest.raises(rs.InputError, match="needs an order"):
+        design(f"y ~ I({factor} > 'lo')", OLD)
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category", "string[pyarrow]"])
+def test_a_blank_is_in_a_table_that_has_one(dtype):
+    data = pd.DataFrame({"g": pd.Series(["a", None, "b", "1"], dtype=dtype), "y": [1, 2, 3, 5.0]})
+    assert design("y ~ I(g %in% c('a', NA))", data).iloc[:, 0].tolist() == [1, 1, 0, 0]
+    assert design("y ~ I(g %in% c('a', 1))", data).iloc[:, 0].tolist() == [1, 0, 0, 1]
+
+
+def test_a_contrast_keeps_a_factors_order_and_named_arguments_may_come_first():
+    assert list(design("y ~ C(relevel(g, 'mid'), Sum)", OLD))[0].endswith("[S.mid]")
+    assert_allclose(design("y ~ bs(df = 4, a)", OLD), design("y ~ bs(a, df = 4)", OLD))

@@ -33,7 +33,7 @@ def main():
         svr, pca = (
             100
             * rs.fit(
-                "y ~ .", data, "bagged_svr", weighting=w, subset_size=1, **settings
+                "y ~ .", data, "bagged_svr", weighting=w, subset_size=1, robust=False, **settings
             ).feature_weights
             for w in ("svr", "pca")
         )

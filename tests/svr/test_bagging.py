@@ -13,7 +13,8 @@ X, y = make_friedman1(150, 7, noise=1, random_state=0)
 
 
 def bag(**options):
-    return rs.BaggedSVR(y, X).fit(standardize=False, **{"n_estimators": 8} | RAW | options)
+    defaults = {"n_estimators": 8, "weighting": "svr", "robust": False}
+    return rs.BaggedSVR(y, X).fit(standardize=False, **defaults | RAW | options)
 
 
 @pytest.mark.parametrize("weighting, kernel", [("svr", "rbf"), ("linear_svr", "linear")])
@@ -55,7 +56,7 @@ def test_dummies_are_drawn_together_and_constants_never(table):
     )
     assert {tuple(m.inputs) for m in result._fit.predictor.members} == {(0, 1), (2,), (3,)}
     with pytest.raises(rs.InputError, match="at most 2"):
-        rs.fit("y ~ g + a", table, "bagged_svr", subset_size=3)
+        rs.fit("y ~ g + a", table, "bagged_svr", subset_size=3, weighting="svr")
 
 
 @pytest.mark.parametrize("cv, words", [(0.3, "hold-out"), (3, "3 folds"), ("loo", "150 folds")])

@@ -126,20 +126,25 @@ def test_gross_errors_cost_little(method):
     assert rs.fit("y ~ .", wrong, method, robust=False).weights.min() == 1
 
 
-def test_given_settings_keep_every_row_unless_asked():
+def test_only_robust_decides_whether_rows_are_weighted():
     data = friedman(100, 5).assign(y=lambda d: d.y + 50 * (d.index < 3))
-    assert rs.fit("y ~ .", data, "svr", C=1, gamma=0.1).weights.min() == 1
-    assert rs.fit("y ~ .", data, "svr", C=1, gamma=0.1, robust=True).weights[:3].max() == 0
+    assert rs.fit("y ~ .", data, "svr", C=1, gamma=0.1, robust=False).weights.min() == 1
+    assert rs.fit("y ~ .", data, "svr", C=1, gamma=0.1).weights[:3].max() == 0
 
 
-def test_options_of_the_papers_members_ask_for_its_ensemble():
-    data, options = friedman(100, 6), dict(subset_size=3, n_estimators=5, robust=False)
-    fits = [
-        rs.fit("y ~ .", data, "bagged_svr", **options, **own) for own in ({}, {"weighting": "svr"})
-    ]
-    assert fits[0].fittedvalues.equals(fits[1].fittedvalues)
-    learned = rs.fit("y ~ .", data, "bagged_svr", weighting="learned", **options)
-    assert learned.subset_size == 3 and learned.feature_weights.idxmin() == "x5"
+@pytest.mark.parametrize(
+    "name, value",
+    dict(subset_size=3, bootstrap=True, kernel="poly", C=[1, 2], standardize=False).items(),
+)
+def test_options_of_the_papers_members_need_its_weighting(name, value):
+    with pytest.raises(rs.InputError, match=f"{name} is.*weighting='svr'"):
+        rs.fit("y ~ .", friedman(30, 6), "bagged_svr", **{name: value})
+
+
+def test_the_papers_ensemble_can_draw_by_the_learned_weights():
+    options = dict(weighting="relevance", subset_size=3, n_estimators=5, robust=False)
+    result = rs.fit("y ~ .", friedman(100, 6), "bagged_svr", **options)
+    assert result.subset_size == 3 and result.feature_weights.idxmin() == "x5"
 
 
 def test_tall_data_is_fitted_on_landmarks_and_judged_in_full(capsys):
@@ -189,7 +194,9 @@ def loss(case, seed):
         return error(rs.fit("y ~ .", friedman(500, 50, seed), "bagged_svr"), friedman(500, 50, 99))
     if case == "code":
         data = friedman(200, 5, seed).assign(x3=lambda d: d.x3.mask(d.index == 0, 999))
-        return error(rs.fit("y ~ .", data, "svr", C=10, gamma=0.1), friedman(500, 5, 9))
+        return error(
+            rs.fit("y ~ .", data, "svr", C=10, gamma=0.1, robust=False), friedman(500, 5, 9)
+        )
     train, test = split(case, seed)
     return error(rs.fit("y ~ .", train, "bagged_svr"), test)
 

@@ -11,6 +11,6 @@ lines <- sapply(readLines("terms.txt"), function(term) {
   again <- function() model.frame(right, new, na.action = na.pass, xlev = .getXlevels(right, frame))
   slopes <- function(f) { m <- model.matrix(right, f); m[, colnames(m) != "(Intercept)", drop = FALSE] }
   sprintf('{"rows":[%s],"old":%s,"new":%s}', paste(as.integer(rownames(frame)) - 1, collapse = ","),
-          json(slopes(frame)), if (grepl("cut\\(a, 3|as.numeric\\(factor", term)) "null" else json(slopes(again())))
+          json(slopes(frame)), if (grepl("cut\\(a, 3|as.numeric\\(factor|^factor\\((cut|relevel)", term)) "null" else json(slopes(again())))
 })
 writeLines(lines, "values.jsonl")
