@@ -112,6 +112,9 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     groups : array or column name, optional
         Rows that are not independent, such as one subject's. Folds and splits keep each group
         whole, tuning counts the information in groups, and standard errors are clustered.
+    time : array or column name, optional
+        When each row was seen; a date or period index serves without it. Selection and standard
+        errors then allow for noise that carries over, folds go forward, and ``lag`` follows it.
     missing : {"drop", "raise", "impute"}, optional
         What to do with rows that lack a value which the formula needs. Left out, they are dropped,
         unless that costs over half the rows. "impute" fills blank numbers from the rest of their

@@ -5,29 +5,33 @@ from typing import Any
 import numpy as np
 
 from ..exceptions import InputError
+from .sample import Sample
 
 Fold = tuple[np.ndarray, np.ndarray]
 Folds = int | list[Fold]
 
 
-def read_folds(cv: Any, used: np.ndarray, units: np.ndarray, seed: int) -> Folds:
+def read_folds(cv: Any, used: np.ndarray, sample: Sample, seed: int) -> Folds:
     """The option `cv`, whose positions count all rows of the data, in terms of the `used` rows.
 
-    The rows of one of the `units` stay together, unless the folds are the user's own.
+    The rows of one of the sample's units stay together, unless the folds are the user's own.
     """
+    units = _units(sample)
     n, count = len(used), int(units.max()) + 1
     if isinstance(cv, int | np.integer) and cv >= 2:
         return int(min(cv, count))
     if isinstance(cv, str) and cv == "loo":
         return count
     if isinstance(cv, float) and 0 < cv < 1:
-        order = np.random.default_rng(seed).permutation(count)
+        order = np.arange(count)[::-1]
+        if sample.time is None:
+            order = np.random.default_rng(seed).permutation(count)
         held = np.isin(units, order[: max(min(round(cv * count), count - 2), 1)])
         return [(np.flatnonzero(~held), np.flatnonzero(held))]
     groups = {}
-    if "Group" in type(cv).__name__ and count < len(units):  # scikit-learn's others would warn
+    if "Group" in type(cv).__name__ and sample.clusters is not None:  # the others would warn
         groups["groups"] = np.full(n, -1)
-        groups["groups"][used] = units
+        groups["groups"][used] = sample.units
     try:
         splits = cv.split(np.empty((n, 1)), **groups) if hasattr(cv, "split") else cv
         pairs = [(np.arange(n)[np.asarray(a)], np.arange(n)[np.asarray(b)]) for a, b in splits]
@@ -58,10 +62,24 @@ def folds_within(cv: Folds, rows: np.ndarray, n: int) -> Folds:
     return cv if isinstance(cv, int) else restrict(cv, rows, n) or 5
 
 
-def make_folds(cv: Folds, units: np.ndarray, seed: int) -> list[Fold]:
-    """Random folds with nearly equal numbers of units; with enough of them, one unit each."""
+def _units(sample: Sample) -> np.ndarray:
+    """What a fold keeps whole, numbered from 0: times in their order, or else groups or rows."""
+    return sample.units if sample.time is None else np.unique(sample.time, return_inverse=True)[1]
+
+
+def make_folds(cv: Folds, sample: Sample, seed: int) -> list[Fold]:
+    """Random folds with nearly equal numbers of units; with enough of them, one unit each.
+
+    In time they go forward: each part of the later half is predicted from all the rows before it.
+    """
     if not isinstance(cv, int):
         return cv
+    if sample.time is not None and (times := _units(sample)).any():
+        first = max(int(np.median(times) + 0.5), 1)
+        parts = np.array_split(np.arange(first, times.max() + 1), cv)
+        folds = [(times < own[0], np.isin(times, own)) for own in parts if len(own)]
+        return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in folds]
+    units = sample.units
     count = int(units.max()) + 1
     if count < 2:
         raise InputError("Cross-validation within a fold needs more groups.")

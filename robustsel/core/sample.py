@@ -24,6 +24,7 @@ class Sample:
     doubt: np.ndarray | None = None  # the sd of the true value about the one in X
     blank: np.ndarray | None = None  # the cells that were filled in
     clusters: np.ndarray | None = None  # a code for each row's group, from the option `groups`
+    time: np.ndarray | None = None  # each row's time, in whole steps
     worth: float = 1.0  # the share of an independent observation that each one counts as
     family: str = "gaussian"
     offset: np.ndarray | None = None  # on the link's scale. Least squares takes it off y instead
@@ -49,11 +50,16 @@ class Sample:
             return np.arange(len(self.y))
         return np.unique(self.clusters, return_inverse=True)[1]
 
+    @property
+    def is_dependent(self) -> bool:
+        """Whether rows may share their noise."""
+        return self.clusters is not None or self.time is not None
+
     def take(self, rows: np.ndarray) -> "Sample":
         cells: dict[str, Any] = {
             name: take_rows(values, rows) for name, values in self._by_cell.items()
         }
-        for name in ("y", "w", "clusters", "offset", "repeats"):
+        for name in ("y", "w", "clusters", "time", "offset", "repeats"):
             cells[name] = None if (values := getattr(self, name)) is None else values[rows]
         codes = {term: levels[rows] for term, levels in self.codes.items()}
         return replace(self, codes=codes, **cells)

@@ -15,12 +15,13 @@ from .build import build_design
 from .design import DataOptions, Design, Rows
 from .frames import array_frame, array_labels, column_positions
 from .inputs import Inputs
+from .row_keys import RowKeys
 from .rows import MIN_ROWS
 from .spec import DesignSpec, in_range, refuse_tiny_response
 
 
 def design_from_arrays(y: Any, X: Any, options: DataOptions) -> Design:
-    by_row = options.sample_weight is not None or options.groups is not None
+    by_row = any(v is not None for v in (options.sample_weight, options.groups, options.time))
     plain = not (by_row or options.repair or options.missing == "impute")
     if plain and FAMILIES[options.family].bounded:
         plain = _clean(y, 1) and np.array_equal(np.unique(y), [0, 1])
@@ -63,7 +64,7 @@ def _direct(y: np.ndarray, X: np.ndarray, options: DataOptions) -> Design:
     spec = DesignSpec("y ~ .", "y", True, labels, labels, columns, columns, labels, [], [], labels)
     sample = Sample(X.copy("F"), y.copy(), np.ones(n), columns, True, family=options.family)
     classes = [0, 1] if FAMILIES[options.family].bounded else None
-    spec = replace(spec, family=options.family, classes=classes)
+    spec = replace(spec, family=options.family, classes=classes, keys=RowKeys({}, False, np.inf))
     FAMILIES[options.family].check_response(y, "y", pd.RangeIndex(n))
     inputs = Inputs(["y"], sample.y[:, None], ["response"])
     return Design(spec, Rows(sample, pd.RangeIndex(n), None, inputs), np.ones(n, bool), [])

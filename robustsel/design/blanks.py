@@ -40,7 +40,8 @@ def imputed(
     # The default's evidence is asked once, with a term for each candidate.
     groups = np.r_[sample.groups, len(spec.terms) + np.arange(len(candidates))]
     asked = _with_indicators(filled, [holes[c] for c in candidates], groups)
-    data = standardize_sample(asked.take(spread_rows(asked, _MOST_ROWS)), True, robust=True)
+    asked = replace(asked.take(spread_rows(asked, _MOST_ROWS)), time=None)
+    data = standardize_sample(asked, True, robust=True)
     factor = np.ones(len(groups))
     weighed = weigh_terms(robust_solver(data, factor, SCALED, SERIAL.track).weighted_loss, factor)
 

@@ -11,9 +11,10 @@ from ..core.sample import Sample
 from ..exceptions import InputError, _unknown, _warn
 from ..families import FAMILIES
 from ..formula.columns import Label, quoted
-from ..formula.factors import Columns, Factor, blank_rows
+from ..formula.factors import PLACES, Columns, Factor, blank_rows
 from ..formula.levels import Categorical
 from ..formula.terms import check_size
+from .averages import kept_parts
 from .blanks import imputed
 from .design import DataOptions, Design, Rows
 from .frames import Table, as_table
@@ -22,6 +23,7 @@ from .layout import lay_out
 from .plan import Plan, plan_design
 from .repair import Repair
 from .response import as_classes, refuse_classes
+from .row_keys import RowKeys, longest_gap, places, read_times, steps
 from .rows import refuse_empty, report_fills, report_lost_rows, usable_rows
 from .spec import in_range, refuse_non_finite, refuse_tiny_response
 from .weights import as_declared, report_groups, row_groups, row_weights
@@ -35,13 +37,17 @@ def build_design(
     """Evaluate `formula` on `data`, with `caller`'s functions in scope."""
     frame = as_table(data)
     positions, names, impute = frame.positions, list(frame.positions), options.missing == "impute"
-    weights, named = _column_or_values("sample_weight", options.sample_weight, frame)
-    weights = np.ones(len(frame)) if weights is None else row_weights(weights, frame.index)
-    groups, also = _column_or_values("groups", options.groups, frame)
-    clusters = None if groups is None else row_groups(groups, frame.index)
+    given, named = _by_row_options(options, frame)
+    weights = np.ones(len(frame))
+    if "sample_weight" in given:
+        weights = row_weights(given["sample_weight"], frame.index)
+    clusters = row_groups(given["groups"], frame.index) if "groups" in given else None
+    times = read_times(given.get("time"), frame.index)
     fatal: Holes = {"sample_weight": np.isnan(weights)}
     fatal |= {} if clusters is None else {"groups": clusters < 0}
-    plan = plan_design(formula, frame, caller, named + also, options.max_cells)
+    fatal |= {} if times is None else {"time": np.isnan(times)}
+    not_in_dot = [positions[label] for label in named.values() if label is not None]
+    plan = plan_design(formula, frame, caller, not_in_dot, options.max_cells)
     factors, lead = [*plan.leading, *plan.factors.values()], len(plan.leading)
 
     direct, holes = frame.numbers(plan.sources), Holes()
@@ -50,6 +56,11 @@ def build_design(
         blank = np.isnan(direct)
         holes = {sources[k]: blank[:, k] for k in np.flatnonzero(blank.any(axis=0))}
     columns = {c: frame.column(positions[c]) for f in factors for c in f.inputs.values()}
+    lags = any(f.lags for f in factors)
+    dated = times is not None and "time" not in given
+    row_keys = RowKeys(named, dated, longest_gap(clusters, times) if lags else np.inf)
+    if lags:
+        columns[PLACES] = places(len(frame), clusters, times, row_keys.longest)
     found, used, holes, notes = _evaluate(plan, columns, holes, fatal, weights, options.missing)
     index = frame.index
     if not used.all():
@@ -77,7 +88,9 @@ def build_design(
     notes += _check_factors(plan, factors[lead:], len(index), options.max_cells)
     contrasts, keys = [v.contrast for v in found[lead:]], list(plan.factors)
     spec = lay_out(formula, factors[0].label, plan.terms, keys, factors[lead:], contrasts, names)
-    spec = replace(spec, offsets=factors[1:lead], family=family.name, classes=classes)
+    spec = replace(
+        spec, offsets=factors[1:lead], family=family.name, classes=classes, keys=row_keys
+    )
     X = spec.assemble(direct, dict(enumerate(values[lead:])), absorb=impute)
     if spec.products or not finite:
         excused = np.any([*holes.values()], axis=0)[:, None] & np.isnan(X) if holes else None
@@ -101,6 +114,9 @@ def build_design(
             replace(sample, clusters=clusters[used]),
             notes + report_groups(clusters[used]),
         )
+    if times is not None:
+        times = times[used]
+        sample = replace(sample, time=steps(times, sample.clusters))
     if impute:
         notes += report_fills(spec, holes)
         numbers = {
@@ -109,16 +125,29 @@ def build_design(
         }
         spec, sample, more = imputed(spec, sample, {c: holes[c] for c in holes if c in numbers})
         notes += more
-    return Design(spec, Rows(sample, index, offset, inputs), used, notes)
+    return Design(
+        spec,
+        Rows(sample, index, offset, inputs, times, kept_parts(spec, values[lead:])),
+        used,
+        notes,
+    )
 
 
-def _column_or_values(option: str, given: Any, frame: Table) -> tuple[Any, list[int]]:
-    """The option's values, and the position of any column that it names."""
-    if not isinstance(given, str | int):
-        return given, []
-    if (position := frame.positions.get(given)) is None:
-        raise _unknown(f"{option} column", given, frame.positions)
-    return frame.column(position).set_axis(frame.index), [position]
+def _by_row_options(
+    options: DataOptions, frame: Table
+) -> tuple[dict[str, Any], dict[str, Label | None]]:
+    """The values of those that are given, and the columns that they name."""
+    values, named = {}, dict[str, Label | None]()
+    for option in ("sample_weight", "groups", "time"):
+        if (given := getattr(options, option)) is None:
+            continue
+        values[option], named[option] = given, None
+        if isinstance(given, str | int):
+            if given not in frame.positions:
+                raise _unknown(f"{option} column", given, frame.positions)
+            values[option] = frame.column(frame.positions[given]).set_axis(frame.index)
+            named[option] = given
+    return values, named
 
 
 def _evaluate(

@@ -1,6 +1,6 @@
 """What the design layer is asked for, and what it hands on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
@@ -23,6 +23,7 @@ class DataOptions:
     sample_weight: Any = None
     weight_type: str | None = None
     groups: Any = None
+    time: Any = None
     missing: str | None = None  # drops rows, unless that costs over half of them
     repair: bool = False
     max_cells: float = 5e8
@@ -66,6 +67,8 @@ class Rows:
     index: pd.Index
     offset: np.ndarray | None  # under least squares; it is already taken off the sample's response
     inputs: Inputs
+    times: np.ndarray | None = None  # as dates or numbers
+    parts: dict[int, np.ndarray] = field(default_factory=dict)  # see `averages.kept_parts`
 
 
 @dataclass(frozen=True)

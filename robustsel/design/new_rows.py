@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..exceptions import InputError, _warn
 from ..formula.columns import Label, plain
-from ..formula.factors import BLANK, UNSEEN, Factor, blank_rows
+from ..formula.factors import BLANK, PLACES, UNSEEN, Factor, blank_rows
 from ..report.summary import listing
 from .combinations import Tangle
 from .frames import Table, array_frame, as_table, is_table
@@ -37,6 +37,8 @@ def predict_rows(
     direct = _numeric(frame, np.array([positions[c] for c in part.sources], int))
     columns = {c: frame.column(positions[c]) for c in inputs}
     complete = ~blank_rows([direct, *columns.values()], rows)
+    if spec.keys and any(factor.lags for factor in (*factors.values(), *spec.offsets)):
+        columns[PLACES] = spec.keys.places(frame)
 
     fillable, refused = ~complete, np.zeros(rows, bool)
 
@@ -45,6 +47,10 @@ def predict_rows(
         found = factor.evaluate(columns, np.ones(rows, bool) if every else complete).values
         if spec.imputer and factor.reading and factor.reading.makes_blanks:
             fillable[blank_rows([found], rows)] = True
+        if spec.imputer and spec.keys and factor.reading and factor.reading.shifts:
+            # What is blank even without blanks in the data lacks its neighbour.
+            whole = {c: values.ffill().bfill() for c, values in columns.items()}
+            refused[blank_rows([factor.evaluate(whole, np.ones(rows, bool)).values], rows)] = True
         codes = factor.encode(found)
         if unseen == "raise":
             factor.refuse_unseen(found, codes, _UNSEEN_ADVICE)
@@ -75,6 +81,14 @@ def predict_rows(
             part, direct, values, np.flatnonzero(fine & ~fillable), predict, predicted
         )
     return pd.Series(predicted + np.where(fine, sum(offsets.values()), 0), frame.index, name="fit")
+
+
+def new_weights(spec: DesignSpec, new: Any) -> np.ndarray:
+    """The sample weights of new rows, for their prediction intervals. NaN unless above 0."""
+    assert spec.keys
+    weights = spec.keys.column("sample_weight", _frame(spec, new), "A prediction interval")
+    values = pd.to_numeric(weights, errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.where((values > 0) & (values < np.inf), values, np.nan)
 
 
 def _unsettled(
@@ -108,6 +122,8 @@ def _context(spec: DesignSpec, frame: Table) -> np.ndarray:
         if all(c in positions for c in factor.inputs.values()):
             columns = {c: frame.column(positions[c]) for c in factor.inputs.values()}
             with suppress(InputError):
+                if spec.keys and factor.lags:
+                    columns[PLACES] = spec.keys.places(frame)
                 values[k] = factor.encode(factor.evaluate(columns, np.ones(rows, bool)).values)
     return spec.assemble(direct, values, absorb=True)
 

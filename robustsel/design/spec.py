@@ -11,6 +11,7 @@ from ..cells.imputation import Imputer
 from ..exceptions import InputError
 from ..formula.columns import Label
 from ..formula.factors import Factor
+from .row_keys import RowKeys
 
 SMALLEST, LARGEST = 1e-100, 1e100
 
@@ -43,6 +44,7 @@ class DesignSpec:
     imputer: Imputer | None = None
     family: str = "gaussian"
     classes: list[Any] | None = None  # the response's levels that count as 0 and 1
+    keys: RowKeys | None = None  # without them, lags follow the rows, and intervals have no weights
 
     @property
     def intercept_label(self) -> str:
@@ -99,22 +101,27 @@ class DesignSpec:
         X = np.zeros((len(direct), len(self.labels)), order="F")
         X[:, self.direct] = direct
         for product in self.products:
-            block = np.ones((len(X), 1))
-            for k, contrast in zip(product.factors, product.contrasts):
-                part = values[k]
-                if contrast is not None:
-                    # The rows for an unseen level and for a blank, which are numbered -2 and -1.
-                    shares, blank = self.factors[k].shares, np.full(contrast.shape[1], np.nan)
-                    mean = blank if shares is None else shares @ contrast
-                    part = np.vstack([contrast, mean, blank])[part]
-                left, right = part[:, :, None], block[:, None, :]
-                with np.errstate(over="ignore", invalid="ignore"):
-                    block = left * right
-                if absorb:
-                    block[(left == 0) & np.isnan(right) | np.isnan(left) & (right == 0)] = 0
-                block = block.reshape(len(X), block.shape[1] * block.shape[2])
+            block = self.block(product, values, absorb)
             X[:, product.start : product.start + block.shape[1]] = block
         return X
+
+    def block(self, product: Product, values: Mapping[int, np.ndarray], absorb: bool) -> np.ndarray:
+        """One product's columns."""
+        block = np.ones((len(values[product.factors[0]]), 1))
+        for k, contrast in zip(product.factors, product.contrasts):
+            part = values[k]
+            if contrast is not None:
+                # The rows for an unseen level and for a blank, which are numbered -2 and -1.
+                shares, blank = self.factors[k].shares, np.full(contrast.shape[1], np.nan)
+                mean = blank if shares is None else shares @ contrast
+                part = np.vstack([contrast, mean, blank])[part]
+            left, right = part[:, :, None], block[:, None, :]
+            with np.errstate(over="ignore", invalid="ignore"):
+                block = left * right
+            if absorb:
+                block[(left == 0) & np.isnan(right) | np.isnan(left) & (right == 0)] = 0
+            block = block.reshape(len(block), block.shape[1] * block.shape[2])
+        return block
 
 
 def in_range(values: np.ndarray) -> bool:

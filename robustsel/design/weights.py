@@ -12,7 +12,7 @@ WEIGHT_TYPES = ("frequency", "precision", "sampling")
 FEW_GROUPS = 20
 
 
-def _by_row(option: str, values: Any, index: pd.Index) -> Any:
+def by_row(option: str, values: Any, index: pd.Index) -> Any:
     """A Series is matched by its labels."""
     if isinstance(values, pd.Series) and not values.index.equals(index):
         if not (values.index.is_unique and index.isin(values.index).all()):
@@ -28,7 +28,7 @@ def _by_row(option: str, values: Any, index: pd.Index) -> Any:
 
 def row_groups(groups: Any, index: pd.Index) -> np.ndarray:
     """A code for each row's group, and -1 where it is missing."""
-    groups = pd.Series(_by_row("groups", groups, index))
+    groups = pd.Series(by_row("groups", groups, index))
     refuse_containers(groups, "groups")
     return pd.factorize(groups, sort=True)[0]
 
@@ -49,7 +49,7 @@ def report_groups(clusters: np.ndarray) -> list[str]:
 
 def row_weights(weights: Any, index: pd.Index) -> np.ndarray:
     """One float per row, NaN where missing."""
-    weights = _by_row("sample_weight", weights, index)
+    weights = by_row("sample_weight", weights, index)
     try:
         values = pd.Series(weights).to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample
+from ..core.serial import Memory
 from ..outliers.learning_rows import Recoding
 from ..solvers.design_effects import DesignEffects
 from ..solvers.path import PathPoint, best_by_bic
 from ..solvers.penalties import Penalty
+from ..solvers.serial import Whitened, whitened
 from ..solvers.weighted import WeightedLoss, Working
 from .contest import STAND_IN, Contest, Posterior, sample_posterior
 from .linearised import Linearised, variance_inflation
@@ -32,11 +34,16 @@ class Weighed:
     variance: float  # of the noise
     evidence: Evidence
     start: PathPoint
+    loss: WeightedLoss  # on whitened rows, if the noise has a `memory`
+    memory: Memory | None
 
 
 def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> Weighed:
     """`factor` is each column's penalty factor, and 0 forces its term in."""
     # 1. BIC's sparse fit starts the chain, and is where a family's loss is taken as quadratic.
+    memory = None
+    if white := in_time(loss, factor):
+        loss, memory = white.loss, white.memory
     sample, recoded = loss.data.sample, _recoded(loss)
     start = _first_fit(loss, recoded, factor)
     working = loss.working(recoded.predictor(start.intercept, start.coef))
@@ -71,7 +78,20 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> Weighed:
     ridge = inflation / (chances @ posterior.widths + 1e-100)
     numbers, sizes = sample.groups[terms.starts[:-1]], terms.sums(mean**2) / np.sqrt(terms.sizes)
     evidence = _evidence(contest, posterior, numbers, kept, probability, sizes)
-    return Weighed(problem, order, probability, ridge, mean, posterior.variance, evidence, start)
+    return Weighed(
+        problem, order, probability, ridge, mean, posterior.variance, evidence, start, loss, memory
+    )
+
+
+def in_time(loss: WeightedLoss, factor: np.ndarray) -> Whitened | None:
+    """The loss on whitened rows, if the noise about a sparse fit carries over in time."""
+    if loss.data.sample.time is None:
+        return None
+
+    def sparse(own: WeightedLoss) -> PathPoint:
+        return _first_fit(own, own.data.sample, factor)
+
+    return None if (start := sparse(loss)).eased else whitened(loss, start.coef, sparse)
 
 
 def _recoded(loss: WeightedLoss) -> Sample:

@@ -10,7 +10,6 @@ from ..exceptions import InputError
 from .family import Family
 from .law import Array, Law, Outcomes, bounded_exp, flat_in_log
 
-EXTRA_ZEROS = 0.01  # a smaller share of unexpected zeros are errors, and a larger one is noise
 WIDER_COUNTS = 5.0  # the extra variance of the wider share of counts, over that of the rest
 
 
@@ -113,7 +112,7 @@ class Counts(Law):
         return low, np.where(k == 0, 1, shares @ betainc(k + 1e-99, size, mean / (size + mean)))
 
     def for_judging(self, rows: float) -> Law:
-        common = expit(self.theta[2]) > max(EXTRA_ZEROS, 2.5 / rows)
+        common = expit(self.theta[2]) > 2.5 / rows  # or else those zeros are errors
         return self if common else Counts(np.r_[self.theta[:2], -300, self.theta[3]])
 
     def traits(self) -> list[str]:

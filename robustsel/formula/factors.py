@@ -15,6 +15,7 @@ from ..exceptions import InputError, _unknown
 from .columns import Label, plain, refuse_containers, refuse_misread
 from .functions import capture, namespace
 from .levels import Categorical, level, levels_of, printed
+from .r_functions import SHIFTS, shifts_among
 from .reading import Reading, read_code
 from .syntax import Variable
 from .tokens import alias, aliased
@@ -23,6 +24,7 @@ from .transforms import Transform, kind_of
 Columns = Mapping[Label, pd.Series]  # each with every row of the frame, numbered from 0
 BLANK, UNSEEN = -1, -2  # in place of a level's number
 BLANK_LEVEL = "<NA>"
+PLACES = "\0places"  # among the `Columns`: a row's lag n is the row whose place is n lower
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ class Factor:
     def needs(self) -> list[Label]:
         """The columns in which a blank is sure to make this blank."""
         return [self.inputs[a] for a in (self.reading.needs if self.reading else self.inputs)]
+
+    @property
+    def lags(self) -> bool:
+        """Whether it calls our ``lag`` or ``lead``."""
+        own = [name for name in SHIFTS if name not in self.captured]
+        return any(re.search(rf"(?<![\w.]){name}\(", self.code) for name in own)
 
     def evaluate(self, columns: Columns, wanted: np.ndarray, learn: bool = False) -> Categorical:
         """A value for each row, which may be blank. To `learn` is to fit its transforms anew.
@@ -82,6 +90,9 @@ class Factor:
         if self.code in data:
             return Categorical(_as_values(data[self.code]))
         names = namespace(self.captured) | data
+        if PLACES in columns:
+            shifts = shifts_among(columns[PLACES].to_numpy()[rows])
+            names |= {name: shift for name, shift in shifts.items() if name not in self.captured}
         names |= {f"_t{k}_": t.learning_from(wanted) for k, t in enumerate(self.transforms)}
         with _naming(self.label, data, self.inputs):
             value = eval(self.code, names)

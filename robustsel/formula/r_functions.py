@@ -72,22 +72,28 @@ def is_na(x: Any) -> Any:
     return pd.isna(unmarked(x))
 
 
-def lag(x: Any, n: int = 1, default: Any = np.nan) -> pd.Series:
-    """dplyr's: the value `n` rows earlier."""
-    return _shifted(x, n, default, 1)
+def shifts_among(places: np.ndarray | None) -> dict[str, Any]:
+    """dplyr's ``lag`` and ``lead``, by the rows' `places`, or else by their order."""
+
+    def lag(x: Any, n: int = 1, default: Any = np.nan) -> Any:
+        return _shifted(x, n, default, 1, places)
+
+    def lead(x: Any, n: int = 1, default: Any = np.nan) -> Any:
+        return _shifted(x, n, default, -1, places)
+
+    return {"lag": lag, "lead": lead}
 
 
-def lead(x: Any, n: int = 1, default: Any = np.nan) -> pd.Series:
-    return _shifted(x, n, default, -1)
-
-
-def _shifted(x: Any, n: int, default: Any, direction: int) -> Any:
+def _shifted(x: Any, n: int, default: Any, direction: int, places: np.ndarray | None) -> Any:
     if np.ndim(n) or n < 0 or n != int(n):
         raise ValueError("n must be a whole number from 0; lead() looks ahead, and lag() back")
     values = pd.Series(unmarked(x))
-    shifted = values.shift(
-        direction * int(n), **({} if pd.isna(default) else {"fill_value": default})
+    places = np.arange(len(values)) if places is None else places
+    sources = pd.Index(places).get_indexer(places - direction * int(min(n, len(values))))
+    taken = values.reset_index(drop=True).reindex(
+        sources, **({} if pd.isna(default) else {"fill_value": default})
     )
+    shifted = taken.set_axis(values.index)
     return replace(x, values=shifted) if isinstance(x, Categorical) else plain(shifted)
 
 
@@ -105,7 +111,7 @@ ARITHMETIC: dict[str, Any] = {
     "_is_na_": is_na,
     "_as_factor_": as_factor,
 }
-SHIFTS: dict[str, Any] = {"lag": lag, "lead": lead}
+SHIFTS = shifts_among(None)
 CONSTANTS = {
     "pi": np.pi, "TRUE": True, "FALSE": False, "T": True, "F": False, "Inf": np.inf, "NA": np.nan,
     "NULL": None,

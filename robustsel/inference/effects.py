@@ -6,38 +6,40 @@ import numpy as np
 
 from ..core.parallel import SERIAL
 from ..core.sample import Sample
+from ..evidence.weigh import in_time
 from ..exceptions import InputError
 from ..families import FAMILIES
 from ..linear.awlasso import robust_solver
-from ..linear.family_solvers import RobustFamily
+from ..linear.family_solvers import PlainFamily
 from ..outliers.self_paced import SCALED
 from ..solvers.criteria import first_lowest
 from ..solvers.least_squares import LeastSquares
 from ..solvers.path import best_by_bic, default_path
 from ..solvers.penalties import Penalty
 from ..solvers.standardize import StandardizedSample, standardize_sample
-from .estimates import Estimates
 from .splitting import whole_terms
-from .unpenalised import robust_refit
+from .unpenalised import plain_solver
 
 ROWS_TO_KEEP_ALL = 10  # for each column: with so many, leaving controls out would gain nothing
 FIXED_EFFECTS = 6  # a term with this many columns is always a control
 NEXT_COLUMNS = 5  # on the path of the term, since weak confounders fall short of BIC
 
 
-def double_selection(sample: Sample, wanted: np.ndarray, forced: np.ndarray) -> Estimates:
-    """A refit on the `wanted` columns, the `forced` ones, and the controls that they need."""
+def double_selection(
+    sample: Sample, wanted: np.ndarray, forced: np.ndarray, robust: bool
+) -> np.ndarray:
+    """The `wanted` columns, the `forced` ones, and the controls that they need."""
     rows, p = sample.counts.sum(), sample.X.shape[1]
     always = np.union1d(wanted, np.flatnonzero(forced))
     if rows < len(always) + 5:
         raise InputError(f"{rows:,.0f} rows are too few for the effects of {len(always)} columns.")
     worth = FAMILIES[sample.family].informative_share(sample)
     if rows * worth >= ROWS_TO_KEEP_ALL * p:
-        return robust_refit(sample, np.arange(p))
+        return np.arange(p)
     data = standardize_sample(sample, standardize=True, robust=True)
     factor = np.ones(p)
     factor[always] = 0
-    data, v = _as_least_squares(data, factor)
+    data, v = _as_least_squares(data, factor, robust)
     others = np.delete(np.arange(p), wanted)
 
     def controls(y: np.ndarray, more: int) -> np.ndarray:
@@ -55,18 +57,23 @@ def double_selection(sample: Sample, wanted: np.ndarray, forced: np.ndarray) -> 
     rank[large] = -1
     ranked = np.argsort(rank, kind="stable")[: np.isfinite(rank).sum()]
     columns = whole_terms(
-        sample, np.r_[always, ranked], max(0.7 * worth * v @ sample.counts, len(always))
+        sample, np.r_[always, ranked], max(0.7 * worth * v @ data.sample.counts, len(always))
     )
-    return robust_refit(sample, np.union1d(columns, always))
+    return np.union1d(columns, always)
 
 
 def _as_least_squares(
-    data: StandardizedSample, factor: np.ndarray
+    data: StandardizedSample, factor: np.ndarray, robust: bool
 ) -> tuple[StandardizedSample, np.ndarray]:
-    """The data and its robust weights. A family gives the problem of one more IRLS step."""
-    sample, solver = data.sample, robust_solver(data, factor, SCALED, SERIAL.track)
-    if not isinstance(solver, RobustFamily):
-        return data, solver.v
+    """The data and its row weights. A family gives the problem of one more IRLS step."""
+    solver = (
+        robust_solver(data, factor, SCALED, SERIAL.track) if robust else plain_solver(data, factor)
+    )
+    if white := in_time(solver.weighted_loss, factor):
+        return white.loss.data, white.loss.v
+    if not isinstance(solver, PlainFamily):
+        return data, getattr(solver, "v", solver.weighted_loss.v)
+    sample = data.sample
     point, family = best_by_bic(solver, Penalty("mcp", factor)), solver.likelihood.family
     eta = sample.predictor(point.intercept, point.coef)
     information = family.information(eta)

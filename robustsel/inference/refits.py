@@ -13,11 +13,16 @@ from ..exceptions import ConvergenceWarning, InputError, _warn
 Refit = Callable[[Sample, np.ndarray], Any]  # the method's fit to these rows of a sample
 
 MIN_ROWS_TO_HALVE, MIN_GROUPS_TO_HALVE = 20, 6
+_STRETCHES = 10
 
 
 def halves(sample: Sample, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Random splits of the rows, which keep any groups whole."""
+    """Random splits of the rows, which keep any groups whole, or else stretches of time."""
     units, rng = sample.units, np.random.default_rng(seed)
+    if sample.time is not None and sample.clusters is None:
+        ranks = np.unique(sample.time, return_inverse=True)[1]
+        if ranks.max() + 1 >= MIN_GROUPS_TO_HALVE:
+            units = ranks * min(_STRETCHES, ranks.max() + 1) // (ranks.max() + 1)
     n, size = len(units), int(units.max()) + 1
     firsts = [np.isin(units, rng.permutation(size)[: size // 2]) for _ in range(count)]
     if n < MIN_ROWS_TO_HALVE or size < MIN_GROUPS_TO_HALVE:

@@ -1,4 +1,4 @@
-"""Repeated sample splitting (Meinshausen, Meier and Bühlmann 2009), with a robust refit."""
+"""Repeated sample splitting (Meinshausen, Meier and Bühlmann 2009), with an unpenalised refit."""
 
 from dataclasses import replace
 
@@ -9,12 +9,14 @@ from ..core.sample import Sample
 from ..linear.fit import LinearFit
 from .estimates import Estimates
 from .refits import Refit
-from .unpenalised import robust_refit
+from .unpenalised import Method
 
 _EXTRA_COLUMNS = 3
 
 
-def one_split(sample: Sample, refit: Refit, halves: tuple[np.ndarray, np.ndarray]) -> Estimates:
+def one_split(
+    sample: Sample, refit: Refit, method: Method, halves: tuple[np.ndarray, np.ndarray]
+) -> Estimates:
     """One half's estimates of the intercept, and of the terms that the other half chooses."""
     fit = refit(refilled(sample, halves[0]), halves[0])
     half, rows = refilled(sample, halves[1]).take(halves[1]), len(halves[1])
@@ -22,7 +24,7 @@ def one_split(sample: Sample, refit: Refit, halves: tuple[np.ndarray, np.ndarray
     # A third of the rows may go to columns, or up to half if a large factor needs them.
     widest = np.bincount(half.groups)[half.groups[ranked]].max(initial=0)
     room = np.clip(widest + rows / 10, rows / 3, rows / 2)
-    found = robust_refit(half, whole_terms(half, ranked, room))
+    found = method.refit(half, whole_terms(half, ranked, room)).estimates()
     return replace(found, converged=found.converged and fit.converged)
 
 

@@ -1,52 +1,137 @@
-"""The estimates of a fit without a penalty, in any family."""
+"""A fit without a penalty, by any linear method and in any family, and its estimates."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
 
-from ..core.parallel import SERIAL
 from ..core.sample import Sample
 from ..core.scales import quantile
 from ..families import FAMILIES
 from ..families.deviance import Deviance
-from ..linear.awlasso import robust_solver
+from ..linear.awlasso import PlainSquares
+from ..linear.family_solvers import PlainFamily
 from ..linear.fit import LinearFit
-from ..outliers.self_paced import SCALED
 from ..solvers.likelihood import Likelihood
+from ..solvers.path import FinalFit, PathPoint, PathSolver
 from ..solvers.penalties import Penalty
-from ..solvers.standardize import standardize_sample
-from .estimates import Estimates, sandwich
+from ..solvers.serial import Whitened, whitened
+from ..solvers.standardize import StandardizedSample, standardize_sample
+from ..solvers.weighted import WeightedLoss
+from .estimates import Estimates, Scores, within
+
+Solve = Callable[[StandardizedSample, np.ndarray], PathSolver]  # given the penalty factors
 
 
-def of_fit(sample: Sample, fit: LinearFit, level: float | None) -> Estimates:
-    """Those of a fit of the quantile `level`, or else of the mean."""
-    coef = np.r_[fit.intercept, fit.coef]
-    if level is None:
-        return _of_mean(sample, coef, fit.weights, fit.sensitivity, fit.deviance)
-    resid, w = sample.y - fit.predict(sample.X), sample.w * fit.weights
-    signs = np.where(resid < -1e-7 * fit.scale, level - 1, level)
-    signs[np.abs(resid) <= 1e-7 * fit.scale] = np.sqrt(level * (1 - level))  # rows on the fit
-    curvature = w * _density(resid, sample, level, fit.scale)
-    return sandwich(sample, coef[not sample.intercept :], curvature, w * signs, jackknife=False)
+def plain_solver(data: StandardizedSample, factor: np.ndarray) -> PlainSquares | PlainFamily:
+    plain = FAMILIES[data.sample.family].least_squares
+    return PlainSquares(data) if plain else PlainFamily(data, factor)
 
 
-def robust_refit(sample: Sample, columns: np.ndarray) -> Estimates:
-    """Fit the `columns` without a penalty, under weights that are learned for them."""
-    sample, free = sample.columns(columns), Penalty("lasso", np.zeros(len(columns)))
-    data = standardize_sample(sample, standardize=True, robust=True)
-    solver = robust_solver(data, free.factor, SCALED, SERIAL.track)
-    final = solver.finalize(free, next(solver.fit_path(free, [0.0])))
-    coef = np.r_[data.in_data_units(final.point.intercept, final.point.coef)]
-    found = _of_mean(sample, coef, final.weights, final.sensitivity, final.deviance)
-    labels = np.r_[np.full(int(sample.intercept), -1), columns]
-    return replace(found, columns=labels, converged=final.point.converged)
+@dataclass(frozen=True)
+class Unpenalised:
+    """A fit of some of the design's `columns`."""
+
+    columns: np.ndarray
+    scores: Scores
+    weights: np.ndarray  # (rows,)
+    resid: np.ndarray  # (rows,)
+    box: np.ndarray | None = None
+    converged: bool = True
+
+    def estimates(self, contrasts: np.ndarray | None = None) -> Estimates:
+        """Of its coefficients, or of (contrasts, all columns) combinations of the slopes."""
+        own = None if contrasts is None else contrasts[:, self.columns]
+        found = within(self.scores.estimates(own), self.box, own)
+        if contrasts is None:
+            found = replace(found, columns=np.r_[self.columns, -1][found.columns])
+        return replace(found, converged=self.converged)
+
+
+@dataclass(frozen=True)
+class Method:
+    """What an unpenalised fit takes over from the user's."""
+
+    solve: Solve
+    quantile: float | None  # that it fits, or None for a mean
+    box: np.ndarray | None  # (2, columns), bounds on the slopes
+
+    @property
+    def on_all_rows(self) -> "Method":
+        return Method(plain_solver, None, self.box)
+
+    def refit(self, sample: Sample, columns: np.ndarray) -> Unpenalised:
+        """Under row weights that are learned for these `columns`."""
+        sample, box = sample.columns(columns), None if self.box is None else self.box[:, columns]
+        data = standardize_sample(sample, standardize=True, robust=True)
+        bounds = None if box is None else box * data.divisor
+        free = Penalty("lasso", np.zeros(len(columns)), bounds=bounds)
+        solver = self.solve(data, free.factor)
+        final = solver.finalize(free, next(solver.fit_path(free, [0.0])))
+        coef = np.r_[data.in_data_units(final.point.intercept, final.point.coef)]
+        scores = self._scores(sample, coef, final)
+        if white := _whitened(data, final.point.coef, final, free):
+            scores = replace(scores, memory=white.memory)
+            if self.quantile is None:
+                scores = _whitened_scores(sample, white, data.divisor)
+        resid = _resid(sample, coef)
+        return Unpenalised(columns, scores, final.weights, resid, box, final.point.converged)
+
+    def of_fit(self, sample: Sample, fit: LinearFit) -> Unpenalised:
+        """One that is unpenalised already. Its slopes stay as they are."""
+        coef = np.r_[fit.intercept, fit.coef]
+        scores = self._scores(sample, coef, fit)
+        if sample.time is not None:
+            data = standardize_sample(sample, standardize=True, robust=True)
+            free = Penalty("lasso", np.zeros(len(fit.coef)))
+            white = _whitened(data, fit.coef * data.divisor, fit, free)
+            scores = replace(scores, memory=white.memory if white else None)
+        return Unpenalised(np.arange(len(fit.coef)), scores, fit.weights, _resid(sample, coef))
+
+    def _scores(self, sample: Sample, coef: np.ndarray, fit: FinalFit | LinearFit) -> Scores:
+        """`coef` is (1 + columns,), led by the intercept even where that is 0."""
+        if (level := self.quantile) is None:
+            return _of_mean(sample, coef, fit.weights, fit.sensitivity, fit.deviance)
+        resid, w = _resid(sample, coef), sample.w * fit.weights
+        signs = np.where(resid < -1e-7 * fit.scale, level - 1, level)
+        signs[np.abs(resid) <= 1e-7 * fit.scale] = np.sqrt(level * (1 - level))  # rows on the fit
+        curvature = w * _density(resid, sample, level, fit.scale)
+        return Scores(sample, coef[not sample.intercept :], curvature, w * signs, jackknife=False)
+
+
+def _resid(sample: Sample, coef: np.ndarray) -> np.ndarray:
+    return sample.y - FAMILIES[sample.family].mean(sample.predictor(coef[0], coef[1:]))
+
+
+def _whitened(
+    data: StandardizedSample, slopes: np.ndarray, fit: FinalFit | LinearFit, free: Penalty
+) -> Whitened | None:
+    sample, family = data.sample, FAMILIES[data.sample.family]
+    if sample.time is None or fit.deviance and fit.deviance.separated:
+        return None
+    if fit.deviance:
+        family = family.overdispersed(fit.deviance.alpha, family.exposure(sample))
+
+    def solved(own: WeightedLoss) -> PathPoint:
+        return PlainSquares(own.data).solve(free, 0.0, slopes)
+
+    return whitened(WeightedLoss(data, family, fit.weights, 1.0, fit.sensitivity), slopes, solved)
+
+
+def _whitened_scores(sample: Sample, white: Whitened, divisor: np.ndarray) -> Scores:
+    """Those of generalised least squares, which leaves the intercept without an estimate."""
+    assert sample.time is not None
+    data, slopes = white.loss.data, white.point.coef
+    own = replace(data.sample, X=data.sample.X * divisor, time=sample.time[white.rows])
+    return Scores(
+        own, slopes / divisor, own.w, data.resid(0, slopes) / white.loss.sensitivity, True
+    )
 
 
 def _of_mean(
     sample: Sample, coef: np.ndarray, v: np.ndarray, sensitivity: float, deviance: Deviance | None
-) -> Estimates:
-    """`coef` is (1 + columns,), led by the intercept even where that is 0."""
+) -> Scores:
     family, w = FAMILIES[sample.family], sample.w * v
     if deviance:
         family = family.overdispersed(deviance.alpha, family.exposure(sample))
@@ -58,11 +143,9 @@ def _of_mean(
         at = likelihood.unpenalised(Penalty("lasso", np.zeros(sample.X.shape[1])))
         coef, w = np.r_[data.in_data_units(at.intercept, at.coef)], w * ~likelihood.sure(at)
     _, score, curvature = family.derivatives(sample.y, sample.predictor(coef[0], coef[1:]))
-    coef = coef[not sample.intercept :]
-    if not w.any():
-        columns, nothing = np.arange(-int(sample.intercept), sample.X.shape[1]), np.zeros(len(coef))
-        return Estimates(columns, coef, nothing + 1, nothing[:, None], nothing > 0, 1.0)
-    return sandwich(sample, coef, w * curvature, w * score / sensitivity, jackknife=True)
+    return Scores(
+        sample, coef[not sample.intercept :], w * curvature, w * score / sensitivity, True
+    )
 
 
 def _density(resid: np.ndarray, sample: Sample, level: float, scale: float) -> np.ndarray:

@@ -21,6 +21,7 @@ from ..core.sample import Sample
 from ..design.combinations import Tangle
 from ..design.design import Overview, Rows
 from ..design.inputs import Inputs
+from ..design.row_keys import RowKeys
 from ..design.spec import DesignSpec, Product
 from ..evidence.signals import Evidence
 from ..families.deviance import Deviance
@@ -91,9 +92,10 @@ RECORDS = {
         kept=Added(Number, None), bic=Added(Number, None), even_intervals=Added(bool, True))),
     "calibration": Record(Calibration, dict(
         centre=Number, distances=Array, counts=Array, shape=Added(Array, None),
-        law=Added(Array, None))),
+        law=Added(Array, None), power=Added(Number, 0.0), unit=Added(Number, 1.0))),
     "rows": Record(Rows, dict(
-        sample="sample", index=pd.Index, offset=Added(Array, None), inputs=Added("inputs", None))),
+        sample="sample", index=pd.Index, offset=Added(Array, None), inputs=Added("inputs", None),
+        times=Added(Array, None), parts=Added(dict, {}))),
     "inputs": Record(Inputs, dict(labels=list, values=Array, roles=list, repaired="cells")),
     "cells": Record(BadCells, dict(
         rows=Array, columns=Array, values=Array, expected=Array, doubt=Array, size=Array)),
@@ -102,13 +104,14 @@ RECORDS = {
         weight_type=Added(str, "frequency"), weight_unit=Added(Number, 1.0),
         doubt=Added(Array, None), blank=Added(Array, None), clusters=Added(Array, None),
         worth=Added(Number, 1.0), family=Added(str, "gaussian"), offset=Added(Array, None),
-        repeats=Added(Array, None))),
+        repeats=Added(Array, None), time=Added(Array, None))),
 
     "design": Record(DesignSpec, dict(
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
         direct=Array, sources=list, factors=["factor"], products=["product"],
         positional=list | None, offsets=Added(["factor"], []), imputer=Added("imputer", None),
-        family=Added(str, "gaussian"), classes=Added(list, None))),
+        family=Added(str, "gaussian"), classes=Added(list, None), keys=Added("keys", None))),
+    "keys": Record(RowKeys, dict(columns=dict, dated=bool, longest=Number)),
     "imputer": Record(Imputer, dict(
         middle=Array, unit=Array, low=Array, high=Array, joint="joint")),
     "joint": Record(JointNormal, dict(centre=Array, sd=Array, loadings=Array, noise=Number)),
@@ -125,7 +128,7 @@ RECORDS = {
         converged=bool, exact=bool, path="path", stages="stages", weights=Array, outliers=Array,
         penalty=Added(str, None), noise=Added(list, None), rival=Added(int, 0),
         sensitivity=Added(Number, 1.0), deviance=Added("deviance", None),
-        scores=Added(Array, None), evidence=Added("evidence", None))),
+        scores=Added(Array, None), evidence=Added("evidence", None), memory=Added(Number, None))),
     "deviance": Record(Deviance, dict(
         value=Number, null=Number, dispersion=Number, alpha=Number, separated=bool)),
     "evidence": Record(Evidence, dict(
@@ -185,6 +188,8 @@ def write(kind: Any, value: Any, arrays: Arrays) -> Any:
 
 
 def _is_default(value: Any, default: Any) -> bool:
+    if isinstance(default, dict):
+        return not value
     return value is None if default is None else bool(np.array_equal(value, default))
 
 

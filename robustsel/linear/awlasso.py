@@ -1,8 +1,13 @@
 """AWLASSO's default schedule: any penalty's path, under the outlier model's row weights."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..core.parallel import Progress
+from ..core.scales import mad, quantile
+from ..core.serial import Timeline
+from ..evidence.weigh import in_time
 from ..families import FAMILIES
 from ..families.gaussian import Gaussian
 from ..outliers.learn import Learned, learn_outliers
@@ -16,15 +21,40 @@ from ..solvers.standardize import StandardizedSample
 from ..solvers.weighted import WeightedLoss
 from .family_solvers import RobustFamily
 
+_DRIFTING = 0.7  # the correlation of neighbours' noise from which they judge each other
+_GROSS = 6.0  # in scales of the residuals, beyond which even a run of flagged rows is no swing
+
 
 def robust_solver(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> "RobustSquares | RobustFamily":
     """The weights are learned once: at a large lambda, a fit known to be wrong would judge."""
     learned = learn_outliers(data, factor, schedule, progress)
-    if FAMILIES[data.sample.family].least_squares:
-        return RobustSquares(data, learned)
-    return RobustFamily(data, learned)
+    if not FAMILIES[data.sample.family].least_squares:
+        return RobustFamily(data, learned)
+    solver = RobustSquares(data, learned)
+    if (drift := _drift(solver, factor)) is None:
+        return solver
+    # Against the line alone, a long swing would pass for errors, and hide the true ones.
+    steady = replace(data, sample=replace(data.sample, y=data.sample.y - drift))
+    again = learn_outliers(steady, factor, schedule, progress)
+    solver = RobustSquares(data, replace(again, model=learned.model))
+    solver.cutoff = np.inf
+    return solver
+
+
+def _drift(solver: "RobustSquares", factor: np.ndarray) -> np.ndarray | None:
+    """(rows,), each one's residual as its neighbours in time have it, if that says much."""
+    white = in_time(solver.weighted_loss, factor)
+    if white is None or white.memory.correlation < _DRIFTING or solver.learned.model.tied:
+        return None
+    sample, resid = solver.data.sample, solver.data.resid(0, white.point.coef)
+    resid -= quantile(resid, sample.counts)
+    line = Timeline.of(sample, np.ones(len(resid), bool))
+    if np.mean(line.gaps == 0) > 0.1:
+        return None
+    sound = (solver.v > 0) | (np.abs(resid) < _GROSS * mad(resid, sample.counts))
+    return white.memory.correlation * line.neighbours(resid, sound)
 
 
 class RobustSquares(LeastSquares):

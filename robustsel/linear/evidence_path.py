@@ -11,7 +11,6 @@ import numpy as np
 from ..evidence.ridge_fit import RidgeFit, RidgeProblem
 from ..evidence.weigh import Weighed
 from ..solvers.path import PathPoint
-from ..solvers.weighted import WeightedLoss
 
 LEAST_ODDS = 2.0  # a false term in the list is taken to cost so many missed ones
 TERM_PRICE = 4.0  # what a term must add to the fit, in noise variances, whatever its own odds
@@ -21,11 +20,9 @@ _PER_DECADE, _DECADES, _MOST_STEPS, _BEYOND = 5, 2, 12, 3
 
 
 class EvidencePath:
-    def __init__(
-        self, loss: WeightedLoss, weighed: Weighed, forced: np.ndarray, box: np.ndarray | None
-    ):
+    def __init__(self, weighed: Weighed, forced: np.ndarray, box: np.ndarray | None):
         """`forced` is (columns,), and `box` any (2, columns) bounds on the slopes."""
-        self.loss, self.weighed, problem = loss, weighed, weighed.problem
+        self.loss, self.weighed, problem = weighed.loss, weighed, weighed.problem
         order = weighed.order
         chosen = order[weighed.probability[order] > 10.0**-_DECADES / 5]
         self.terms, self.columns = problem.terms.take(chosen), problem.terms.columns(chosen)

@@ -78,7 +78,7 @@ class RobustFamily(PlainFamily):
         settled, self.v = learned.settled, learned.weights.v
         block = learned.features.straight(settled.block)
         v = learned.taught.v
-        self.pilot, self.sensitivity = settled.pilot.agreeing(block, v), _sensitivity(settled)
+        self.pilot, self.sensitivity = settled.pilot.optimum(block, v), _sensitivity(settled)
         dispersion = self.pilot.dispersion * block.sample.worth
         if len(learned.features.others):
             # The weights followed every column, which then looks surer than it is.
@@ -117,7 +117,7 @@ def _plain_pilot(data: StandardizedSample, factor: np.ndarray) -> GLMPilot:
     chosen, others = pilot_columns(on_link_scale(replace(data, sample=part)), factor, [ones])
     block = FeatureMap.of(part, part.counts, (chosen, others, none), np.zeros(len(factor)))(part)
     pilot = GLMPilot(FAMILIES[part.family], part.intercept + len(chosen))
-    return replace(pilot.stepped(block, part.y, ones, ones), alpha=0.0).agreeing(block, ones)
+    return replace(pilot.stepped(block, part.y, ones, ones), alpha=0.0).optimum(block, ones)
 
 
 def _sensitivity(settled: Settled[GLMPilot]) -> float:

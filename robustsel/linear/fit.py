@@ -60,6 +60,7 @@ class LinearFit:
     deviance: Deviance | None = None
     scores: np.ndarray | None = None  # each row's log odds of being an error, by the outlier model
     evidence: Evidence | None = None  # where it chose the terms
+    memory: float | None = None  # the noise's correlation in time, if the slopes allow for that
 
     @property
     def selected(self) -> np.ndarray:

@@ -11,6 +11,7 @@ from ..outliers.far_rows import numeric_columns
 
 _LEAST_SHARE = 0.05  # of the residual variance, for a curve to be worth a note
 _LEAST_GAIN = 0.1  # in log likelihood for each row, for a logarithm to be worth one
+_LEAST_STREAK = 0.3
 _SHARES = np.linspace(0.01, 0.99, 50)
 
 
@@ -38,9 +39,12 @@ def _unexplained(
 
 
 def best_curve(
-    sample: Sample, selected: np.ndarray, kept: np.ndarray, among: np.ndarray
+    sample: Sample, selected: np.ndarray, kept: np.ndarray, among: np.ndarray, worth: float
 ) -> Curve | None:
-    """The column whose curve explains the most. Only kept rows shape it, so outliers fake none."""
+    """The column whose curve explains the most. Only kept rows shape it, so outliers fake none.
+
+    Each row counts as the share `worth` of an independent one.
+    """
     columns, w = among[numeric_columns(sample.X[np.ix_(kept, among)])], sample.w * kept
     spare = np.count_nonzero(kept) - len(selected) - 4
     if spare < 20 or not len(columns):
@@ -65,10 +69,22 @@ def best_curve(
     shares = 1 - errors / (errors[:, :1] + 1e-300)
     k = int(shares[:, 2].argmax())
     share = float(shares[k, 2])
-    if share < _LEAST_SHARE or -spare * np.log1p(-min(share, 0.99)) < 25 + 2 * np.log(len(columns)):
+    gain = -spare * worth * np.log1p(-min(share, 0.99))
+    if share < _LEAST_SHARE or gain < 25 + 2 * np.log(len(columns)):
         return None
     near = np.abs(residuals(k, 4)) < 3 * np.sqrt(errors[k, 2] / w.sum())
     return Curve(int(columns[k]), share, int((near & ~kept).sum()), shares[k, 1] > 0.8 * share)
+
+
+def streaks(resid: np.ndarray) -> float:
+    """The correlation of each residual with the one before, if that is clearly above 0."""
+    if len(resid) < 20 or not np.ptp(resid):
+        return 0.0
+    ordered = np.sort(resid)
+    ranks = (ordered.searchsorted(resid) + ordered.searchsorted(resid, "right")) / 2
+    scores = ndtri(ranks / len(resid))
+    found = float(scores[1:] @ scores[:-1] / (scores @ scores))
+    return found if found > max(_LEAST_STREAK, 3.5 / len(resid) ** 0.5) else 0.0
 
 
 def suits_logarithm(sample: Sample, selected: np.ndarray, kept: np.ndarray) -> bool:

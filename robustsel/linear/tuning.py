@@ -18,6 +18,7 @@ from ..solvers.criteria import first_lowest
 from ..solvers.design_effects import with_costs
 from ..solvers.path import FinalFit, PathPoint, PathSolver, bic_score, default_path, grid
 from ..solvers.penalties import Penalty
+from ..solvers.serial import unwhitened
 from .evidence_path import EvidencePath
 from .fit import LinearFit, Path, Stages
 
@@ -49,6 +50,7 @@ class _Traced:
     scores: dict[str, np.ndarray]
     evidence: Evidence | None = None
     converged: bool = True
+    memory: float | None = None
 
 
 def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Executor) -> LinearFit:
@@ -57,7 +59,7 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
     if not tuning.own_penalty:
         return _linear_fit(solver, _evidence_path(solver, penalty))
     points = _fit_path(solver, penalty, tuning.lam, executor)
-    if sample.clusters is not None:
+    if sample.is_dependent:
         penalty = with_costs(solver, penalty, points)
     bic, given = _bic(points, penalty), isinstance(tuning.lam, float)
     if tuning.by_evidence and not given:
@@ -73,11 +75,13 @@ def _evidence_path(solver: Any, penalty: Penalty) -> _Traced:
     low, high = penalty.box
     factor = np.where((low > 0) | (high < 0), 0, penalty.factor)  # such a slope cannot be 0
     weighed = weigh_terms(solver.weighted_loss, factor)
-    path = EvidencePath(solver.weighted_loss, weighed, factor == 0, penalty.bounds)
-    points, excess, chosen = path.trace()
+    points, excess, chosen = EvidencePath(weighed, factor == 0, penalty.bounds).trace()
+    if weighed.memory:
+        points = [unwhitened(solver.weighted_loss, point) for point in points]
     final = solver.conclude(replace(points[chosen], eased=weighed.start.eased))
     scores = {"bic": _bic(points, penalty), "excess": excess}
-    return _Traced(points, chosen, final, scores, weighed.evidence)
+    memory = weighed.memory.correlation if weighed.memory else None
+    return _Traced(points, chosen, final, scores, weighed.evidence, memory=memory)
 
 
 def _nearest_to_evidence(solver: Any, penalty: Penalty, points: list[PathPoint]) -> _Traced:
@@ -148,6 +152,7 @@ def _linear_fit(solver: PathSolver, traced: _Traced) -> LinearFit:
         deviance=final.deviance,
         scores=final.scores,
         evidence=traced.evidence,
+        memory=traced.memory,
     )
 
 

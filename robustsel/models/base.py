@@ -107,8 +107,8 @@ class Model(Generic[R]):
         ----------
         **options
             These override the options that the model was built with. ``sample_weight``,
-            ``weight_type``, ``groups``, ``missing``, ``repair``, ``max_cells`` and ``family`` shape
-            the data, so only the constructor takes them.
+            ``weight_type``, ``groups``, ``time``, ``missing``, ``repair``, ``max_cells`` and
+            ``family`` shape the data, so only the constructor takes them.
 
         Returns
         -------

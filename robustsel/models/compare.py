@@ -31,7 +31,7 @@ def compare_on(
 ) -> Comparison:
     """`entries` gives each label its model and options; `shared` gives the folds."""
     sample, executor = design.sample, shared.executor
-    folds = make_folds(shared.cv, sample.units, shared.seed)
+    folds = make_folds(shared.cv, sample, shared.seed)
     # All options are checked before any of the slow work.
     settings = {
         name: model._Options.split(given)[1].resolve(design)

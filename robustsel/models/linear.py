@@ -133,7 +133,7 @@ class LinearModel(Model[LinearResult]):
     @classmethod
     def _fit(cls, sample: Sample, options: LinearOptions) -> LinearFit:
         by_folds = options.criterion == "cv"
-        folds = make_folds(options.cv, sample.units, options.seed) if by_folds else None
+        folds = make_folds(options.cv, sample, options.seed) if by_folds else None
         by_evidence = options.criterion == "auto"
         tuning = Tuning(options.lam, folds, options.rule, by_evidence, options.penalty is not None)
         return tune_lambda(sample, partial(cls._prepare, options), tuning, options.executor)

@@ -27,6 +27,7 @@ class Keywords(TypedDict, total=False):
     sample_weight: Any
     weight_type: Literal["frequency", "precision", "sampling"] | None
     groups: Any
+    time: Any
     missing: Literal["drop", "raise", "impute"] | None
     repair: bool
     max_cells: float
@@ -94,7 +95,7 @@ class Options:
     def resolve(self, design: Design) -> Self:
         """These options with labels and row positions resolved against `design`."""
         self.check_family(design.spec.family)
-        return replace(self, cv=read_folds(self.cv, design.used, design.sample.units, self.seed))
+        return replace(self, cv=read_folds(self.cv, design.used, design.sample, self.seed))
 
     def as_given(self, spec: DesignSpec) -> dict[str, Any]:
         """The keywords that resolve to these options, on the rows that were used."""

@@ -67,8 +67,8 @@ class SelectOptions(Options):
         terms = design.spec.terms
         if (self.n_features or 0) > len(terms):
             raise InputError(f"n_features must be at most {len(terms)}, the number of terms.")
-        if design.sample.clusters is not None and self.selector in ("causal", "blanket"):
-            _warn("The independence tests ignore groups, so they may keep too many terms.")
+        if design.sample.is_dependent and self.selector in ("causal", "blanket"):
+            _warn("The independence tests ignore groups and time, so they may keep too many terms.")
         order = sorted(np.unique(design.spec.term_of), key=lambda t: str(terms[t]))
         return replace(super().resolve(design), order=np.array(order, int))
 

@@ -9,7 +9,6 @@ from ..core.sample import Sample
 from ..families.family import Family
 from ..families.law import Outcomes
 from .parts import Block, Pilot
-from .settings import SETTINGS
 
 _FREE_SD = 3.0  # the prior sd of a chosen column's slope, which keeps separated classes finite
 _ALPHAS = 10.0 ** np.arange(-1.5, 2.6, 0.25)  # as multiples of one over a typical information
@@ -63,40 +62,15 @@ class GLMPilot(Pilot):
             variance += part.doubt**2 @ self.coef**2
         return Outcomes(y, eta, variance, self.family.exposure(part), block.counts)
 
-    def _refitted(self, block: Block, v: np.ndarray) -> Self:
-        """The optimum under this ridge and dispersion. The block may lack the last features."""
+    def optimum(self, block: Block, v: np.ndarray) -> Self:
+        """Under this ridge, with its dispersion. The block may lack the last features."""
         width = block.sample.X.shape[1]
         pilot = replace(self, coef=self.coef[:width], covariance=self.covariance[:width, :width])
         for _ in range(30):
             before, pilot = pilot.coef, replace(pilot._newton(block.sample, v), ridge=self.ridge)
             if ((pilot.coef - before) ** 2 <= 1e-2 * pilot.covariance.diagonal()).all():
                 break
-        return pilot
-
-    def agreeing(self, block: Block, v: np.ndarray) -> Self:
-        """With alpha lowered until the slopes suit the family's own likelihood too.
-
-        Overdispersion discounts the largest means. That only pays if the model is right for them.
-        """
-        part = block.sample
-
-        def at(pilot: Self, alpha: float) -> Self:
-            pilot = replace(pilot, alpha=alpha).with_dispersion(part, v)
-            return pilot._refitted(block, v).with_dispersion(part, v)
-
-        def deviance(pilot: Self) -> float:
-            return float((v * part.w) @ self.family.deviance(part.y, pilot._eta(part)))
-
-        pilot = self._refitted(block, v).with_dispersion(part, v)
-        if not self.alpha:
-            return pilot
-        plain = at(pilot, 0.0)
-        most = deviance(plain) + SETTINGS.disagreement * plain.dispersion * (plain.df + 5)
-        for _ in range(4):
-            if deviance(pilot) <= most:
-                return pilot
-            pilot = at(pilot, pilot.alpha / 4)
-        return plain
+        return pilot.with_dispersion(block.sample, v)
 
     def with_dispersion(self, part: Sample, v: np.ndarray) -> Self:
         dispersion = self.likelihood(part).dispersion(part, self._eta(part), v, self.df)
@@ -138,8 +112,5 @@ def _alpha(family: Family, part: Sample, eta: np.ndarray, trust: np.ndarray) -> 
     for alpha in alphas:
         shares = family.overdispersed(alpha, exposure).information(eta) / plain
         factor = max(squares @ shares / w.sum(), 1)
-        cost = squares @ shares / factor + w @ np.log(factor / shares)
-        costs.append(
-            cost / 2 + SETTINGS.overdispersion_price * np.count_nonzero([alpha, factor > 1.1])
-        )
+        costs.append(squares @ shares / factor + w @ np.log(factor / shares))
     return float(alphas[np.argmin(costs)])

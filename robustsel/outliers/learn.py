@@ -148,7 +148,6 @@ def _features(sample: Sample, start: Start, central: np.ndarray) -> FeatureMap:
 def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:
     """The best, and the share of the rows that one which is nearly as good judges differently."""
     merits = np.array([candidate.merit for candidate in candidates])
-    merits[0] += SETTINGS.head_start
     best = candidates[merits.argmax()]
     close = [
         c for c, merit in zip(candidates, merits) if merit > merits.max() - SETTINGS.close_call

@@ -31,20 +31,31 @@ def quantile_residuals(sample: Sample, eta: np.ndarray, seed: int | None = None)
     return fit_noise(sample.family, rows).law.scores(rows, jitter)
 
 
-def quantiles(law: Law, eta: np.ndarray, tail: float) -> tuple[np.ndarray, np.ndarray]:
-    """The narrowest range of a response that leaves at most `tail` on each side, by bisection."""
-    known, ends = np.isfinite(eta), np.full((2, len(eta)), np.nan)
-    grid, which = np.unique(eta[known].round(3).clip(-200, 200), return_inverse=True)
-    ones = np.ones(len(grid))
+def quantiles(
+    law: Law, eta: np.ndarray, tail: float, exposure: np.ndarray | float = 1.0, share: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The narrowest range of a response that leaves at most `tail` on each side, by bisection.
+
+    With an `exposure` that is a rate, or a `share` of so many trials.
+    """
+    known, ends = np.isfinite(eta + exposure), np.full((2, len(eta)), np.nan)
+    pairs = eta.round(3).clip(-200, 200) + 1j * exposure
+    pairs, which = np.unique(pairs[known], return_inverse=True)
+    grid, each = pairs.real, pairs.imag
+    centre = np.log(each) + grid * (not share) if law.whole else grid
+
+    def response(logarithm: np.ndarray) -> np.ndarray:
+        y = np.floor(np.exp(logarithm)) / each if law.whole else np.exp(logarithm)
+        return np.minimum(y, 1) if share else y
+
     for side in (0, 1):
-        inside, outside = grid + 40 * (1 - 2 * side), grid - 40 * (1 - 2 * side)
+        inside, outside = centre + 40 * (1 - 2 * side), centre - 40 * (1 - 2 * side)
         for _ in range(24):
             middle = (inside + outside) / 2
-            y = np.floor(np.exp(middle)) if law.whole else np.exp(middle)
-            within = law.tails(Outcomes(y, grid, 0 * ones, ones, ones))[side] > tail
+            within = law.tails(Outcomes(response(middle), grid, 0 * grid, each, each))[side] > tail
             inside, outside = np.where(within, middle, inside), np.where(within, outside, middle)
         if law.whole:
-            ends[side, known] = np.floor(np.exp(inside))[which]
+            ends[side, known] = response(inside)[which]
         else:
             ends[side, known] = np.exp((inside - grid)[which] + eta[known].clip(-200, 200))
     return ends[0], ends[1]

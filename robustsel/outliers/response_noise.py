@@ -10,7 +10,6 @@ from ..families.law import Law, Outcomes
 from .alike import Bump
 from .parts import Block, Noise, RowScores
 from .settings import SETTINGS
-from .settle import NO_TRUST
 
 _NUDGE = 1e-3
 _LEAST_SPREAD = 0.3  # of the log ratios of errors that are alike
@@ -58,8 +57,6 @@ class Mixture(Noise):
         if not law.is_binary and len(doubtful := np.flatnonzero(odds < 5)):
             scores = law.scores(rows.take(doubtful))
             odds[doubtful] = np.maximum(odds[doubtful], SETTINGS.least_score**2 - scores**2)
-        # So far out, even a little trust would bend the fit.
-        odds[(odds < 0) & (rows.variance > SETTINGS.remote_variance)] += NO_TRUST
         return RowScores(odds, loglik)
 
     def log_density(self, block: Block, held: Outcomes) -> np.ndarray:

@@ -15,6 +15,7 @@ class Settings:
     dense_shrunk_columns: int = 1_000  # the same, if together they explain
     dense_share: float = 0.1  # this share of the first fit's residual variance
     glm_shrunk_columns: int = 100  # a family's pilot shrinks the others if they are so few
+    watched_columns: int = 20  # for far rows in a wide table, beside the chosen ones
 
     # The loop.
     damped_from: int = 4  # the turn from which the steps shrink
@@ -25,7 +26,6 @@ class Settings:
     kept_shares: tuple[float, ...] = (0.5, 0.75)  # of the rows, in the trimmed fits
     voting_reach: float = 3.5  # in sds: rows further out have no say among those fits
     low_share: float = 0.8  # of the rows, in a start from the lowest or the closest
-    head_start: float = 1.5  # in log likelihood, for the most robust start
     rejection_price: float = 1.0  # in log likelihood, for each mild rejection among few rows
     close_call: float = 3.0  # in log likelihood, within which another answer gets a note
     agreeing_rows: float = 3  # of a level, from which they are its effect and no errors
@@ -42,12 +42,8 @@ class Settings:
     long_skew: float = 0.3  # of the residuals, from which they may have a long tail
     tail_rows: float = 5  # the fewest rejected rows that can show a long tail
     flip_prior: float = 10.0  # the fall of the log prior with the share of wrong classes
-    remote_variance: float = 4.0  # of a family's predictor, from which a doubtful row has no trust
-    overdispersion_price: float = 2.0  # in log likelihood
-    disagreement: float = 1.0  # in deviance for each slope, that overdispersion may cost
 
     # Far rows.
-    watched_columns: int | None = 20  # in a wide table, beside the chosen ones
     central_share: float = 0.85  # of the rows, whose sds set how far the others are
     far: float = 3.5  # in those sds
     remote: float = 4.5  # the same, once a long tail is pulled in

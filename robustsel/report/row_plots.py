@@ -1,5 +1,7 @@
 """Plots with a point for each row: the weights, and the diagnostic panel."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -66,10 +68,12 @@ def plot_diagnostics(
     cutoff: float,
     leverage_cutoff: float,
     names: tuple[str, str],
+    times: np.ndarray | None,
     ax: Axes,
 ) -> Figure:
     """The outlier map, residuals against fitted values, and a normal Q-Q plot."""
-    axes = panels(ax, 3, (12, 3.9))
+    count = 3 if times is None or np.size(ax) == 3 else 4
+    axes = panels(ax, count, (4 * count, 3.9))
     resid = rows["std_resid"].to_numpy()
     normal = ndtri((resid.argsort().argsort() + 0.5) / len(resid))
     leverage, regular = rows["leverage"].to_numpy(), fitted[rows["kind"] == "regular"]
@@ -82,10 +86,11 @@ def plot_diagnostics(
     reach = 2 * np.ptp(regular) if len(regular) else 0
     shown = fitted.clip(regular.min() - reach, regular.max() + reach) if reach else fitted
     pinned = "" if np.array_equal(shown, fitted) else " (far ones at the edge)"
-    views = (
+    views: tuple[tuple[str, str, Any], ...] = (
         ("Outlier map", "Robust distance in x", leverage),
         ("Residuals against fitted", f"{names[0]}{pinned}", shown),
         ("Normal Q-Q", "Normal quantile", normal),
+        ("Residuals against time", "Time", times),
     )
     for one, (title, name, x) in zip(axes, views):
         if np.abs(resid).max() > 40:
@@ -100,6 +105,13 @@ def plot_diagnostics(
             one.axvline(leverage_cutoff, **GUIDE)
         if one is axes[2]:
             one.plot(np.sort(normal), np.sort(normal), **GUIDE)
+        if x.dtype.kind == "M":
+            from matplotlib import dates
+
+            x, locator = dates.date2num(x), dates.AutoDateLocator(maxticks=7)
+            one.xaxis.set(
+                major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator)
+            )
         _scatter(one, x, resid, rows)
     axes[2].legend(frameon=False, fontsize=8)
     return axes[0].figure

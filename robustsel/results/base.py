@@ -14,12 +14,12 @@ from ..core.sample import Sample
 from ..core.scales import r_squared
 from ..design.combinations import Tangle, find_tangles
 from ..design.design import Design, Overview, Rows
-from ..design.new_rows import predict_rows
+from ..design.new_rows import new_weights, predict_rows
 from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
 from ..families import FAMILIES, Family
 from ..formula.columns import Label
-from ..inference.prediction import Calibration, calibrate
+from ..inference.prediction import Calibration, calibrate, calibrate_weighted
 from ..inference.refits import Refit, out_of_fold
 from ..io import archive
 from ..io.schema import SavedModel
@@ -142,7 +142,8 @@ class Result(ABC, Generic[F]):
             Rows with the columns behind `selected`, in any order. An array, for a model built from
             arrays. By default, the rows used in the fit.
         interval : {None, "prediction", "confidence"}
-            "prediction" adds an interval for the response of a new clean row. It comes from
+            "prediction" adds an interval for the response of a new clean row, at that row's
+            weight, exposure or trials if the spread follows them. It comes from
             out-of-fold residuals, so the first call refits the model once for each fold.
             "confidence" adds one for the fitted value, and needs a linear fit with ``lam=0``.
         level : float, default 0.9
@@ -180,7 +181,7 @@ class Result(ABC, Generic[F]):
             margin = self._margin(new, level, unseen)
             low, high = mean(eta - margin), mean(eta + margin)
         else:
-            low, high = self._interval(eta, level)
+            low, high = self._interval(eta, level, new)
         return pd.DataFrame({"fit": mean(eta), "lwr": low, "upr": high}, linear.index)
 
     @property
@@ -225,6 +226,7 @@ class Result(ABC, Generic[F]):
         Parameters
         ----------
         ax : sequence of three Axes, optional
+            With a time, there is a fourth panel: the residuals against that.
 
         Returns
         -------
@@ -232,7 +234,12 @@ class Result(ABC, Generic[F]):
         """
         cutoffs = self._fit.cutoff, self._report.distances.cutoff
         return row_plots.plot_diagnostics(
-            self._report.standing(), self._fitted + self._offset, *cutoffs, self._axis_names, ax
+            self._report.standing(),
+            self._fitted + self._offset,
+            *cutoffs,
+            self._axis_names,
+            self._rows.times,
+            ax,
         )
 
     def plot_calibration(self, ax: Axes = None) -> Axes:
@@ -397,9 +404,17 @@ class Result(ABC, Generic[F]):
     def _std_resid(self) -> np.ndarray:
         return self._resid / self.scale
 
-    def _interval(self, eta: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
-        below, above = self._calibrated().offsets(eta, level)
+    def _interval(self, eta: np.ndarray, level: float, new: Any) -> tuple[np.ndarray, np.ndarray]:
+        below, above = self._calibrated().offsets(eta, level, self._weights_of(new))
         return eta + below, eta + above
+
+    def _weights_of(self, new: Any) -> np.ndarray | float:
+        """The rows' sample weights, if their intervals follow those."""
+        if not self._calibrated().power:
+            return 1.0
+        if new is None:
+            return self._rows.sample.w * self._rows.sample.weight_unit
+        return new_weights(self._spec, new) if self._spec.keys else 1.0
 
     def _margin(self, new: Any, level: float, unseen: str) -> np.ndarray:
         """Half the width of each row's confidence interval."""
@@ -411,7 +426,7 @@ class Result(ABC, Generic[F]):
     @cached_property
     def _held_out(self) -> tuple[np.ndarray, Any, np.ndarray]:
         sample, options = self._rows.sample, self._options
-        folds = make_folds(options.cv, sample.units, options.seed)
+        folds = make_folds(options.cv, sample, options.seed)
         return out_of_fold(sample, self._refit, folds, options.executor.map)
 
     def _calibrated(self) -> Calibration:
@@ -419,7 +434,10 @@ class Result(ABC, Generic[F]):
             sample, (rows, predicted, w) = self._rows.sample, self._held_out
             resid, offset = sample.y[rows] - predicted, np.broadcast_to(self._offset, len(sample.y))
             predicted = None if self._overview.even_intervals else predicted + offset[rows]
-            self._calibration = calibrate(resid, predicted, w)
+            if self._spec.keys:
+                self._calibration = calibrate_weighted(sample, rows, resid, predicted, w)
+            else:
+                self._calibration = calibrate(resid, predicted, w)
         return self._calibration
 
     @property

@@ -42,26 +42,20 @@ class FamilyResult(LinearResult):
         eta = self._fitted + self._offset
         return quantile_residuals(self._rows.sample, eta, self._options.seed)
 
-    def _interval(self, eta: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
-        if self._family.bounded:
+    def _interval(self, eta: np.ndarray, level: float, new: Any) -> tuple[np.ndarray, np.ndarray]:
+        if self._spec.classes:
             raise InputError(
                 "A class has no prediction interval: predict() gives its probability. With lam=0, "
                 "interval='confidence' gives an interval for that."
             )
         if (calibration := self._calibrated()) is None:
-            raise InputError(
-                f"A prediction interval needs whole counts, and {self._spec.response!r} has none. "
-                "For amounts above 0, use family='gamma'."
-            )
-        return family_interval(self._spec.family, calibration, eta, level)
+            raise InputError("This model was saved without its prediction intervals. Fit it again.")
+        return family_interval(self._family, calibration, eta, level, self._weights_of(new))
 
     def _calibrated(self) -> Any:
-        family, rows = self._family, self._kept_rows
-        usable = (
-            rows and not family.bounded and (not family.counted or family.is_whole(rows.sample))
-        )
-        if self._calibration is None and usable:
-            self._calibration = calibrate_family(self._rows.sample, *self._held_out)
+        if self._calibration is None and self._kept_rows and not self._spec.classes:
+            kept = self._fit.weights > 0
+            self._calibration = calibrate_family(self._rows.sample, kept, *self._held_out)
         return self._calibration
 
     def _overall_r_squared(self) -> float | None:

@@ -8,8 +8,11 @@ import numpy as np
 from ..core.sample import Sample
 from ..design.spec import DesignSpec
 from ..families import FAMILIES
+from ..formula.columns import quoted
 from ..linear.fit import LinearFit
 from .notes import on_curves
+
+_OFF_TOTAL = 0.05
 
 
 def on_family_fit(
@@ -30,8 +33,43 @@ def on_family_fit(
             "sizes mean little. Check for a column that gives the answer away, or a small level."
         )
         return
+    if not family.bounded:
+        yield from _on_total(spec, sample, fit, family.mean(eta))
     # One step of IRLS is least squares on these, so a curve there is a curve in the fit.
     information = np.clip(family.information(eta), 1e-3 * np.median(family.information(eta)), None)
     working = np.clip(family.derivatives(sample.y, eta)[1] / information, -1e3, 1e3)
     line = replace(sample, y=working, w=sample.w * information / information.mean())
-    yield from on_curves(spec, replace(line, weight_type="precision"), fit)
+    yield from on_curves(spec, replace(line, weight_type="precision"), fit, working, sample.y)
+
+
+def _on_total(spec: DesignSpec, sample: Sample, fit: LinearFit, mean: np.ndarray) -> Iterator[str]:
+    """Unless flagged responses alone explain it, which has a note of its own."""
+    w, kept = sample.w, ~fit.outliers
+    ratio, among_kept = (
+        (w @ mean) / (w @ sample.y),
+        (w * kept) @ mean / ((w * kept) @ sample.y + 1e-300),
+    )
+    if abs(np.log(among_kept)) < _OFF_TOTAL and ratio < 1 + _OFF_TOTAL:
+        return
+    rows = "" if ratio > 1 + _OFF_TOTAL else " on the kept rows"
+    ratio, gaps = (
+        (among_kept, w * kept * (mean - sample.y)) if rows else (ratio, w * (mean - sample.y))
+    )
+    worst = np.argsort(-gaps * np.sign(ratio - 1))
+    count = int(np.argmax(gaps[worst].cumsum() / gaps.sum() > 0.8)) + 1
+    note = f"The predictions add up to {ratio:.3g} times the total of {spec.response!r}{rows}."
+    note += f" Most of that gap is in {count:,} of the {len(w):,} rows"
+    if ratio < 1 or not len(fit.selected):
+        yield (
+            f"{note}, whose responses are far from their means. family='poisson' with "
+            "method='lasso' matches the total."
+        )
+        return
+    X = sample.X[:, fit.selected]
+    pulls = (X[worst[:count]] - np.median(X, axis=0)) * fit.coef[fit.selected]
+    column = fit.selected[(gaps[worst[:count]] @ pulls).argmax()]
+    name = quoted(spec.labels[column]) if column in spec.direct else spec.labels[column]
+    yield (
+        f"{note}, where {name} is far out and the log link multiplies its effect. Check those "
+        "values, or put its logarithm in the formula."
+    )

@@ -84,33 +84,43 @@ class LinearResult(Result[LinearFit]):
         """BIC by the family's likelihood on the kept rows: compare fits that keep the same ones."""
         return self._kept_and_bic[1]
 
-    def effect(self, term: Label, level: float = 0.95) -> pd.DataFrame:
-        """Estimate one term's effect, with the others held fixed, whether or not it was selected.
+    def effect(self, term: Label | list[Label], level: float = 0.95) -> pd.DataFrame:
+        """Estimate a term's effect, with the others held fixed, whether or not it was selected.
 
         It controls for the columns that predict the response and for those that predict the term
-        (Belloni, Chernozhukov and Hansen 2014), under robust weights. Choose the term before you
-        see the fit. It is no cure for a confounder that is not in the formula.
+        (Belloni, Chernozhukov and Hansen 2014), and refits by the same method without a penalty.
+        Choose the term before you see the fit. It is no cure for a confounder that is left out.
 
         Parameters
         ----------
-        term : str
-            A term of the formula: a number, or a whole factor.
+        term : str or list
+            A term of the formula, or a column of the data. One that is in several terms, or in a
+            spline, gets its average effect over the rows, on the scale of the slopes.
         level : float, default 0.95
 
         Returns
         -------
         DataFrame
-            For each of the term's columns: ``coef``, ``se``, ``lwr``, ``upr``, ``pvalue``, and the
-            ``term_pvalue`` that tests them all together. Errors are clustered by any ``groups``.
+            For each number or level: ``coef``, ``se``, ``lwr``, ``upr``, ``pvalue``, the
+            ``term_pvalue`` that tests all its levels together, and ``coef_all``, the estimate with
+            no row set aside. Errors allow for any ``groups`` and ``time``.
+
+        Warns
+        -----
+        DataWarning
+            If being flagged depends on the term. The interval then holds both estimates.
         """
-        return self._estimator.effect(term, _number("level", level, 0, 1, "()"))
+        terms = list(term) if isinstance(term, list | tuple | pd.Index | np.ndarray) else [term]
+        if not terms:
+            raise InputError("effect() needs a term, or a list of some.")
+        return self._estimator.effect(terms, _number("level", level, 0, 1, "()"))
 
     def inference(self, level: float = 0.95, *, splits: int = 50) -> pd.DataFrame:
         """Give confidence intervals and p-values that allow for the selection.
 
-        Each split selects terms on half of the rows, and estimates them without a penalty, and
-        robustly, on the other half (Meinshausen, Meier and Bühlmann 2009). Unpenalised terms get
-        their `effect`. With ``lam=0`` nothing is selected, so this is the usual table at once.
+        Each split selects terms on half of the rows, and estimates them without a penalty, by
+        the same method, on the other half (Meinshausen, Meier and Bühlmann 2009). Unpenalised terms
+        get their `effect`. With ``lam=0`` nothing is selected, so this is the usual table at once.
 
         Parameters
         ----------
@@ -135,7 +145,8 @@ class LinearResult(Result[LinearFit]):
         Parameters
         ----------
         table : DataFrame, optional
-            From `inference` or `effect`. By default, `inference` is called.
+            From `inference` or `effect`. By default, `inference` is called. A selected slope that
+            has no interval there is drawn hollow.
         ax : Axes, optional
 
         Returns
@@ -145,8 +156,14 @@ class LinearResult(Result[LinearFit]):
         table, sample = self.inference() if table is None else table, self._rows.sample
         u = sample.w * self._fit.weights / (sample.w @ self._fit.weights)
         sd = pd.Series(root_mean_square(sample.X - u @ sample.X, u), self._spec.labels)
-        slopes = table[["coef", "lwr", "upr"]].mul(sd.reindex(table.index), axis=0)
-        return plot_intervals(slopes.dropna(), self._link_scale, ax)
+        inputs = self._rows.inputs
+        for label, values in zip(inputs.labels, inputs.values.T):
+            if label in table.index and label not in sd.index:
+                sd[label] = np.nanstd(values[u > 0])
+        slopes = table[["coef", "lwr", "upr"]].drop(self._spec.intercept_label, errors="ignore")
+        slopes = slopes.fillna({"coef": self.params[self.selected]}).dropna()
+        slopes = slopes.mul(sd.reindex(slopes.index, fill_value=1.0), axis=0)
+        return plot_intervals(slopes, self.selected, self._link_scale, ax)
 
     def stability(self, threshold: float = 0.75, *, pairs: int = 50) -> StabilityResult:
         """Repeat the selection on complementary halves of the rows (Shah and Samworth 2013).
@@ -266,8 +283,9 @@ class LinearResult(Result[LinearFit]):
 
     @cached_property
     def _estimator(self) -> Estimator:
-        sample, quantile = self._rows.sample, self._model._quantile(self._options)
-        return Estimator(self._spec, sample, self._options, self._fit, quantile, self.df_resid)
+        return Estimator(
+            self._model, self._spec, self._rows, self._options, self._fit, self.df_resid
+        )
 
     @property
     def _link_scale(self) -> Label:
@@ -356,4 +374,7 @@ class LinearResult(Result[LinearFit]):
                 0, "At least half the rows lie exactly on the fit, so any other row is flagged."
             )
         terms = term_table(self._spec, fit, options.penalty_factor == 0, options.standardize, most)
-        return self._model._facts(options, fit), [terms], notes
+        facts = self._model._facts(options, fit)
+        if fit.memory is not None:
+            facts["Time"] = f"neighbours' noise correlates by {fit.memory:.2f}; slopes allow for it"
+        return facts, [terms], notes

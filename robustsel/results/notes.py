@@ -6,12 +6,13 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..core.scales import commonest
+from ..core.serial import Timeline
 from ..design.spec import DesignSpec
 from ..families import FAMILIES
 from ..formula.columns import quoted
 from ..inference.estimates import Estimates
 from ..linear.fit import LinearFit
-from ..linear.misfit import best_curve, suits_logarithm
+from ..linear.misfit import best_curve, streaks, suits_logarithm
 from ..outliers.subsets import spread_rows
 from ..report.summary import listing
 
@@ -81,17 +82,37 @@ def on_linear_fit(spec: DesignSpec, sample: Sample, fit: LinearFit) -> Iterator[
     if spec.intercept and not spec.offsets and suits_logarithm(part, fit.selected, kept):
         response = spec.response if "(" in str(spec.response) else quoted(spec.response)
         yield f"The response is positive and skewed: log({response}) suits a linear fit better."
-    yield from on_curves(spec, sample, fit)
+    yield from on_curves(spec, sample, fit, sample.y - fit.predict(sample.X), sample.y)
 
 
-def on_curves(spec: DesignSpec, sample: Sample, fit: LinearFit) -> Iterator[str]:
+def on_curves(
+    spec: DesignSpec, sample: Sample, fit: LinearFit, resid: np.ndarray, y: np.ndarray
+) -> Iterator[str]:
+    """Residuals that run in streaks can pass for a curve, so those are looked for first."""
     if len(fit.selected) > 500:
         return
+    order = np.flatnonzero(~fit.outliers)
+    if sample.time is not None:
+        order = Timeline.of(sample, ~fit.outliers).rows
+    memory = 0.0 if _is_sorted(y[order]) else streaks(resid[order])
+    # Rows that are sorted by a column have streaks wherever its curve is missed.
+    sorted_by = [
+        j for j in spec.direct[:_CHECKED_COLUMNS] if memory and _is_sorted(sample.X[order, j])
+    ]
+    if memory and not sample.is_dependent:
+        yield (
+            f"The residuals run in streaks: each correlates by {memory:.2f} with the row before. "
+            "If the rows are in time order, pass time=, or else the selection and the intervals "
+            "are too sure. If they come in groups, pass groups=."
+        )
     rows = spread_rows(sample, _CHECKED_ROWS)
     part, kept = sample.take(rows), ~fit.outliers[rows]
     plain = spec.direct if len(spec.direct) <= _CHECKED_COLUMNS else fit.selected
     among = np.intersect1d(plain, spec.direct)[:_CHECKED_COLUMNS]
-    if curve := best_curve(part, fit.selected, kept, among):
+    curve = best_curve(part, fit.selected, kept, among, (1 - memory**2) / (1 + memory**2))
+    if sorted_by and not curve:
+        curve = best_curve(part, fit.selected, kept, np.array(sorted_by), 1.0)
+    if curve:
         name = quoted(spec.sources[np.searchsorted(spec.direct, curve.column)])
         flagged = int(np.sum(~kept))
         taken = ""
@@ -102,6 +123,11 @@ def on_curves(spec: DesignSpec, sample: Sample, fit: LinearFit) -> Iterator[str]
             f"{f'log({name})' if curve.logarithmic else f'ns({name}, df=3)'} would explain about "
             f"{curve.share:.0%} of the residual variance{taken}."
         )
+
+
+def _is_sorted(values: np.ndarray) -> bool:
+    steps = np.diff(values)
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def on_forced_slopes(spec: DesignSpec, fit: LinearFit, effects: Estimates) -> list[str]:

@@ -1,11 +1,13 @@
-"""How much less rows tell when they come in groups (Moulton 1986)."""
+"""How much less rows tell when they come in groups (Moulton 1986), or in time order."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from ..core.scales import mad, quantile
+from ..core.serial import Memory, Timeline
 from .criteria import first_lowest
 from .path import PathPoint, PathSolver, bic_score
 from .penalties import Penalty
@@ -36,6 +38,31 @@ class DesignEffects:
         return 1 + np.clip(alike, 0, 1) * self.shared
 
 
+class SerialEffects:
+    """The factor by which the noise's memory raises the variance of each column's slope."""
+
+    def __init__(self, data: StandardizedSample):
+        sample, self.resolution = data.sample, data.resolution
+        self.line = Timeline.of(sample, np.ones(len(sample.y), bool))
+        X = sample.X[self.line.rows].clip(-10, 10)
+        self.X, self.w = X - X.mean(axis=0), sample.w[self.line.rows]
+
+    def __call__(self, resid: np.ndarray) -> np.ndarray:
+        resid = (resid - np.median(resid))[self.line.rows]
+        sound = np.abs(resid) <= 4 * mad(resid, np.ones(len(resid))) + self.resolution
+        # A gross error is as good as a row that is not there.
+        memory = Memory.of(self.line, resid * sound, np.where(sound, self.w, 1e-9 * self.w))
+        if memory is None:
+            return np.ones(self.X.shape[1])
+        shared = np.einsum("ij,ij->j", self.X, memory.carried(self.line, self.X))
+        return np.maximum(1 + 2 * shared / (np.einsum("ij,ij->j", self.X, self.X) + 1e-300), 1)
+
+
+def design_effects(data: StandardizedSample) -> Callable[[np.ndarray], np.ndarray]:
+    """Each column's factor, from the residuals. That of groups covers the time within them."""
+    return SerialEffects(data) if data.sample.clusters is None else DesignEffects(data)
+
+
 def row_worth(data: StandardizedSample) -> float:
     """What a row is worth to a typical column, before anything is fitted."""
     if data.sample.clusters is None or not len(data.divisor):
@@ -50,7 +77,7 @@ def with_costs(solver: PathSolver, penalty: Penalty, points: list[PathPoint]) ->
     An overfitted point would hide how alike a group's residuals are, so the estimate starts from
     the emptiest point and follows BIC's choice.
     """
-    effects, point = DesignEffects(solver.data), points[0]
+    effects, point = design_effects(solver.data), points[0]
     for _ in range(3):
         penalty = replace(penalty, cost=effects(solver.resid(point)))
         point = points[first_lowest(np.array([bic_score(point, penalty) for point in points]))]

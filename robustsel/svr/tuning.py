@@ -64,7 +64,7 @@ def make_validation(
     n = len(problem.y)
     rows = np.sort(np.random.default_rng(seed).permutation(n)[:most])
     part = sample.take(rows)
-    folds = make_folds(folds_within(cv, rows, n), part.units, seed)
+    folds = make_folds(folds_within(cv, rows, n), part, seed)
     problem, own = problem.take(rows), None
     if sample.blank is not None:
         inputs = (problem.coordinates.inputs(refilled(part, train).X) for train, _ in folds)

@@ -43,8 +43,6 @@ RULES = {
     "beyond_kept": (inf, SQUARES),
     "few_rows": (0, SQUARES),
     "rejection_price": (0, SQUARES),
-    "head_start": (0, SQUARES),
-    "watched_columns": (None, SQUARES),
     "alike_rows": (inf, BOTH),
     "low_share": (1, BOTH),
     "tail_rows": (inf, SQUARES),
@@ -56,13 +54,9 @@ RULES = {
     "error_sizes": (inf, SQUARES),
     "agreeing_rows": (inf, SQUARES),
     "flip_prior": (0, FAMILIES),
-    "remote_variance": (inf, FAMILIES),
-    "overdispersion_price": (0, FAMILIES),
-    "disagreement": (inf, FAMILIES),
     "families.gamma.PULL_LIMIT": (40, FAMILIES),
     "families.gamma.LOGNORMAL_SHARE": (1e-9, FAMILIES),
     "families.poisson.WIDER_COUNTS": (1, FAMILIES),
-    "families.poisson.EXTRA_ZEROS": (0, FAMILIES),
     "linear.family_solvers.NOISY_TOTAL": (inf, FAMILIES),
     "svr.row_weights.VOUCHED": (0, KERNELS),
     "svr.row_weights.REGIME": (inf, KERNELS),
@@ -75,12 +69,28 @@ def hard(case, seed):
     return float(not hard_cases.CASES[case](seed))
 
 
-def few_clean_rows(rows, seed):
+def few_clean_rows(rows, columns, seed):
     """The share that is flagged."""
-    return (
-        len(rs.fit("y ~ .", rs.datasets.contaminated(rows, 8, share=0, seed=seed).data).outliers)
-        / rows
-    )
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, columns))
+    return len(rs.AWLasso(X[:, 0] + rng.normal(size=rows), X).fit().outliers) / rows
+
+
+def ceiling(seed):
+    """The share of the errors that is missed, where most responses are at a limit."""
+    rng = np.random.default_rng(seed)
+    X, wrong = rng.normal(size=(800, 4)), rng.random(800) < 0.15
+    y = np.clip(5 + 2 * X[:, 0] + 2 * rng.normal(size=800), -1, 4)
+    result = rs.AWLasso(y + wrong * y.std() * rng.uniform(5, 9, 800), X).fit()
+    return float(np.mean(result.weights[wrong] > 0))
+
+
+def long_tail(seed):
+    """How far the predicted total of sound, long-tailed amounts is off."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(2_000, 3))
+    y = np.exp(X[:, 0] / 3 + 1.5 * rng.normal(size=2_000)) * (rng.random(2_000) < 0.8)
+    return abs(np.log(rs.AWLasso(y, X).fit().fittedvalues.sum() / y.sum()))
 
 
 def table(name, kind, fold, method="awlasso", rows=None):
@@ -144,7 +154,11 @@ GROUPS = {
             for case in hard_cases.CASES
             for seed in SEEDS[: 1 if case in ONCE else None]
         ],
-        "few clean rows": [(few_clean_rows, *case) for case in product((20, 30), range(100, 150))],
+        "few clean rows": [
+            (few_clean_rows, *c) for c in product((20, 30), (3, 8), range(100, 130))
+        ],
+        "ceilings": [(ceiling, seed) for seed in SEEDS],
+        "long tails": [(long_tail, seed) for seed in SEEDS],
         "tables": [(table, *case) for case in product(real_tables.TABLES, KINDS, range(2))],
         "wild values": [(wild, name, "gaussian", kind, k) for k, (name, kind) in WILD],
     },

@@ -68,9 +68,10 @@ def test_classes_have_no_prediction_interval():
 
 
 @pytest.mark.parametrize("unit", [1e-8, 0.37, 1e4 / 3])
-def test_amounts_with_zeros_fit_in_any_unit_but_have_no_interval(unit):
+def test_amounts_with_zeros_fit_in_any_unit_and_have_intervals(unit):
     data, slopes, _ = simulated("gamma", 500, 6)
-    result = rs.fit("y ~ .", data.assign(y=unit * data.y * (data.index % 3 > 0)), family="poisson")
+    y = unit * data.y * (data.index % 3 > 0)
+    result = rs.fit("y ~ .", data.assign(y=y), family="poisson")
     assert (result.params[1:] - slopes).abs().max() < 0.2
-    with pytest.raises(rs.InputError, match="whole counts"):
-        result.predict(interval="prediction")
+    band = result.predict(interval="prediction")
+    assert not band["lwr"].any() and 0.87 < (y <= band["upr"]).mean() < 0.93

@@ -107,7 +107,7 @@ def test_a_large_factor_is_always_a_control(monkeypatch):
 
     def controls():
         sample = rs.Lasso.from_formula("y ~ .", data)._design.sample
-        return effects.double_selection(sample, np.array([30]), np.zeros(38, bool)).columns
+        return effects.double_selection(sample, np.array([30]), np.zeros(38, bool), True)
 
     monkeypatch.setattr(effects, "NEXT_COLUMNS", 0)
     assert set(range(31, 38)) <= set(controls())
@@ -154,7 +154,7 @@ def test_folds_and_halves_keep_groups_whole(table, cv):
     result = rs.fit("y ~ .", data, groups="who", cv=cv)
     sample, who = result._rows.sample, data.who[3:].to_numpy()
     assert not result.params.filter(like="who").size
-    for first, second in [*make_folds(result._options.cv, sample.units, 0), *halves(sample, 3, 0)]:
+    for first, second in [*make_folds(result._options.cv, sample, 0), *halves(sample, 3, 0)]:
         assert len(first) + len(second) == 87 and not set(who[first]) & set(who[second])
 
 

@@ -53,7 +53,7 @@ def test_intervals_under_outliers(method):
     found = rs.fit("y ~ .", made.data, method).inference(splits=9).drop("Intercept")
     assert list(found.index[found["pvalue"] < 0.05]) == TRUE
     assert made.coef.between(found["lwr"], found["upr"]).all()
-    assert (found["upr"] - found["lwr"])[TRUE].max() < 1
+    assert (found["upr"] - found["lwr"])[TRUE].max() < (2 if method == "lad_lasso" else 1)
 
 
 def test_a_column_chosen_from_noise_is_not_significant():

@@ -61,7 +61,9 @@ def test_earlier_files_keep_their_rows_and_refit(path, tmp_path):
         assert [str(label) for label in rows.index] == expected["labels"]
         assert_allclose(rows[["weight", "std_resid"]], expected["diagnostics"], atol=1e-5)
     # In "transforms", whole spline terms now show that they leave the other slopes unsettled.
-    if "significant" in expected and path.stem != "transforms":
+    # Before format 3, a lasso's splits were refitted robustly.
+    robust = result._options.method != "lasso" or path.parent.name >= "format3"
+    if "significant" in expected and path.stem != "transforms" and robust:
         found = result.inference(splits=9).query("pvalue < 0.01")
         # Today's splits keep factors whole, which finds their other levels and moves the intercept.
         added = set(found.index) ^ set(expected["significant"])

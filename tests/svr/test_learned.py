@@ -13,7 +13,6 @@ from sklearn.datasets import make_friedman1
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 import robustsel as rs
-from robustsel.core.folds import make_folds
 from robustsel.core.parallel import SERIAL
 from robustsel.svr import least_squares
 from robustsel.svr.dependence import local_effects
@@ -68,7 +67,9 @@ def test_a_member_is_a_gaussian_process(problem):
 
 
 def test_held_out_residuals_are_those_of_refits(problem):
-    folds = [*make_folds(3, np.arange(120), 0), (np.arange(50), np.arange(99, 89, -1))]
+    thirds = [np.arange(120) % 3 == k for k in range(3)]
+    folds = [(np.flatnonzero(~own), np.flatnonzero(own)) for own in thirds]
+    folds += [(np.arange(50), np.arange(99, 89, -1))]
     refits = [problem.y[b] - peer(PROCESS, problem.take(a)).predict(problem.Z[b]) for a, b in folds]
     assert_allclose(
         least_squares.held_out(problem, PROCESS, folds), np.concatenate(refits), atol=1e-7

@@ -1,0 +1,47 @@
+"""Whether being flagged depends on a term. If so, those rows may be its effect and no errors."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..core.sample import Sample
+from ..outliers.distances import leverage_distances
+from .unpenalised import Unpenalised
+
+_LEVEL = 0.005
+_DRAWS, _MANY_FLAGGED = 4_000, 200  # from so many, a sum is near enough to normal
+
+
+def flags_follow(sample: Sample, fit: Unpenalised, contrasts: np.ndarray) -> np.ndarray:
+    """(contrasts,), given the fit's other columns. A row that is far out in x has no say."""
+    sample, flagged = sample.columns(fit.columns), fit.weights == 0
+    found = np.zeros(len(contrasts), bool)
+    if flagged.sum() < 2:
+        return found
+    distances = leverage_distances(sample.X, sample.counts, ~flagged)
+    rows = np.flatnonzero(distances.squared <= distances.cutoff**2)
+    if not 2 <= np.count_nonzero(flagged[rows]) < len(rows):
+        return found
+    X = sample.X[rows] - sample.X[rows].mean(axis=0) * sample.intercept
+    size = np.abs(X).max(axis=0) + 1e-300
+    # Each row's pull on each estimate is what the other columns leave of the term.
+    pulls = np.linalg.lstsq((X / size).T, (contrasts[:, fit.columns] / size).T, 1e-7)[0]
+    pulls /= np.abs(pulls).max(axis=0) + 1e-300
+    for marks in (flagged[rows] * 1.0, flagged[rows] * np.sign(fit.resid[rows])):
+        depends = _pvalues(pulls, marks) < _LEVEL / len(contrasts)
+        if sample.clusters is not None:  # whole groups can be wrong, and fall in one arm by chance
+            sums = np.zeros((sample.units.max() + 1, len(contrasts)))
+            np.add.at(sums, sample.units[rows], pulls * (marks - marks.mean())[:, None])
+            depends &= sums.sum(axis=0) ** 2 > 4 * (sums**2).sum(axis=0)
+        found |= depends
+    return found
+
+
+def _pvalues(pulls: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """Of ``marks @ pulls``, if the marks fell on rows at random."""
+    pulls, own = pulls - pulls.mean(axis=0), marks[marks != 0]
+    seen, sd = np.abs(marks @ pulls), np.sqrt(marks.var() * (pulls**2).sum(axis=0)) + 1e-300
+    if len(own) > _MANY_FLAGGED:
+        return 2 * ndtr(-seen / sd)
+    drawn = np.random.default_rng(0).integers(len(marks), size=(_DRAWS, len(own)))
+    sums = np.array([np.sort(pull)[drawn] @ np.sort(own) for pull in pulls.T])
+    return (np.abs(sums) >= seen[:, None] * (1 - 1e-9)).mean(axis=1)
