@@ -6,6 +6,7 @@ The names in ``__all__`` are the public interface. Other modules are private, an
 from . import datasets
 from .api import compare, fit, load, select
 from .exceptions import ConvergenceWarning, DataWarning, InputError
+from .models.audit import audit
 from .models.awlasso import AWLasso
 from .models.bagged_svr import BaggedSVR
 from .models.causal import CausalSVR
@@ -30,6 +31,7 @@ __all__ = [
     "Lasso",
     "SparseLTS",
     "WLADLasso",
+    "audit",
     "compare",
     "datasets",
     "fit",

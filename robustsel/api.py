@@ -311,4 +311,5 @@ def load(path: str | PathLike, trusted: bool = False) -> Any:
         saved.rows,
         saved.calibration,
         saved.tangles,
+        saved.checker,
     )

@@ -1,11 +1,13 @@
 """Finds single bad cells, in the spirit of DDC (Rousseeuw and Van den Bossche 2018)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ..core.scales import MAD_TO_SD, root_mean_square
+from .ends import floors, tail_end
 from .joint import JointNormal, learning_rows, row_blocks
 from .marginals import Marginals, limits
 
@@ -16,6 +18,7 @@ BORNE_OUT = 3.0  # in scales: the miss from which the response speaks for a valu
 DOUBTFUL = 4.0  # in robust sds from the rest of the row: a long tail, unless the response belies it
 MASKING_SHARE = 0.01  # of a column's cells, from which wrong ones hide each other
 FEWEST_ROWS = 15  # fewer say too little about what is usual
+BELOW_FLOOR = 8.0  # the least score of a value that has the wrong sign or unit
 _PASSES = 5
 
 Places = tuple[np.ndarray, np.ndarray]  # rows and columns
@@ -30,9 +33,20 @@ class BadCells:
     doubt: np.ndarray  # the sd of the true value about the expected one
     size: np.ndarray  # of the gap, in such sds
 
+    @classmethod
+    def none(cls) -> "BadCells":
+        return cls(*np.empty((2, 0), int), *np.empty((4, 0)))
+
+    def take(self, which: np.ndarray) -> "BadCells":
+        return BadCells(*(values[which] for values in vars(self).values()))
+
+    def plus(self, *others: "BadCells") -> "BadCells":
+        parts = zip(*(vars(cells).values() for cells in (self, *others)))
+        return BadCells(*map(np.concatenate, parts))
+
 
 @dataclass(frozen=True)
-class _Witness:
+class Witness:
     """A robust regression of the response's scores, in units of its residual scale."""
 
     scale: float
@@ -41,7 +55,7 @@ class _Witness:
     clear: np.ndarray  # the slopes that are clearly not zero
 
     @classmethod
-    def of(cls, Z: np.ndarray, y: np.ndarray) -> "_Witness":
+    def of(cls, Z: np.ndarray, y: np.ndarray) -> "Witness":
         A, usual = np.c_[np.ones(len(y)), Z], np.abs(y) <= max(2 * SUSPECT, np.median(np.abs(y)))
         for _ in range(3):
             gram = A[usual].T @ A[usual] + np.eye(A.shape[1])
@@ -64,14 +78,14 @@ class _Witness:
 
 
 @dataclass(frozen=True)
-class _Judge:
+class Judge:
     """All on the scale of normal scores. A column that is only context has infinite limits."""
 
     joint: JointNormal
     alone: np.ndarray  # the limit of a cell's size
     beside: np.ndarray  # that of its gap from the rest of its row, in the model's sds
     doubtful: np.ndarray  # a lower one, from which the response decides
-    witness: _Witness | None
+    witness: Witness | None
 
     def _beyond(self, Z: np.ndarray, gaps: np.ndarray, limit: np.ndarray, j: Any) -> np.ndarray:
         size = np.abs(gaps)
@@ -112,46 +126,89 @@ class _Judge:
         return hidden, filled, doubt
 
 
-def find_cells(X: np.ndarray, judged: np.ndarray, y: np.ndarray | None) -> BadCells:
-    """The bad cells in the `judged` columns of X, worst first. X may have blanks.
+@dataclass(frozen=True)
+class CellModel:
+    """Judges the cells of any rows. Its arrays have a value for each column."""
 
-    The response `y` can clear a cell or settle a doubtful one, but it fills none.
-    """
-    if len(X) < FEWEST_ROWS or not judged.any():
-        return BadCells(*np.empty((2, 0), int), *np.empty((4, 0)))
-    rows = learning_rows(len(X))
-    some = X[rows]
-    marginals = Marginals.of(some)
-    judged = judged & marginals.varied
-    if y is not None:
-        y = Marginals.of(y[rows, None]).scores(y[:, None])[:, 0]
+    marginals: Marginals
+    response: Marginals | None
+    judge: Judge
+    judged: np.ndarray
+    low: np.ndarray  # these three are of the sound cells
+    high: np.ndarray
+    sd: np.ndarray
+    floors: np.ndarray
+    tails: np.ndarray  # (2, columns), how far below and above the middle a long tail is known to go
 
-    def exempt(X: np.ndarray) -> np.ndarray:
-        return ~judged | (marginals.common == X)
+    def cells(self, X: np.ndarray, y: np.ndarray | None) -> BadCells:
+        """Worst first. X may have blanks, and so may the response `y`.
 
-    Z = marginals.scores(some)
-    judge, sound = _learn(Z, exempt(some), None if y is None else y[rows])
-    low, high, sd = _extent(some, sound, marginals.middle)
-    found = []
-    for block in row_blocks(*X.shape):
-        part = X[block]
-        scores = Z[block] if len(rows) == len(X) else marginals.scores(part)
-        bad, filled, doubt = judge(scores, exempt(part), None if y is None else y[block])
-        i, j = np.nonzero(bad)
+        That can clear a cell or settle a doubtful one, but it fills none.
+        """
+        y = None if y is None or not self.response else self.response.scores(y[:, None])[:, 0]
+        found = []
+        for block in row_blocks(*X.shape):
+            own = self._in_block(X[block], None if y is None else y[block])
+            found.append(replace(own, rows=own.rows + block.start))
+        cells = BadCells.none().plus(*found)
+        cells = cells.take(~self.in_tail(cells))
+        return cells.take(np.argsort(-cells.size, kind="stable"))
+
+    def in_tail(self, cells: BadCells) -> np.ndarray:
+        """Which of the `cells` are only far out along a known tail."""
+        j, values = cells.columns, cells.values
+        middle = self.marginals.middle[j]
+        outward = (values - middle) * (values - cells.expected) > 0
+        inside = np.abs(values - middle) < self.tails[(values > middle).astype(int), j]
+        return np.asarray(outward & inside & (values >= self.floors[j]))
+
+    def _in_block(self, X: np.ndarray, y: np.ndarray | None) -> BadCells:
+        marginals, impossible = self.marginals, ((self.floors > X) | np.isinf(X)) & self.judged
+        scores = marginals.scores(np.where(impossible | np.isinf(X), np.nan, X))
+        bad, filled, doubt = self.judge(scores, ~self.judged | (marginals.common == X), y)
+        i, j = np.nonzero(bad | impossible)
         mean, reach = filled[i, j], doubt[i, j]
         below, expected, above = (
-            np.clip(marginals.values(mean + side * reach, j), low[j], high[j])
+            np.clip(marginals.values(mean + side * reach, j), self.low[j], self.high[j])
             for side in (-1, 0, 1)
         )
+        if impossible.any():
+            scores = marginals.scores(X)
         size = np.abs(scores[i, j] - mean) / reach
-        cells = i + block.start, j, part[i, j], expected, np.abs(above - below) / 2, size
+        size = np.where(impossible[i, j], np.maximum(size, BELOW_FLOOR), size)
+        cells = BadCells(i, j, X[i, j], expected, np.abs(above - below) / 2, size)
         # The scores stretch a short side, where a small step is still no error.
-        found.append([a[np.abs(part[i, j] - expected) > LEAST_GAP * sd[j]] for a in cells])
-    parts = [np.concatenate(arrays) for arrays in zip(*found)]
-    return BadCells(*(a[np.argsort(-parts[-1], kind="stable")] for a in parts))
+        return cells.take(impossible[i, j] | (np.abs(X[i, j] - expected) > LEAST_GAP * self.sd[j]))
 
 
-def _learn(Z: np.ndarray, exempt: np.ndarray, y: np.ndarray | None) -> tuple[_Judge, np.ndarray]:
+def learn_cells(
+    X: np.ndarray, judged: np.ndarray, y: np.ndarray | None
+) -> tuple[CellModel | None, BadCells]:
+    """The model of the `judged` columns of X, if the rows are enough; and their bad cells."""
+    if len(X) < FEWEST_ROWS or not judged.any():
+        return None, BadCells.none()
+    rows = learning_rows(len(X))
+    some, lowest = X[rows], np.full(X.shape[1], -np.inf)
+    lowest[judged] = floors(some[:, judged])
+    some[(some < lowest) | np.isinf(some)] = np.nan
+    marginals, response, scores = Marginals.of(some), None, None
+    judged = judged & marginals.varied
+    if y is not None:
+        response = Marginals.of(y[rows, None])
+        scores = response.scores(y[rows, None])[:, 0]
+    judge, sound = _learn(marginals.scores(some), ~judged | (marginals.common == some), scores)
+    (low, high, sd), tails = _extent(some, sound, marginals.middle), np.zeros((2, X.shape[1]))
+    model = CellModel(marginals, response, judge, judged, low, high, sd, lowest, tails)
+    cells = model.cells(X, y)
+    for j, side in product(np.unique(cells.columns), (0, 1)):
+        distances = (X[:, j] - marginals.middle[j]) * (2 * side - 1)
+        doubted = distances[cells.rows[cells.columns == j]]
+        if len(doubted := doubted[doubted > max(np.nanquantile(distances, 0.95), 0)]):
+            tails[side, j] = tail_end(distances, doubted.min())
+    return model, cells.take(~model.in_tail(cells))
+
+
+def _learn(Z: np.ndarray, exempt: np.ndarray, y: np.ndarray | None) -> tuple[Judge, np.ndarray]:
     """The judge, and the cells that it was learned from."""
     blank, context = np.isnan(Z), exempt.all(axis=0)
 
@@ -176,11 +233,11 @@ def _learn(Z: np.ndarray, exempt: np.ndarray, y: np.ndarray | None) -> tuple[_Ju
         if turn or not odd.any():
             break
         hidden |= odd
-    witness = _Witness.of(filled, y) if y is not None and joint.full else None
+    witness = Witness.of(filled, y) if y is not None and joint.full else None
     beside = ends(gaps / joint.gap_sd, 1e-3)
     lower = (DOUBTFUL * unit / joint.gap_sd).clip(SUSPECT, beside)
     doubtful = np.where(witness.clear & ~context, lower, beside) if witness else beside
-    return _Judge(joint, alone, beside, doubtful, witness), ~hidden
+    return Judge(joint, alone, beside, doubtful, witness), ~hidden
 
 
 def _median_of_present(values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,9 @@ from ..core.sample import Sample
 from ..exceptions import InputError
 from ..families import FAMILIES
 from ..formula.columns import quoted, unused_name
+from ..formula.factors import Factor
 from ..formula.terms import check_size
+from ..formula.tokens import alias
 from .build import build_design
 from .design import DataOptions, Design, Rows
 from .frames import array_frame, array_labels, column_positions
@@ -65,6 +67,7 @@ def _direct(y: np.ndarray, X: np.ndarray, options: DataOptions) -> Design:
     sample = Sample(X.copy("F"), y.copy(), np.ones(n), columns, True, family=options.family)
     classes = [0, 1] if FAMILIES[options.family].bounded else None
     spec = replace(spec, family=options.family, classes=classes, keys=RowKeys({}, False, np.inf))
+    spec = replace(spec, outcome=Factor("y", alias(p), {alias(p): "y"}, {}, []))
     FAMILIES[options.family].check_response(y, "y", pd.RangeIndex(n))
     inputs = Inputs(["y"], sample.y[:, None], ["response"])
     return Design(spec, Rows(sample, pd.RangeIndex(n), None, inputs), np.ones(n, bool), [])

@@ -91,6 +91,7 @@ def build_design(
     spec = replace(
         spec, offsets=factors[1:lead], family=family.name, classes=classes, keys=row_keys
     )
+    spec = replace(spec, outcome=factors[0])
     X = spec.assemble(direct, dict(enumerate(values[lead:])), absorb=impute)
     if spec.products or not finite:
         excused = np.any([*holes.values()], axis=0)[:, None] & np.isnan(X) if holes else None
@@ -105,7 +106,7 @@ def build_design(
     refuse_tiny_response(y, spec.response)
     declared = family.weight_type(y, options.weight_type) if weighted else None
     w, weight_type = as_declared(weights, declared)
-    unit = float(weights.sum() / w.sum()) if declared else 1.0
+    unit = float(weights.sum() / w.sum()) if weighted else 1.0
     doubt = repair.doubt(spec, X, direct, columns, used) if repair else None
     sample = Sample(X, y, w, spec.term_of, spec.intercept, weight_type, unit, doubt)
     sample = replace(sample, family=family.name, offset=link_offset, codes=codes)

@@ -43,6 +43,18 @@ class Table:
         floats = set(part.dtypes.tolist()) == {np.dtype(float)}
         return (part if floats else part.astype(np.float64)).to_numpy()
 
+    def readable(self, labels: list[Label]) -> np.ndarray:
+        """These columns as float64. What is absent, or no number, is NaN."""
+        places = np.array([self.positions.get(label, -1) for label in labels], int)
+        if (numeric := np.r_[self.numeric, False][places]).all():
+            return self.numbers(places)
+        values = np.full((len(self), len(places)), np.nan, order="F")
+        values[:, numeric] = self.numbers(places[numeric])
+        for j in np.flatnonzero(~numeric & (places >= 0)):
+            found = pd.to_numeric(self.column(places[j]).astype(object), errors="coerce")
+            values[:, j] = found.to_numpy(float, na_value=np.nan)
+        return values
+
     def to_pandas(self) -> pd.DataFrame:
         return self.frame
 
@@ -70,6 +82,8 @@ class _OtherTable(Table):
 
 
 def as_table(data: Any) -> Table:
+    if isinstance(data, Table):
+        return data
     if isinstance(data, pd.DataFrame):
         return Table(data)
     if isinstance(data, Mapping):
@@ -119,7 +133,9 @@ def array_frame(X: Any) -> pd.DataFrame:
 
 
 def is_table(data: Any) -> bool:
-    return isinstance(data, pd.DataFrame | Mapping) or nw.dependencies.is_into_dataframe(data)
+    return isinstance(data, pd.DataFrame | Mapping | Table) or nw.dependencies.is_into_dataframe(
+        data
+    )
 
 
 def array_labels(count: int) -> list[Label]:

@@ -1,14 +1,16 @@
 """The data's own columns behind a design, in which bad cells are sought."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from ..cells.detection import BadCells, find_cells
+from ..cells.detection import BadCells, CellModel, learn_cells
 from ..formula.columns import Label, plain
 from ..formula.factors import Columns, Factor
+from ..formula.levels import printed
+from .frames import Table
 
 _CONTEXT_LEVELS = 30
 
@@ -21,6 +23,7 @@ class Inputs:
     values: np.ndarray  # NaN where blank
     roles: list[str]  # "number"; "level", for a level's code; or "response"
     repaired: BadCells | None = None  # among the joined columns
+    levels: dict[Label, list[str]] = field(default_factory=dict)  # the names of the first codes
 
     def joined(self, direct: np.ndarray, sources: list[Label]) -> "Inputs":
         values, roles = np.hstack([direct, self.values]), ["number"] * len(sources) + self.roles
@@ -30,22 +33,57 @@ class Inputs:
     def response(self) -> np.ndarray | None:
         return self.values[:, self.roles.index("response")] if "response" in self.roles else None
 
-    def bad_cells(self) -> BadCells:
-        """Those among the predictors. Levels are never judged, but help to judge the rest."""
-        roles = np.array(self.roles)
-        numeric = np.flatnonzero(roles == "number")
-        context = [_dummies(self.values[:, j]) for j in np.flatnonzero(roles == "level")]
-        X = self.values.take(numeric, axis=1)
-        X = np.hstack([X, *context]) if context else X
-        X[~np.isfinite(X)] = np.nan
-        cells = find_cells(X, np.arange(X.shape[1]) < len(numeric), self.response)
+    def cell_model(self) -> tuple[CellModel | None, BadCells]:
+        """With the bad cells among the predictors. Levels only help to judge the numbers."""
+        X, numeric = self._arrays()
+        model, cells = learn_cells(X, np.arange(X.shape[1]) < len(numeric), self.response)
+        return model, replace(cells, columns=numeric[cells.columns])
+
+    def judged_by(self, model: CellModel | None) -> BadCells:
+        """The bad cells of new rows."""
+        X, numeric = self._arrays()
+        cells = model.cells(X, self.response) if model else BadCells.none()
         return replace(cells, columns=numeric[cells.columns])
 
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers beside the levels' dummies, and the numbers' positions."""
+        roles = np.array(self.roles, str)
+        numeric = np.flatnonzero(roles == "number")
+        context = [self._dummies(j) for j in np.flatnonzero(roles == "level").tolist()]
+        X = self.values.take(numeric, axis=1)
+        return np.hstack([X, *context]) if context else X, numeric
 
-def _dummies(codes: np.ndarray) -> np.ndarray:
-    levels, counts = np.unique(codes[~np.isnan(codes)], return_counts=True)
-    commonest = levels[np.argsort(-counts, kind="stable")[1:_CONTEXT_LEVELS]]
-    return np.where(np.isnan(codes[:, None]), np.nan, codes[:, None] == commonest)
+    def _dummies(self, j: int) -> np.ndarray:
+        """For the commonest levels but the first."""
+        codes = self.values[:, j, None]
+        count = len(self.levels.get(self.labels[j], ()))
+        return np.where(np.isnan(codes), np.nan, codes == np.arange(1, count))
+
+
+def level_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's level, numbered from the commonest, or NaN; and the first few levels as text."""
+    codes, seen = pd.factorize(
+        column.astype(str).mask(column.isna()) if column.dtype == object else column
+    )
+    order = np.argsort(-np.bincount(codes[codes >= 0], minlength=len(seen)), kind="stable")
+    names = [str(printed(seen[k])) for k in order[:_CONTEXT_LEVELS]]
+    return np.r_[np.argsort(order), np.nan][codes], names
+
+
+def new_inputs(
+    frame: Table, labels: list[Label], roles: list[str], levels: dict[Label, list[str]]
+) -> Inputs:
+    """Those of new rows. A column that they lack is blank."""
+    values = np.array(frame.readable(labels))
+    for j, label in enumerate(labels):
+        if label in levels and not (label in frame.positions and any(levels[label])):
+            values[:, j] = np.nan
+        elif label in levels:
+            codes, seen = pd.factorize(frame.column(frame.positions[label]))
+            number = {name: k for k, name in enumerate(levels[label])}
+            known = (number.get(str(printed(v)), len(number)) for v in seen)
+            values[:, j] = np.array([*known, np.nan])[codes]
+    return Inputs(labels, values, roles, levels=levels)
 
 
 def read_inputs(
@@ -61,16 +99,15 @@ def read_inputs(
     own = [c for c in factors[0].inputs.values() if c not in roles]
     if len(own) == len(factors[0].inputs) == 1:
         roles[own[0]] = "response"
-    values = np.empty((int(used.sum()), len(roles)), order="F")
+    values, levels = np.empty((int(used.sum()), len(roles)), order="F"), {}
     for j, label in enumerate(roles):
         column = plain(columns[label])
         if roles[label] == "level" or column.dtype.kind not in "bf":
-            codes = pd.factorize(column.astype(str) if column.dtype == object else column)[0]
-            values[:, j] = np.where(column.isna(), np.nan, codes)[used]
+            values[:, j], levels[label] = level_codes(column[used])
             roles[label] = "level" if roles[label] == "number" else roles[label]
         else:
             values[:, j] = column.to_numpy(float, na_value=np.nan)[used]
-    return Inputs(list(roles), values, list(roles.values()))
+    return Inputs(list(roles), values, list(roles.values()), levels=levels)
 
 
 def _codes(factor: Factor) -> bool:

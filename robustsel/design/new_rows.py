@@ -28,7 +28,7 @@ def predict_rows(
     tangles: Sequence[Tangle] = (),
 ) -> pd.Series:
     """`predict` of the design of `new`, plus any offset. It only needs the `needed` columns."""
-    frame, part = _frame(spec, new), spec.only(needed)
+    frame, part = new_table(spec, new), spec.only(needed)
     positions, rows = frame.positions, len(frame)
     factors = {k: spec.factors[k] for product in part.products for k in product.factors}
     inputs = [c for factor in (*factors.values(), *spec.offsets) for c in factor.inputs.values()]
@@ -68,7 +68,7 @@ def predict_rows(
         X[np.ix_(unsettled, tangle.columns)] = tangle.mean
         refused |= unsettled & (unseen == "nan")
     if spec.imputer and (gaps := np.isnan(X[:, needed]).any(axis=1) & fillable & ~refused).any():
-        context = _context(spec, frame)[gaps]
+        context = whole_design(spec, frame)[0][gaps]
         filled = spec.imputer.fill(context, ~(np.abs(context) < LARGEST))[0]
         X[gaps] = np.where(np.isnan(X[gaps]), filled, X[gaps])
         complete[gaps] = False
@@ -83,10 +83,10 @@ def predict_rows(
     return pd.Series(predicted + np.where(fine, sum(offsets.values()), 0), frame.index, name="fit")
 
 
-def new_weights(spec: DesignSpec, new: Any) -> np.ndarray:
-    """The sample weights of new rows, for their prediction intervals. NaN unless above 0."""
+def new_weights(spec: DesignSpec, new: Any, purpose: str) -> np.ndarray:
+    """The sample weights of new rows. NaN unless above 0."""
     assert spec.keys
-    weights = spec.keys.column("sample_weight", _frame(spec, new), "A prediction interval")
+    weights = spec.keys.column("sample_weight", new_table(spec, new), purpose)
     values = pd.to_numeric(weights, errors="coerce").to_numpy(float, na_value=np.nan)
     return np.where((values > 0) & (values < np.inf), values, np.nan)
 
@@ -107,16 +107,9 @@ def _unsettled(
     return np.asarray(found)
 
 
-def _context(spec: DesignSpec, frame: Table) -> np.ndarray:
-    """The whole design, for filling blanks. What is absent or unreadable in it is blank too."""
+def whole_design(spec: DesignSpec, frame: Table) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """Every column, and each factor's values. What is absent or unreadable is blank."""
     rows, positions, values = len(frame), frame.positions, {}
-    places = np.array([positions.get(c, -1) for c in spec.sources], int)
-    numeric = np.r_[frame.numeric, False][places]
-    direct = np.full((rows, len(places)), np.nan)
-    direct[:, numeric] = frame.numbers(places[numeric])
-    for j in np.flatnonzero(~numeric & (places >= 0)):
-        readable = pd.to_numeric(frame.column(places[j]), errors="coerce")
-        direct[:, j] = readable.to_numpy(float, na_value=np.nan)
     for k, factor in enumerate(spec.factors):
         values[k] = np.full(rows, BLANK) if factor.levels else np.full((rows, factor.width), np.nan)
         if all(c in positions for c in factor.inputs.values()):
@@ -125,7 +118,7 @@ def _context(spec: DesignSpec, frame: Table) -> np.ndarray:
                 if spec.keys and factor.lags:
                     columns[PLACES] = spec.keys.places(frame)
                 values[k] = factor.encode(factor.evaluate(columns, np.ones(rows, bool)).values)
-    return spec.assemble(direct, values, absorb=True)
+    return spec.assemble(frame.readable(spec.sources), values, absorb=True), values
 
 
 def _computable(
@@ -171,7 +164,7 @@ def _average_over_levels(
             predicted[own] += share * found
 
 
-def _frame(spec: DesignSpec, new: Any) -> Table:
+def new_table(spec: DesignSpec, new: Any) -> Table:
     if spec.positional is None or is_table(new):
         return as_table(new)
     frame = array_frame(new)

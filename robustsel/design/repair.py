@@ -22,7 +22,7 @@ class Repair:
     @classmethod
     def of(cls, direct: np.ndarray, sources: list[Label], inputs: Inputs) -> "Repair":
         joined = inputs.joined(direct, sources)
-        return cls(joined.bad_cells(), joined.labels)
+        return cls(joined.cell_model()[1], joined.labels)
 
     @property
     def notes(self) -> list[str]:

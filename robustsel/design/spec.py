@@ -45,6 +45,7 @@ class DesignSpec:
     family: str = "gaussian"
     classes: list[Any] | None = None  # the response's levels that count as 0 and 1
     keys: RowKeys | None = None  # without them, lags follow the rows, and intervals have no weights
+    outcome: Factor | None = None  # the response; without it, the column of that name
 
     @property
     def intercept_label(self) -> str:
@@ -59,6 +60,14 @@ class DesignSpec:
         if name in self.terms:
             return np.flatnonzero(self.term_of == self.terms.index(name))
         return np.array([self.labels.index(name)])
+
+    def columns_reading(self, column: Label) -> np.ndarray:
+        """Those that are computed from this column of the data."""
+        own = {k for k, factor in enumerate(self.factors) if column in factor.inputs.values()}
+        terms = [self.term_of[p.start] for p in self.products if own.intersection(p.factors)]
+        if column in self.sources:
+            terms.append(self.term_of[self.direct[self.sources.index(column)]])
+        return np.flatnonzero(np.isin(self.term_of, terms))
 
     def factor_terms(self) -> dict[int, tuple[int, np.ndarray]]:
         """For each term that is one factor: that factor, and its columns' values at each level."""

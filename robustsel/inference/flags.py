@@ -18,7 +18,7 @@ def flags_follow(sample: Sample, fit: Unpenalised, contrasts: np.ndarray) -> np.
     if flagged.sum() < 2:
         return found
     distances = leverage_distances(sample.X, sample.counts, ~flagged)
-    rows = np.flatnonzero(distances.squared <= distances.cutoff**2)
+    rows = np.flatnonzero(~distances.far)
     if not 2 <= np.count_nonzero(flagged[rows]) < len(rows):
         return found
     X = sample.X[rows] - sample.X[rows].mean(axis=0) * sample.intercept

@@ -6,6 +6,7 @@ import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import IO
@@ -15,10 +16,11 @@ import numpy as np
 from numpy.lib import format as npy
 
 from ..exceptions import InputError, _warn
+from ..formula.factors import Factor
 from ..formula.functions import Imported
 from . import format1, format2, schema
 from .implied import completed
-from .safety import first_risk
+from .safety import first_risk, risks
 from .values import Arrays, encode
 
 FORMAT = 3
@@ -28,6 +30,8 @@ _LIBRARIES = ("math", "numpy", "pandas", "patsy", "scipy")
 
 def write(path: str | os.PathLike, model: schema.SavedModel) -> None:
     _refuse_what_would_not_load(model)
+    if (outcome := model.spec.outcome) and (_own_object(outcome) or any(risks(outcome))):
+        model = replace(model, spec=replace(model.spec, outcome=None))  # only check() reads it
     arrays: Arrays = {}
     header = json.dumps({"format": FORMAT, "model": schema.write("model", model, arrays)})
     with (
@@ -42,18 +46,25 @@ def write(path: str | os.PathLike, model: schema.SavedModel) -> None:
         _warn(f"The file will only open with load(path, trusted=True), since {risk}.")
 
 
+def _own_object(factor: Factor) -> str | None:
+    """The name of something of the caller's that the factor uses, and that no file can hold."""
+    for name, value in factor.captured.items():
+        try:
+            encode(value, {})
+        except TypeError:
+            return name
+        if isinstance(value, Imported) and value.module.split(".")[0] not in _LIBRARIES:
+            return name
+    return None
+
+
 def _refuse_what_would_not_load(model: schema.SavedModel) -> None:
     for factor in (*model.spec.factors, *model.spec.offsets):
-        for name, value in factor.captured.items():
-            try:
-                encode(value, {})
-                if isinstance(value, Imported) and value.module.split(".")[0] not in _LIBRARIES:
-                    raise TypeError(value.module)
-            except TypeError as error:
-                raise InputError(
-                    f"The term {factor.label!r} uses your own {name!r}, which a saved model cannot "
-                    "hold. Compute that column before fitting, or use pickle."
-                ) from error
+        if name := _own_object(factor):
+            raise InputError(
+                f"The term {factor.label!r} uses your own {name!r}, which a saved model cannot "
+                "hold. Compute that column before fitting, or use pickle."
+            )
     try:
         arrays: Arrays = {}
         schema.read("rows", schema.write("rows", model.rows, arrays), arrays)

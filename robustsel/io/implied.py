@@ -4,9 +4,10 @@ import ast
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ..design.design import Rows
-from ..design.inputs import Inputs
+from ..design.inputs import Inputs, level_codes
 from ..design.spec import DesignSpec
 from ..formula.factors import Factor
 from ..formula.r_functions import ARITHMETIC
@@ -33,8 +34,18 @@ def _completed_rows(rows: Rows, spec: DesignSpec) -> Rows:
         codes[term] = np.array([level_of.get(x.tobytes(), -1) for x in sample.X[:, columns] + 0.0])
         if sample.blank is not None:
             codes[term][sample.blank[:, columns].any(axis=1)] = -1
-    inputs = rows.inputs or Inputs([], sample.X[:, :0], [])
+    inputs = _with_levels(rows.inputs or Inputs([], sample.X[:, :0], []))
     return replace(rows, sample=replace(sample, codes=codes), inputs=inputs)
+
+
+def _with_levels(inputs: Inputs) -> Inputs:
+    """Without `levels`, the codes are in no order, and new rows cannot be matched to them."""
+    values, levels = inputs.values.copy(), dict(inputs.levels)
+    for j, label in enumerate(inputs.labels):
+        if inputs.roles[j] == "level" and label not in levels:
+            values[:, j], names = level_codes(pd.Series(values[:, j]))
+            levels[label] = [""] * len(names)
+    return replace(inputs, values=values, levels=levels)
 
 
 def _in_todays_words(factor: Factor) -> Factor:

@@ -54,13 +54,13 @@ _SYNTAX = (
 
 def first_risk(spec: DesignSpec) -> str | None:
     """In words, the first thing in the formula's code that is not on the lists."""
-    for factor in (*spec.factors, *spec.offsets):
-        for risk in _risks(factor):
+    for factor in (*spec.factors, *spec.offsets, *filter(None, [spec.outcome])):
+        for risk in risks(factor):
             return f"the term {factor.label!r} uses {risk}"
     return None
 
 
-def _risks(factor: Factor) -> Iterator[str]:
+def risks(factor: Factor) -> Iterator[str]:
     yield from (f"the name {name!r}" for name in factor.inputs if not ALIAS.fullmatch(name))
     libraries = {"np": "numpy"}  # what each name stands for, where it is no data
     for name, value in factor.captured.items():

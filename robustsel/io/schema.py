@@ -5,7 +5,7 @@ renamed, map the old name to it in `attributes`. A new field is `Added`, with th
 files imply.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from ..cells.detection import BadCells
 from ..cells.imputation import Imputer
 from ..cells.joint import JointNormal
 from ..core.sample import Sample
+from ..design.checker import Checker
 from ..design.combinations import Tangle
 from ..design.design import Overview, Rows
 from ..design.inputs import Inputs
@@ -36,6 +37,8 @@ from ..svr.matern import Matern
 from ..svr.predictor import Member, SVRPredictor
 from ..svr.problem import Coordinates, SVRParams
 from ..svr.tuning import KernelFit, Tuned
+from . import outlier_records
+from .records import Added, Record
 from .values import Arrays, decode, encode, index_from, index_parts
 
 
@@ -49,27 +52,11 @@ class SavedModel:
     calibration: Calibration | None
     rows: Rows | None
     tangles: list[Tangle]
+    checker: Checker | None
 
 
 class UnknownFieldError(Exception):
     """The file uses a field that a later release added."""
-
-
-@dataclass(frozen=True)
-class Added:
-    """A field that is left out while it has its default, so earlier releases can still read it."""
-
-    kind: Any
-    default: Any
-
-
-@dataclass(frozen=True)
-class Record:
-    """A field's kind is a type, a record's name, a list of one name, or a tuple of choices."""
-
-    build: type
-    fields: dict[str, Any]
-    attributes: dict[str, str] = field(default_factory=dict)
 
 
 Array, Number, Label = np.ndarray, float | int, str | int
@@ -85,7 +72,8 @@ RECORDS = {
     "model": Record(SavedModel, dict(
         method=str, options=dict, design="design", overview="overview", calibration="calibration",
         fit=("linear_fit", "svr_fit", "bagged_fit", "causal_fit"), rows="rows",
-        tangles=Added(["tangle"], [])), attributes={"design": "spec"}),
+        tangles=Added(["tangle"], []), checker=Added("checker", None)),
+        attributes={"design": "spec"}),
     "tangle": Record(Tangle, dict(factors=list, columns=Array, mean=Array, free=Array)),
     "overview": Record(Overview, dict(
         used=int, dropped=int, flagged=int, notes=list, r_squared=Added(Number, None),
@@ -96,7 +84,8 @@ RECORDS = {
     "rows": Record(Rows, dict(
         sample="sample", index=pd.Index, offset=Added(Array, None), inputs=Added("inputs", None),
         times=Added(Array, None), parts=Added(dict, {}))),
-    "inputs": Record(Inputs, dict(labels=list, values=Array, roles=list, repaired="cells")),
+    "inputs": Record(Inputs, dict(labels=list, values=Array, roles=list, repaired="cells",
+        levels=Added(dict, {}))),
     "cells": Record(BadCells, dict(
         rows=Array, columns=Array, values=Array, expected=Array, doubt=Array, size=Array)),
     "sample": Record(Sample, dict(
@@ -110,7 +99,8 @@ RECORDS = {
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
         direct=Array, sources=list, factors=["factor"], products=["product"],
         positional=list | None, offsets=Added(["factor"], []), imputer=Added("imputer", None),
-        family=Added(str, "gaussian"), classes=Added(list, None), keys=Added("keys", None))),
+        family=Added(str, "gaussian"), classes=Added(list, None), keys=Added("keys", None),
+        outcome=Added("factor", None))),
     "keys": Record(RowKeys, dict(columns=dict, dated=bool, longest=Number)),
     "imputer": Record(Imputer, dict(
         middle=Array, unit=Array, low=Array, high=Array, joint="joint")),
@@ -167,6 +157,7 @@ RECORDS = {
     "role": Record(Role, dict(
         variable=int, role=str, other=int, given=list, before=Number, after=Number)),
     "separation": Record(Separation, dict(variable=int, given=list, pvalue=Number)),
+    **outlier_records.RECORDS,
 }
 # fmt: on
 
@@ -198,6 +189,8 @@ def read(kind: Any, document: Any, arrays: Arrays) -> Any:
     if isinstance(kind, list):
         return [read(kind[0], item, arrays) for item in document]
     if isinstance(kind, tuple):
+        if not document:
+            return None
         ((name, document),) = document.items()
         return read(kind[kind.index(name)], document, arrays)
     if not isinstance(kind, str):

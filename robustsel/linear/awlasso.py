@@ -37,8 +37,7 @@ def robust_solver(
         return solver
     # Against the line alone, a long swing would pass for errors, and hide the true ones.
     steady = replace(data, sample=replace(data.sample, y=data.sample.y - drift))
-    again = learn_outliers(steady, factor, schedule, progress)
-    solver = RobustSquares(data, replace(again, model=learned.model))
+    solver = RobustSquares(data, learn_outliers(steady, factor, schedule, progress))
     solver.cutoff = np.inf
     return solver
 

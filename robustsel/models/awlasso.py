@@ -6,17 +6,20 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 import numpy as np
 
 from ..core.parallel import Progress
+from ..core.sample import Sample
 from ..design.design import Design
 from ..exceptions import InputError
 from ..families import FAMILIES
 from ..linear.awlasso import robust_solver
 from ..linear.awlasso_paper import PaperSchedule
 from ..linear.fit import LinearFit
+from ..outliers.judges import ByModel, Judge
+from ..outliers.learn import learn_outliers
 from ..outliers.self_paced import PAPER, SCALED, Schedule
 from ..report.summary import noise_in_words
 from ..results.linear import LinearResult
 from ..solvers.path import PathSolver
-from ..solvers.standardize import StandardizedSample
+from ..solvers.standardize import StandardizedSample, standardize_sample
 from .bounded import BoundedKeywords, BoundedModel, BoundedOptions
 
 _MAX_THRESHOLDS = 1_000
@@ -129,6 +132,14 @@ class AWLasso(BoundedModel):
         if options.schedule == "paper":
             return PaperSchedule(data, options.thresholds, options.seed)
         return robust_solver(data, options.penalty_factor, options.thresholds, progress)
+
+    @classmethod
+    def _judge(cls, sample: Sample, options: Any) -> Judge:
+        if options.schedule == "paper":
+            return super()._judge(sample, options)
+        data = standardize_sample(sample, options.standardize, robust=True)
+        factor, progress = options.penalty_factor, options.executor.track
+        return ByModel.of(learn_outliers(data, factor, options.thresholds, progress).model, data)
 
     @classmethod
     def _scales_robustly(cls, options: Any) -> bool:

@@ -13,6 +13,7 @@ from ..design.spec import DesignSpec
 from ..exceptions import ConvergenceWarning, _warn
 from ..formula.columns import Label
 from ..formula.functions import caller_namespace
+from ..outliers.judges import ByResidual, Judge
 from ..results.base import Result
 from ..results.notes import on_ties
 from .options import Keywords, Options, refuse_data_options
@@ -143,6 +144,11 @@ class Model(Generic[R]):
     def _fit(cls, sample: Sample, options: Any) -> Any:
         """Fit the method to arrays, tuning and all."""
         raise NotImplementedError
+
+    @classmethod
+    def _judge(cls, sample: Sample, options: Any) -> Judge:
+        """What judges new rows as the method judges those of `sample`."""
+        return ByResidual(rejects=options.method == "sparse_lts")
 
     @classmethod
     def _refit_tuned(cls, sample: Sample, options: Any, fit: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from ..core.folds import folds_within
 from ..core.sample import Sample
 from ..exceptions import InputError
+from ..outliers.judges import ByResidual, Judge
 from ..results.svr import SVRResult
 from ..svr.kernel_matrix import Kernel
 from ..svr.problem import SVRProblem, make_problem, refuse_many_rows
@@ -93,6 +94,12 @@ class KernelModel(Model[R]):
         fit = cls._fit_kept(part, options, tuned, found.kernel)
         fit = replace(fit, row_weights=v, outliers=v == 0, scores=found.scores, noise=found.noise)
         return replace(fit, cutoff=found.cutoff, converged=fit.converged and found.converged)
+
+    @classmethod
+    def _judge(cls, sample: Sample, options: Any) -> Judge:
+        if not options.robust:
+            return ByResidual(rejects=False)
+        return kernel_weights(sample, options.seed, options.executor.track).judge
 
     @classmethod
     def _takes_soft_weights(cls, options: Any) -> bool:

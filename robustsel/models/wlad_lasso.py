@@ -48,7 +48,7 @@ class WLADLasso(LinearModel):
     @classmethod
     def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
         distances = robust_distances(data.sample.X, data.sample.w)
-        v = 1 / np.maximum(distances.squared / max(distances.columns, 1), 1)
+        v = 1 / np.maximum(distances.squared / max(len(distances.metric.columns), 1), 1)
         return QuantileSolver(data, QuantileLoss(0.5), v, options.penalty_factor)
 
     @classmethod

@@ -14,6 +14,7 @@ class Bump:
 
     middle: float
     spread: float
+    share: float = 1.0  # of all the errors
 
     @classmethod
     def of(cls, misses: np.ndarray, errors: np.ndarray, least_spread: float) -> "Bump | None":

@@ -6,23 +6,52 @@ import numpy as np
 from scipy.special import chdtri
 
 from .._numba.descent import trim
-from ..core.matrix import take_rows
+from ..core.matrix import row_slices, take_rows
 from ..core.scales import MAD_TO_SD, quantile
 from ..core.skew import Straightener
 from .far_rows import numeric_columns
 from .settings import SETTINGS
 
 _ESTIMATION_ROWS = 3_000
-_BLOCK_CELLS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Measures any rows of the design."""
+
+    straightener: Straightener | None
+    columns: np.ndarray
+    centre: np.ndarray
+    size: np.ndarray
+    whitening: np.ndarray | None
+    factor: float = 1.0
+    cutoff: float = np.inf  # the distance that 2.5% of regular rows exceed
+
+    def squared(self, X: np.ndarray) -> np.ndarray:
+        """On normal data, roughly chi-squared with as many degrees of freedom as `columns`."""
+        squared = np.empty(len(X))
+        for rows in row_slices(*X.shape):
+            block = self.straightener.within(X[rows]) if self.straightener else X[rows]
+            block = (block[:, self.columns] - self.centre) / self.size
+            block = block if self.whitening is None else block @ self.whitening
+            squared[rows] = np.einsum("ij,ij->i", block, block)
+        return self.factor * squared
+
+    def among(self, columns: np.ndarray) -> "Metric":
+        """For a design of which those that it was learned on are the given `columns`."""
+        curves = self.straightener
+        curves = curves and replace(curves, columns=columns[curves.columns])
+        return replace(self, straightener=curves, columns=columns[self.columns])
 
 
 @dataclass(frozen=True)
 class Distances:
-    """On normal data, `squared` is roughly chi-squared with `columns` degrees of freedom."""
-
     squared: np.ndarray
-    columns: int
-    cutoff: float  # the distance that 2.5% of regular rows exceed
+    metric: Metric
+
+    @property
+    def far(self) -> np.ndarray:
+        return np.sqrt(self.squared) > self.metric.cutoff
 
 
 def robust_distances(X: np.ndarray, w: np.ndarray) -> Distances:
@@ -42,20 +71,16 @@ def robust_distances(X: np.ndarray, w: np.ndarray) -> Distances:
     used = np.flatnonzero(inner & (size > 0))
     p = len(used)
     if not p:
-        return Distances(np.zeros(n), 0, np.inf)
+        return Distances(np.zeros(n), Metric(None, used, centre[used], size[used], None))
     centre, size = centre[used], size[used]
     shrinkage = max((4 * p / weights.sum()) ** 3, 0.001)
     whitening = None
     if shrinkage < 1:
         mean, whitening = _mcd((Z[:, used] - centre) / size, weights, shrinkage)
         centre = centre + mean * size
-    squared, height = np.empty(n), max(_BLOCK_CELLS // p, 1)
-    for start in range(0, n, height):
-        block = (X[start : start + height, used] - centre) / size
-        block = block if whitening is None else block @ whitening
-        squared[start : start + height] = np.einsum("ij,ij->i", block, block)
-    squared, cutoff = _calibrate(squared, w, p)
-    return Distances(squared, p, float(np.sqrt(cutoff)))
+    metric = Metric(None, used, centre, size, whitening)
+    factor, cutoff = _calibrate(squared := metric.squared(X), w, p)
+    return Distances(factor * squared, replace(metric, factor=factor, cutoff=cutoff**0.5))
 
 
 def leverage_distances(X: np.ndarray, w: np.ndarray, regular: np.ndarray) -> Distances:
@@ -66,16 +91,18 @@ def leverage_distances(X: np.ndarray, w: np.ndarray, regular: np.ndarray) -> Dis
     rows = np.flatnonzero(regular if regular.any() else w)
     rows = rows[:: -(-len(rows) // _ESTIMATION_ROWS)]
     found = robust_distances(X, w)
-    if np.mean(found.squared[rows] > found.cutoff**2) <= 0.1 or w[rows].sum() < SETTINGS.shape_rows:
+    if np.mean(found.far[rows]) <= 0.1 or w[rows].sum() < SETTINGS.shape_rows:
         return found
     some = take_rows(X, rows)
-    found = robust_distances(Straightener.of(some, w[rows], numeric_columns(some)).within(X), w)
+    curves = Straightener.of(some, w[rows], numeric_columns(some))
+    found = robust_distances(curves.within(X), w)
     low, high, top = (quantile(found.squared[rows], w[rows], q) ** 0.5 for q in (0.25, 0.75, 0.85))
-    return replace(found, cutoff=float(max(found.cutoff, high + (high - low), top)))
+    cutoff = float(max(found.metric.cutoff, high + (high - low), top))
+    return replace(found, metric=replace(found.metric, straightener=curves, cutoff=cutoff))
 
 
-def _calibrate(squared: np.ndarray, w: np.ndarray, p: int) -> tuple[np.ndarray, float]:
-    """Match regular rows to the chi-squared median, with a cutoff that fits their spread."""
+def _calibrate(squared: np.ndarray, w: np.ndarray, p: int) -> tuple[float, float]:
+    """A factor that gives regular rows the chi-squared median, and a cutoff for their spread."""
     regular = w
     for _ in range(3):
         roots = np.cbrt(squared)
@@ -86,7 +113,7 @@ def _calibrate(squared: np.ndarray, w: np.ndarray, p: int) -> tuple[np.ndarray, 
             chdtri(p, 0.025) / chdtri(p, 0.5), (1 + 1.96 * MAD_TO_SD * (1 - lower / middle)) ** 3
         )
         regular = w * (squared <= 1.3 * cutoff * middle**3)
-    return squared * chdtri(p, 0.5) / middle**3, float(cutoff * chdtri(p, 0.5))
+    return float(chdtri(p, 0.5) / middle**3), float(cutoff * chdtri(p, 0.5))
 
 
 def _mcd(Z: np.ndarray, w: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np.ndarray]:
@@ -120,7 +147,7 @@ def _mcd(Z: np.ndarray, w: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np
     starts = [radius, *(estimate(w / w.sum(), points)[3] for points in bounded)]
     squared = min(map(concentrate, starts), key=lambda found: found[0])[1]
     for _ in range(2):
-        squared, cutoff = _calibrate(squared, w, p)
-        kept = w * (squared <= cutoff)
+        factor, cutoff = _calibrate(squared, w, p)
+        kept = w * (factor * squared <= cutoff)
         _, mean, whitening, squared = estimate(kept / kept.sum())
     return mean, whitening

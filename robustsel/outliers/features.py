@@ -22,8 +22,8 @@ class FeatureMap:
     sd: np.ndarray
     log_weight: float  # the mean logarithm of the sample weights
     noise_slopes: np.ndarray  # (columns,), a first fit's slopes over its scale
-    # Many shrunk columns act as a few: their products with these rows, (rows, others), rotated.
-    span: tuple[np.ndarray, np.ndarray] | None = None
+    # Many shrunk columns act as a few: their parts along the (others, few) that the rows span.
+    span: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -47,20 +47,20 @@ class FeatureMap:
         Z = features._shrunk(sample.X)[:, : len(others)]
         values, vectors = np.linalg.eigh(Z @ Z.T)
         live = values > 1e-10 * values[-1]
-        return replace(features, span=(Z, vectors[:, live] / np.sqrt(values[live])))
+        return replace(features, span=Z.T @ (vectors[:, live] / np.sqrt(values[live])))
 
     def __call__(self, sample: Sample) -> Block:
         n, count = len(sample.y), len(self.others)
         lead, shrunk = np.ones((n, int(sample.intercept))), self._shrunk(sample.X)
         others = shrunk[:, :count]
-        if self.span:
-            others = others @ self.span[0].T @ self.span[1]
+        if self.span is not None:
+            others = others @ self.span
         free = sample.X[:, self.chosen].clip(-_CLIP, _CLIP)
         A, doubt = np.column_stack([lead, free, others, shrunk[:, count:]]), None
         if sample.doubt is not None:
             doubt, start = np.zeros(A.shape), lead.shape[1] + len(self.chosen)
             doubt[:, lead.shape[1] : start] = sample.doubt[:, self.chosen]
-            if not self.span:
+            if self.span is None:
                 doubt[:, start : start + count] = sample.doubt[:, self.others] / self.sd[:count]
         part = replace(sample, X=A, doubt=doubt, blank=None, codes={}, groups=np.arange(A.shape[1]))
         return Block(part, self.log_weights(sample), sample.precision(self.noise_slopes, 1.0))

@@ -50,13 +50,14 @@ class OutlierModel:
     tail: LongTail | None = None
     tied: tuple[float, float] | None = None  # the range of a response that most rows share
 
-    def weigh(self, sample: Sample) -> RowWeights:
-        """Rows that had no part in the learning."""
+    def weigh(self, sample: Sample, known: np.ndarray | None = None) -> RowWeights:
+        """Rows that had no part in the learning. Only the `known` responses have a say."""
         sample = self.recode(sample)
         block = self.features(sample)
         held = self.pilot.held_out(block, self.noise.response(sample.y), 0.0)
-        in_x = self.leverage.log_odds(sample, ~self._is_tied(sample.y)) if self.leverage else None
-        return self.weigh_given(sample, block, held, in_x)
+        silent = self._is_tied(sample.y) if known is None else self._is_tied(sample.y) | ~known
+        in_x = self.leverage.log_odds(sample, ~silent) if self.leverage else None
+        return self.weigh_given(sample, block, held, in_x, silent)
 
     def weigh_all(
         self, sample: Sample, rows: np.ndarray, known: RowWeights, progress: Progress
@@ -70,17 +71,25 @@ class OutlierModel:
         return found
 
     def weigh_given(
-        self, sample: Sample, block: Block, held: Outcomes, in_x: np.ndarray | None = None
+        self,
+        sample: Sample,
+        block: Block,
+        held: Outcomes,
+        in_x: np.ndarray | None = None,
+        silent: np.ndarray | None = None,
     ) -> RowWeights:
-        """From recoded rows, their features, predictions and log odds of an error in x."""
+        """From recoded rows, their features, predictions and log odds of an error in x.
+
+        The `silent` responses are no errors. By default those are the tied ones.
+        """
         scores = self.noise.judge(block, held)
         score, v = -scores.inlier_log_odds, self.noise.row_weights(held, scores)
         if self.tail and (excess := self.noise.log_excess(held)) is not None:
             genuine = (score >= 0) & self.tail.holds(excess)
             v[genuine] = self.noise.tail_weights(held)[genuine]
             score[genuine] = excess[genuine] - self.tail.end
-        tied = self._is_tied(sample.y)
-        v[tied], score[tied] = 1.0, _TIED_SCORE
+        silent = self._is_tied(sample.y) if silent is None else silent
+        v[silent], score[silent] = 1.0, _TIED_SCORE
         if self.leverage and in_x is not None:
             v = np.where(in_x < 0, v * self.leverage.caps(sample.X), 0)
             score = np.maximum(score, in_x)

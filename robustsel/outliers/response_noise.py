@@ -1,5 +1,6 @@
 """The noise for classes, counts and amounts: a family's law beside errors, fitted by EM."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -23,8 +24,8 @@ class Mixture(Noise):
     least_odds: float = 0.0  # the log odds of a lone error; 0 while the noise is blank
     odds: float = -2.0
     lone: bool = False  # the odds stay at their least
-    # The log ratios to the mean of errors that are too high or too low, and their share of all.
-    alike: tuple[tuple[Bump, float], ...] = ()
+    # The log ratios to the mean of errors that are too high or too low.
+    alike: Sequence[Bump] = ()
 
     @classmethod
     def of(cls, law: type[Law], rows: Outcomes) -> "Mixture":
@@ -123,20 +124,22 @@ class Mixture(Noise):
         found = self.law.log_error(rows)
         if not self.alike or (ratios := self.law.log_ratios(rows)) is None:
             return found
-        found = found + np.log1p(-sum(share for _, share in self.alike))
-        for bump, share in self.alike:
-            found = np.logaddexp(found, bump.log_density(ratios[0]) + ratios[1] + np.log(share))
+        found = found + np.log1p(-sum(bump.share for bump in self.alike))
+        for bump in self.alike:
+            found = np.logaddexp(
+                found, bump.log_density(ratios[0]) + ratios[1] + np.log(bump.share)
+            )
         return found
 
 
-def _alike(law: Law, rows: Outcomes, errors: np.ndarray) -> tuple[tuple[Bump, float], ...]:
+def _alike(law: Law, rows: Outcomes, errors: np.ndarray) -> Sequence[Bump]:
     if (ratios := law.log_ratios(rows)) is None:
         return ()
     found, misses, w = [], ratios[0], errors * rows.counts
     # Zeros are all alike, but the law has its own share for them.
     for side in (misses > 0, (misses < 0) & (rows.y > 0)):
         if bump := Bump.of(misses, w * side, _LEAST_SPREAD):
-            found.append((bump, float(0.9 * (w @ side) / w.sum())))
+            found.append(replace(bump, share=float(0.9 * (w @ side) / w.sum())))
     return tuple(found)
 
 

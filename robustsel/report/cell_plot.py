@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from .canvas import BLUE, GREY, RED, Axes, literal, panels, short
+from .canvas import BLUE, GREY, ORANGE, RED, Axes, literal, panels, short
 
 _MOST_ROWS, _MOST_COLUMNS = 40, 30
-_COLOURS = {"sound": "#F2F2F2", "too high": RED, "too low": BLUE, "blank": GREY}
+_COLOURS = {"sound": "#F2F2F2", "too high": RED, "too low": BLUE, "blank": GREY, "misspelt": ORANGE}
 
 
 def plot_cells(cells: pd.DataFrame, blank: pd.DataFrame, ax: Axes) -> Axes:
@@ -16,7 +16,8 @@ def plot_cells(cells: pd.DataFrame, blank: pd.DataFrame, ax: Axes) -> Axes:
 
     at, where = cells.index.to_numpy(), blank.columns.get_indexer(cells["column"])
     kinds = 3 * blank.to_numpy(np.int8)
-    kinds[at, where] = np.where(cells["value"] > cells["expected"], 1, 2)
+    pairs = zip(cells["value"], cells["expected"])
+    kinds[at, where] = [4 if isinstance(a, str) else 1 if a > b else 2 for a, b in pairs]
     rows = _worst(at, (kinds == 3).sum(axis=1), _MOST_ROWS)
     rows = rows[kinds[rows].any(axis=1)] if len(kinds) > _MOST_ROWS else rows
     shown = np.isin(at, rows)
@@ -28,7 +29,7 @@ def plot_cells(cells: pd.DataFrame, blank: pd.DataFrame, ax: Axes) -> Axes:
         return ax
     colours = ListedColormap(list(_COLOURS.values()))
     ax.pcolormesh(
-        kinds[np.ix_(rows, columns)], cmap=colours, vmin=0, vmax=3, edgecolors="w", lw=0.5
+        kinds[np.ix_(rows, columns)], cmap=colours, vmin=0, vmax=4, edgecolors="w", lw=0.5
     )
     text = {"fontsize": 8, **literal()}
     ax.set_yticks(np.arange(len(rows)) + 0.5, [short(r) for r in blank.index[rows]], **text)
@@ -40,7 +41,8 @@ def plot_cells(cells: pd.DataFrame, blank: pd.DataFrame, ax: Axes) -> Axes:
     sizes = zip((len(rows), len(columns)), kinds.shape, ("rows", "columns"))
     cut = [f"{some:,} of {every:,} {name}" for some, every, name in sizes if some < every]
     ax.set_title(f"The worst {' and '.join(cut)}" if cut else "Cells", loc="left")
-    patches = [Patch(color=colour, label=name) for name, colour in _COLOURS.items()][1:]
+    patches = [Patch(color=colour, label=name) for name, colour in _COLOURS.items()]
+    patches = patches[1:] if (kinds == 4).any() else patches[1:4]
     ax.legend(handles=patches, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 

@@ -14,6 +14,7 @@ KINDS = {
     "good leverage": (GREEN, "s"),
     "bad leverage": (RED, "D"),
 }
+_FLAGGED = ("vertical outlier", "bad leverage")
 _LABELLED = 6
 
 
@@ -118,14 +119,16 @@ def plot_diagnostics(
 
 
 def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, rows: pd.DataFrame) -> None:
-    many = len(rows) > 2_000
+    many, small = len(rows) > 2_000, 4.5 if len(rows) <= 500 else 2
     for kind, (colour, marker) in KINDS.items():
         chosen = (rows["kind"] == kind).to_numpy()
+        style: dict[str, Any] = {"markersize": small, "markeredgewidth": 0, "alpha": 0.6}
+        if kind in _FLAGGED:
+            style = {"markersize": 6, "markeredgewidth": 0.4, "markeredgecolor": "k", "zorder": 3}
         if chosen.any():
             ax.plot(
-                x[chosen], y[chosen], marker, color=colour, label=kind, alpha=0.75,
-                markersize=2 if many else 4.5, markeredgewidth=0, rasterized=many,
-            )  # fmt: skip
-    flagged = np.flatnonzero(rows["kind"].isin(["vertical outlier", "bad leverage"]))
+                x[chosen], y[chosen], marker, color=colour, label=kind, rasterized=many, **style
+            )
+    flagged = np.flatnonzero(rows["kind"].isin(_FLAGGED))
     worst = flagged[np.argsort(-np.abs(rows["std_resid"].to_numpy()[flagged]))[:_LABELLED]]
     label_points(ax, x, y, dict(zip(worst, rows.index[worst])))

@@ -12,9 +12,10 @@ import pandas as pd
 from ..core.folds import make_folds
 from ..core.sample import Sample
 from ..core.scales import r_squared
+from ..design.checker import Checker, Ranges
 from ..design.combinations import Tangle, find_tangles
 from ..design.design import Design, Overview, Rows
-from ..design.new_rows import new_weights, predict_rows
+from ..design.new_rows import new_table, new_weights, predict_rows
 from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
 from ..families import FAMILIES, Family
@@ -28,7 +29,8 @@ from ..report.calibration_plot import plot_calibration
 from ..report.canvas import Axes, Figure
 from ..report.cell_plot import plot_cells
 from ..report.summary import Summary, Table
-from .cells import all_inputs
+from .cells import all_inputs, on_grave_cells
+from .checking import check_rows, learn_checker, learn_ranges
 from .diagnostics import RowReport
 from .fit import Fit
 from .notes import flagged_total, on_outliers, on_ties
@@ -56,10 +58,11 @@ class Result(ABC, Generic[F]):
         rows: Rows | None,
         calibration: Calibration | None = None,
         tangles: list[Tangle] | None = None,
+        checker: Checker | None = None,
     ):
         self._model, self._spec, self._options, self._fit = model, spec, options, fit
         self._overview, self._kept_rows, self._calibration = overview, rows, calibration
-        self._saved_tangles = tangles or []
+        self._saved_tangles, self._saved_checker = tangles or [], checker
 
     @property
     def selected(self) -> list[Label]:
@@ -115,6 +118,7 @@ class Result(ABC, Generic[F]):
     def notes(self) -> tuple[str, ...]:
         """What looks wrong with the data or the fit, and what to try. Empty if nothing does."""
         found = self._findings(self._kept_rows.sample) if self._kept_rows else []
+        found += on_grave_cells(self._spec, self._kept_rows) if self._kept_rows else []
         return (*self._overview.notes, *found)
 
     @cached_property
@@ -158,6 +162,11 @@ class Result(ABC, Generic[F]):
         Series, or with an interval a DataFrame of ``fit``, ``lwr`` and ``upr``
             A row for each row of `new`. It is NaN where a needed value is missing, unless the fit
             had ``missing="impute"``, and, with a warning, where a term cannot be computed.
+
+        Warns
+        -----
+        DataWarning
+            If a value that it needs is impossible beside the training rows. See `check`.
         """
         if interval not in (None, "prediction", "confidence"):
             raise _unknown("interval", interval, ["prediction", "confidence"])
@@ -171,9 +180,12 @@ class Result(ABC, Generic[F]):
         if new is None:
             linear = self._by_row(self._fitted + self._offset, "fit")
         else:
+            new = new_table(spec, new)
             linear = predict_rows(
                 spec, new, fit.selected, fit.predict, unseen, self._linear, self._tangles
             )
+            if self._ranges:
+                self._ranges.warn(new)
         eta, mean = linear.to_numpy(), self._family.mean if which == "mean" else np.asarray
         if interval is None:
             return pd.Series(mean(eta), linear.index, name="fit", copy=True)
@@ -186,7 +198,11 @@ class Result(ABC, Generic[F]):
 
     @property
     def cells(self) -> pd.DataFrame:
-        """The values that look wrong, worst first: ``row``, ``column``, ``value``, ``expected``."""
+        """The values that look wrong, worst first.
+
+        Each has its ``row``, ``column``, ``value``, the ``expected`` one, and a ``score``: how many
+        sds it is from that.
+        """
         return self._report.cells.reset_index(drop=True)
 
     def diagnostics(self) -> pd.DataFrame:
@@ -197,11 +213,40 @@ class Result(ABC, Generic[F]):
         DataFrame
             ``weight``; ``std_resid``, the residual over `scale`, or with a family the quantile
             residual; ``leverage``, a robust distance in x; ``kind``: regular, vertical outlier,
-            good leverage or bad leverage; and ``suspect``, the column of the row's worst entry in
-            `cells`, if it has one. Where the outlier model judged the rows, ``score`` is the log
-            odds that the row is an error, and the flagged rows are those above 0.
+            good leverage or bad leverage; and ``suspect``, the column that made the row an outlier,
+            or else that of its worst entry in `cells`. Where the outlier model judged the rows,
+            ``score`` is the log odds that the row is an error, and those above 0 are flagged.
         """
         return self._report.with_suspects()
+
+    def check(self, new: Any) -> pd.DataFrame:
+        """Judge new rows as the training rows were judged.
+
+        Parameters
+        ----------
+        new : DataFrame or dict
+            As for `predict`. Any of the formula's other columns help, and so does the response.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `diagnostics`, and ``flagged``. A row without a response has no
+            ``std_resid``, and is flagged if a value that the fit needs is impossible.
+
+        Examples
+        --------
+        >>> import robustsel as rs
+        >>> result = rs.fit("stack_loss ~ .", rs.datasets.stackloss())
+        >>> new = {"air_flow": [60, 600], "water_temp": [20, 20]}
+        >>> result.check(new)[["suspect", "flagged"]].iloc[1].tolist()
+        ['air_flow', True]
+        """
+        if self._checker is None:
+            raise InputError(
+                "check() needs more than this file holds: an earlier release saved it with "
+                "data=False. Fit and save the model again."
+            )
+        return check_rows(self._checker, self._spec, self._fit, new_table(self._spec, new))
 
     def plot_cells(self, ax: Axes = None) -> Axes:
         """Draw a map of the cells that are too high, too low or blank.
@@ -232,7 +277,7 @@ class Result(ABC, Generic[F]):
         -------
         Figure
         """
-        cutoffs = self._fit.cutoff, self._report.distances.cutoff
+        cutoffs = self._fit.cutoff, self._report.distances.metric.cutoff
         return row_plots.plot_diagnostics(
             self._report.standing(),
             self._fitted + self._offset,
@@ -273,7 +318,7 @@ class Result(ABC, Generic[F]):
             and keeps its permissions. A symbolic link is followed.
         data : bool, default True
             Whether to include the training rows. Without them the model still predicts, with
-            intervals, and has its summary. Factor levels, some columns' minima and maxima, and
+            intervals, and has its summary. Factor levels, the columns' ranges and quantiles, and
             the sorted held-out residuals remain. The kernel methods need their rows.
         """
         if not data and not self._linear:
@@ -290,9 +335,11 @@ class Result(ABC, Generic[F]):
                 fit, **{k: v[:0] for k, v in vars(fit).items() if k in _BY_ROW and v is not None}
             )
         calibration = self._calibration if rows else self._calibrated()
-        tangles = [] if rows else self._tangles
+        tangles, checker = ([], None) if rows else (self._tangles, self._checker)
         method, options = self._options.method, vars(self._options)
-        saved = SavedModel(method, options, self._spec, overview, fit, calibration, rows, tangles)
+        saved = SavedModel(
+            method, options, self._spec, overview, fit, calibration, rows, tangles, checker
+        )
         archive.write(path, saved)
 
     @abstractmethod
@@ -357,7 +404,8 @@ class Result(ABC, Generic[F]):
 
     def __getstate__(self) -> dict[str, Any]:
         # The model holds the options as they were given, and a generator of folds cannot pickle.
-        return {name: value for name, value in vars(self).items() if name != "model"}
+        # A kernel's checker cannot either. Both are made again when they are needed.
+        return {k: v for k, v in vars(self).items() if k not in ("model", "_checker")}
 
     @abstractmethod
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
@@ -382,6 +430,19 @@ class Result(ABC, Generic[F]):
     @cached_property
     def _fitted(self) -> np.ndarray:
         return self._fit.predict(self._rows.sample.X)
+
+    @cached_property
+    def _ranges(self) -> Ranges | None:
+        if self._kept_rows is None:
+            return self._saved_checker.ranges if self._saved_checker else None
+        return learn_ranges(self._spec, self._kept_rows, self._fit)
+
+    @cached_property
+    def _checker(self) -> Checker | None:
+        if self._kept_rows is None or self._ranges is None:
+            return self._saved_checker
+        judge = self._model._judge(self._kept_rows.sample, self._options)
+        return learn_checker(self._report, judge, self._ranges)
 
     @cached_property
     def _tangles(self) -> list[Tangle]:
@@ -414,7 +475,7 @@ class Result(ABC, Generic[F]):
             return 1.0
         if new is None:
             return self._rows.sample.w * self._rows.sample.weight_unit
-        return new_weights(self._spec, new) if self._spec.keys else 1.0
+        return new_weights(self._spec, new, "A prediction interval") if self._spec.keys else 1.0
 
     def _margin(self, new: Any, level: float, unseen: str) -> np.ndarray:
         """Half the width of each row's confidence interval."""

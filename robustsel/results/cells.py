@@ -1,45 +1,135 @@
 """A fit's bad cells, under the data's own labels."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
+from ..cells.detection import BadCells
+from ..cells.joint import LEARNING_ROWS, learning_rows
+from ..core.scales import OUTLIER_CUTOFF, quantile
 from ..design.design import Rows
 from ..design.inputs import Inputs
 from ..design.spec import DesignSpec
+from ..families import FAMILIES
+from ..formula.columns import Label
+from .fit import Fit
+
+GRAVE = 8.0  # the score from which a cell is worth a note
 
 
-def all_inputs(spec: DesignSpec, rows: Rows) -> Inputs:
-    """The columns that the formula reads, with their blanks."""
+def all_inputs(spec: DesignSpec, rows: Rows, among: np.ndarray | slice = slice(None)) -> Inputs:
+    """The columns that the formula reads, with their blanks, in the rows `among`."""
     sample = rows.sample
-    direct = sample.X[:, spec.direct]
+    direct = sample.X[among][:, spec.direct]
     if sample.blank is not None:
-        direct[sample.blank[:, spec.direct]] = np.nan
-    return rows.inputs.joined(direct, spec.sources)
+        direct[sample.blank[among][:, spec.direct]] = np.nan
+    return replace(rows.inputs, values=rows.inputs.values[among]).joined(direct, spec.sources)
+
+
+def numbers_behind(spec: DesignSpec, rows: Rows, columns: np.ndarray) -> tuple[list, np.ndarray]:
+    """The labels and values of the data's numeric columns that these design `columns` need."""
+    part, inputs = spec.only(columns), rows.inputs
+    factors = [*(spec.factors[k] for p in part.products for k in p.factors), *spec.offsets]
+    read = {*part.sources, *(c for factor in factors for c in factor.inputs.values())}
+    direct = [k for k, c in enumerate(spec.sources) if c in read]
+    others = [j for j, c in enumerate(inputs.labels) if c in read and inputs.roles[j] == "number"]
+    labels = [spec.sources[k] for k in direct] + [inputs.labels[j] for j in others]
+    return labels, np.hstack([rows.sample.X[:, spec.direct[direct]], inputs.values[:, others]])
+
+
+def cell_table(index: pd.Index, labels: list[Label], cells: BadCells) -> pd.DataFrame:
+    """Worst first, indexed by the position of the row."""
+    cells = cells.take(np.argsort(-cells.size, kind="stable"))
+    names = np.fromiter(labels, object, len(labels))[cells.columns]
+    named = {"row": index.to_flat_index()[cells.rows], "column": pd.array(names, object)}
+    numbers = {"value": cells.values, "expected": cells.expected, "score": cells.size}
+    return pd.DataFrame(named | numbers, cells.rows)
 
 
 def list_cells(
-    spec: DesignSpec, rows: Rows, fitted: np.ndarray, misses: np.ndarray, vertical: np.ndarray
-) -> pd.DataFrame:
-    """Worst first, indexed by the position of the row.
+    spec: DesignSpec,
+    rows: Rows,
+    fit: Fit,
+    fitted: np.ndarray,
+    std_resid: np.ndarray,
+    far: np.ndarray,
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The `cell_table`, and each row's suspect column or None. `far` rows are far out in x."""
+    inputs, sample, family = all_inputs(spec, rows), rows.sample, FAMILIES[spec.family]
+    cells = inputs.repaired or inputs.cell_model()[1]
+    eta = fit.predict(sample.X) + sample.predictor(0, None)
+    miss = family.straight(sample.y, family.exposure(sample)) - eta
+    # A row that is far out, or has a blank, may be wrong in ways that no one cell shows.
+    unclear = far | np.isnan(inputs.values).any(axis=1)
+    unclear[cells.rows] = False
+    typical, at = (
+        quantile(sample.X[learning_rows(len(eta))], sample.w[learning_rows(len(eta))]),
+        (cells.rows, cells.columns),
+    )
+    blamed = culprits(
+        spec, fit, sample.X, typical, inputs, at, miss, std_resid, fit.outliers & ~unclear
+    )
+    if (raw := inputs.response) is not None:
+        column = inputs.roles.index("response")
+        own, offset = np.flatnonzero(blamed == column), 0 if rows.offset is None else rows.offset
+        if (expected := _in_own_units(fitted[own], sample.y + offset, raw)) is not None:
+            size = np.abs(std_resid[own])
+            cells = cells.plus(BadCells(own, blamed[own], raw[own], expected, 0 * size, size))
+    suspects = np.array([*inputs.labels, None], object)[blamed]
+    return cell_table(rows.index, inputs.labels, cells), suspects
 
-    A `vertical` outlier whose predictors are all present and sound has its response to blame.
+
+def culprits(
+    spec: DesignSpec,
+    fit: Fit,
+    X: np.ndarray,
+    typical: np.ndarray,
+    inputs: Inputs,
+    at: tuple[np.ndarray, np.ndarray],
+    miss: np.ndarray,
+    std_resid: np.ndarray,
+    flagged: np.ndarray,
+) -> np.ndarray:
+    """(rows,), the position among the `inputs` of each row's suspect, or -1.
+
+    That is its oddest cell, of those `at` these rows and columns, which come worst first. In a
+    `flagged` row it is the cell that accounts for the `miss`, and if none does, the response.
     """
-    inputs = all_inputs(spec, rows)
-    cells = inputs.repaired or inputs.bad_cells()
-    parts = [cells.rows, cells.columns, cells.values, cells.expected, cells.size]
-    if (raw := inputs.response) is not None and vertical.any():
-        blamed = np.setdiff1d(np.flatnonzero(vertical), cells.rows)
-        blamed = blamed[~np.isnan(inputs.values[blamed]).any(axis=1)]
-        offset = 0 if rows.offset is None else rows.offset
-        expected = _in_own_units(fitted[blamed], rows.sample.y + offset, raw)
-        if expected is not None:
-            column = np.full(len(blamed), inputs.roles.index("response"))
-            more = blamed, column, raw[blamed], expected, misses[blamed]
-            parts = [np.concatenate(pair) for pair in zip(parts, more)]
-    at, columns, values, expected, _ = (a[np.argsort(-parts[-1], kind="stable")] for a in parts)
-    labels = np.fromiter(inputs.labels, object, len(inputs.labels))[columns]
-    named = {"row": rows.index.to_flat_index()[at], "column": pd.array(labels, object)}
-    return pd.DataFrame(named | {"value": values, "expected": expected}, at)
+    found = np.full(len(X), -1)
+    found[at[0][::-1]] = at[1][::-1]
+    missed = flagged & ((np.abs(std_resid) > OUTLIER_CUTOFF) | (found < 0) & ~np.isnan(std_resid))
+    if "response" in inputs.roles and not spec.classes:
+        found[missed] = inputs.roles.index("response")
+    left = np.abs(miss) / 2
+    for column in np.unique(at[1][missed[at[0]]]):
+        rows = at[0][missed[at[0]] & (at[1] == column)]
+        own, mended = spec.columns_reading(inputs.labels[column]), X[rows]
+        mended[:, own] = typical[own]
+        after = np.abs(miss[rows] + fit.predict(X[rows]) - fit.predict(mended))
+        better = rows[after < left[rows]]
+        found[better], left[better] = column, after[after < left[rows]]
+    return found
+
+
+def on_grave_cells(spec: DesignSpec, rows: Rows) -> list[str]:
+    """In a long table, only the rows with a column's extremes are looked at, beside a sample."""
+    n, among = len(rows.index), np.arange(len(rows.index))
+    if rows.inputs.repaired:
+        return []
+    if n > LEARNING_ROWS:
+        blocks = rows.sample.X, np.nan_to_num(rows.inputs.values)
+        ends = [end(block, axis=0) for block in blocks for end in (np.argmin, np.argmax)]
+        among = np.unique(np.concatenate([learning_rows(n), *ends]))
+    inputs = all_inputs(spec, rows, among)
+    cells = inputs.cell_model()[1]
+    if not (cells.size >= GRAVE).any():
+        return []
+    value, column = cells.values[0], inputs.labels[cells.columns[0]]
+    return [
+        f"Some values look wrong, such as {value:.6g} for {column!r} in row "
+        f"{rows.index[among[cells.rows[0]]]}. result.cells lists them."
+    ]
 
 
 def _in_own_units(fitted: np.ndarray, y: np.ndarray, raw: np.ndarray) -> np.ndarray | None:

@@ -1,6 +1,6 @@
 """Describes the rows and cells of a fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,22 +25,13 @@ class RowReport:
     std_resid: np.ndarray
 
     def standing(self) -> pd.DataFrame:
-        leverage = np.sqrt(self.distances.squared)
-        kind = self.fit.outliers + 2 * (leverage > self.distances.cutoff)
-        columns = {
-            "weight": self.fit.weights,
-            "std_resid": self.std_resid,
-            "leverage": leverage,
-            "kind": pd.Categorical.from_codes(kind, list(row_plots.KINDS)),
-        }
-        if self.fit.scores is not None:
-            columns["score"] = self.fit.scores
-        return pd.DataFrame(columns, self.rows.index)
+        fit, far, leverage = self.fit, self.distances.far, np.sqrt(self.distances.squared)
+        return standing(
+            self.rows.index, fit.weights, self.std_resid, leverage, fit.outliers, far, fit.scores
+        )
 
     def with_suspects(self) -> pd.DataFrame:
-        suspect = np.full(len(self.fitted), None)
-        suspect[self.cells.index[::-1]] = self.cells["column"].to_numpy()[::-1]
-        return self.standing().assign(suspect=pd.Series(suspect, dtype=object).array)
+        return self.standing().assign(suspect=pd.Series(self._cells[1], dtype=object).array)
 
     def worst_rows(self, most: int | None) -> Table:
         rows = self.with_suspects()[self.fit.outliers].fillna({"suspect": ""})
@@ -50,18 +41,36 @@ class RowReport:
         rows = rows.iloc[np.argsort(-worst.to_numpy(), kind="stable")]
         return table("Outliers, worst first", {"row": rows.index, **dict(rows.items())}, most)
 
-    @cached_property
+    @property
     def cells(self) -> pd.DataFrame:
-        vertical = self.fit.outliers & (self.spec.classes is None)
-        if vertical.any():
-            vertical = vertical & (self.distances.squared <= self.distances.cutoff**2)
-        return list_cells(self.spec, self.rows, self.fitted, np.abs(self.std_resid), vertical)
+        return self._cells[0]
+
+    @cached_property
+    def _cells(self) -> tuple[pd.DataFrame, np.ndarray]:
+        far = self.distances.far if self.fit.outliers.any() else self.fit.outliers
+        return list_cells(self.spec, self.rows, self.fit, self.fitted, self.std_resid, far)
 
     @cached_property
     def distances(self) -> Distances:
         sample = with_whole_levels(self.rows.sample)
         n, p = sample.X.shape
         # Among many columns, a row that is extreme in the few that matter would not stand out.
+        columns = np.arange(p)
         if p > min(n / 4, 100) and len(self.fit.selected):
-            sample = sample.columns(self.fit.selected)
-        return leverage_distances(sample.X, sample.counts, ~self.fit.outliers)
+            sample = sample.columns(columns := self.fit.selected)
+        found = leverage_distances(sample.X, sample.counts, ~self.fit.outliers)
+        return replace(found, metric=found.metric.among(columns))
+
+
+def standing(
+    index: pd.Index,
+    weights: np.ndarray,
+    std_resid: np.ndarray,
+    leverage: np.ndarray,
+    flagged: np.ndarray,
+    far: np.ndarray,
+    scores: np.ndarray | None,
+) -> pd.DataFrame:
+    kind = pd.Categorical.from_codes(flagged + 2 * far, list(row_plots.KINDS))
+    columns = {"weight": weights, "std_resid": std_resid, "leverage": leverage, "kind": kind}
+    return pd.DataFrame(columns if scores is None else columns | {"score": scores}, index)

@@ -9,7 +9,8 @@ from ..core.parallel import Progress
 from ..core.sample import Sample
 from ..core.scales import mad
 from ..families.law import Outcomes
-from ..outliers.learn import Learned, learn_outliers
+from ..outliers.judges import ByModel, Judge, Verdicts
+from ..outliers.learn import learn_outliers
 from ..outliers.model import OutlierModel
 from ..outliers.parts import Block, Pilot
 from ..outliers.residual_noise import ResidualNoise, error_span
@@ -56,6 +57,7 @@ class KernelWeights:
     noise: list[str]
     cutoff: float
     converged: bool
+    judge: Judge
     kernel: KnownKernel | None = None
 
 
@@ -97,23 +99,45 @@ class KernelPilot(Pilot):
         return Outcomes(y, eta, np.clip(leverage, 0, most), np.ones(len(y)), block.counts)
 
 
+@dataclass(frozen=True)
+class ByKernel:
+    """Judges new rows as `kernel_weights` did the training rows."""
+
+    line: ByModel
+    model: OutlierModel
+    coordinates: Coordinates
+    suspect_leverage: float
+
+    def __call__(self, sample: Sample, known: np.ndarray, std_resid: np.ndarray) -> Verdicts:
+        scaled, own = self.line.scaled(sample), self.coordinates
+        line = self.line.model.weigh(scaled, known)
+        most = np.where(line.outliers, self.suspect_leverage, np.inf)
+        X = np.column_stack([own.inputs(sample.X), most, line.precision])
+        y = (sample.y - own.offset) / own.y_scale
+        found = self.model.weigh(replace(sample, X=X, y=y, doubt=None, codes={}), known)
+        codes = _far_and_isolated(self.line.model, scaled)[1] & line.outliers
+        score = np.where(codes, line.score, found.score)
+        return Verdicts(found.v * ~codes, score >= 0, score)
+
+
 def kernel_weights(sample: Sample, seed: int, progress: Progress) -> KernelWeights:
     """The linear default's rows teach a kernel, which then takes back those that curves explain."""
     data = standardize_sample(replace(sample, intercept=True), standardize=True, robust=True)
     linear = learn_outliers(data, np.ones(sample.X.shape[1]), SCALED, progress)
-    line, kept = linear.weights, ~linear.weights.outliers
+    line, kept, by_line = linear.weights, ~linear.weights.outliers, ByModel.of(linear.model, data)
     if linear.model.tied or len(sample.y) < 10:
         traits = linear.model.noise.traits()
-        return KernelWeights(line.v, line.score, traits, np.inf, linear.settled.converged)
+        return KernelWeights(line.v, line.score, traits, np.inf, linear.settled.converged, by_line)
 
     # No curve may explain a code, so the line's word on isolated cells is final.
-    far, isolated = _far_and_isolated(linear, data.sample)
+    far, isolated = _far_and_isolated(linear.model, data.sample)
     codes, problem = isolated & ~kept, make_problem(sample, True, "rbf", 0)
     if np.mean(~kept & ~codes) > RARE_ERRORS:
         kept |= _other_regime(problem, ~far, kept, seed)
     # Where errors are common, a row comes back only if the kernel predicts it: that the kernel
     # knows nothing there is not enough.
-    most = np.where(kept | (np.mean(~kept & ~codes) <= RARE_ERRORS), np.inf, SUSPECT_LEVERAGE)
+    suspect = np.inf if np.mean(~kept & ~codes) <= RARE_ERRORS else SUSPECT_LEVERAGE
+    most = np.where(kept, np.inf, suspect)
     part = problem.take(np.flatnonzero(kept))
     process = learn(part, teaching_rows(part, np.random.default_rng(seed)), LOOSE_TIE, steps=_STEPS)
 
@@ -143,12 +167,13 @@ def kernel_weights(sample: Sample, seed: int, progress: Progress) -> KernelWeigh
     found.v[codes], found.score[codes] = 0.0, line.score[codes]
     assert isinstance(best.noise, ResidualNoise)
     cutoff, kernel = best.noise.cutoff(block, best.held), KnownKernel(process, problem.coordinates)
-    return KernelWeights(found.v, found.score, best.noise.traits(), cutoff, best.converged, kernel)
+    judge, traits = ByKernel(by_line, model, problem.coordinates, suspect), best.noise.traits()
+    return KernelWeights(found.v, found.score, traits, cutoff, best.converged, judge, kernel)
 
 
-def _far_and_isolated(linear: Learned, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-    assert linear.model.leverage
-    X, rules = linear.model.recode(sample).X, linear.model.leverage.wrong_cells
+def _far_and_isolated(model: OutlierModel, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    assert model.leverage
+    X, rules = model.recode(sample).X, model.leverage.wrong_cells
     return rules.far_rows(X), np.asarray(rules.isolation.cells(X).any(axis=1))
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from robustsel.io import schema
+from robustsel.io import outlier_records, schema
 
 PAGE = (Path(__file__).parents[2] / "vignettes" / "saved-format.md").read_text("utf8")
 
@@ -15,6 +15,8 @@ def test_each_record_fills_its_class_and_is_documented(name):
     attributes = {record.attributes.get(field, field) for field in record.fields}
     implied = {"codes"} if name == "sample" else set()  # the design's columns give them
     assert attributes | implied == {field.name for field in fields(record.build)}
+    if name in outlier_records.RECORDS:  # the page only points to these
+        return
     (row,) = re.findall(rf"^\| `{name}` \|(.*)", PAGE, re.M)
     if "Those of `svr_fit`" in row:
         row += re.findall(r"^\| `svr_fit` \|(.*)", PAGE, re.M)[0]

@@ -1,0 +1,152 @@
+"""What a fit knows of sound rows, and new rows read into the arrays that it judges."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..cells.detection import CellModel
+from ..core.sample import Sample
+from ..exceptions import InputError, _warn
+from ..families import FAMILIES
+from ..families.law import Law
+from ..formula.columns import Label
+from ..formula.factors import PLACES, UNSEEN, Factor
+from ..formula.levels import printed
+from ..formula.tokens import alias
+from ..outliers.distances import Metric
+from ..outliers.judges import Judge
+from ..outliers.limits import Limits
+from ..report.summary import listing
+from .frames import Table
+from .inputs import Inputs, new_inputs
+from .new_rows import new_weights, whole_design
+from .spec import LARGEST, DesignSpec
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """The limits of the numeric columns that a prediction needs."""
+
+    labels: list[Label]
+    limits: Limits
+
+    def beyond(self, frame: Table) -> np.ndarray:
+        """(rows, labels), the values that are impossible."""
+        return self.limits.beyond(frame.readable(self.labels))
+
+    def warn(self, frame: Table) -> None:
+        if (beyond := self.beyond(frame)).any():
+            columns = [repr(self.labels[j]) for j in np.flatnonzero(beyond.any(axis=0))]
+            rows = np.flatnonzero(beyond.any(axis=1))
+            _warn(
+                f"Beside the training rows, {listing(columns)} has an impossible value in "
+                f"{len(rows):,} of {len(frame):,} rows, first in row {frame.index[rows[0]]}. Those "
+                "predictions can be far off. check(new) says which rows not to trust."
+            )
+
+
+@dataclass(frozen=True)
+class NewRows:
+    sample: Sample  # with a stand-in for whatever is blank or not finite
+    known: np.ndarray  # (rows,), whether the response can be judged
+    inputs: Inputs
+    unseen: np.ndarray  # (rows,), the column of a level that no training row had, or None
+
+
+@dataclass(frozen=True)
+class Checker:
+    judge: Judge
+    law: Law | None  # of a family's quantile residuals
+    metric: Metric
+    cells: CellModel | None
+    ranges: Ranges
+    labels: list[Label]  # these three describe the columns of `cells`, as in `Inputs`
+    roles: list[str]
+    levels: dict[Label, list[str]]
+    typical: np.ndarray  # (columns,), the design's medians
+    commonest: dict[int, int]  # the level of each term that is one factor
+    weight_type: str
+    weight_unit: float
+
+    def read(self, spec: DesignSpec, frame: Table, selected: np.ndarray) -> NewRows:
+        part = spec.only(selected)
+        needed = [spec.factors[k] for product in part.products for k in product.factors]
+        columns = [*part.sources, *(c for f in (*needed, *spec.offsets) for c in f.inputs.values())]
+        if absent := [c for c in columns if c not in frame.positions]:
+            raise InputError(f"The new data lacks the column {absent[0]!r}, which the fit uses.")
+        X, values = whole_design(spec, frame)
+        blank, doubt = ~(np.abs(X) < LARGEST), None
+        known, unseen = ~blank[:, selected].any(axis=1), np.full(len(frame), None)
+        if spec.imputer:
+            (X, doubt), known = spec.imputer.fill(X, blank), np.ones(len(frame), bool)
+        for k, factor in enumerate(spec.factors):
+            if factor.levels is not None and (own := values[k] == UNSEEN).any():
+                unseen[own] = next(iter(factor.inputs.values()))
+                known &= ~own | all(factor is not f for f in needed)
+        codes = {
+            term: np.where(values[k] < 0, self.commonest.get(term, 0), values[k])
+            for term, (k, _) in spec.factor_terms().items()
+            if term in self.commonest
+        }
+        offset = sum((_values(spec, f, frame) for f in spec.offsets), np.zeros(len(frame)))
+        y, w = _response(spec, frame), self._weights(spec, frame)
+        known &= np.isfinite(y + offset + w)
+        offset, w = np.where(np.isfinite(offset), offset, 0), np.where(np.isfinite(w), w, 1)
+        X = np.where(np.abs(X) < LARGEST, X, self.typical).copy("F")
+        sample = Sample(X, y, w, spec.term_of, spec.intercept, self.weight_type, self.weight_unit)
+        sample = replace(sample, doubt=doubt, family=spec.family, offset=offset, codes=codes)
+        inputs = new_inputs(frame, self.labels, self.roles, self.levels)
+        return NewRows(sample, known, inputs, unseen)
+
+    def _weights(self, spec: DesignSpec, frame: Table) -> np.ndarray:
+        """On the training rows' scale. Only inverse variances must be there."""
+        if spec.keys is None or self.weight_type not in ("precision", "relative"):
+            return np.ones(len(frame))
+        needed = self.weight_type == "precision" and _has_response(spec, frame)
+        if needed or spec.keys.columns.get("sample_weight") in frame.positions:
+            return new_weights(spec, frame, "check()") / self.weight_unit
+        return np.ones(len(frame))
+
+
+def _outcome(spec: DesignSpec) -> Factor:
+    return spec.outcome or Factor(spec.response, alias(0), {alias(0): spec.response}, {}, [])
+
+
+def _has_response(spec: DesignSpec, frame: Table) -> bool:
+    return all(c in frame.positions for c in _outcome(spec).inputs.values())
+
+
+def _values(spec: DesignSpec, factor: Factor, frame: Table) -> np.ndarray:
+    return factor.encode(_evaluated(spec, factor, frame))[:, 0]
+
+
+def _evaluated(spec: DesignSpec, factor: Factor, frame: Table) -> Any:
+    columns = {c: frame.column(frame.positions[c]) for c in factor.inputs.values()}
+    if spec.keys and factor.lags:
+        columns[PLACES] = spec.keys.places(frame)
+    return factor.evaluate(columns, np.ones(len(frame), bool)).values
+
+
+def _response(spec: DesignSpec, frame: Table) -> np.ndarray:
+    """NaN where it is absent or blank, and -1 for a class that no training row had."""
+    factor = _outcome(spec)
+    if not _has_response(spec, frame):
+        if spec.outcome is None and "(" in str(spec.response):
+            _warn(f"This saved model cannot compute {spec.response!r}, so only x is checked.")
+        return np.full(len(frame), np.nan)
+    if not spec.classes:
+        return _values(spec, factor, frame)
+    found = _evaluated(spec, factor, frame)
+    codes, seen = pd.factorize(found)
+    number = {level: k for k, level in enumerate(spec.classes)}
+    return np.array([*(number.get(printed(v), -1.0) for v in seen), np.nan], float)[codes]
+
+
+def impossible_responses(family: str, y: np.ndarray) -> np.ndarray:
+    """(rows,), those that the family cannot have at all."""
+    own = FAMILIES[family]
+    if own.least_squares:
+        return np.zeros(len(y), bool)
+    return (y < 0) | (y > 1) & own.bounded | (y == 0) & (not own.counted)

@@ -1,0 +1,79 @@
+"""What an audit of a table finds."""
+
+import pandas as pd
+
+from ..report.canvas import Axes
+from ..report.cell_plot import plot_cells
+from ..report.summary import Summary, listing, table
+
+
+class AuditResult:
+    """The values and rows to check against the source. `robustsel.audit` makes these."""
+
+    def __init__(self, cells: pd.DataFrame, duplicates: pd.Index, blank: pd.DataFrame):
+        self._cells, self._duplicates, self._blank = cells, duplicates, blank
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """The values that look wrong, worst first, as on a fit's result."""
+        return self._cells.reset_index(drop=True)
+
+    @property
+    def duplicates(self) -> pd.Index:
+        """The labels of the rows that repeat an earlier one."""
+        return self._duplicates
+
+    def summary(self, max_rows: int | None = 15) -> Summary:
+        """Report the findings on one screen.
+
+        Parameters
+        ----------
+        max_rows : int or None, default 15
+            The most cells to show. None shows them all.
+
+        Returns
+        -------
+        Summary
+        """
+        rows, columns = self._blank.shape
+        blanks = self._blank.sum()
+        facts = {
+            "Table": f"{rows:,} rows, {columns:,} columns",
+            "Suspect cells": _counted(self._cells["column"].value_counts()),
+            "Blank cells": _counted(blanks[blanks > 0].sort_values(ascending=False, kind="stable")),
+            "Repeated rows": f"{len(self._duplicates):,}",
+        }
+        if len(self._duplicates):
+            facts["Repeated rows"] += f": {listing(self._duplicates)}"
+        # Quotes show stray spaces.
+        shown = {name: list(values) for name, values in self._cells.items()}
+        for name in ("value", "expected"):
+            shown[name] = [repr(v) if isinstance(v, str) else v for v in shown[name]]
+        cells = table("Cells to check, worst first", shown, max_rows)
+        notes = ["A listed value is unlikely, not proved wrong."] if len(self._cells) else []
+        return Summary("Audit", facts, [cells], notes, max_rows is None)
+
+    def plot_cells(self, ax: Axes = None) -> Axes:
+        """Draw a map of the cells that are too high, too low, misspelt or blank.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
+        return plot_cells(self._cells, self._blank, ax)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def _counted(counts: pd.Series) -> str:
+    if not len(counts):
+        return "0"
+    return f"{counts.sum():,}: {listing([f'{name} ({n:,})' for name, n in counts.items()], 4)}"

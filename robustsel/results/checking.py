@@ -1,0 +1,90 @@
+"""Learns what sound rows look like from a fit's training rows, and judges new rows by that."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..core.matrix import row_slices
+from ..core.scales import quantile
+from ..design.checker import Checker, Ranges, impossible_responses
+from ..design.design import Rows
+from ..design.frames import Table
+from ..design.spec import DesignSpec
+from ..families import FAMILIES
+from ..outliers.judges import Judge
+from ..outliers.limits import Limits
+from ..outliers.quantile_residuals import fit_noise, outcomes
+from .cells import all_inputs, culprits, numbers_behind
+from .diagnostics import RowReport, standing
+from .fit import Fit
+
+
+def learn_ranges(spec: DesignSpec, rows: Rows, fit: Fit) -> Ranges:
+    labels, values = numbers_behind(spec, rows, fit.selected)
+    return Ranges(labels, Limits.of(values[~fit.outliers] if not fit.outliers.all() else values))
+
+
+def learn_checker(report: RowReport, judge: Judge, ranges: Ranges) -> Checker:
+    spec, sample, law = report.spec, report.rows.sample, None
+    if not FAMILIES[spec.family].least_squares:
+        eta = report.fit.predict(sample.X) + sample.predictor(0, None)
+        law = fit_noise(spec.family, outcomes(sample, eta)).law
+    inputs = all_inputs(spec, report.rows)
+    commonest = {t: int(np.bincount(codes.clip(0)).argmax()) for t, codes in sample.codes.items()}
+    return Checker(
+        judge, law, report.distances.metric, inputs.cell_model()[0], ranges, inputs.labels,
+        inputs.roles, inputs.levels, quantile(sample.X, sample.w), commonest, sample.weight_type,
+        sample.weight_unit,
+    )  # fmt: skip
+
+
+def check_rows(checker: Checker, spec: DesignSpec, fit: Fit, frame: Table) -> pd.DataFrame:
+    new, family = checker.read(spec, frame, fit.selected), FAMILIES[spec.family]
+    sample, n = new.sample, len(frame)
+    eta = fit.predict(sample.X) + sample.predictor(0, None)
+    invalid = impossible_responses(spec.family, sample.y)
+    known = new.known & ~invalid
+    y = np.where(known, sample.y, family.mean(eta.clip(-100, 100)))
+    if checker.law is None:
+        std_resid = (y - eta) / fit.scale
+        if sample.weight_type == "precision":
+            std_resid *= np.sqrt(sample.w)
+        sample = replace(sample, y=y - sample.predictor(0, None), offset=None)
+    else:
+        sample = replace(sample, y=y)
+        std_resid = checker.law.scores(outcomes(sample, eta))
+
+    weights, flagged, scores = np.ones(n), np.zeros(n, bool), None
+    for block in row_slices(n, max(sample.X.shape[1], 64)):
+        part = sample.take(np.arange(*block.indices(n)))
+        found = checker.judge(part, known[block], std_resid[block])
+        weights[block], flagged[block] = found.weights, found.flagged
+        if found.scores is not None:
+            scores = np.empty(n) if scores is None else scores
+            scores[block] = found.scores
+    # A response can bear an impossible value out. Without one, nothing does.
+    impossible = checker.ranges.beyond(frame)
+    wrong = invalid | impossible.any(axis=1) & ~known
+    weights[wrong], flagged[wrong] = 0.0, True
+    if scores is not None:
+        scores[wrong] = np.maximum(scores[wrong], 0)
+
+    std_resid[~known] = np.nan
+    leverage = np.sqrt(checker.metric.squared(sample.X))
+    far = (leverage > checker.metric.cutoff) | impossible.any(axis=1)
+    table = standing(frame.index, weights, std_resid, leverage, flagged, far, scores)
+
+    labels = np.array([*checker.labels, None], object)
+    cells = new.inputs.judged_by(checker.cells)
+    rows, columns = np.nonzero(impossible)
+    places = np.array([checker.labels.index(c) for c in checker.ranges.labels], int)
+    at = np.r_[rows, cells.rows], np.r_[places[columns], cells.columns]
+    miss = family.straight(y, family.exposure(sample)) - eta
+    blamed = culprits(
+        spec, fit, sample.X, checker.typical, new.inputs, at, miss, std_resid, flagged
+    )
+    if "response" in checker.roles:
+        blamed[invalid] = checker.roles.index("response")
+    suspect = np.where(blamed < 0, new.unseen, labels[blamed])
+    return table.assign(suspect=pd.Series(suspect, dtype=object).array, flagged=flagged)
