@@ -1,7 +1,6 @@
 """Finds single bad cells, in the spirit of DDC (Rousseeuw and Van den Bossche 2018)."""
 
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ DOUBTFUL = 4.0  # in robust sds from the rest of the row: a long tail, unless th
 MASKING_SHARE = 0.01  # of a column's cells, from which wrong ones hide each other
 FEWEST_ROWS = 15  # fewer say too little about what is usual
 BELOW_FLOOR = 8.0  # the least score of a value that has the wrong sign or unit
-_PASSES = 5
+_LOPSIDED, _PASSES = 6, 5
 
 Places = tuple[np.ndarray, np.ndarray]  # rows and columns
 
@@ -158,7 +157,8 @@ class CellModel:
         """Which of the `cells` are only far out along a known tail."""
         j, values = cells.columns, cells.values
         middle = self.marginals.middle[j]
-        outward = (values - middle) * (values - cells.expected) > 0
+        low, high = _far(self.marginals, j)
+        outward = (values < low) | (values > high)
         inside = np.abs(values - middle) < self.tails[(values > middle).astype(int), j]
         return np.asarray(outward & inside & (values >= self.floors[j]))
 
@@ -190,7 +190,7 @@ def learn_cells(
     rows = learning_rows(len(X))
     some, lowest = X[rows], np.full(X.shape[1], -np.inf)
     lowest[judged] = floors(some[:, judged])
-    some[(some < lowest) | np.isinf(some)] = np.nan
+    some[np.isinf(some)] = np.nan
     marginals, response, scores = Marginals.of(some), None, None
     judged = judged & marginals.varied
     if y is not None:
@@ -200,12 +200,22 @@ def learn_cells(
     (low, high, sd), tails = _extent(some, sound, marginals.middle), np.zeros((2, X.shape[1]))
     model = CellModel(marginals, response, judge, judged, low, high, sd, lowest, tails)
     cells = model.cells(X, y)
-    for j, side in product(np.unique(cells.columns), (0, 1)):
-        distances = (X[:, j] - marginals.middle[j]) * (2 * side - 1)
-        doubted = distances[cells.rows[cells.columns == j]]
-        if len(doubted := doubted[doubted > max(np.nanquantile(distances, 0.95), 0)]):
-            tails[side, j] = tail_end(distances, doubted.min())
+    for j in np.unique(cells.columns):
+        values = cells.values[cells.columns == j]
+        below, above = _far(marginals, j)
+        sides = values[values < below], values[values > above]
+        side = int(len(sides[1]) > len(sides[0]))
+        # Errors on the short side say that those on the long side are errors too.
+        if len(sides[side]) > _LOPSIDED * len(sides[1 - side]):
+            distances = (X[:, j] - marginals.middle[j]) * (2 * side - 1)
+            tails[side, j] = tail_end(distances, np.abs(sides[side] - marginals.middle[j]).min())
     return model, cells.take(~model.in_tail(cells))
+
+
+def _far(marginals: Marginals, columns: Any) -> np.ndarray:
+    """The low and the high value from which a cell is far out for its column."""
+    ends = [marginals.values(np.full(np.shape(columns), z), columns) for z in (-SUSPECT, SUSPECT)]
+    return np.sort(ends, axis=0)
 
 
 def _learn(Z: np.ndarray, exempt: np.ndarray, y: np.ndarray | None) -> tuple[Judge, np.ndarray]:

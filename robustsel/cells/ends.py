@@ -4,8 +4,10 @@ import numpy as np
 
 _FEW = 0.1  # the largest share of a column that can lie below its floor
 _NEXT_ROWS = 20  # above a gap, whose spacing says how wide a gap may be
-_LEAST_RATIO, _RARE = 2.5, 8.0  # a gap in the logarithm must pass this ratio, and so many spacings
+_LEAST_RATIO, _RARE = 2.5, 5.0  # a gap in the logarithm must pass this ratio, and so many spacings
 _TAIL_CELLS = 5
+# A long tail has so many values in an octave, for each in the one below.
+_FASTEST, _SLOWEST = 0.1, 0.6
 
 
 def floors(X: np.ndarray) -> np.ndarray:
@@ -65,9 +67,9 @@ def tail_end(distances: np.ndarray, first: float) -> float:
     def octave(start: float) -> int:
         return int(np.count_nonzero((start <= distances) & (distances < 2 * start)))
 
-    end, last = first, octave(first / 2)
-    if np.count_nonzero(distances >= first) < _TAIL_CELLS or last < 0.1 * octave(first / 4):
+    end, last, beyond = first, octave(first / 2), np.count_nonzero(distances >= first)
+    if not _TAIL_CELLS <= beyond <= 1.3 * last or last < _FASTEST * octave(first / 4):
         return 0.0
-    while last and 0 < (found := octave(end)) <= 0.7 * last + 1:
+    while 0 < (found := octave(end)) <= _SLOWEST * last + 1.5:
         end, last = 2 * end, found
     return end if end > first else 0.0

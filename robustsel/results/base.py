@@ -238,8 +238,8 @@ class Result(ABC, Generic[F]):
         >>> import robustsel as rs
         >>> result = rs.fit("stack_loss ~ .", rs.datasets.stackloss())
         >>> new = {"air_flow": [60, 600], "water_temp": [20, 20]}
-        >>> result.check(new)[["suspect", "flagged"]].iloc[1].tolist()
-        ['air_flow', True]
+        >>> result.check(new).query("flagged")["suspect"].to_dict()
+        {1: 'air_flow'}
         """
         if self._checker is None:
             raise InputError(

@@ -107,6 +107,12 @@ def culprits(
         own, mended = spec.columns_reading(inputs.labels[column]), X[rows]
         mended[:, own] = typical[own]
         after = np.abs(miss[rows] + fit.predict(X[rows]) - fit.predict(mended))
+        if np.isin(own, fit.selected).any():
+            # A curve need not follow a wild value far. It then misses by what that column explains.
+            unexplained = np.abs(std_resid[rows]) * max(1 - fit.r_squared, 0) ** 0.5
+            after = np.where(
+                unexplained < OUTLIER_CUTOFF, np.minimum(after, 0.49 * np.abs(miss[rows])), after
+            )
         better = rows[after < left[rows]]
         found[better], left[better] = column, after[after < left[rows]]
     return found

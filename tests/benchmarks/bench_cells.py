@@ -45,3 +45,11 @@ def bench_coverage_with_blanks():
         split, effect = np.mean(covered, axis=(0, 2))
         line = f"blank by {cause}: inference() covers {split:.2f}, effect() {effect:.2f}"
         yield cause != "chance" or min(split, effect) >= 0.88, line
+
+
+def bench_check_and_audit():
+    small, large = (rs.datasets.contaminated(n, 20, 0.05).data for n in (100_000, 1_000_000))
+    result = rs.fit("y ~ .", small[:5_000])
+    for name, call in (("check", result.check), ("audit", rs.audit)):
+        times = [seconds(lambda d=d, call=call: call(d), 1) for d in (large, small)]
+        yield at_most(f"{name}, 1,000,000 x 20 / 100,000 x 20", *times, 13)

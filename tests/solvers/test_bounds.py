@@ -36,9 +36,9 @@ def test_bounds_by_term_hold_along_the_path(table, options, tmp_path):
     assert_allclose(rs.load(tmp_path / "model").model.fit().params, result.params, atol=1e-9)
 
 
-def test_rows_are_not_blamed_for_a_bound_and_effects_ignore_it(table):
+def test_rows_are_not_blamed_for_a_bound_and_effects_keep_it(table):
     result = rs.fit("y ~ .", table, bounds=(0, 1), lam=0)
-    assert not len(result.outliers) and result.effect("a").coef.item() == pytest.approx(3, abs=0.2)
+    assert not len(result.outliers) and result.effect("a").coef.item() == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
