@@ -10,6 +10,7 @@ from .models.audit import audit
 from .models.awlasso import AWLasso
 from .models.bagged_svr import BaggedSVR
 from .models.causal import CausalSVR
+from .models.gam import GAM
 from .models.kci import kci_test
 from .models.lad_lasso import LADLasso
 from .models.lasso import Lasso
@@ -20,6 +21,7 @@ from .models.wlad_lasso import WLADLasso
 __version__ = "0.1.0"
 
 __all__ = [
+    "GAM",
     "SVR",
     "AWLasso",
     "BaggedSVR",

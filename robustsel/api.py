@@ -5,8 +5,8 @@ from os import PathLike
 from typing import Any, Literal, Unpack, overload
 
 from .design.build import build_design
+from .design.design import Design
 from .exceptions import InputError, _unknown
-from .families import FAMILIES
 from .formula.functions import caller_namespace
 from .io import archive
 from .models.awlasso import AWLasso, AWLassoKeywords
@@ -15,6 +15,7 @@ from .models.base import Model
 from .models.bounded import BoundedKeywords
 from .models.causal import CausalKeywords, CausalSVR
 from .models.compare import CompareOptions, compare_on
+from .models.gam import GAM
 from .models.lad_lasso import LADLasso, LADLassoKeywords
 from .models.lasso import Lasso
 from .models.linear import LinearKeywords
@@ -23,6 +24,7 @@ from .models.selection import SelectKeywords, SelectOptions, select_terms
 from .models.sparse_lts import SparseLTS, SparseLTSKeywords
 from .models.svr import SVR, SVRKeywords
 from .models.wlad_lasso import WLADLasso
+from .results.additive import AdditiveResult
 from .results.bagged_svr import BaggedSVRResult
 from .results.causal import CausalResult
 from .results.comparison import Comparison
@@ -39,9 +41,10 @@ _MODELS: list[type[Model]] = [
     SVR,
     BaggedSVR,
     CausalSVR,
+    GAM,
 ]
 METHODS = {model._Options.method: model for model in _MODELS}
-_COMPARED = ("awlasso", "sparse_lts", "lad_lasso", "lasso", "bagged_svr")
+_COMPARED = ("awlasso", "sparse_lts", "lad_lasso", "lasso", "gam", "bagged_svr")
 
 
 def _model(method: str) -> type[Model]:
@@ -82,6 +85,9 @@ def fit(formula: str, data: Any, method: Literal["bagged_svr"],
 def fit(formula: str, data: Any, method: Literal["causal"],
         **options: Unpack[CausalKeywords]) -> CausalResult: ...
 @overload
+def fit(formula: str, data: Any, method: Literal["gam"],
+        **options: Unpack[Keywords]) -> AdditiveResult: ...
+@overload
 def fit(formula: str, data: Any, method: str,
         **options: Unpack[_AnyKeywords]) -> Any: ...
 # fmt: on
@@ -96,9 +102,8 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     data : DataFrame or dict
         A pandas, polars or Arrow frame, or a dict of columns. It is never changed.
     method : str
-        "awlasso", "lasso", "lad_lasso", "wlad_lasso", "sparse_lts", "svr", "bagged_svr" or
-        "causal".
-        Each model's class lists its own options.
+        "awlasso", "lasso", "lad_lasso", "wlad_lasso", "sparse_lts", "gam", "svr", "bagged_svr" or
+        "causal". Each model's class lists its own options.
     **options
         Those below, and the method's own.
 
@@ -124,8 +129,8 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     max_cells : float, default 5e8
         The most rows times columns that the design may have.
     family : {"gaussian", "binomial", "poisson", "gamma"}
-        "awlasso" and "lasso": a continuous response; two classes, or proportions with their trials
-        as `sample_weight`; counts; or amounts above 0. The last two have a log link.
+        "awlasso", "lasso" and "gam": a continuous response; two classes, or proportions with their
+        trials as `sample_weight`; counts; or amounts above 0. The last two have a log link.
     standardize : bool, default True
         Whether the fit is made on scaled columns. Results are always in the data's units.
     seed : int, default 0
@@ -238,7 +243,7 @@ def compare(
     methods : list or dict
         Method names, or labels with their options, as in ``{"ridge": {"method": "lasso",
         "l1_ratio": 0}}``. A label without ``"method"`` is the method's name. The default is those
-        of "awlasso", "sparse_lts", "lad_lasso", "lasso" and "bagged_svr" that take the options.
+        of "awlasso", "sparse_lts", "lad_lasso", "lasso", "gam" and "bagged_svr" that apply.
     **options
         Those that every method has; see `fit`. `cv` defaults to 5.
 
@@ -257,18 +262,24 @@ def compare(
     if isinstance(methods, str) or not len(methods):
         raise InputError("methods must be a list of method names, such as ['awlasso', 'lasso'].")
     of_data, shared = CompareOptions.split(options)
-    if methods is _COMPARED and not FAMILIES[of_data.family].least_squares:
-        methods = [name for name in _COMPARED if METHODS[name]._Options.takes_families]
-    elif methods is _COMPARED and not shared.standardize:
-        methods = [name for name in _COMPARED if name != "bagged_svr"]
+    design = build_design(formula, data, caller_namespace(), of_data)
+    if methods is _COMPARED:
+        methods = [name for name in _COMPARED if _applies(name, design, shared.standardize)]
     common = {name: getattr(shared, name) for name in ("standardize", "seed", "n_jobs", "progress")}
     entries = {}
     for label in methods:
         own = dict(methods[label]) if isinstance(methods, Mapping) else {}
         refuse_data_options(own, "to compare(), for all methods at once")
         entries[label] = _model(own.pop("method", label)), common | own
-    design = build_design(formula, data, caller_namespace(), of_data)
     return compare_on(design, entries, shared.resolve(design))
+
+
+def _applies(method: str, design: Design, standardize: bool) -> bool:
+    try:
+        METHODS[method]._Options(standardize=standardize).resolve(design)
+    except InputError:
+        return False
+    return True
 
 
 def load(path: str | PathLike, trusted: bool = False) -> Any:

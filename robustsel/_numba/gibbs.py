@@ -43,7 +43,7 @@ def gibbs(
     Level 0 is out, and the last is for forced terms. `counts` has the terms at each level.
     Where exactly one of a pair is in, their move draws which. Each move of a term alone adds its
     conditional probabilities to `chances`. Each record stores `level` in `draws`, and adds the
-    slopes to `mean`.
+    slopes to `mean`. A negative one of the `uniforms` takes the likeliest outcome.
     """
     p, levels, widest = len(cross), len(widths) - 1, 1
     for t in range(len(level)):
@@ -100,6 +100,12 @@ def gibbs(
                 while rest >= 0 and drawn < options * levels - 1:
                     drawn += 1
                     rest -= weights[drawn]
+                if uniforms[move] < 0:
+                    drawn = (
+                        0
+                        if 2 * weights[0] > mass
+                        else 1 + int(weights[1 : options * levels].argmax())
+                    )
                 if options == 1:
                     for i in range(levels):
                         chances[t, i] += weights[i] / mass

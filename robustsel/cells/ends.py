@@ -70,6 +70,6 @@ def tail_end(distances: np.ndarray, first: float) -> float:
     end, last, beyond = first, octave(first / 2), np.count_nonzero(distances >= first)
     if not _TAIL_CELLS <= beyond <= 1.3 * last or last < _FASTEST * octave(first / 4):
         return 0.0
-    while 0 < (found := octave(end)) <= _SLOWEST * last + 1.5:
+    while 0 < (found := octave(end)) <= _SLOWEST * last + last**0.5 + 1:
         end, last = 2 * end, found
     return end if end > first else 0.0

@@ -20,6 +20,7 @@ WIDE_PRIOR = 0.2
 MOST_ODDS = 4.0  # a term's prior odds: it must not look likely only because the others matter
 STAND_IN = 0.5  # the correlation from which one term can stand in for another
 _FORCED_WIDTH, _PARTNERS = 1e14, 8
+_GREEDY_SWEEPS, _GREEDY_REACH = 3, 256
 _BURN_IN, _SWEEPS, _WORK = (6, 30), (12, 300), 1.5e8  # the least and the most; in multiplications
 
 
@@ -53,15 +54,26 @@ class Posterior:
 
 def sample_posterior(contest: Contest, start: np.ndarray, rows: float) -> Posterior:
     """From `start`, each term's width in a first fit to so many `rows`. The draws are fixed."""
-    top = 4 * max(rows, start.max(initial=0), LEAST_WIDTH)
-    grid = LEAST_WIDTH * 4.0 ** np.arange(np.ceil(np.log(top / LEAST_WIDTH) / np.log(4)))
-    chain = _Chain(contest, np.r_[0, grid, max(_FORCED_WIDTH, top)], start)
+    chain = _Chain(contest, _grid(4 * max(rows, start.max(initial=0))), start)
     every = np.ones(len(start))
     for _ in range(2):  # the cost of a sweep is only known once the model has grown
         chances = chain.run(every, np.divide(_BURN_IN, 2), _WORK / 8).chances
     # Terms whose place is hardly in doubt are visited less often.
     doubt = np.minimum(chances[:, 0], 1 - chances[:, 0])
     return chain.run(np.where(doubt < 0.003, 5, 1), _SWEEPS, _WORK)
+
+
+def likeliest_widths(contest: Contest, start: np.ndarray, rows: float) -> np.ndarray:
+    """(terms,). From `start`, each term takes its likeliest width in turn, a few times over."""
+    chain = _Chain(contest, _grid(_GREEDY_REACH * max(rows, start.max(initial=0) / 64)), start)
+    chain.run(np.ones(len(start)), (_GREEDY_SWEEPS,) * 2, _WORK, greedy=True)
+    return np.asarray(chain.widths[chain.level])
+
+
+def _grid(top: float) -> np.ndarray:
+    """The widths: none, steps of four up to `top`, and that of a forced term."""
+    steps = np.ceil(np.log(max(top / LEAST_WIDTH, 4)) / np.log(4))
+    return np.r_[0, LEAST_WIDTH * 4.0 ** np.arange(steps), max(_FORCED_WIDTH, top)]
 
 
 class _Chain:
@@ -79,7 +91,9 @@ class _Chain:
         self.partners = np.argsort(-links, axis=1, kind="stable")[:, :_PARTNERS]
         self.choices = np.minimum((links > 0.8 * STAND_IN).sum(axis=1), _PARTNERS)
 
-    def run(self, periods: np.ndarray, sweeps: tuple | np.ndarray, work: float) -> Posterior:
+    def run(
+        self, periods: np.ndarray, sweeps: tuple | np.ndarray, work: float, greedy: bool = False
+    ) -> Posterior:
         """As many sweeps as `work` pays for. Each term is visited once in its period."""
         contest, level, widths, sizes = (
             self.contest,
@@ -104,7 +118,7 @@ class _Chain:
         squares = gibbs(
             contest.gram, contest.cross, contest.total, contest.rows, contest.terms.starts, widths,
             contest.inflation, contest.log_prior, counts, CONCENTRATION, MOST_ODDS, moves,
-            self.rng.random(len(moves)), level, chances, draws, mean,
+            self.rng.random(len(moves)) - greedy, level, chances, draws, mean,
         )  # fmt: skip
         chances[self.forced, -1] = 1
         chances /= chances.sum(axis=1, keepdims=True)

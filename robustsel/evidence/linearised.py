@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.sample import Sample
-from ..solvers.design_effects import DesignEffects
+from ..solvers.design_effects import design_effects
 from ..solvers.weighted import WeightedLoss, Working
 from .terms import Terms
 
@@ -20,12 +20,14 @@ class Linearised:
     response: np.ndarray  # (rows,), centred
 
     @classmethod
-    def of(cls, sample: Sample, working: Working) -> "Linearised":
+    def of(cls, sample: Sample, working: Working, terms: Terms | None = None) -> "Linearised":
         u, mean, centre = working.u, np.zeros(sample.matrix.shape[1]), 0.0
         if sample.intercept:
             mean = sample.matrix.transposed_times(u) / u.sum()
             centre = float(u @ working.response / u.sum())
-        return cls(sample, Terms.of(sample, u, mean), u, mean, centre, working.response - centre)
+        return cls(
+            sample, terms or Terms.of(sample, u, mean), u, mean, centre, working.response - centre
+        )
 
     def cross(self, values: np.ndarray) -> np.ndarray:
         """(columns,), the products of the centred columns times T with `values`."""
@@ -56,6 +58,7 @@ def variance_inflation(
     spare = max(1 - (df + 1) / max(loss.rows, 1), 0.1)
     squares = (working.u * working.resid) ** 2 / sample.counts / variance / spare
     ratios = terms.sums(X.gram_diagonal(squares, problem.mean) * terms.scale**2)
+    ratios /= np.sqrt(terms.sizes)
     for t, block in terms.blocks.items():
         own = slice(terms.starts[t], terms.starts[t + 1])
         meat = X.columns(own).gram(squares, problem.mean[own])
@@ -65,6 +68,6 @@ def variance_inflation(
     ratios -= 2 * shares / (working.u @ working.resid**2 + 1e-300)
     # Even under normal noise a ratio is this far off by chance.
     ratios = np.maximum(ratios / loss.sensitivity - 2 / np.sqrt(loss.rows * terms.sizes), 1)
-    if sample.clusters is not None:
-        ratios *= terms.sums(DesignEffects(loss.data)(working.resid)) / terms.sizes
+    if sample.is_dependent:
+        ratios *= terms.sums(design_effects(loss.data)(working.resid)) / terms.sizes
     return ratios

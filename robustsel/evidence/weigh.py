@@ -49,7 +49,7 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> Weighed:
     working = loss.working(recoded.predictor(start.intercept, start.coef))
     problem = Linearised.of(sample, working)
     terms, cross = problem.terms, problem.cross(problem.response)
-    total, rows, variance = _noise(loss, problem, working, start.df)
+    total, rows, variance = noise_of(loss, problem, working, start.df)
     inflation = variance_inflation(loss, problem, working, variance, start.df)
     log_prior, widths = _log_prior(terms, factor), _sizes(problem, recoded, start.coef) / variance
 
@@ -112,7 +112,7 @@ def _first_fit(loss: WeightedLoss, sample: Sample, factor: np.ndarray) -> PathPo
     return solver.polished(penalty, best_by_bic(solver, penalty))
 
 
-def _noise(
+def noise_of(
     loss: WeightedLoss, problem: Linearised, working: Working, df: float
 ) -> tuple[float, float, float]:
     """The response's sum of squares, the rows behind it, and a guess of the noise's variance."""
@@ -156,14 +156,26 @@ def _evidence(
     sizes: np.ndarray,
 ) -> Evidence:
     """With each term under its number in the design, which skips terms that have no column."""
-    drawn = np.flatnonzero(posterior.draws.any(axis=0) & (probability[kept] < 1 - 1e-6))
-    drawn = drawn[np.argsort(-probability[kept[drawn]].round(9), kind="stable")]
-    near = np.triu(contest.correlations[np.ix_(drawn, drawn)] >= STAND_IN, 1)
-    linked = near.any(axis=0) | near.any(axis=1)
-    pairs = np.argwhere(near[np.ix_(linked, linked)]).astype(np.int32)
     found = np.zeros((2, numbers.max(initial=-1) + 1))
     found[:, numbers] = probability, sizes
-    rank = np.argsort(np.argsort(-found[1], kind="stable"))
-    return Evidence(
-        found[0], rank, numbers[kept[drawn[linked]]], posterior.draws[:, drawn[linked]], pairs
+    return evidence_of_terms(
+        posterior.draws, contest.correlations, found[0], found[1], numbers[kept]
     )
+
+
+def evidence_of_terms(
+    draws: np.ndarray,
+    correlations: np.ndarray,
+    probability: np.ndarray,
+    sizes: np.ndarray,
+    numbers: np.ndarray | None = None,
+) -> Evidence:
+    """The `draws` and `correlations` are of the terms with these `numbers`, by default of all."""
+    numbers = np.arange(len(probability)) if numbers is None else numbers
+    drawn = np.flatnonzero(draws.any(axis=0) & (probability[numbers] < 1 - 1e-6))
+    drawn = drawn[np.argsort(-probability[numbers[drawn]].round(9), kind="stable")]
+    near = np.triu(correlations[np.ix_(drawn, drawn)] >= STAND_IN, 1)
+    linked = near.any(axis=0) | near.any(axis=1)
+    pairs = np.argwhere(near[np.ix_(linked, linked)]).astype(np.int32)
+    rank = np.argsort(np.argsort(-sizes, kind="stable"))
+    return Evidence(probability, rank, numbers[drawn[linked]], draws[:, drawn[linked]], pairs)

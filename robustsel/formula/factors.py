@@ -49,6 +49,11 @@ class Factor:
         return [self.inputs[a] for a in (self.reading.needs if self.reading else self.inputs)]
 
     @property
+    def asks_for_curve(self) -> bool:
+        """Whether it is written ``s(x)``."""
+        return self.code.startswith("s(") and "s" not in self.captured
+
+    @property
     def lags(self) -> bool:
         """Whether it calls our ``lag`` or ``lead``."""
         own = [name for name in SHIFTS if name not in self.captured]

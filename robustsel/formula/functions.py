@@ -43,7 +43,7 @@ BUILT_IN: dict[str, Any] = {
     **OPERATORS, **ARITHMETIC, **SHIFTS, **CONSTANTS, **_LEARNING, "np": np, "C": with_contrast,
 }  # fmt: skip
 _UNSUPPORTED = {
-    "s ti t2 lo": "a smooth term of an additive model. Use ns(x, df=4), or method='svr'",
+    "ti t2 lo": "a smooth term of an additive model. Use method='gam', or ns(x, df=4)",
     "Surv strata": "for censored times, which are not supported. Without censoring, fit log(time)",
     "cbind": "a matrix of columns, which is not supported. Fit or add each column on its own",
     "Error cluster frailty": "a random effect, which is not supported. Add the factor as a term",

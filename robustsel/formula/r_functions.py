@@ -68,6 +68,13 @@ def c(*values: Any) -> np.ndarray:
     return np.array(flat, bool if all(isinstance(v, bool) for v in flat) else float)
 
 
+def s(x: Any, *others: Any, **options: Any) -> Any:
+    """mgcv's mark of a smooth term."""
+    if others or options or isinstance(x, Categorical) or np.asarray(x).dtype.kind not in "iuf":
+        raise ValueError("s() takes one number alone: method='gam' finds its smoothness and pairs")
+    return x
+
+
 def is_na(x: Any) -> Any:
     return pd.isna(unmarked(x))
 
@@ -108,6 +115,7 @@ ARITHMETIC: dict[str, Any] = {
     "pmax": _parallel(np.maximum, np.fmax),
     "ifelse": ifelse,
     "c": c,
+    "s": s,
     "_is_na_": is_na,
     "_as_factor_": as_factor,
 }

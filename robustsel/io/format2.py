@@ -16,8 +16,6 @@ def to_format_3(model: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
             fit["penalty"] = choice["penalty"]
     else:
         options["robust"] = fit.get("noise") is not None
-        if options["kernel"] == "linear":
-            options["gamma"] = None
     if kind == "bagged_fit" and options["weighting"] == "learned" and _draws(options):
         options["weighting"] = "relevance"
     if kind == "causal_fit":

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..additive.row_weights import ByCurves, CurveFeatures
 from ..cells.detection import CellModel, Judge, Witness
 from ..cells.marginals import Marginals
 from ..core.skew import Straightener
@@ -35,9 +36,9 @@ _LAW = ("classes", "proportions", "counts", "amounts")
 # fmt: off
 RECORDS = {
     "checker": Record(Checker, dict(
-        judge=("by_model", "by_residual"), law=_LAW, metric="metric", cells="cell_model",
-        ranges="ranges", labels=list, roles=list, levels=dict, typical=Array, commonest=dict,
-        weight_type=str, weight_unit=Number)),
+        judge=("by_model", "by_curves", "by_residual"), law=_LAW, metric="metric",
+        cells="cell_model", ranges="ranges", labels=list, roles=list, levels=dict, typical=Array,
+        commonest=dict, weight_type=str, weight_unit=Number)),
     "ranges": Record(Ranges, dict(labels=list, limits="limits")),
     "limits": Record(Limits, dict(low=Array, high=Array)),
     "metric": Record(Metric, dict(
@@ -56,8 +57,12 @@ RECORDS = {
     "by_model": Record(ByModel, dict(
         model="outlier_model", centre=Array, divisor=Array, offset=Number)),
     "outlier_model": Record(OutlierModel, dict(
-        recode="recoding", features="features", pilot=_PILOT, noise=_NOISE, leverage="leverage",
-        tail="long_tail", tied=tuple | None)),
+        recode="recoding", features=("features", "curve_features"), pilot=_PILOT, noise=_NOISE,
+        leverage="leverage", tail="long_tail", tied=tuple | None, gross=Number)),
+    "by_curves": Record(ByCurves, dict(line="by_model", model="outlier_model")),
+    "curve_features": Record(CurveFeatures, dict(
+        axes=["axis"], members=list, loadings=list, centre=Array, log_weight=Number,
+        noise_slopes=Array)),
     "recoding": Record(Recoding, dict(contrasts=dict, divisor=Array)),
     "features": Record(FeatureMap, dict(
         chosen=Array, others=Array, curves="straightener", centre=Array, sd=Array,

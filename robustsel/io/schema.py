@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..additive.basis import Axis
+from ..additive.model import AdditiveFit, Part
 from ..causal.roles import Role
 from ..causal.search import Separation
 from ..causal.selectors import CausalFit, Selection
@@ -71,7 +73,7 @@ _PREDICTOR = {"machine": "predictor"}
 RECORDS = {
     "model": Record(SavedModel, dict(
         method=str, options=dict, design="design", overview="overview", calibration="calibration",
-        fit=("linear_fit", "svr_fit", "bagged_fit", "causal_fit"), rows="rows",
+        fit=("linear_fit", "svr_fit", "bagged_fit", "causal_fit", "additive_fit"), rows="rows",
         tangles=Added(["tangle"], []), checker=Added("checker", None)),
         attributes={"design": "spec"}),
     "tangle": Record(Tangle, dict(factors=list, columns=Array, mean=Array, free=Array)),
@@ -129,6 +131,16 @@ RECORDS = {
         excess=Added(Array, None))),
     "stages": Record(Stages, dict(
         k=Array, gamma=Number, scales=Array, columns=Array, intercepts=Array, slopes=Array)),
+
+    "additive_fit": Record(AdditiveFit, dict(
+        intercept=Number, parts=["part"], scale=Number, cutoff=Number, r_squared=Number,
+        converged=bool, weights=Array, outliers=Array, scores=Array | None, noise=list,
+        deviance="deviance", straight=bool, evidence="evidence")),
+    "part": Record(Part, dict(
+        shape=str, axes=["axis"], mean=Array, coef=Array, root=Array, edf=Number, size=Number)),
+    "axis": Record(Axis, dict(
+        term=int, columns=Array, low=Array, high=Array, centre=Array, unit=Array, knots=Array,
+        places=Array, cosines=int)),
 
     "svr_fit": Record(KernelFit, _KERNEL_FIT, _PREDICTOR),
     "machine": Record(SVRPredictor, dict(

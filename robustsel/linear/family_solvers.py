@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.sample import Sample
 from ..core.scales import OUTLIER_CUTOFF
 from ..families import FAMILIES
 from ..families.deviance import Deviance, deviance_of
+from ..families.family import Family
 from ..outliers.features import FeatureMap
 from ..outliers.glm_pilot import GLMPilot
 from ..outliers.learn import Learned
@@ -90,23 +92,25 @@ class RobustFamily(PlainFamily):
 
     def conclude(self, point: PathPoint) -> FinalFit:
         if self.data.sample.intercept and not self.family.bounded:
-            point = replace(point, intercept=point.intercept + self._shortfall(point))
+            eta = self.data.sample.predictor(point.intercept, point.coef)
+            shift = shortfall(self.data.sample, self.likelihood.family, self.v, eta)
+            point = replace(point, intercept=point.intercept + shift)
         found = self._deviance(point, ~self.learned.weights.outliers)
         scale = found.dispersion**0.5
         final = self.learned.final_fit(point, self.v, scale, np.inf, self.sensitivity)
         return replace(final, deviance=found)
 
-    def _shortfall(self, point: PathPoint) -> float:
-        """What the intercept lacks for the kept rows' total. Only Poisson's likelihood gives 0."""
-        sample, w = self.data.sample, self.data.sample.w * (self.v > 0)
-        eta = sample.predictor(point.intercept, point.coef)
-        if not (total := w @ sample.y):
-            return 0.0
-        # The likelihood's own intercept is steadier than a total that a few rows hold.
-        shift = self.likelihood.family.null_intercept(replace(sample, offset=eta), w)
-        mean = self.family.mean(eta + shift)
-        error = np.linalg.norm(w * (sample.y - mean) / total / sample.counts**0.5)
-        return shift + float(np.log(total / (w @ mean)) / max(error / NOISY_TOTAL, 1) ** 2)
+
+def shortfall(sample: Sample, likelihood: Family, v: np.ndarray, eta: np.ndarray) -> float:
+    """What the intercept lacks for the kept rows' total. Only Poisson's likelihood gives 0."""
+    w = sample.w * (v > 0)
+    if not (total := w @ sample.y):
+        return 0.0
+    # The likelihood's own intercept is steadier than a total that a few rows hold.
+    shift = likelihood.null_intercept(replace(sample, offset=eta), w)
+    mean = likelihood.mean(eta + shift)
+    error = np.linalg.norm(w * (sample.y - mean) / total / sample.counts**0.5)
+    return shift + float(np.log(total / (w @ mean)) / max(error / NOISY_TOTAL, 1) ** 2)
 
 
 def _plain_pilot(data: StandardizedSample, factor: np.ndarray) -> GLMPilot:

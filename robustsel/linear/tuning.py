@@ -71,6 +71,11 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
     return _linear_fit(solver, traced)
 
 
+def by_evidence(solver: Any, factor: np.ndarray) -> LinearFit:
+    """The default's fit, under a solver's row weights."""
+    return _linear_fit(solver, _evidence_path(solver, Penalty("mcp", factor)))
+
+
 def _evidence_path(solver: Any, penalty: Penalty) -> _Traced:
     low, high = penalty.box
     factor = np.where((low > 0) | (high < 0), 0, penalty.factor)  # such a slope cannot be 0

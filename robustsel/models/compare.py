@@ -21,7 +21,7 @@ from .options import Options
 @dataclass(frozen=True)
 class CompareOptions(Options):
     method = "compare"
-    takes_families = True
+    takes_families = takes_curves = True
 
     cv: Any = 5
 

@@ -51,6 +51,7 @@ class Options:
 
     method: ClassVar[str]
     takes_families: ClassVar[bool] = False
+    takes_curves: ClassVar[bool] = False
 
     standardize: bool = True
     seed: int = 0
@@ -85,7 +86,7 @@ class Options:
         if not (FAMILIES[family].least_squares or cls.takes_families):
             raise InputError(
                 f"{cls.method} needs a continuous response. family={family!r} goes with the "
-                "methods 'awlasso' and 'lasso'."
+                "methods 'awlasso', 'lasso' and 'gam'."
             )
 
     @property
@@ -95,6 +96,12 @@ class Options:
     def resolve(self, design: Design) -> Self:
         """These options with labels and row positions resolved against `design`."""
         self.check_family(design.spec.family)
+        for factor in () if self.takes_curves else design.spec.factors:
+            if factor.asks_for_curve:
+                raise InputError(
+                    f"{factor.label} is a smooth term of an additive model. Use method='gam', or "
+                    "write ns(x, df=4)."
+                )
         return replace(self, cv=read_folds(self.cv, design.used, design.sample, self.seed))
 
     def as_given(self, spec: DesignSpec) -> dict[str, Any]:

@@ -53,8 +53,6 @@ class SVROptions(Options):
         self._number("coef0", 0)
         self._number("cache_size", 0, ends="()")
         self._flag("robust")
-        if self.kernel == "linear" and self.gamma is not None:
-            raise InputError("gamma needs kernel='rbf' or 'poly'.")
         if self.kernel != "poly" and (self.degree, self.coef0) != (None, None):
             raise InputError("degree and coef0 need kernel='poly'.")
 

@@ -51,6 +51,12 @@ class ByModel:
         X = ((sample.X - self.centre) / self.divisor).clip(-1e50, 1e50)
         return replace(sample, X=np.asfortranarray(X), y=sample.y - self.offset)
 
+    def errors_in_x(self, sample: Sample, known: np.ndarray) -> np.ndarray:
+        """(rows,), the log odds of each."""
+        assert self.model.leverage
+        sample = self.model.recoded(self.scaled(sample))
+        return self.model.leverage.log_odds(sample, known & ~self.model.is_tied(sample.y))
+
     def __call__(self, sample: Sample, known: np.ndarray, std_resid: np.ndarray) -> Verdicts:
         found = self.model.weigh(self.scaled(sample), known)
         return Verdicts(found.v * found.precision, found.outliers, found.score)

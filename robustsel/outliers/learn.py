@@ -18,6 +18,8 @@ from .learning_rows import LearningRows, Recoding
 from .levels import lost_levels
 from .long_tail import LongTail
 from .model import OutlierModel, RowWeights
+from .parts import Block, Noise, Pilot
+from .residual_noise import ResidualNoise
 from .self_paced import Schedule
 from .settings import SETTINGS
 from .settle import Settled, settle
@@ -36,6 +38,7 @@ class Learned:
     stages: tuple[Stage, ...]
     rival: float  # the share of the rows that a nearly as likely answer would judge differently
     distinct: float  # the share of the rows that are no copy of another
+    blank: Noise  # the noise before it was fitted
 
     def final_fit(
         self, point: PathPoint, v: np.ndarray, scale: float, cutoff: float, sensitivity: float
@@ -118,7 +121,31 @@ def _learn(
     taught = model.weigh_given(sample, best.block, best.held, in_x)
     weights = model.weigh_all(data.sample, learning.rows, taught.take(learning.places), progress)
     stages = recoding.undone(data.sample, start.stages)
-    return Learned(model, weights, best, taught, features, stages, rival, learning.distinct)
+    return Learned(
+        model, weights, best, taught, features, stages, rival, learning.distinct, start.noise
+    )
+
+
+def settle_again(
+    learned: Learned,
+    block: Block,
+    pilot: Pilot,
+    trust: np.ndarray,
+    allowed: np.ndarray,
+    scale_up: float,
+) -> tuple[Settled, LongTail | None, float]:
+    """With another pilot, on rows that each stand for `scale_up`; and `OutlierModel.gross`."""
+    allowed, gross = allowed & ~learned.model.is_tied(block.sample.y), np.inf
+    best = _or_rival(settle(block, pilot, learned.blank, trust, allowed))
+    rejected = allowed & (best.trust < 0.5)
+    noise, common = best.noise, np.average(rejected, weights=block.counts) > SETTINGS.common_errors
+    if common and isinstance(noise, ResidualNoise) and not noise.straightener:
+        # Common errors claim the noise's own tail too, so that is learned again without their heap.
+        gross = np.exp(noise.error_size[0] - 2 * noise.error_size[1])
+        allowed = allowed & ~(rejected & (np.abs(best.held.y - best.held.eta) > gross))
+        gross = max(gross, np.abs(best.held.y - best.held.eta)[allowed].max(initial=0) * 1.001)
+        best = settle(block, pilot, learned.blank, allowed * 1.0, allowed)
+    return best, LongTail.find(best, scale_up), float(gross)
 
 
 def _tied_response(

@@ -42,20 +42,24 @@ class RowWeights:
 class OutlierModel:
     """It takes rows on the scale of the sample that it was learned from."""
 
-    recode: Callable[[Sample], Sample]
+    recode: Callable[[Sample], Sample] | None
     features: Callable[[Sample], Block]
     pilot: Pilot
     noise: Noise
     leverage: Leverage | None = None
     tail: LongTail | None = None
     tied: tuple[float, float] | None = None  # the range of a response that most rows share
+    gross: float = np.inf  # the miss beyond which a row is an error, whatever the noise's tails
+
+    def recoded(self, sample: Sample) -> Sample:
+        return self.recode(sample) if self.recode else sample
 
     def weigh(self, sample: Sample, known: np.ndarray | None = None) -> RowWeights:
         """Rows that had no part in the learning. Only the `known` responses have a say."""
-        sample = self.recode(sample)
+        sample = self.recoded(sample)
         block = self.features(sample)
         held = self.pilot.held_out(block, self.noise.response(sample.y), 0.0)
-        silent = self._is_tied(sample.y) if known is None else self._is_tied(sample.y) | ~known
+        silent = self.is_tied(sample.y) if known is None else self.is_tied(sample.y) | ~known
         in_x = self.leverage.log_odds(sample, ~silent) if self.leverage else None
         return self.weigh_given(sample, block, held, in_x, silent)
 
@@ -88,7 +92,10 @@ class OutlierModel:
             genuine = (score >= 0) & self.tail.holds(excess)
             v[genuine] = self.noise.tail_weights(held)[genuine]
             score[genuine] = excess[genuine] - self.tail.end
-        silent = self._is_tied(sample.y) if silent is None else silent
+        if self.gross < np.inf:
+            over = (np.abs(held.y - held.eta) / self.gross) ** 2 - 1
+            v, score = v * (over < 0), np.where(over < 0, score, np.maximum(score, over))
+        silent = self.is_tied(sample.y) if silent is None else silent
         v[silent], score[silent] = 1.0, _TIED_SCORE
         if self.leverage and in_x is not None:
             v = np.where(in_x < 0, v * self.leverage.caps(sample.X), 0)
@@ -96,7 +103,7 @@ class OutlierModel:
         miss = FAMILIES[sample.family].straight(held.y, held.exposure) - held.eta
         return RowWeights(v, score, block.precision, miss)
 
-    def _is_tied(self, y: np.ndarray) -> np.ndarray:
+    def is_tied(self, y: np.ndarray) -> np.ndarray:
         if self.tied is None:
             return np.zeros(len(y), bool)
         return (self.tied[0] <= y) & (y <= self.tied[1])

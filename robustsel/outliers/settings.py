@@ -38,6 +38,7 @@ class Settings:
     residual_spans: float = 2.0  # and over at most so many times the residuals' range
     error_sizes: float = 0.3  # the least spread of the logarithms of the errors' sizes
     alike_rows: float = 8.0  # from so many errors, their typical miss is learned
+    common_errors: float = 0.05  # from this share, an additive fit learns its tails without them
     tied_share: float = 1 / 3  # of the responses on one value, from which those are not judged
     long_skew: float = 0.3  # of the residuals, from which they may have a long tail
     tail_rows: float = 5  # the fewest rejected rows that can show a long tail

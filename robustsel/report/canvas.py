@@ -46,9 +46,9 @@ def _fallback_fonts() -> list[str]:
     return sorted(set(_CJK_FONTS) & set(get_font_names()))
 
 
-def short(label: Any) -> str:
+def short(label: Any, most: int = 26) -> str:
     text = str(label)
-    return text if len(text) <= 26 else f"{text[:14]}…{text[-11:]}"
+    return text if len(text) <= most else f"{text[: most // 2 + 1]}…{text[2 - most // 2 :]}"
 
 
 def label_points(ax: Axes, x: np.ndarray, y: np.ndarray, labels: dict[int, Any]) -> None:

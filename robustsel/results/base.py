@@ -24,12 +24,13 @@ from ..inference.prediction import Calibration, calibrate, calibrate_weighted
 from ..inference.refits import Refit, out_of_fold
 from ..io import archive
 from ..io.schema import SavedModel
+from ..outliers.judges import Judge
 from ..report import row_plots
 from ..report.calibration_plot import plot_calibration
 from ..report.canvas import Axes, Figure
 from ..report.cell_plot import plot_cells
 from ..report.summary import Summary, Table
-from .cells import all_inputs, on_grave_cells
+from .cells import all_inputs
 from .checking import check_rows, learn_checker, learn_ranges
 from .diagnostics import RowReport
 from .fit import Fit
@@ -46,6 +47,7 @@ class Result(ABC, Generic[F]):
     """A fitted model. `robustsel.fit` and ``Model.fit`` make these."""
 
     _linear = False
+    _predicts_from_rows = False
     _axis_names = "Fitted value", "Standardised residual"
 
     def __init__(
@@ -118,7 +120,7 @@ class Result(ABC, Generic[F]):
     def notes(self) -> tuple[str, ...]:
         """What looks wrong with the data or the fit, and what to try. Empty if nothing does."""
         found = self._findings(self._kept_rows.sample) if self._kept_rows else []
-        found += on_grave_cells(self._spec, self._kept_rows) if self._kept_rows else []
+        found += self._report.on_grave_cells() if self._kept_rows else []
         return (*self._overview.notes, *found)
 
     @cached_property
@@ -321,19 +323,16 @@ class Result(ABC, Generic[F]):
             intervals, and has its summary. Factor levels, the columns' ranges and quantiles, and
             the sorted held-out residuals remain. The kernel methods need their rows.
         """
-        if not data and not self._linear:
+        if not data and self._predicts_from_rows:
             raise InputError(
                 f"{self._model._title} cannot be saved with data=False: it predicts from its "
                 "support vectors, which are training rows, and its coefficients give their "
                 "responses back. Save it with its data, or fit a linear method."
             )
-        fit: Any = self._fit
         rows, overview = self._kept_rows if data else None, self._overview
         if rows is None:
             overview = self._overview_without_rows()
-            fit = replace(
-                fit, **{k: v[:0] for k, v in vars(fit).items() if k in _BY_ROW and v is not None}
-            )
+        fit = self._fit_to_save(rows is not None)
         calibration = self._calibration if rows else self._calibrated()
         tangles, checker = ([], None) if rows else (self._tangles, self._checker)
         method, options = self._options.method, vars(self._options)
@@ -405,7 +404,7 @@ class Result(ABC, Generic[F]):
     def __getstate__(self) -> dict[str, Any]:
         # The model holds the options as they were given, and a generator of folds cannot pickle.
         # A kernel's checker cannot either. Both are made again when they are needed.
-        return {k: v for k, v in vars(self).items() if k not in ("model", "_checker")}
+        return {k: v for k, v in vars(self).items() if k not in ("model", "_checker", "_found")}
 
     @abstractmethod
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
@@ -441,8 +440,20 @@ class Result(ABC, Generic[F]):
     def _checker(self) -> Checker | None:
         if self._kept_rows is None or self._ranges is None:
             return self._saved_checker
-        judge = self._model._judge(self._kept_rows.sample, self._options)
-        return learn_checker(self._report, judge, self._ranges)
+        return learn_checker(self._report, self._judge(), self._ranges)
+
+    def _judge(self) -> Judge:
+        judge: Judge = self._model._judge(self._rows.sample, self._options)
+        return judge
+
+    def _fit_to_save(self, with_rows: bool) -> Any:
+        fit: Any = self._fit
+        empty = {k: v[:0] for k, v in vars(fit).items() if k in _BY_ROW and v is not None}
+        return fit if with_rows else replace(fit, **empty)
+
+    @property
+    def _link_scale(self) -> Label:
+        return self._spec.response
 
     @cached_property
     def _tangles(self) -> list[Tangle]:

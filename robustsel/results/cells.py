@@ -118,24 +118,14 @@ def culprits(
     return found
 
 
-def on_grave_cells(spec: DesignSpec, rows: Rows) -> list[str]:
-    """In a long table, only the rows with a column's extremes are looked at, beside a sample."""
-    n, among = len(rows.index), np.arange(len(rows.index))
-    if rows.inputs.repaired:
-        return []
-    if n > LEARNING_ROWS:
-        blocks = rows.sample.X, np.nan_to_num(rows.inputs.values)
-        ends = [end(block, axis=0) for block in blocks for end in (np.argmin, np.argmax)]
-        among = np.unique(np.concatenate([learning_rows(n), *ends]))
-    inputs = all_inputs(spec, rows, among)
-    cells = inputs.cell_model()[1]
-    if not (cells.size >= GRAVE).any():
-        return []
-    value, column = cells.values[0], inputs.labels[cells.columns[0]]
-    return [
-        f"Some values look wrong, such as {value:.6g} for {column!r} in row "
-        f"{rows.index[among[cells.rows[0]]]}. result.cells lists them."
-    ]
+def may_have_grave_cells(spec: DesignSpec, rows: Rows) -> bool:
+    """A quick look at a long table: at a sample, and the rows with a column's extremes."""
+    if (n := len(rows.index)) <= 5 * LEARNING_ROWS:
+        return True
+    blocks = rows.sample.X, np.nan_to_num(rows.inputs.values)
+    ends = [end(block, axis=0) for block in blocks for end in (np.argmin, np.argmax)]
+    inputs = all_inputs(spec, rows, np.unique(np.concatenate([learning_rows(n), *ends])))
+    return bool((inputs.cell_model()[1].size >= GRAVE).any())
 
 
 def _in_own_units(fitted: np.ndarray, y: np.ndarray, raw: np.ndarray) -> np.ndarray | None:

@@ -29,7 +29,7 @@ class Comparison:
     def table(self) -> pd.DataFrame:
         """Held-out ``robust_error`` and ``rmse``, and the ``selected`` and ``outliers`` counts."""
         rows = [
-            (*self._errors[name], len(r.selected), r._overview.flagged)
+            (*self._errors[name], len(r._fit.selected), r._overview.flagged)
             for name, r in self._results.items()
         ]
         return pd.DataFrame(
@@ -41,7 +41,8 @@ class Comparison:
         """Whether each method selected each column, for the columns that any did."""
         labels = pd.Index(self._first._spec.labels)
         chosen = pd.DataFrame(
-            {name: labels.isin(r.selected) for name, r in self._results.items()}, labels
+            {name: labels.isin(labels[r._fit.selected]) for name, r in self._results.items()},
+            labels,
         )
         return chosen[chosen.any(axis=1)]
 
@@ -90,7 +91,7 @@ class Comparison:
         return plot_errors(self.table, ax)
 
     def _on_curves(self) -> list[str]:
-        """Sets the best kernel method against the best linear one."""
+        """Sets the best curved method against the best linear one."""
         errors = self.table["robust_error"]
         linear = np.array([result._linear for result in self._results.values()])
         if linear.all() or not linear.any() or not errors[linear].min():

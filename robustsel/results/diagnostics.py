@@ -12,7 +12,7 @@ from ..design.spec import DesignSpec
 from ..outliers.distances import Distances, leverage_distances
 from ..report import row_plots
 from ..report.summary import Table, table
-from .cells import list_cells
+from .cells import GRAVE, list_cells, may_have_grave_cells
 from .fit import Fit
 
 
@@ -40,6 +40,19 @@ class RowReport:
         worst = rows["score"] if "score" in rows else rows["std_resid"].abs()
         rows = rows.iloc[np.argsort(-worst.to_numpy(), kind="stable")]
         return table("Outliers, worst first", {"row": rows.index, **dict(rows.items())}, most)
+
+    def on_grave_cells(self) -> list[str]:
+        """A flagged row's response is in the summary anyway, and repairs have their own note."""
+        inputs = self.rows.inputs
+        if inputs.repaired or not may_have_grave_cells(self.spec, self.rows):
+            return []
+        response = [c for c, role in zip(inputs.labels, inputs.roles) if role == "response"]
+        grave = self.cells[(self.cells["score"] >= GRAVE) & ~self.cells["column"].isin(response)]
+        return [
+            f"Some values look wrong, such as {cell.value:.6g} for {cell.column!r} in row "
+            f"{cell.row}. result.cells lists them."
+            for cell in grave[:1].itertuples()
+        ]
 
     @property
     def cells(self) -> pd.DataFrame:

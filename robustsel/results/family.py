@@ -11,19 +11,20 @@ from ..exceptions import InputError
 from ..families.deviance import Deviance, deviance_of
 from ..inference.prediction import calibrate_family, family_interval
 from ..outliers.quantile_residuals import quantile_residuals
+from .base import Result
 from .family_notes import on_family_fit
 from .linear import LinearResult
 
 
-class FamilyResult(LinearResult):
-    """A linear result with a link. `params` are on its scale, and predictions are means."""
+class WithFamily(Result[Any]):
+    """What a link and a family's noise change in any result."""
 
     _axis_names = "Linear predictor", "Quantile residual"
 
     @property
     def _deviance(self) -> Deviance:
-        assert self._fit.deviance
-        return self._fit.deviance
+        deviance: Deviance = self._fit.deviance
+        return deviance
 
     @property
     def _link_scale(self) -> str:
@@ -64,14 +65,6 @@ class FamilyResult(LinearResult):
         every = np.ones(self.nobs, bool)
         return deviance_of(self._rows.sample, self._fitted + self._offset, every, 0).explained
 
-    def _kept_and_misfit(self) -> tuple[float, float]:
-        sample, kept, eta = self._rows.sample, self._fit.weights > 0, self._fitted + self._offset
-        misfit = self._family.misfit(sample, eta, self._deviance.dispersion)
-        return float(sample.counts[kept].sum()), float(misfit[kept].sum())
-
-    def _on_form(self, sample: Sample) -> Iterator[str]:
-        return on_family_fit(self._spec, sample, self._fit, self._fitted + self._offset)
-
     def _headlines(self) -> dict[str, Any]:
         family, classes = self._family, self._spec.classes
         kind = f"{family.name}, {family.link_name} link"
@@ -89,3 +82,15 @@ class FamilyResult(LinearResult):
             "Deviance": f"{found.value:.6g} on the kept rows ({found.null:.6g} without slopes)",
             "Dispersion": dispersion,
         }
+
+
+class FamilyResult(WithFamily, LinearResult):
+    """A linear result with a link. `params` are on its scale, and predictions are means."""
+
+    def _kept_and_misfit(self) -> tuple[float, float]:
+        sample, kept, eta = self._rows.sample, self._fit.weights > 0, self._fitted + self._offset
+        misfit = self._family.misfit(sample, eta, self._deviance.dispersion)
+        return float(sample.counts[kept].sum()), float(misfit[kept].sum())
+
+    def _on_form(self, sample: Sample) -> Iterator[str]:
+        return on_family_fit(self._spec, sample, self._fit, self._fitted + self._offset)

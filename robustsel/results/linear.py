@@ -216,7 +216,7 @@ class LinearResult(Result[LinearFit]):
         """
         level = _number("level", level, 0, 1, "()")
         evidence = self._fit.evidence or self._estimator.evidence
-        return evidence_table(self._spec, self._fit, evidence, level)
+        return evidence_table(self._spec, self._fit.selected, evidence, level)
 
     def plot_evidence(self, level: float = 0.9, ax: Axes = None) -> Axes:
         """Draw the likeliest terms' probabilities, with stand-ins side by side.
@@ -286,10 +286,6 @@ class LinearResult(Result[LinearFit]):
         return Estimator(
             self._model, self._spec, self._rows, self._options, self._fit, self.df_resid
         )
-
-    @property
-    def _link_scale(self) -> Label:
-        return self._spec.response
 
     def _margin(self, new: Any, level: float, unseen: str) -> np.ndarray:
         if not self._options.is_fixed:

@@ -121,7 +121,7 @@ def on_curves(
         yield (
             f"The response is curved in {name}. Adding "
             f"{f'log({name})' if curve.logarithmic else f'ns({name}, df=3)'} would explain about "
-            f"{curve.share:.0%} of the residual variance{taken}."
+            f"{curve.share:.0%} of the residual variance{taken}. method='gam' finds such curves."
         )
 
 

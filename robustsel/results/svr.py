@@ -23,12 +23,13 @@ K = TypeVar("K", bound=KernelFit)
 class SVRResult(Result[K]):
     """A fitted support vector regression."""
 
+    _predicts_from_rows = True
+
     @property
-    def hyperparameters(self) -> dict[str, Any]:
+    def hyperparameters(self) -> dict[str, float]:
         """``C``, ``gamma`` and ``epsilon``, in the units in which the options take them."""
         params = self._fit.tuned.params
-        gamma = None if params.kernel.kind == "linear" else params.kernel.gamma
-        return {"C": params.C, "gamma": gamma, "epsilon": params.epsilon}
+        return {"C": params.C, "gamma": params.kernel.gamma, "epsilon": params.epsilon}
 
     @property
     def tuning(self) -> pd.DataFrame:
@@ -48,9 +49,7 @@ class SVRResult(Result[K]):
         -------
         Axes
         """
-        params = self._fit.tuned.params
-        chosen = {"C": params.C, "gamma": params.kernel.gamma}
-        return kernel_plots.plot_surface(self.tuning, chosen, ax)
+        return kernel_plots.plot_surface(self.tuning, self.hyperparameters, ax)
 
     def plot_weights(self, ax: Axes = None) -> Axes:
         """Draw each row's weight.

@@ -18,14 +18,14 @@ SUMMARY_LEVEL = 0.9
 
 
 def evidence_table(
-    spec: DesignSpec, fit: LinearFit, evidence: Evidence, level: float
+    spec: DesignSpec, selected: np.ndarray, evidence: Evidence, level: float
 ) -> pd.DataFrame:
     # The last terms may have no column, as a factor of one level has none.
     padding = 0, len(spec.terms) - len(evidence.probability)
     signals = np.pad(evidence.signals(level), padding)
     columns = {
         "probability": np.pad(evidence.probability, padding),
-        "selected": np.isin(np.arange(len(spec.terms)), spec.term_of[fit.selected]),
+        "selected": np.isin(np.arange(len(spec.terms)), spec.term_of[selected]),
         "signal": pd.arrays.IntegerArray(signals.astype(np.int64), signals == 0),
     }
     return pd.DataFrame(columns, pd.Index(spec.terms, name="term"))

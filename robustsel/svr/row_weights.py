@@ -158,7 +158,7 @@ def kernel_weights(sample: Sample, seed: int, progress: Progress) -> KernelWeigh
     )
     best = settle(block, pilot, noise, trust, np.ones(len(rows), bool))
 
-    model = OutlierModel(lambda rows: rows, features, best.pilot, best.noise)
+    model = OutlierModel(None, features, best.pilot, best.noise)
     found = model.weigh_all(
         inputs, rows, model.weigh_given(block.sample, block, best.held), progress
     )
@@ -173,7 +173,7 @@ def kernel_weights(sample: Sample, seed: int, progress: Progress) -> KernelWeigh
 
 def _far_and_isolated(model: OutlierModel, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     assert model.leverage
-    X, rules = model.recode(sample).X, model.leverage.wrong_cells
+    X, rules = model.recoded(sample).X, model.leverage.wrong_cells
     return rules.far_rows(X), np.asarray(rules.isolation.cells(X).any(axis=1))
 
 

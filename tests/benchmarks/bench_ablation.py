@@ -58,6 +58,7 @@ RULES = {
     "families.gamma.LOGNORMAL_SHARE": (1e-9, FAMILIES),
     "families.poisson.WIDER_COUNTS": (1, FAMILIES),
     "linear.family_solvers.NOISY_TOTAL": (inf, FAMILIES),
+    "common_errors": (inf, ("additive",)),
     "svr.row_weights.VOUCHED": (0, KERNELS),
     "svr.row_weights.REGIME": (inf, KERNELS),
     "svr.row_weights.SUSPECT_LEVERAGE": (inf, KERNELS),
@@ -171,6 +172,11 @@ GROUPS = {
         "family wild values": [
             (wild, name, raw_tables.FAMILIES[1 + k % 3], kind, k) for k, (name, kind) in WILD[::2]
         ],
+    },
+    "additive": {
+        "additive tables": [
+            (table, name, "responses", k, "gam") for name in real_tables.TABLES for k in (0, 1)
+        ]
     },
     "kernels": {
         "kernel tables": [

@@ -38,7 +38,8 @@ def same_fit(left, right, atol=1e-8):
 
 def test_fits_numbers_and_factors(fit, table):
     result = fit("y ~ .", table)
-    assert {"a", "b", "g[T.lo]", "g[T.mid]"} <= set(result.selected)
+    levels = {"g"} if hasattr(result, "terms") else {"g[T.lo]", "g[T.mid]"}
+    assert {"a", "b", *levels} <= set(result.selected)
     assert result.converged and result.nobs == 90
     assert result.resid.std() < 1 and 0 < result.scale < 1.2
     assert_allclose(result.fittedvalues + result.resid, table.y)
@@ -196,11 +197,11 @@ def test_prediction_intervals_ignore_outliers(fit, table):
 def test_saves_and_loads(fit, table, tmp_path):
     table.loc[3, "y"] += 30
     result = fit("y ~ scale(a) + poly(b, 2) + g", table, cv=3)
-    if not hasattr(result, "params"):
+    if hasattr(result, "hyperparameters"):
         with pytest.raises(rs.InputError, match="support vectors"):
             result.save(tmp_path / "model", data=False)
         assert not list(tmp_path.iterdir())
-    for data in (not hasattr(result, "params"), True):
+    for data in (hasattr(result, "hyperparameters"), True):
         result.save(tmp_path / "model", data=data)
         loaded = rs.load(tmp_path / "model")
         assert type(loaded) is type(result) and repr(loaded) == repr(result)
@@ -241,5 +242,5 @@ def test_blanks_are_filled_in_fitting_and_in_prediction(fit, table, tmp_path):
     result = fit("y ~ a + b + g + log(twin)", data, missing="impute", cv=3)
     assert result.nobs == 89 and result.resid[:9].std() < 1.3
     assert "Blanks filled in: 9, most in 'a'" in str(result.summary())
-    result.save(tmp_path / "model", data=not hasattr(result, "params"))
+    result.save(tmp_path / "model", data=hasattr(result, "hyperparameters"))
     assert_allclose(rs.load(tmp_path / "model").predict(data)[:89], result.fittedvalues, atol=1e-8)

@@ -216,13 +216,13 @@ def test_compare_prefers_the_robust_fit_under_errors(table, family):
     wrong = table.index < 20
     spoiled = table.assign(a=table.a.mask(wrong, -8), y=table.y.mask(wrong, table.y.max()))
     found = rs.compare("y ~ .", spoiled, family=family, cv=3)
-    assert list(found.results) == ["awlasso", "lasso"] and "deviance" in str(found)
+    assert list(found.results) == ["awlasso", "lasso", "gam"] and "deviance" in str(found)
     assert found.table["robust_error"].idxmin() == "awlasso"
 
 
 @pytest.mark.parametrize("other", sorted(set(METHODS) - {"awlasso", "lasso"}))
 def test_other_methods_refuse(table, family, other):
-    with pytest.raises(rs.InputError, match="'awlasso' and 'lasso'"):
+    with pytest.raises(rs.InputError, match="'awlasso', 'lasso' and 'gam'"):
         rs.fit("y ~ .", table, other, family=family)
-    with pytest.raises(rs.InputError, match="'awlasso' and 'lasso'"):
+    with pytest.raises(rs.InputError, match="'awlasso', 'lasso' and 'gam'"):
         rs.compare("y ~ .", table, ["lasso", other], family=family)

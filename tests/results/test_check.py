@@ -31,7 +31,7 @@ def test_every_method_judges_new_rows_and_names_their_suspects(table, method, tm
     assert found["suspect"][[71, 72]].tolist() == ["y", "a"] and found["flagged"][71]
     assert found["flagged"].drop([71, 72]).sum() <= 3 and np.isnan(found["std_resid"][73])
     assert list(result.check(new.drop(columns="y")).query("flagged").index) == [72]
-    result.save(tmp_path / "model", data=not hasattr(result, "params"))
+    result.save(tmp_path / "model", data=hasattr(result, "hyperparameters"))
     assert_frame_equal(rs.load(tmp_path / "model").check(new), found)
     assert len(result.check(new[:0])) == 0
 

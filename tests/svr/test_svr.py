@@ -18,9 +18,9 @@ RAW = {"C": 5.0, "gamma": 0.5, "epsilon": 0.2}
 @pytest.mark.parametrize("n, cache_size", [(150, 512), (1_200, 512), (1_200, 0.5)])
 def test_agrees_with_libsvm(kernel, n, cache_size):
     X, y = make_friedman1(n + 50, 6, noise=1, random_state=0)
-    w, given = np.resize([1, 2, 5], n), RAW | {"gamma": None} if kernel == "linear" else RAW
+    w = np.resize([1, 2, 5], n)
     ours = rs.SVR(y[:n], X[:n], sample_weight=w, weight_type="frequency").fit(
-        kernel=kernel, standardize=False, cache_size=cache_size, robust=False, **given
+        kernel=kernel, standardize=False, cache_size=cache_size, robust=False, **RAW
     )
     peer = svm.SVR(kernel=kernel, tol=1e-5, **RAW).fit(X[:n], y[:n], sample_weight=w)
     assert_allclose(ours.predict(X), peer.predict(X), atol=0.01)

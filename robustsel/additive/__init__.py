@@ -1,0 +1,1 @@
+"""The additive model: lines, curves and pairs, which compete by their evidence."""

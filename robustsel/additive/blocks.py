@@ -1,0 +1,99 @@
+"""The blocks that compete: a term's line, its smooth curve, its rough curve, and pairs of terms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..evidence.terms import Terms
+from .basis import SMOOTH, Axis, pair_features
+
+LINE, CURVE, ROUGH, PAIR = "line", "curve", "rough", "pair"
+DECAY = dict(curve=1.5, rough=1.0, pair=1.0)
+_WIDEST_PAIR = 200
+
+
+@dataclass(frozen=True)
+class Block:
+    """Its columns are its axes' features times `matrix`, and their slopes are alike a priori."""
+
+    kind: str
+    axes: tuple[int, ...]
+    matrix: np.ndarray  # (features, columns)
+
+    @property
+    def key(self) -> tuple:
+        return self.kind, self.axes
+
+
+class Blocks:
+    """Makes them, for the rows of a sample under the weights `u`."""
+
+    def __init__(self, sample: Sample, axes: list[Axis], u: np.ndarray):
+        self.sample, self.axes, self.u = sample, axes, u / u.sum()
+        self.terms = Terms.of(sample, u, self.u @ sample.X * sample.intercept)
+        self._features: dict[int, np.ndarray] = {}
+
+    def features(self, axes: tuple[int, ...]) -> np.ndarray:
+        if len(axes) == 2:
+            return pair_features([self.axes[k] for k in axes], [self.features((k,)) for k in axes])
+        if axes[0] not in self._features:
+            self._features[axes[0]] = self.axes[axes[0]].features(self.sample.X)
+        return self._features[axes[0]]
+
+    def columns(self, block: Block) -> np.ndarray:
+        if block.kind == LINE:
+            axis = self.axes[block.axes[0]]
+            return (
+                axis.features(self.sample.X, len(axis.columns)) @ block.matrix[: len(axis.columns)]
+            )
+        return self.features(block.axes) @ block.matrix
+
+    def line(self, k: int) -> Block:
+        """A number's line, a factor's levels, or all the columns of any other term."""
+        matrix = np.zeros((self.axes[k].width, len(self.axes[k].columns)))
+        matrix[: matrix.shape[1]] = self._root(k)
+        return Block(LINE, (k,), matrix)
+
+    def curve(self, k: int, kind: str) -> Block | None:
+        cosines = self.axes[k].cosines
+        count = min(cosines, SMOOTH) if kind == CURVE else cosines * (cosines > SMOOTH)
+        if not count:
+            return None
+        matrix = np.zeros((1 + cosines, count))
+        matrix[1 : 1 + count] = np.diag(np.arange(1.0, count + 1) ** -DECAY[kind])
+        return Block(kind, (k,), matrix)
+
+    def margin(self, k: int) -> np.ndarray:
+        """(paired features, few), the scale of each of a term's features in a pair."""
+        axis = self.axes[k]
+        if not axis.cosines:
+            return self._root(k)
+        return np.diag(np.arange(1.0, axis.paired + 1) ** -DECAY[PAIR])
+
+    def can_pair(self, a: int, b: int) -> bool:
+        axes = self.axes[a], self.axes[b]
+        plain = all(len(axis.columns) == 1 or axis.term in self.sample.codes for axis in axes)
+        return plain and axes[0].paired * axes[1].paired <= _WIDEST_PAIR
+
+    def pair(self, a: int, b: int) -> Block:
+        """It holds only what the two terms' own curves do not."""
+        features, scales = self.features((a, b)), np.kron(self.margin(a), self.margin(b))
+        features -= self.u @ features
+        gram, count = (features.T * self.u) @ features, len(scales)
+        own = gram[count:, count:]
+        shared = np.linalg.solve(own + 1e-6 * np.diag(own.diagonal() + 1e-6), gram[count:, :count])
+        matrix = np.vstack([scales, -shared @ scales])
+        # Many of the products are nearly alike, and a few directions serve for all.
+        values, vectors = np.linalg.eigh(matrix.T @ gram @ matrix)
+        return Block(PAIR, (a, b), matrix @ vectors[:, values >= 2e-4 * values[-1]])
+
+    def _root(self, k: int) -> np.ndarray:
+        """Makes a factor's levels alike, whichever is its reference."""
+        t = int(np.searchsorted(self.terms.starts, self.axes[k].columns[0]))
+        block = self.terms.blocks.get(t)
+        return (
+            np.eye(len(self.axes[k].columns))
+            if block is None
+            else block * self.axes[k].unit[:, None]
+        )

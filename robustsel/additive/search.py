@@ -1,0 +1,176 @@
+"""Which blocks belong in the model, and how wide each one's prior is. The evidence decides."""
+
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+
+import numpy as np
+
+from ..evidence.contest import Contest, likeliest_widths
+from ..evidence.linearised import Linearised, variance_inflation
+from ..evidence.ridge_fit import RidgeProblem
+from ..evidence.terms import Terms
+from ..evidence.weigh import noise_of
+from ..solvers.weighted import WeightedLoss
+from .blocks import CURVE, LINE, PAIR, ROUGH, Block, Blocks
+
+PRICES = {LINE: -0.5, CURVE: 0.5, ROUGH: 1.0, PAIR: 1.5}  # in log odds
+CURVES_OFFERED, PAIRS_OFFERED, PAIRED_TERMS = 30, 8, 12
+_WIDTHS = 6.0 * 4.0 ** np.arange(6)
+
+
+@dataclass(frozen=True)
+class State:
+    """A fit of the blocks that have been offered. Those with a width of 0 are out."""
+
+    blocks: list[Block]
+    widths: np.ndarray  # (blocks,), the prior variances over that of the noise
+    eta: np.ndarray  # (rows,), with any offset
+    df: float
+    # These are of the blocks that are in, once they have been fitted.
+    level: float = 0.0  # the intercept
+    theta: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    ridge: np.ndarray = field(default_factory=lambda: np.zeros(0))  # one for each block
+    variance: float = 1.0  # of the noise
+    contest: Contest | None = None
+
+    @property
+    def inside(self) -> list[Block]:
+        return [block for block, width in zip(self.blocks, self.widths) if width]
+
+
+class Search:
+    def __init__(self, maker: Blocks, loss: WeightedLoss, curved: set[int]):
+        """The axes that are `curved` have a curve, whatever the evidence."""
+        self.maker, self.loss, self.curved = maker, loss, curved
+        self._columns: dict[tuple, np.ndarray] = {}
+
+    def lines(self, eta: np.ndarray, df: float, chosen: np.ndarray) -> State:
+        """From a linear fit's `eta`, with its `chosen` axes. Nothing is refitted yet."""
+        blocks = [self._scaled(self.maker.line(k), eta) for k in range(len(self.maker.axes))]
+        widths = np.isin(np.arange(len(blocks)), chosen) * self.loss.rows / 4
+        return State(blocks, widths, eta, df)
+
+    def with_curves(self, state: State, kind: str) -> State:
+        offered = {block.key for block in state.blocks}
+        made = (self.maker.curve(k, kind) for k in range(len(self.maker.axes)))
+        blocks = [block for block in made if block and block.key not in offered]
+        gains = self._gains(state, [self.maker.columns(block) for block in blocks])
+        gains[[kind == CURVE and block.axes[0] in self.curved for block in blocks]] = np.inf
+        if kind == CURVE:  # a curve that other terms mimic leaves little in the residuals
+            used = {block.axes[0] for block in state.inside}
+            gains += [10.0 * (block.axes[0] in used) for block in blocks]
+        best = np.argsort(-gains, kind="stable")[: max(CURVES_OFFERED, len(self.curved))]
+        return self._offer(state, [blocks[k] for k in best if gains[k] > 0 or kind == CURVE])
+
+    def with_pairs(self, state: State) -> State:
+        sizes, offered, maker = (
+            np.zeros(len(self.maker.axes)),
+            {b.key for b in state.blocks},
+            self.maker,
+        )
+        for block, width in zip(state.blocks, state.widths):
+            sizes[list(block.axes)] += width / len(block.axes)
+        largest = np.argsort(-sizes, kind="stable")[:PAIRED_TERMS]
+        largest = np.sort(
+            largest if len(sizes) <= PAIRED_TERMS else largest[sizes[largest] > 0]
+        ).tolist()
+        pairs = [
+            p for p in combinations(largest, 2) if (PAIR, p) not in offered and maker.can_pair(*p)
+        ]
+        margins = {}
+        for k in {k for pair in pairs for k in pair}:
+            own = maker.axes[k].in_pair(maker.features((k,))) @ maker.margin(k)
+            margins[k] = own - maker.u @ own
+        working = self.loss.working(state.eta)
+        pull, spread, gains = working.u * working.resid, (working.u * working.resid) ** 2, []
+        for a, b in pairs:
+            A, B = margins[a], margins[b]
+            squares = ((A**2).T * spread) @ B**2 + 1e-300
+            ratios, sizes = (
+                ((A.T * pull) @ B) ** 2 / squares,
+                squares / squares.sum() * squares.size**0.5,
+            )
+            gains.append(_gain(ratios.ravel(), sizes.ravel()))
+        best = np.argsort(np.negative(gains), kind="stable")[:PAIRS_OFFERED]
+        return self._offer(state, [maker.pair(*pairs[k]) for k in best if gains[k] > 0])
+
+    def refitted(self, state: State) -> State:
+        """Each block takes its likeliest width in turn, and the model is fitted with those."""
+        problem, loss = self._problem(state)
+        working, sizes = loss.working(state.eta), problem.terms.sizes
+        total, rows, variance = noise_of(loss, problem, working, state.df)
+        gram, cross = (
+            loss.data.sample.matrix.gram(problem.u, problem.mean),
+            problem.cross(problem.response),
+        )
+        inflation = variance_inflation(loss, problem, working, variance, state.df)
+        contest = Contest(
+            problem.terms, gram, cross, total, rows, inflation, self._log_priors(state)
+        )
+        widths = likeliest_widths(contest, state.widths, loss.rows)
+        inside = np.flatnonzero(widths)
+        at, ridge = problem.terms.columns(inside), inflation / np.where(widths > 0, widths, np.inf)
+        ridged = RidgeProblem(problem.terms.take(inside), ridge[inside].repeat(sizes[inside]), None)
+        theta, df = ridged.minimum(gram[np.ix_(at, at)], cross[at])
+        level = problem.centre
+        if not loss.family.least_squares:
+            fit = ridged.newton(loss, problem, at, level, theta)
+            theta, df, level = fit.theta, fit.df, fit.level
+        level -= float(problem.mean[at] @ theta)
+        eta = loss.data.sample.predictor(level, None) + problem.sample.X[:, at] @ theta
+        return State(state.blocks, widths, eta, df, level, theta, ridge[inside], variance, contest)
+
+    def columns(self, blocks: list[Block]) -> np.ndarray:
+        parts = [self._columns[block.key].T for block in blocks]
+        return np.vstack([np.empty((0, len(self.loss.v))), *parts]).T
+
+    def _problem(self, state: State) -> tuple[Linearised, WeightedLoss]:
+        sizes = [block.matrix.shape[1] for block in state.blocks]
+        X, groups = self.columns(state.blocks), np.arange(len(sizes)).repeat(sizes)
+        sample = replace(
+            self.loss.data.sample, X=X, groups=groups, codes={}, doubt=None, blank=None
+        )
+        loss = replace(self.loss, data=replace(self.loss.data, sample=sample))
+        terms = Terms(np.r_[0, np.cumsum(sizes, dtype=int)], np.ones(len(groups)), {})
+        return Linearised.of(sample, loss.working(state.eta), terms), loss
+
+    def _log_priors(self, state: State) -> np.ndarray:
+        """The more terms there are, the more curves and pairs were passed over."""
+        many = np.log(max(len(self.maker.axes) / 10, 1))
+        prices = [PRICES[b.kind] + many * (b.kind != LINE) for b in state.blocks]
+        asked = [b.kind == CURVE and b.axes[0] in self.curved for b in state.blocks]
+        return np.where(asked, 1e6, np.negative(prices))
+
+    def _offer(self, state: State, blocks: list[Block]) -> State:
+        blocks = [self._scaled(block, state.eta) for block in blocks]
+        return replace(
+            state, blocks=state.blocks + blocks, widths=np.pad(state.widths, (0, len(blocks)))
+        )
+
+    def _scaled(self, block: Block, eta: np.ndarray) -> Block:
+        """As `Terms` scales a block, so that one width suits them all."""
+        columns, u = self.maker.columns(block), self.loss.working(eta).u
+        trace = (u @ (columns - u @ columns / u.sum()) ** 2).sum()
+        factor = (columns.shape[1] ** 0.5 / trace) ** 0.5 if trace > 1e-20 * u.sum() else 0.0
+        self._columns[block.key] = columns * factor
+        return replace(block, matrix=block.matrix * factor)
+
+    def _gains(self, state: State, candidates: list[np.ndarray]) -> np.ndarray:
+        """Of each block of columns, on the residuals alone."""
+        working, gains = self.loss.working(state.eta), []
+        pull = working.u * working.resid
+        for columns in candidates:
+            columns = columns - self.maker.u @ columns
+            squares = pull**2 @ columns**2 + 1e-300
+            gains.append(
+                _gain(
+                    (pull @ columns) ** 2 / squares, squares / squares.sum() * len(squares) ** 0.5
+                )
+            )
+        return np.array(gains)
+
+
+def _gain(ratios: np.ndarray, sizes: np.ndarray) -> float:
+    """In log likelihood, for unrelated columns with these squared t-ratios and sizes."""
+    spreads = _WIDTHS[:, None] * sizes
+    return float((spreads / (1 + spreads) @ ratios - np.log1p(spreads).sum(axis=1)).max() / 2)
