@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
@@ -11,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .api import _model, select
+from .design.frames import SparseTable
 from .design.rows import MIN_ROWS
 from .exceptions import InputError
 from .families import FAMILIES
@@ -42,7 +44,7 @@ class _Adapter(BaseEstimator):
 
     def _training(
         self, X: Any, y: Any, sample_weight: Any
-    ) -> tuple[pd.DataFrame, np.ndarray, dict[str, Any]]:
+    ) -> tuple[Any, np.ndarray, dict[str, Any]]:
         numeric = isinstance(self, RegressorMixin)
         X, y = validate_data(
             self, X, y, y_numeric=numeric, ensure_min_samples=MIN_ROWS, **self._checks()
@@ -64,7 +66,11 @@ class _Adapter(BaseEstimator):
             # In scikit-learn, a weight of 2 is the row written twice.
             if not (given["sample_weight"] % 1).any() and "weight_type" not in (self.options or {}):
                 given["weight_type"] = "frequency"
-        return pd.DataFrame(X, columns=self._names(), copy=False), y, (self.options or {}) | given
+        if sparse.issparse(X):
+            X = SparseTable(X, [*self._names()])
+        else:
+            X = pd.DataFrame(X, columns=self._names(), copy=False)
+        return X, y, (self.options or {}) | given
 
     def _predict(self, X: Any, which: str) -> np.ndarray:
         check_is_fitted(self)
@@ -73,12 +79,19 @@ class _Adapter(BaseEstimator):
 
     def _checks(self) -> dict[str, Any]:
         blanks = self.__sklearn_tags__().input_tags.allow_nan
-        return {"dtype": np.float64, "ensure_all_finite": "allow-nan" if blanks else True}
+        kinds = ("csc", "csr") if self.__sklearn_tags__().input_tags.sparse else False
+        return {
+            "dtype": np.float64,
+            "accept_sparse": kinds,
+            "ensure_all_finite": "allow-nan" if blanks else True,
+        }
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         given = self.options if isinstance(self.options, dict) else {}
         tags.input_tags.allow_nan = given.get("missing") == "impute"
+        plain = not {"missing", "repair", "groups", "time", "schedule"} & given.keys()
+        tags.input_tags.sparse = plain and self.method in ("awlasso", "lasso")
         return tags
 
     def _names(self) -> list[str]:

@@ -6,10 +6,13 @@ Centring is implicit: a method takes the columns' means, and never stores a cent
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._numba.descent import variances
+from .._numba.sparse import sparse_variances
 
 _BLOCK_CELLS = 1 << 18
 
@@ -46,10 +49,6 @@ class Matrix(ABC):
 
     @abstractmethod
     def columns(self, columns: np.ndarray | slice) -> "Matrix": ...
-
-    @abstractmethod
-    def by_column(self) -> np.ndarray:
-        """The contiguous (p, n) array that coordinate descent walks."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,41 @@ class DenseMatrix(Matrix):
         return DenseMatrix(self.X.T[columns].T)
 
     def by_column(self) -> np.ndarray:
+        """The contiguous (p, n) array that coordinate descent walks."""
         return np.ascontiguousarray(self.X.T)
+
+
+@dataclass(frozen=True)
+class SparseMatrix(Matrix):
+    X: sparse.csc_array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.X.shape[0], self.X.shape[1]
+
+    def times(self, coef: np.ndarray) -> np.ndarray:
+        return linear_part(self.X, coef)
+
+    def transposed_times(self, values: np.ndarray) -> np.ndarray:
+        return np.asarray(self.X.T @ values)
+
+    def gram(self, u: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        X = self.X
+        weighted = sparse.csc_array((X.data * u[X.indices], X.indices, X.indptr), X.shape)
+        gram = (X.T @ weighted).toarray() - u.sum() * np.outer(mean, mean)
+        np.fill_diagonal(gram, self.gram_diagonal(u, mean))
+        return np.asarray(gram)
+
+    def gram_diagonal(self, u: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        squares = np.empty(len(mean))
+        sparse_variances(self.X.indptr, self.X.indices, self.X.data, u, mean, squares)
+        return squares
+
+    def rows(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self.X[rows].toarray("F"))
+
+    def columns(self, columns: np.ndarray | slice) -> "SparseMatrix":
+        return SparseMatrix(self.X[:, columns])
 
 
 def row_slices(rows: int, width: int) -> Iterator[slice]:
@@ -102,11 +135,22 @@ def row_slices(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + height) for start in range(0, rows, height))
 
 
-def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return np.take(X.T, rows, axis=1).T
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    return X[rows] if sparse.issparse(X) else np.take(X.T, rows, axis=1).T
 
 
-def linear_part(X: np.ndarray, coef: np.ndarray) -> np.ndarray:
+def linear_part(X: Any, coef: np.ndarray) -> np.ndarray:
     """``X @ coef``, reading only the columns in use when those are few."""
     used = np.flatnonzero(coef)
-    return X @ coef if 4 * len(used) > len(coef) else X[:, used] @ coef[used]
+    return np.asarray(X @ coef if 4 * len(used) > len(coef) else X[:, used] @ coef[used])
+
+
+def outside(X: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of the cells beyond their column's range. Quick where those are few."""
+    passed = (X.min(axis=0, initial=np.inf) < low) | (X.max(axis=0, initial=-np.inf) > high)
+    columns = np.flatnonzero(passed)
+    Z = X.T[columns]
+    which, rows = np.divmod(
+        np.flatnonzero((low[columns, None] > Z) | (high[columns, None] < Z)), len(X)
+    )
+    return rows, columns[which]

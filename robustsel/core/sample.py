@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .matrix import DenseMatrix, Matrix, take_rows
+from .matrix import DenseMatrix, Matrix, SparseMatrix, take_rows
+
+_MOST_FULL = 500
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Finite float64 data. `X` is (rows, columns), in Fortran order, with no intercept column."""
+    """Finite float64 data. `X` is (rows, columns), with no intercept column."""
 
-    X: np.ndarray
+    X: Any  # in Fortran order, or sparse in compressed columns
     y: np.ndarray
     w: np.ndarray  # positive; their sum is the number of rows that they are worth
     groups: np.ndarray  # the term of each column, in rising order
@@ -25,6 +27,7 @@ class Sample:
     blank: np.ndarray | None = None  # the cells that were filled in
     clusters: np.ndarray | None = None  # a code for each row's group, from the option `groups`
     time: np.ndarray | None = None  # each row's time, in whole steps
+    absorbed: np.ndarray | None = None  # (rows, factors), the levels of those after "|"
     worth: float = 1.0  # the share of an independent observation that each one counts as
     family: str = "gaussian"
     offset: np.ndarray | None = None  # on the link's scale. Least squares takes it off y instead
@@ -34,7 +37,19 @@ class Sample:
 
     @property
     def matrix(self) -> Matrix:
-        return DenseMatrix(self.X)
+        return SparseMatrix(self.X) if self.is_sparse else DenseMatrix(self.X)
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.X, np.ndarray)
+
+    def full_columns(self) -> np.ndarray:
+        """Of a sparse sample, the few whose values are mostly stored."""
+        full = np.flatnonzero(2 * np.diff(self.X.indptr) > len(self.y))
+        return full[: _MOST_FULL if len(full) <= _MOST_FULL else 0]
+
+    def dense(self) -> "Sample":
+        return replace(self, X=self.X.toarray("F")) if self.is_sparse else self
 
     @property
     def counts(self) -> np.ndarray:
@@ -59,7 +74,7 @@ class Sample:
         cells: dict[str, Any] = {
             name: take_rows(values, rows) for name, values in self._by_cell.items()
         }
-        for name in ("y", "w", "clusters", "time", "offset", "repeats"):
+        for name in ("y", "w", "clusters", "time", "absorbed", "offset", "repeats"):
             cells[name] = None if (values := getattr(self, name)) is None else values[rows]
         codes = {term: levels[rows] for term, levels in self.codes.items()}
         return replace(self, codes=codes, **cells)
@@ -99,5 +114,7 @@ class Sample:
     def varying(self) -> np.ndarray:
         """Which columns carry anything that the intercept does not, beyond rounding."""
         low, high = self.X.min(axis=0), self.X.max(axis=0)
+        if self.is_sparse:
+            low, high = low.toarray().ravel(), high.toarray().ravel()
         size = np.maximum(-low, high)
         return high - low > 1e-15 * size if self.intercept else size > 0

@@ -5,24 +5,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..core.sample import Sample
 from ..exceptions import InputError
 from ..families import FAMILIES
-from ..formula.columns import quoted, unused_name
+from ..formula.columns import Label, quoted, unused_name
 from ..formula.factors import Factor
 from ..formula.terms import check_size
 from ..formula.tokens import alias
 from .build import build_design
 from .design import DataOptions, Design, Rows
-from .frames import array_frame, array_labels, column_positions
+from .frames import SparseTable, array_frame, array_labels, column_positions
 from .inputs import Inputs
 from .row_keys import RowKeys
 from .rows import MIN_ROWS
 from .spec import DesignSpec, in_range, refuse_tiny_response
 
 
-def design_from_arrays(y: Any, X: Any, options: DataOptions) -> Design:
+def design_from_arrays(y: Any, X: Any, options: DataOptions, takes_sparse: bool) -> Design:
+    if isinstance(X, SparseTable):
+        return _sparse(y, X.X, list(X.positions), options)
+    if sparse.issparse(X) and takes_sparse and options.allow_sparse:
+        return _sparse(y, X, array_labels(X.shape[1]), options)
     by_row = any(v is not None for v in (options.sample_weight, options.groups, options.time))
     plain = not (by_row or options.repair or options.missing == "impute")
     if plain and FAMILIES[options.family].bounded:
@@ -30,14 +35,7 @@ def design_from_arrays(y: Any, X: Any, options: DataOptions) -> Design:
     if plain and _clean(y, 1) and _clean(X, 2) and len(X) == len(y):
         return _direct(y, X, options)
     frame = array_frame(X)
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
-        y = y.iloc[:, 0]
-    if np.shape(y) not in ((len(frame),), (len(frame), 1)):
-        raise InputError(
-            f"y must have one value for each of the {len(frame)} rows of X, but has shape "
-            f"{np.shape(y)}."
-        )
-    name = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
+    y, name = _response(y, len(frame))
     if not isinstance(y, pd.Series):
         y = pd.Series(np.asarray(y).ravel(), frame.index)
     elif not isinstance(X, pd.DataFrame | pd.Series):
@@ -47,9 +45,28 @@ def design_from_arrays(y: Any, X: Any, options: DataOptions) -> Design:
     columns = column_positions(frame)
     name = unused_name(name, columns)
     design = build_design(
-        f"{quoted(name)} ~ .", pd.concat([frame, y.rename(name)], axis=1), {}, options
+        f"{quoted(name)} ~ .", pd.concat([frame, y.rename(name)], axis=1), {}, options, takes_sparse
     )
     return replace(design, spec=replace(design.spec, positional=list(columns)))
+
+
+def _response(y: Any, rows: int) -> tuple[Any, str]:
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if np.shape(y) not in ((rows,), (rows, 1)):
+        raise InputError(
+            f"y must have one value for each of the {rows} rows of X, but has shape {np.shape(y)}."
+        )
+    return y, y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
+
+
+def _sparse(y: Any, X: Any, labels: list[Label], options: DataOptions) -> Design:
+    y, name = _response(y, X.shape[0])
+    y = y if isinstance(y, pd.Series) else pd.Series(np.asarray(y).ravel())
+    name = unused_name(name, set(labels))
+    table = SparseTable(X, labels, y.rename(name))
+    design = build_design(f"{quoted(name)} ~ .", table, {}, options, takes_sparse=True)
+    return replace(design, spec=replace(design.spec, positional=labels))
 
 
 def _clean(values: Any, dimensions: int) -> bool:

@@ -95,13 +95,15 @@ class _Means:
                 f"This saved model lacks the values of {factor.label!r}. Fit it again."
             )
         if factor.levels is None:
-            return sample.X[:, spec.columns_of(factor.label)]
+            return sample.columns(spec.columns_of(factor.label)).dense().X
         return sample.codes.get(spec.terms.index(factor.label), np.zeros(len(self.w), int))
 
     def column(self, label: Label) -> np.ndarray:
         spec, inputs = self.spec, self.rows.inputs
         if label in spec.sources:
-            return self.rows.sample.X[:, spec.direct[spec.sources.index(label)]]
+            return (
+                self.rows.sample.columns(spec.direct[[spec.sources.index(label)]]).dense().X[:, 0]
+            )
         if label not in inputs.labels or inputs.roles[inputs.labels.index(label)] != "number":
             raise InputError(
                 f"An average effect needs the numbers in {label!r}, which a call reads as levels. "

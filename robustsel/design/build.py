@@ -25,14 +25,18 @@ from .repair import Repair
 from .response import as_classes, refuse_classes
 from .row_keys import RowKeys, longest_gap, places, read_times, steps
 from .rows import refuse_empty, report_fills, report_lost_rows, usable_rows
-from .spec import in_range, refuse_non_finite, refuse_tiny_response
+from .spec import LARGEST, in_range, refuse_non_finite, refuse_tiny_response
 from .weights import as_declared, report_groups, row_groups, row_weights
 
 Holes = dict[Label, np.ndarray]  # the blank rows of each column or term
 
 
 def build_design(
-    formula: str, data: Any, caller: Mapping[str, Any], options: DataOptions
+    formula: str,
+    data: Any,
+    caller: Mapping[str, Any],
+    options: DataOptions,
+    takes_sparse: bool = False,
 ) -> Design:
     """Evaluate `formula` on `data`, with `caller`'s functions in scope."""
     frame = as_table(data)
@@ -47,14 +51,14 @@ def build_design(
     fatal |= {} if clusters is None else {"groups": clusters < 0}
     fatal |= {} if times is None else {"time": np.isnan(times)}
     not_in_dot = [positions[label] for label in named.values() if label is not None]
-    plan = plan_design(formula, frame, caller, not_in_dot, options.max_cells)
+    plan = plan_design(
+        formula, frame, caller, not_in_dot, options.max_cells, takes_sparse and options.allow_sparse
+    )
     factors, lead = [*plan.leading, *plan.factors.values()], len(plan.leading)
 
-    direct, holes = frame.numbers(plan.sources), Holes()
     sources = [names[j] for j in plan.sources.tolist()]
-    if not (finite := not direct.size or in_range(direct)):
-        blank = np.isnan(direct)
-        holes = {sources[k]: blank[:, k] for k in np.flatnonzero(blank.any(axis=0))}
+    direct, holes, finite = _plain_columns(frame, plan, sources)
+    times = None if plan.sparse else times
     columns = {c: frame.column(positions[c]) for f in factors for c in f.inputs.values()}
     lags = any(f.lags for f in factors)
     dated = times is not None and "time" not in given
@@ -66,7 +70,8 @@ def build_design(
     if not used.all():
         direct, index, weights = direct[used], index[used], weights[used]
 
-    inputs = read_inputs(factors, columns, sources, used)
+    numbers = lead - plan.absorbed  # the response and the offsets
+    inputs = read_inputs(factors[:numbers] + factors[lead:], columns, sources, used)
     repair = Repair.of(direct, sources, inputs) if options.repair else None
     if repair:
         inputs, notes = replace(inputs, repaired=repair.cells), notes + repair.notes
@@ -79,27 +84,32 @@ def build_design(
         found[0], classes = as_classes(found[0], factors[0].label, weighted)
     refuse_classes(found[0], factors[0])
 
-    factors = [f.learned(v, weights, k >= lead) for k, (f, v) in enumerate(zip(factors, found))]
+    factors = [f.learned(v, weights, k >= numbers) for k, (f, v) in enumerate(zip(factors, found))]
     values = [factor.encode(v.values) for factor, v in zip(factors, found)]
-    for factor, column in zip(factors[:lead], values):
+    for factor, column in zip(factors[:numbers], values):
         if factor.width != 1:
             raise InputError(f"{factor.label!r} must be one column.")
         refuse_non_finite(column, [factor.label], index)
     notes += _check_factors(plan, factors[lead:], len(index), options.max_cells)
     contrasts, keys = [v.contrast for v in found[lead:]], list(plan.factors)
     spec = lay_out(formula, factors[0].label, plan.terms, keys, factors[lead:], contrasts, names)
-    spec = replace(
-        spec, offsets=factors[1:lead], family=family.name, classes=classes, keys=row_keys
-    )
-    spec = replace(spec, outcome=factors[0])
+    absorbed = [replace(f, effects=np.zeros(len(f.levels or ()))) for f in factors[numbers:lead]]
+    spec = replace(spec, offsets=factors[1:numbers] + absorbed, family=family.name, classes=classes)
+    spec = replace(spec, keys=row_keys, outcome=factors[0], sparse=plan.sparse)
     X = spec.assemble(direct, dict(enumerate(values[lead:])), absorb=impute)
-    if spec.products or not finite:
+    if plan.sparse:
+        wrong = (
+            np.searchsorted(X.indptr, np.flatnonzero(~(np.abs(X.data) < LARGEST))[:1], "right") - 1
+        )
+        for j in wrong:
+            refuse_non_finite(X[:, [j]].toarray(), [spec.labels[j]], index)
+    elif spec.products or not finite:
         excused = np.any([*holes.values()], axis=0)[:, None] & np.isnan(X) if holes else None
         refuse_non_finite(X if excused is None else np.where(excused, 0, X), spec.labels, index)
 
     codes = {term: values[lead + k] for term, (k, _) in spec.factor_terms().items()}
 
-    offset = np.hstack(values[1:lead]).sum(axis=1) if lead > 1 else None
+    offset = np.hstack(values[1:numbers]).sum(axis=1) if numbers > 1 else None
     offset, link_offset = (offset, None) if family.least_squares else (None, offset)
     y = values[0][:, 0] - (0 if offset is None else offset)
     family.check_response(y, spec.response, index)
@@ -110,28 +120,36 @@ def build_design(
     doubt = repair.doubt(spec, X, direct, columns, used) if repair else None
     sample = Sample(X, y, w, spec.term_of, spec.intercept, weight_type, unit, doubt)
     sample = replace(sample, family=family.name, offset=link_offset, codes=codes)
+    if absorbed:
+        sample = replace(sample, absorbed=np.column_stack(values[numbers:lead]))
     if clusters is not None:
-        sample, notes = (
-            replace(sample, clusters=clusters[used]),
-            notes + report_groups(clusters[used]),
-        )
+        sample = replace(sample, clusters=clusters[used])
+        notes += report_groups(clusters[used])
     if times is not None:
         times = times[used]
         sample = replace(sample, time=steps(times, sample.clusters))
     if impute:
         notes += report_fills(spec, holes)
-        numbers = {
-            *sources,
-            *(c for c, role in zip(inputs.labels, inputs.roles) if role == "number"),
-        }
-        spec, sample, more = imputed(spec, sample, {c: holes[c] for c in holes if c in numbers})
+        numeric = {*sources, *(c for c, r in zip(inputs.labels, inputs.roles) if r == "number")}
+        spec, sample, more = imputed(spec, sample, {c: holes[c] for c in holes if c in numeric})
         notes += more
-    return Design(
-        spec,
-        Rows(sample, index, offset, inputs, times, kept_parts(spec, values[lead:])),
-        used,
-        notes,
-    )
+    rows = Rows(sample, index, offset, inputs, times, kept_parts(spec, values[lead:]))
+    return Design(spec, rows, used, notes)
+
+
+def _plain_columns(frame: Table, plan: Plan, labels: list[Label]) -> tuple[Any, Holes, bool]:
+    """Their values, their blanks, and whether they are all finite."""
+    if not plan.sparse:
+        direct = frame.numbers(plan.sources)
+        if not direct.size or in_range(direct):
+            return direct, {}, True
+        blank = np.isnan(direct)
+        return direct, {labels[k]: blank[:, k] for k in np.flatnonzero(blank.any(axis=0))}, False
+    direct, holes = frame.sparse_numbers(plan.sources), Holes()
+    places = np.flatnonzero(np.isnan(direct.data))
+    for row, k in zip(direct.indices[places], np.searchsorted(direct.indptr, places, "right") - 1):
+        holes.setdefault(labels[k], np.zeros(len(frame), bool))[row] = True
+    return direct, holes, False
 
 
 def _by_row_options(
@@ -194,12 +212,15 @@ def _check_factors(plan: Plan, factors: list[Factor], rows: int, max_cells: floa
             notes.append(f"{factor.label} has a single level.")
         message = (
             f"{factor.label!r} has {count} levels in {rows} rows, and looks like an identifier. "
-            f"Drop it with '- {quoted(factor.label)}', or name it in the formula to keep it."
+            f"Drop it with '- {quoted(factor.label)}', absorb it with '| {quoted(factor.label)}' "
+            "at the formula's end, or name it as a term to keep it."
         )
         if key not in plan.named and count >= 10 and 2 * count > rows:
             raise InputError(message)
         if key not in plan.named and count > 100:
             _warn(message)
+        elif count > 1_000 and rows * count <= max_cells:
+            _warn(f"{count:,} levels are slow as columns. Absorb them: 'y ~ x | {factor.label}'.")
     products = sum(prod(widths[k] for k in t) for t in plan.terms.terms if isinstance(t, tuple))
-    check_size(rows, len(plan.sources) + products, max_cells)
+    check_size(rows, products if plan.sparse else len(plan.sources) + products, max_cells)
     return notes

@@ -12,7 +12,7 @@ from ..exceptions import InputError, _warn
 from ..families import FAMILIES
 from ..families.law import Law
 from ..formula.columns import Label
-from ..formula.factors import PLACES, UNSEEN, Factor
+from ..formula.factors import BLANK, PLACES, UNSEEN, Factor
 from ..formula.levels import printed
 from ..formula.tokens import alias
 from ..outliers.distances import Metric
@@ -119,7 +119,9 @@ def _has_response(spec: DesignSpec, frame: Table) -> bool:
 
 
 def _values(spec: DesignSpec, factor: Factor, frame: Table) -> np.ndarray:
-    return factor.encode(_evaluated(spec, factor, frame))[:, 0]
+    """NaN for an unseen level of an absorbed factor."""
+    found = factor.encode(_evaluated(spec, factor, frame))
+    return factor.as_offset(found if factor.effects is None else np.where(found < 0, BLANK, found))
 
 
 def _evaluated(spec: DesignSpec, factor: Factor, frame: Table) -> Any:

@@ -29,6 +29,12 @@ class DataOptions:
     max_cells: float = 5e8
     family: str = "gaussian"
 
+    @property
+    def allow_sparse(self) -> bool:
+        """Whether nothing is asked that would need every cell."""
+        dependent = self.groups is not None or self.time is not None
+        return not (self.repair or self.missing == "impute" or dependent)
+
     def __post_init__(self) -> None:
         if not isinstance(self.family, str) or self.family not in FAMILIES:
             raise _unknown("family", self.family, FAMILIES)

@@ -7,6 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..exceptions import InputError
 from ..formula.columns import Label, holds_numbers
@@ -35,6 +36,8 @@ class Table:
         values = self.frame.iloc[:, position]
         if isinstance(values.dtype, pd.ArrowDtype):
             return _converted(nw.from_native(values.array.__arrow_array__(), series_only=True))
+        if isinstance(values.dtype, pd.SparseDtype):
+            values = values.sparse.to_dense()
         return values.reset_index(drop=True)
 
     def numbers(self, positions: np.ndarray) -> np.ndarray:
@@ -42,6 +45,26 @@ class Table:
         part = self.frame.take(positions, axis=1)
         floats = set(part.dtypes.tolist()) == {np.dtype(float)}
         return (part if floats else part.astype(np.float64)).to_numpy()
+
+    def has_sparse(self, positions: np.ndarray) -> bool:
+        kinds = self.frame.dtypes.to_numpy()[positions] if len(positions) else ()
+        return any(
+            isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in set(kinds)
+        )
+
+    def sparse_numbers(self, positions: np.ndarray) -> sparse.csc_array:
+        """As `numbers`, without the zeros."""
+        rows, values = [np.empty(0, np.int32)], [np.empty(0)]
+        for _, column in self.frame.take(positions, axis=1).items():
+            if isinstance(column.dtype, pd.SparseDtype) and column.dtype.fill_value == 0:
+                rows.append(column.array.sp_index.indices)
+                values.append(column.array.sp_values)
+            else:
+                numbers = column.to_numpy(float, na_value=np.nan)
+                rows.append(np.flatnonzero(numbers != 0))
+                values.append(numbers[rows[-1]])
+        stored = np.concatenate(values), np.concatenate(rows), np.cumsum([len(r) for r in rows])
+        return compressed(sparse.csc_array(stored, (len(self), len(positions))))
 
     def readable(self, labels: list[Label]) -> np.ndarray:
         """These columns as float64. What is absent, or no number, is NaN."""
@@ -68,6 +91,12 @@ class _OtherTable(Table):
         self.positions = column_positions(pd.DataFrame(columns=self.names))
         self.numeric = np.array([dtype.is_numeric() for dtype in frame.schema.dtypes()], bool)
 
+    def has_sparse(self, positions: np.ndarray) -> bool:
+        return False
+
+    def sparse_numbers(self, positions: np.ndarray) -> sparse.csc_array:
+        return compressed(self.numbers(positions))
+
     def column(self, position: int) -> pd.Series:
         return _converted(self.frame.get_column(self.names[position]))
 
@@ -79,6 +108,46 @@ class _OtherTable(Table):
 
     def to_pandas(self) -> pd.DataFrame:
         return pd.DataFrame({name: self.column(j) for j, name in enumerate(self.names)}, self.index)
+
+
+class SparseTable(Table):
+    """A scipy sparse matrix with these `labels`, and after its columns any `response`."""
+
+    def __init__(self, X: Any, labels: list[Label], response: pd.Series | None = None):
+        self.X, self.response, names = compressed(X), response, list(labels)
+        self.index, self.numeric = pd.RangeIndex(X.shape[0]), np.ones(len(labels), bool)
+        if response is not None:
+            self.index, self.numeric = response.index, np.r_[self.numeric, False]
+            names.append(str(response.name))
+        self.positions = dict(zip(names, range(len(names))))
+
+    def has_sparse(self, positions: np.ndarray) -> bool:
+        return True
+
+    def sparse_numbers(self, positions: np.ndarray) -> sparse.csc_array:
+        return (
+            self.X
+            if np.array_equal(positions, np.arange(self.X.shape[1]))
+            else self.X[:, positions]
+        )
+
+    def column(self, position: int) -> pd.Series:
+        if self.response is not None and position == self.X.shape[1]:
+            return self.response.reset_index(drop=True)
+        return pd.Series(self.numbers(np.array([position]))[:, 0])
+
+    def numbers(self, positions: np.ndarray) -> np.ndarray:
+        return np.asarray(self.X[:, positions].toarray("F"))
+
+
+def compressed(X: Any) -> sparse.csc_array:
+    """A copy in compressed columns of float64, with no cell stored twice and no stored 0."""
+    X = sparse.csc_array(X, dtype=float, copy=True)
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    # One type of index spares the kernels a second compilation.
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    return X
 
 
 def as_table(data: Any) -> Table:
@@ -123,8 +192,11 @@ def array_frame(X: Any) -> pd.DataFrame:
         return X.to_frame("x1" if X.name is None else X.name)
     if is_table(X):
         return as_table(X).to_pandas()
-    if hasattr(X, "toarray"):
-        raise TypeError("X is a sparse matrix; pass X.toarray().")
+    if sparse.issparse(X):
+        raise TypeError(
+            "A sparse matrix goes with 'awlasso' and 'lasso', without missing='impute', repair, "
+            "groups or time. Otherwise pass X.toarray()."
+        )
     values = np.asarray(X)
     if values.ndim not in (1, 2):
         raise InputError(f"X must have one or two dimensions, not {values.ndim}.")

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..exceptions import InputError, _warn
 from ..formula.columns import Label, plain
 from ..formula.factors import BLANK, PLACES, UNSEEN, Factor, blank_rows
 from ..report.summary import listing
 from .combinations import Tangle
-from .frames import Table, array_frame, as_table, is_table
+from .frames import SparseTable, Table, array_frame, as_table, is_table
 from .spec import LARGEST, DesignSpec, in_range
 
 _UNSEEN_ADVICE = "Recode those rows, or pass unseen='nan' or unseen='mean'."
@@ -61,7 +62,7 @@ def predict_rows(
         return codes
 
     values = {k: encoded(factor) for k, factor in factors.items()}
-    offsets = {factor.label: encoded(factor)[:, 0] for factor in spec.offsets}
+    offsets = {factor.label: factor.as_offset(encoded(factor)) for factor in spec.offsets}
     X = part.assemble(direct, values, absorb=spec.imputer is not None)
     for tangle in tangles:
         unsettled = _unsettled(spec, tangle, values, frame.index, unseen)
@@ -81,6 +82,28 @@ def predict_rows(
             part, direct, values, np.flatnonzero(fine & ~fillable), predict, predicted
         )
     return pd.Series(predicted + np.where(fine, sum(offsets.values()), 0), frame.index, name="fit")
+
+
+def predict_sparse(
+    spec: DesignSpec, frame: Table, intercept: float, coef: np.ndarray, unseen: str
+) -> pd.Series:
+    """A linear prediction that reads only the stored values of the plain columns."""
+    used = np.flatnonzero(coef[spec.direct])
+    labels = [spec.sources[k] for k in used]
+    if absent := [c for c in labels if c not in frame.positions]:
+        raise InputError(f"The new data lacks the column {absent[0]!r}, which the fit uses.")
+    positions = np.array([frame.positions[c] for c in labels], int)
+    direct = (
+        frame.sparse_numbers(positions)
+        if frame.numeric[positions].all()
+        else _numeric(frame, positions)
+    )
+    rest, columns = spec.among(used[:0])
+    own = coef[columns]
+    found = predict_rows(
+        rest, frame, np.flatnonzero(own), lambda X: intercept + X @ own, unseen, True
+    )
+    return found + direct @ coef[spec.direct[used]]
 
 
 def new_weights(spec: DesignSpec, new: Any, purpose: str) -> np.ndarray:
@@ -167,13 +190,15 @@ def _average_over_levels(
 def new_table(spec: DesignSpec, new: Any) -> Table:
     if spec.positional is None or is_table(new):
         return as_table(new)
-    frame = array_frame(new)
-    if not isinstance(new, np.ndarray | list | tuple):
+    frame = new if sparse.issparse(new) else array_frame(new)
+    if not isinstance(new, np.ndarray | list | tuple) and not sparse.issparse(new):
         return Table(frame)
     if frame.shape[1] != len(spec.positional):
         raise InputError(
             f"The new data has {frame.shape[1]} columns, but the fit had {len(spec.positional)}."
         )
+    if sparse.issparse(new):
+        return SparseTable(new, spec.positional)
     return Table(frame.set_axis(spec.positional, axis=1))
 
 

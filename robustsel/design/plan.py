@@ -23,14 +23,22 @@ class Plan:
     leading: list[Factor]  # the response, then any offsets: numbers, whatever they hold
     factors: dict[str, Factor]  # those of the terms, by key
     named: set[str]  # the keys that are written out, and not implied by `.`
+    absorbed: int  # so many of the last `leading` are factors to absorb
+    sparse: bool
 
 
 def plan_design(
-    formula: str, frame: Table, caller: Mapping[str, Any], not_in_dot: list[int], max_cells: float
+    formula: str,
+    frame: Table,
+    caller: Mapping[str, Any],
+    not_in_dot: list[int],
+    max_cells: float,
+    takes_sparse: bool,
 ) -> Plan:
     positions, names, numeric = frame.positions, list(frame.positions), frame.numeric
     sides = read_formula(formula, positions, lambda j: plain(frame.column(j)).dtype.kind == "b")
-    dot = np.delete(np.arange(len(names)), aliased(sides.response.code) + not_in_dot)
+    taken = [j for v in (sides.response, *sides.absorbed) for j in aliased(v.code)]
+    dot = np.delete(np.arange(len(names)), taken + not_in_dot)
     offsets = {} if callable(caller.get("offset")) else _offsets(sides.variables)
     parsed = parse_terms(sides, dot, numeric, len(frame), max_cells, offsets)
     terms = [_as_direct(term, numeric) for term in parsed.terms]
@@ -40,9 +48,17 @@ def plan_design(
     response = make_factor(sides.response, caller, positions, names)
     sources = np.concatenate([t for t in terms if isinstance(t, np.ndarray)] + [np.empty(0, int)])
     _refuse_both_sides(response, [made[key] for key in keys], sources, positions)
-    check_size(len(frame), len(sources), max_cells)
+    sparse = takes_sparse and not sides.absorbed and frame.has_sparse(sources)
+    check_size(len(frame), 0 if sparse else len(sources), max_cells)
     leading, factors = [response, *(made[key] for key in offsets)], {k: made[k] for k in keys}
-    return Plan(replace(parsed, terms=terms), sources, leading, factors, set(sides.variables))
+    for v in sides.absorbed:
+        leading.append(
+            make_factor(replace(v, code=f"_as_factor_({v.code})"), caller, positions, names)
+        )
+    parsed = replace(parsed, terms=terms, intercept=parsed.intercept or bool(sides.absorbed))
+    return Plan(
+        parsed, sources, leading, factors, set(sides.variables), len(sides.absorbed), sparse
+    )
 
 
 def _offsets(variables: Mapping[str, Variable]) -> dict[str, Variable]:

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..cells.imputation import Imputer
 from ..exceptions import InputError
 from ..formula.columns import Label
 from ..formula.factors import Factor
+from .frames import compressed
 from .row_keys import RowKeys
 
 SMALLEST, LARGEST = 1e-100, 1e100
@@ -46,6 +48,12 @@ class DesignSpec:
     classes: list[Any] | None = None  # the response's levels that count as 0 and 1
     keys: RowKeys | None = None  # without them, lags follow the rows, and intervals have no weights
     outcome: Factor | None = None  # the response; without it, the column of that name
+    sparse: bool = False
+
+    @property
+    def absorbed(self) -> list[Factor]:
+        """The factors after "|", which are among the `offsets`."""
+        return [factor for factor in self.offsets if factor.effects is not None]
 
     @property
     def intercept_label(self) -> str:
@@ -98,13 +106,30 @@ class DesignSpec:
             products=[product for product in self.products if product.start in needed],
         )
 
-    def assemble(
-        self, direct: np.ndarray, values: Mapping[int, np.ndarray], absorb: bool = False
-    ) -> np.ndarray:
+    def among(self, copied: np.ndarray) -> tuple["DesignSpec", np.ndarray]:
+        """The dense spec of the computed columns and the `copied` ones; and their places here."""
+        kept = np.isin(self.direct, copied)
+        columns = np.setdiff1d(np.arange(len(self.labels)), self.direct[~kept])
+        products = [replace(p, start=int(columns.searchsorted(p.start))) for p in self.products]
+        labels, term_of = [self.labels[j] for j in columns], self.term_of[columns]
+        own = replace(self, labels=labels, term_of=term_of, products=products, sparse=False)
+        sources = [self.sources[k] for k in np.flatnonzero(kept)]
+        return replace(
+            own, direct=columns.searchsorted(self.direct[kept]), sources=sources
+        ), columns
+
+    def assemble(self, direct: Any, values: Mapping[int, np.ndarray], absorb: bool = False) -> Any:
         """The design matrix, in Fortran order, from its plain columns and its factors' values.
 
         With `absorb`, zero times a blank is zero.
         """
+        if sparse.issparse(direct):
+            blocks = [compressed(self.block(p, values, absorb)) for p in self.products]
+            starts = [p.start + np.arange(b.shape[1]) for p, b in zip(self.products, blocks)]
+            order = np.argsort(np.concatenate([self.direct, *starts]))
+            return (
+                compressed(sparse.hstack([direct, *blocks], "csc")[:, order]) if blocks else direct
+            )
         if len(self.direct) == len(self.labels):
             return np.require(direct, requirements=["F", "W", "O"])
         X = np.zeros((len(direct), len(self.labels)), order="F")

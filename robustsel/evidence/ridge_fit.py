@@ -58,22 +58,26 @@ class RidgeProblem:
         theta: np.ndarray,
     ) -> RidgeFit:
         """For a family's loss, from `level` and `theta`. The terms have the design's `columns`."""
-        sample, family, ridge = problem.sample, loss.family, self.ridge
-        A = self.terms.times(sample.matrix.columns(columns).by_column().T - problem.mean[columns])
-        A[loss.v == 0] = 0  # a rejected row may be wild enough to overflow
-        w, eta = sample.w * loss.v / loss.dispersion, sample.predictor(level, None) + A @ theta
+        sample, family, ridge, terms = problem.sample, loss.family, self.ridge, self.terms
+        X, mean, live = sample.matrix.columns(columns), problem.mean[columns], loss.v > 0
+
+        def times(theta: np.ndarray) -> np.ndarray:
+            slopes = terms.slopes(theta)  # a rejected row may be wild enough to overflow
+            return np.where(live, X.times(slopes) - mean @ slopes, 0)
+
+        w, eta = sample.w * loss.v / loss.dispersion, sample.predictor(level, None) + times(theta)
         losses, score, curvature = family.derivatives(sample.y, eta)
         for _ in range(MAX_STEPS):
-            u = w * curvature + 1e-300
+            u = w * curvature + 1e-300 * live
             centre, shift = np.zeros(len(theta)), 0.0
             if sample.intercept:
-                centre, shift = u @ A / u.sum(), w @ score / u.sum()
-            centred = A - centre
-            gram = (centred.T * u) @ centred
-            target, df = self.minimum(gram, (w * score) @ centred + gram @ theta)
+                centre, shift = X.transposed_times(u) / u.sum(), w @ score / u.sum()
+            gram = terms.times(terms.times(X.gram(u, centre)).T)
+            pull = terms.times(X.transposed_times(w * score) - centre * (w @ score))
+            target, df = self.minimum(gram, pull + gram @ theta)
             step = target - theta
-            shift -= centre @ step
-            move, now = shift + A @ step, w @ losses + ridge @ theta**2 / 2
+            shift -= (centre - mean) @ terms.slopes(step)
+            move, now = shift + times(step), w @ losses + ridge @ theta**2 / 2
             for share in 0.3 ** np.arange(25):
                 losses, score, curvature = family.derivatives(sample.y, eta + share * move)
                 value = w @ losses + ridge @ (theta + share * step) ** 2 / 2

@@ -97,7 +97,7 @@ def in_time(loss: WeightedLoss, factor: np.ndarray) -> Whitened | None:
 def _recoded(loss: WeightedLoss) -> Sample:
     """The sample, in a coding that no reference level changes."""
     sample = loss.data.sample
-    if not sample.codes:
+    if not sample.codes or sample.is_sparse:
         return sample
     return Recoding.of(sample, loss.data.divisor)(replace(sample, doubt=None, blank=None))
 

@@ -42,6 +42,7 @@ class Factor:
     shares: np.ndarray | None = None  # of the training rows at each level
     blank_is_level: bool = False  # then it is BLANK_LEVEL
     orders: dict[str, list[Any]] = field(default_factory=dict)  # of the ordered inputs, by alias
+    effects: np.ndarray | None = None  # of each level, for an offset that is an absorbed factor
 
     @property
     def needs(self) -> list[Label]:
@@ -120,7 +121,10 @@ class Factor:
             refuse_containers(values, self.label)
             codes, seen = pd.factorize(values)
             number = {level: k for k, level in enumerate(self.levels)}
-            known = (number.get(level(v), number.get(printed(v), UNSEEN)) for v in seen)
+            known = [
+                number[v] if v in number else number.get(printed(v), UNSEEN)
+                for v in map(level, seen)
+            ]
             return np.array([*known, number[BLANK_LEVEL] if self.blank_is_level else BLANK])[codes]
         if values.ndim == 2:
             return values
@@ -131,6 +135,10 @@ class Factor:
             )
         numbers = values.astype(object) if values.dtype.kind not in "bf" else values
         return numbers.to_numpy(float, na_value=np.nan)[:, None].repeat(self.width, axis=1)
+
+    def as_offset(self, encoded: np.ndarray) -> np.ndarray:
+        """(rows,). An unseen level has the mean effect."""
+        return encoded[:, 0] if self.effects is None else np.r_[self.effects, 0, np.nan][encoded]
 
     def learned(self, found: Categorical, w: np.ndarray, categorical: bool = True) -> "Factor":
         """With the levels or the width of what was `found` on rows of the weights `w`."""

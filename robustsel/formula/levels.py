@@ -30,6 +30,8 @@ def unmarked(x: Any) -> Any:
 
 def level(value: Any) -> Any:
     """`value` as a level, which is the same whatever dtype it came in."""
+    if type(value) in (int, str):  # there may be a million of them
+        return value
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and value.is_integer():
         return int(value)

@@ -25,6 +25,7 @@ class Sides:
     source: str  # the right side, as written
     algebra: str = ""  # the same, with a key for each variable
     variables: dict[str, Variable] = field(default_factory=dict)  # a column's key is its alias
+    absorbed: list[Variable] = field(default_factory=list)  # those after "|"
 
 
 def read_formula(
@@ -38,7 +39,8 @@ def read_formula(
     if not 0 < tilde < len(tokens) - 1:
         raise InputError(f"The formula {formula!r} needs a response and predictors, as in 'y ~ .'.")
     reader, right = _Reader(formula, is_logical), tokens[tilde + 1 :]
-    sides = Sides(reader.variable(tokens[:tilde]), reader.text(right))
+    right, absorbed = reader.split_at_bar(right)
+    sides = Sides(reader.variable(tokens[:tilde]), reader.text(right), absorbed=absorbed)
     sides.algebra = reader.algebra(right, bracketed=False)
     sides.variables = dict(reader.known.values())
     return sides
@@ -69,6 +71,21 @@ class _Reader:
         if DOT in code:
             raise InputError("'.' stands for all other columns, and cannot go inside a function.")
         return Variable(code, text)
+
+    def split_at_bar(self, tokens: list[Token]) -> tuple[list[Token], list[Variable]]:
+        """The terms and the absorbed factors, as in fixest. Between conditions, '|' is R's OR."""
+        bar = next((k for k, token in enumerate(tokens) if token.is_operator("|")), 0)
+        before, after = tokens[:bar], tokens[bar + 1 :]
+        if not (before and after) or self._looks_logical(before) and self._looks_logical(after):
+            return tokens, []
+        ends = [k for k, token in enumerate(after) if token.is_operator("+")]
+        runs = [after[a + 1 : b] for a, b in zip([-1, *ends], [*ends, len(after)])]
+        if not all(runs) or any(t.kind == "operator" or t.code == DOT for run in runs for t in run):
+            raise InputError(
+                f"After '|' come factors to absorb, joined by '+', and not {self.text(after)!r}. "
+                "Put a combination of two in a column. For an OR, write I(a | b)."
+            )
+        return before, list({v.code: v for v in map(self.variable, runs)}.values())
 
     def algebra(self, tokens: list[Token], bracketed: bool) -> str:
         if any(token.is_operator("~") for token in tokens):
@@ -106,8 +123,8 @@ class _Reader:
             ):
                 raise InputError(
                     f"{self.text(tokens)!r} is a random effect, or another use of '|' that is not "
-                    "supported. For an effect of each level, add the factor as a term, as in "
-                    "'y ~ x + factor(g)'. For a logical OR, write I(a | b)."
+                    "supported. For an effect of each level, write 'y ~ x + factor(g)', or "
+                    "'y ~ x | g' for many levels. For a logical OR, write I(a | b)."
                 )
         # The sign of a number is no part of the algebra.
         algebra = [

@@ -30,7 +30,8 @@ def check_size(rows: int, columns: int, max_cells: float) -> None:
     if rows * columns > max_cells:
         raise InputError(
             f"The design would have up to {columns:,} columns, which is past the limit of "
-            f"max_cells={max_cells:,.0f}. Use fewer terms or levels, or raise max_cells."
+            f"max_cells={max_cells:,.0f}. Use fewer terms, absorb a large factor as in "
+            "'y ~ x | g', or raise max_cells."
         )
 
 

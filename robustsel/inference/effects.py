@@ -16,6 +16,7 @@ from ..solvers.criteria import first_lowest
 from ..solvers.least_squares import LeastSquares
 from ..solvers.path import best_by_bic, default_path
 from ..solvers.penalties import Penalty
+from ..solvers.quadratic import GRAM_COLUMNS
 from ..solvers.standardize import StandardizedSample, standardize_sample
 from .splitting import whole_terms
 from .unpenalised import plain_solver
@@ -34,7 +35,7 @@ def double_selection(
     if rows < len(always) + 5:
         raise InputError(f"{rows:,.0f} rows are too few for the effects of {len(always)} columns.")
     worth = FAMILIES[sample.family].informative_share(sample)
-    if rows * worth >= ROWS_TO_KEEP_ALL * p:
+    if rows * worth >= ROWS_TO_KEEP_ALL * p and not (sample.is_sparse and p > GRAM_COLUMNS / 10):
         return np.arange(p)
     data = standardize_sample(sample, standardize=True, robust=True)
     factor = np.ones(p)
@@ -51,7 +52,12 @@ def double_selection(
 
     rank = _ranks(data, v, factor, 0)
     large = np.bincount(sample.groups)[sample.groups] >= FIXED_EFFECTS
-    found = [controls(data.sample.X[:, j], 0 if large[j] else NEXT_COLUMNS) for j in wanted]
+    found = [
+        controls(
+            data.sample.columns(np.array([j])).dense().X[:, 0], 0 if large[j] else NEXT_COLUMNS
+        )
+        for j in wanted
+    ]
     found.append(controls(data.sample.y, 0))
     rank[others] = np.min([rank[others], *found], axis=0)
     rank[large] = -1

@@ -13,7 +13,7 @@ _DRAWS, _MANY_FLAGGED = 4_000, 200  # from so many, a sum is near enough to norm
 
 def flags_follow(sample: Sample, fit: Unpenalised, contrasts: np.ndarray) -> np.ndarray:
     """(contrasts,), given the fit's other columns. A row that is far out in x has no say."""
-    sample, flagged = sample.columns(fit.columns), fit.weights == 0
+    sample, flagged = sample.columns(fit.columns).dense(), fit.weights == 0
     found = np.zeros(len(contrasts), bool)
     if flagged.sum() < 2:
         return found

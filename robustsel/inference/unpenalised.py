@@ -56,6 +56,7 @@ class Method:
     solve: Solve
     quantile: float | None  # that it fits, or None for a mean
     box: np.ndarray | None  # (2, columns), bounds on the slopes
+    sensitivity: float = 1.0  # by which its scores are further divided
 
     @property
     def on_all_rows(self) -> "Method":
@@ -63,7 +64,10 @@ class Method:
 
     def refit(self, sample: Sample, columns: np.ndarray) -> Unpenalised:
         """Under row weights that are learned for these `columns`."""
-        sample, box = sample.columns(columns), None if self.box is None else self.box[:, columns]
+        sample, box = (
+            sample.columns(columns).dense(),
+            None if self.box is None else self.box[:, columns],
+        )
         data = standardize_sample(sample, standardize=True, robust=True)
         bounds = None if box is None else box * data.divisor
         free = Penalty("lasso", np.zeros(len(columns)), bounds=bounds)
@@ -75,12 +79,15 @@ class Method:
             scores = replace(scores, memory=white.memory)
             if self.quantile is None:
                 scores = _whitened_scores(sample, white, data.divisor)
-        resid = _resid(sample, coef)
+        resid, scores = (
+            _resid(sample, coef),
+            replace(scores, scores=scores.scores / self.sensitivity),
+        )
         return Unpenalised(columns, scores, final.weights, resid, box, final.point.converged)
 
     def of_fit(self, sample: Sample, fit: LinearFit) -> Unpenalised:
         """One that is unpenalised already. Its slopes stay as they are."""
-        coef = np.r_[fit.intercept, fit.coef]
+        sample, coef = sample.dense(), np.r_[fit.intercept, fit.coef]
         scores = self._scores(sample, coef, fit)
         if sample.time is not None:
             data = standardize_sample(sample, standardize=True, robust=True)

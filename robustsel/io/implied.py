@@ -31,7 +31,9 @@ def _completed_rows(rows: Rows, spec: DesignSpec) -> Rows:
         columns = np.flatnonzero(sample.groups == term)
         # Adding zero turns -0.0 into 0.0, whose bytes differ.
         level_of = {(values + 0.0).tobytes(): k for k, values in enumerate(contrast)}
-        codes[term] = np.array([level_of.get(x.tobytes(), -1) for x in sample.X[:, columns] + 0.0])
+        codes[term] = np.array(
+            [level_of.get(x.tobytes(), -1) for x in sample.columns(columns).dense().X + 0.0]
+        )
         if sample.blank is not None:
             codes[term][sample.blank[:, columns].any(axis=1)] = -1
     inputs = _with_levels(rows.inputs or Inputs([], sample.X[:, :0], []))

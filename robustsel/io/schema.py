@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csc_array
 
 from ..additive.basis import Axis
 from ..additive.model import AdditiveFit, Part
@@ -91,18 +92,19 @@ RECORDS = {
     "cells": Record(BadCells, dict(
         rows=Array, columns=Array, values=Array, expected=Array, doubt=Array, size=Array)),
     "sample": Record(Sample, dict(
-        X=Array, y=Array, w=Array, groups=Array, intercept=bool,
+        X=Array | csc_array, y=Array, w=Array, groups=Array, intercept=bool,
         weight_type=Added(str, "frequency"), weight_unit=Added(Number, 1.0),
         doubt=Added(Array, None), blank=Added(Array, None), clusters=Added(Array, None),
         worth=Added(Number, 1.0), family=Added(str, "gaussian"), offset=Added(Array, None),
-        repeats=Added(Array, None), time=Added(Array, None))),
+        repeats=Added(Array, None), time=Added(Array, None),
+        absorbed=Added(Array, None))),
 
     "design": Record(DesignSpec, dict(
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
         direct=Array, sources=list, factors=["factor"], products=["product"],
         positional=list | None, offsets=Added(["factor"], []), imputer=Added("imputer", None),
         family=Added(str, "gaussian"), classes=Added(list, None), keys=Added("keys", None),
-        outcome=Added("factor", None))),
+        outcome=Added("factor", None), sparse=Added(bool, False))),
     "keys": Record(RowKeys, dict(columns=dict, dated=bool, longest=Number)),
     "imputer": Record(Imputer, dict(
         middle=Array, unit=Array, low=Array, high=Array, joint="joint")),
@@ -110,7 +112,7 @@ RECORDS = {
     "factor": Record(Factor, dict(
         label=Label, code=str, inputs=dict, captured=dict, transforms=["transform"],
         levels=list | None, width=int, reading=Added("reading", None), shares=Added(Array, None),
-        blank_is_level=Added(bool, False), orders=Added(dict, {}))),
+        blank_is_level=Added(bool, False), orders=Added(dict, {}), effects=Added(Array, None))),
     "reading": Record(Reading, dict(needs=list, shifted=list, makes_blanks=bool, shifts=bool)),
     "transform": Record(Transform, dict(kind=str, state=dict)),
     "product": Record(Product, dict(start=int, factors=list, contrasts=list)),

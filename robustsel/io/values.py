@@ -10,6 +10,7 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
+from scipy.sparse import csc_array
 
 from ..formula.functions import Imported
 
@@ -32,6 +33,7 @@ _TAGS: dict[str, tuple[Any, Any, Any]] = {
     "decimal": (Decimal, str, Decimal),
     "uuid": (UUID, str, UUID),
     "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "sparse": (csc_array, lambda v: [v.data, v.indices, v.indptr, *v.shape], lambda p: _sparse(*p)),
     "imported": (Imported, lambda v: [v.module, v.name], lambda p: Imported(*p)),
 }
 
@@ -66,6 +68,12 @@ def decode(value: Any, arrays: Arrays) -> Any:
         return value
     ((tag, parts),) = value.items()
     return arrays[parts] if tag == "array" else _TAGS[tag][2](decode(parts, arrays))
+
+
+def _sparse(values: np.ndarray, rows: np.ndarray, starts: np.ndarray, *shape: int) -> csc_array:
+    X = csc_array((values, rows, starts), shape)
+    X.check_format()  # the kernels trust its indices
+    return X
 
 
 def _period(ordinal: int, freq: str) -> pd.Period:

@@ -20,6 +20,7 @@ from ..solvers.penalties import Penalty
 from ..solvers.standardize import StandardizedSample
 from ..solvers.weighted import WeightedLoss
 from .family_solvers import RobustFamily
+from .sparse_weights import learn_sparse
 
 _DRIFTING = 0.7  # the correlation of neighbours' noise from which they judge each other
 _GROSS = 6.0  # in scales of the residuals, beyond which even a run of flagged rows is no swing
@@ -29,7 +30,8 @@ def robust_solver(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> "RobustSquares | RobustFamily":
     """The weights are learned once: at a large lambda, a fit known to be wrong would judge."""
-    learned = learn_outliers(data, factor, schedule, progress)
+    learn = learn_sparse if data.sample.is_sparse else learn_outliers
+    learned = learn(data, factor, schedule, progress)
     if not FAMILIES[data.sample.family].least_squares:
         return RobustFamily(data, learned)
     solver = RobustSquares(data, learned)
@@ -95,3 +97,6 @@ class PlainSquares(LeastSquares):
     @property
     def weighted_loss(self) -> WeightedLoss:
         return WeightedLoss(self.data, Gaussian(), np.ones(len(self.u)))
+
+    def conclude(self, point: PathPoint) -> FinalFit:
+        return self.by_residual(point, np.ones(len(self.u)))

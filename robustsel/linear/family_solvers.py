@@ -20,8 +20,9 @@ from ..outliers.starts import on_link_scale, pilot_columns
 from ..solvers.likelihood import Likelihood
 from ..solvers.path import FinalFit, PathPoint, PathSolver
 from ..solvers.penalties import Penalty
-from ..solvers.standardize import StandardizedSample
+from ..solvers.standardize import StandardizedSample, standardize_sample
 from ..solvers.weighted import WeightedLoss
+from .sparse_weights import stand_in
 
 NOISY_TOTAL = 0.15  # a total with a larger relative error is only partly matched
 
@@ -116,6 +117,9 @@ def shortfall(sample: Sample, likelihood: Family, v: np.ndarray, eta: np.ndarray
 def _plain_pilot(data: StandardizedSample, factor: np.ndarray) -> GLMPilot:
     """A fit that trusts every row, for the dispersion by which a plain lasso's path is scored."""
     none = np.empty(0, int)
+    if data.sample.is_sparse:
+        data = standardize_sample(stand_in(data, factor, robust=False), True, robust=False)
+        factor = np.ones(len(data.divisor))
     part = LearningRows.of(data, Recoding({}, data.divisor), none).sample
     part, ones = replace(part, doubt=None, worth=1.0), np.ones(len(part.y))
     chosen, others = pilot_columns(on_link_scale(replace(data, sample=part)), factor, [ones])

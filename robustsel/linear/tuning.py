@@ -9,6 +9,7 @@ import numpy as np
 
 from ..cells.imputation import refilled
 from ..core.folds import Fold, mean_and_error
+from ..core.matrix import take_rows
 from ..core.parallel import SERIAL, Executor
 from ..core.sample import Sample
 from ..evidence.signals import Evidence
@@ -217,7 +218,7 @@ def _validate(
     solver, penalty = prepare(sample.take(train), SERIAL, True)
     points = list(solver.fit_path(penalty, lams))
     columns, intercepts, slopes = _in_data_units(solver, points)
-    X, y = sample.X[np.ix_(test, columns)], sample.y[test]
+    X, y = take_rows(sample.X[:, columns], test), sample.y[test]
     offset = 0 if sample.offset is None else sample.offset[test]
     # Rows that the method rejects would only add noise to the standard error.
     w = sample.w[test] * pilot.weights[test]

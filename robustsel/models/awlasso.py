@@ -75,6 +75,8 @@ class AWLassoOptions(BoundedOptions):
             given.append("schedule='paper'")
         if given and not FAMILIES[design.spec.family].least_squares:
             raise InputError(f"{given[0]} is a rule for residuals, so it needs family='gaussian'.")
+        if self.schedule == "paper" and (design.spec.absorbed or design.spec.sparse):
+            raise InputError("schedule='paper' needs dense columns, and no factors after '|'.")
         return super().resolve(design)
 
     @property
@@ -132,6 +134,11 @@ class AWLasso(BoundedModel):
         if options.schedule == "paper":
             return PaperSchedule(data, options.thresholds, options.seed)
         return robust_solver(data, options.penalty_factor, options.thresholds, progress)
+
+    @classmethod
+    def _schedule(cls, options: Any) -> Schedule:
+        schedule: Schedule = options.thresholds
+        return schedule
 
     @classmethod
     def _judge(cls, sample: Sample, options: Any) -> Judge:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack
 
 import numpy as np
+from scipy import sparse
 
 from ..core.sample import Sample
 from ..design.arrays import design_from_arrays
@@ -40,7 +41,8 @@ class Model(Generic[R]):
 
     def __init__(self, y: Any, X: Any, **options: Unpack[Keywords]):
         self._given: dict[str, Any] = dict(options)
-        self._design = design_from_arrays(y, X, self._Options.split(options)[0])
+        of_data = self._Options.split(options)[0]
+        self._design = design_from_arrays(y, X, of_data, self._Options.takes_large)
 
     @classmethod
     def from_formula(cls, formula: str, data: Any, **options: Unpack[Keywords]) -> Self:
@@ -65,7 +67,8 @@ class Model(Generic[R]):
     def _from_formula(
         cls, formula: str, data: Any, caller: Mapping[str, Any], options: Mapping[str, Any]
     ) -> Self:
-        design = build_design(formula, data, caller, cls._Options.split(options)[0])
+        of_data = cls._Options.split(options)[0]
+        design = build_design(formula, data, caller, of_data, cls._Options.takes_large)
         return cls._holding(design, options)
 
     @classmethod
@@ -86,9 +89,11 @@ class Model(Generic[R]):
         return rows.sample.y + (0 if rows.offset is None else rows.offset)
 
     @property
-    def exog(self) -> np.ndarray:
+    def exog(self) -> Any:
         """A copy of the design matrix, on the rows used. Any intercept is its first column."""
         sample = self._design.sample
+        if sample.is_sparse:
+            return sparse.hstack([np.ones((len(sample.y), int(sample.intercept))), sample.X], "csc")
         return np.c_[np.ones((len(sample.y), int(sample.intercept))), sample.X]
 
     @property
@@ -123,9 +128,8 @@ class Model(Generic[R]):
 
     @classmethod
     def _solve(cls, design: Design, settings: Options) -> R:
-        result = cls._result_class(design.spec)._of(
-            cls, design, settings, cls._fit(design.sample, settings)
-        )
+        fitted, fit = cls._fit_design(design, settings)
+        result = cls._result_class(design.spec)._of(cls, fitted, settings, fit)
         for note in on_ties(design.spec, design.sample):
             _warn(note)
         if not result.converged:
@@ -135,6 +139,11 @@ class Model(Generic[R]):
                 ConvergenceWarning,
             )
         return result
+
+    @classmethod
+    def _fit_design(cls, design: Design, options: Any) -> tuple[Design, Any]:
+        """The design as the result is to hold it, and the fit."""
+        return design, cls._fit(design.sample, options)
 
     @classmethod
     def _result_class(cls, spec: DesignSpec) -> Any:

@@ -14,9 +14,14 @@ from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
 from ..families import FAMILIES
 from ..linear.fit import LinearFit
+from ..outliers.self_paced import Schedule
+from ..results.absorbed import AbsorbedFamilyResult, AbsorbedResult
 from ..results.family import FamilyResult
 from ..results.linear import LinearResult
+from ..results.sparse import SparseFamilyResult, SparseResult
+from .absorbed import fit_absorbed
 from .linear import LinearKeywords, LinearModel, LinearOptions
+from .stand_in import StandIn
 
 Bound = tuple[float | None, float | None]
 
@@ -27,12 +32,15 @@ class BoundedKeywords(LinearKeywords, total=False):
 
 @dataclass(frozen=True)
 class BoundedOptions(LinearOptions):
-    takes_families = True
+    takes_families = takes_large = True
 
     bounds: Any = None
 
     def resolve(self, design: Design) -> Self:
         resolved, spec = super().resolve(design), design.spec
+        family = FAMILIES[spec.family]
+        if spec.absorbed and not (family.least_squares or family.counted and not family.bounded):
+            raise InputError("Factors after '|' need the family 'gaussian' or 'poisson'.")
         if self.bounds is None:
             return resolved
         if self.penalty == "group":
@@ -83,7 +91,27 @@ class BoundedModel(LinearModel):
 
     @classmethod
     def _result_class(cls, spec: DesignSpec) -> Any:
-        return LinearResult if FAMILIES[spec.family].least_squares else FamilyResult
+        plain = FAMILIES[spec.family].least_squares
+        if spec.absorbed:
+            return AbsorbedResult if plain else AbsorbedFamilyResult
+        if spec.sparse:
+            return SparseResult if plain else SparseFamilyResult
+        return LinearResult if plain else FamilyResult
+
+    @classmethod
+    def _schedule(cls, options: Any) -> Schedule | None:
+        """That of the outlier model, if the method has it."""
+        return None
+
+    @classmethod
+    def _fit_design(cls, design: Design, options: Any) -> tuple[Design, Any]:
+        if design.spec.absorbed:
+            return fit_absorbed(design, options, cls._schedule(options))
+        return super()._fit_design(design, options)
+
+    @classmethod
+    def _refit_stand_in(cls, options: Any, fit: Any, sample: Sample, rows: np.ndarray) -> Any:
+        return StandIn._refit(options, fit, sample, rows)
 
     @classmethod
     def _fit(cls, sample: Sample, options: LinearOptions) -> LinearFit:

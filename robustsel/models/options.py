@@ -52,6 +52,7 @@ class Options:
     method: ClassVar[str]
     takes_families: ClassVar[bool] = False
     takes_curves: ClassVar[bool] = False
+    takes_large: ClassVar[bool] = False  # sparse columns, absorbed factors and Dask frames
 
     standardize: bool = True
     seed: int = 0
@@ -96,6 +97,11 @@ class Options:
     def resolve(self, design: Design) -> Self:
         """These options with labels and row positions resolved against `design`."""
         self.check_family(design.spec.family)
+        if design.spec.absorbed and not self.takes_large:
+            raise InputError(
+                f"{self.method} cannot absorb the factors after '|'. Use 'awlasso' or 'lasso', or "
+                "add them as terms, as in 'y ~ x + factor(g)'."
+            )
         for factor in () if self.takes_curves else design.spec.factors:
             if factor.asks_for_curve:
                 raise InputError(

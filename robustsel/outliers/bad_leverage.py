@@ -31,12 +31,15 @@ class WrongCells:
 
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), that such a cell is wrong. Only an `informative` response has a say."""
-        cells = self.isolation.cells(sample.X) | self.far_rows.remote_cells(sample.X)
-        odds, rows = np.full(len(cells), -np.inf), np.flatnonzero(cells.any(axis=1))
-        if not len(rows):
+        odds = np.full(len(sample.y), -np.inf)
+        at = np.hstack([self.isolation.places(sample.X), self.far_rows.remote_places(sample.X)])
+        if not at.size:
             return odds
+        rows, which = np.unique(at[0], return_inverse=True)
+        cells = np.zeros((len(rows), sample.X.shape[1]), bool)
+        cells[which, at[1]] = True
         part, ordinary = sample.take(rows), self.isolation.ordinary
-        versions = [part.X, *(np.where(cells[rows], values, part.X) for values in ordinary)]
+        versions = [part.X, *(np.where(cells, values, part.X) for values in ordinary)]
         stacked = part.take(np.tile(np.arange(len(rows)), len(versions)))
         block = self.features(replace(stacked, X=np.vstack(versions)))
         held = self.pilot.held_out(block, self.noise.response(block.sample.y), 0.0)
@@ -174,7 +177,7 @@ class Leverage:
     def caps(self, X: np.ndarray) -> np.ndarray:
         """(rows,), Mallows weights: nothing can check an isolated group, so it settles no slope."""
         isolation, caps = self.wrong_cells.isolation, np.ones(len(X))
-        rows, columns = np.nonzero(isolation.cells(X))
+        rows, columns = isolation.places(X)
         squares = (X[rows, columns] - isolation.middle[columns]) ** 2
         np.minimum.at(caps, rows, self.information[columns] / squares)
         return caps

@@ -6,6 +6,7 @@ from math import log
 import numpy as np
 from scipy.special import chdtri
 
+from ..core.matrix import outside
 from ..core.scales import quantile
 from ..core.skew import Straightener
 from .settings import SETTINGS
@@ -39,11 +40,8 @@ class Box:
 
     def distance(self, X: np.ndarray) -> np.ndarray:
         """Of each row's furthest cell. It is 1 on the edge of the box."""
-        return self.by_cell(X).max(axis=1, initial=0)
-
-    def by_cell(self, X: np.ndarray) -> np.ndarray:
         reach = np.where(self.reach > 1e-6, self.reach, np.inf)
-        return np.abs(X[:, self.columns] - self.centre) / reach
+        return (np.abs(X[:, self.columns] - self.centre) / reach).max(axis=1, initial=0)
 
     def holding_most(self, X: np.ndarray, w: np.ndarray) -> tuple["Box", np.ndarray]:
         """Widened if it must be, and the rows inside it."""
@@ -116,8 +114,9 @@ class FarRows:
     def remote_rows(self, X: np.ndarray) -> np.ndarray:
         return self.remote.distance(self.straightener.within(X)) > 1
 
-    def remote_cells(self, X: np.ndarray) -> np.ndarray:
-        """(rows, columns), whether each cell is remote."""
-        cells = np.zeros(X.shape, bool)
-        cells[:, self.remote.columns] = self.remote.by_cell(self.straightener.within(X)) > 1
-        return cells
+    def remote_places(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and columns of the remote cells."""
+        box, (centre, reach) = self.remote, np.full((2, X.shape[1]), [[0], [np.inf]])
+        centre[box.columns] = box.centre
+        reach[box.columns] = np.where(box.reach > 1e-6, box.reach, np.inf)
+        return outside(self.straightener.within(X), centre - reach, centre + reach)

@@ -44,22 +44,23 @@ class FeatureMap:
         features = cls(chosen, others, curves, centre, sd, log_weight, noise_slopes)
         if len(others) <= len(w):
             return features
-        Z = features._shrunk(sample.X)[:, : len(others)]
+        Z = features._shrink(sample.X, Z)[:, : len(others)]
         values, vectors = np.linalg.eigh(Z @ Z.T)
         live = values > 1e-10 * values[-1]
         return replace(features, span=Z.T @ (vectors[:, live] / np.sqrt(values[live])))
 
     def __call__(self, sample: Sample) -> Block:
-        n, count = len(sample.y), len(self.others)
-        lead, shrunk = np.ones((n, int(sample.intercept))), self._shrunk(sample.X)
-        others = shrunk[:, :count]
+        lead, count, doubt = int(sample.intercept), len(self.others), None
+        start = lead + len(self.chosen)
+        A = np.empty((len(sample.y), start + len(self.sd)), order="F")
+        A[:, :lead], A[:, lead:start] = 1, sample.X.T[self.chosen].T.clip(-_CLIP, _CLIP)
+        self._shrink(sample.X, A[:, start:])
         if self.span is not None:
-            others = others @ self.span
-        free = sample.X[:, self.chosen].clip(-_CLIP, _CLIP)
-        A, doubt = np.column_stack([lead, free, others, shrunk[:, count:]]), None
+            others = A[:, start : start + count] @ self.span
+            A = np.column_stack([A[:, :start], others, A[:, start + count :]])
         if sample.doubt is not None:
-            doubt, start = np.zeros(A.shape), lead.shape[1] + len(self.chosen)
-            doubt[:, lead.shape[1] : start] = sample.doubt[:, self.chosen]
+            doubt = np.zeros(A.shape)
+            doubt[:, lead:start] = sample.doubt[:, self.chosen]
             if self.span is None:
                 doubt[:, start : start + count] = sample.doubt[:, self.others] / self.sd[:count]
         part = replace(sample, X=A, doubt=doubt, blank=None, codes={}, groups=np.arange(A.shape[1]))
@@ -75,6 +76,9 @@ class FeatureMap:
         width = block.sample.X.shape[1] - len(self.curves.columns)
         return replace(block, sample=block.sample.columns(slice(width)))
 
-    def _shrunk(self, X: np.ndarray) -> np.ndarray:
-        Z = (np.column_stack([X[:, self.others], self.curves(X)]) - self.centre) / self.sd
+    def _shrink(self, X: np.ndarray, Z: np.ndarray) -> np.ndarray:
+        """Fill `Z` with the others and the curves."""
+        Z[:, : len(self.others)], Z[:, len(self.others) :] = X.T[self.others].T, self.curves(X)
+        Z -= self.centre
+        Z *= 1 / self.sd
         return np.clip(Z, -_CLIP, _CLIP, out=Z)

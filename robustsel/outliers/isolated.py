@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.matrix import outside
 from .settings import SETTINGS
 
 _TAIL_ROWS = 20  # the most from which the weight of a column's tail is estimated
@@ -55,9 +56,13 @@ class Isolation:
         """(rows, columns), whether each cell is isolated."""
         return (self.middle - self.limit[0] > X) | (self.middle + self.limit[1] < X)
 
+    def places(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and columns of the isolated cells."""
+        return outside(X, self.middle - self.limit[0], self.middle + self.limit[1])
+
     def surprise(self, X: np.ndarray) -> np.ndarray:
         """(rows,), minus the log chance that some genuine tail would have each row's widest gap."""
-        rows, columns = np.nonzero(self.cells(X))
+        rows, columns = self.places(X)
         gaps = X[rows, columns] - self.middle[columns]
         tails = (gaps > 0).astype(int), columns
         found = np.full(len(X), -np.inf)

@@ -70,7 +70,7 @@ class OutlierModel:
         n, p = sample.matrix.shape
         found, rest = RowWeights(*np.empty((4, n))), np.delete(np.arange(n), rows)
         found.put(rows, known)
-        for part in progress(list(row_slices(len(rest), max(p, 64))), "rows"):
+        for part in progress(list(row_slices(len(rest), max(p, 16))), "rows"):
             found.put(rest[part], self.weigh(sample.take(rest[part])))
         return found
 

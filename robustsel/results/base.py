@@ -176,18 +176,13 @@ class Result(ABC, Generic[F]):
             raise _unknown("value of unseen", unseen, ["raise", "nan", "mean"])
         if which not in ("mean", "linear"):
             raise _unknown("value of which", which, ["mean", "linear"])
-        level, fit, spec = _number("level", level, 0, 1, "()"), self._fit, self._spec
+        level = _number("level", level, 0, 1, "()")
         if which == "linear" and interval == "prediction" and not self._family.least_squares:
             raise InputError("A prediction interval is for the response, so it needs which='mean'.")
         if new is None:
             linear = self._by_row(self._fitted + self._offset, "fit")
         else:
-            new = new_table(spec, new)
-            linear = predict_rows(
-                spec, new, fit.selected, fit.predict, unseen, self._linear, self._tangles
-            )
-            if self._ranges:
-                self._ranges.warn(new)
+            linear = self._predict_new(new := new_table(self._spec, new), unseen)
         eta, mean = linear.to_numpy(), self._family.mean if which == "mean" else np.asarray
         if interval is None:
             return pd.Series(mean(eta), linear.index, name="fit", copy=True)
@@ -263,7 +258,7 @@ class Result(ABC, Generic[F]):
         -------
         Axes
         """
-        inputs = all_inputs(self._spec, self._rows)
+        inputs = all_inputs(self._report.spec, self._report.rows)
         blank = pd.DataFrame(np.isnan(inputs.values), self._rows.index, inputs.labels)
         return plot_cells(self._report.cells, blank, ax)
 
@@ -409,6 +404,16 @@ class Result(ABC, Generic[F]):
     @abstractmethod
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         """The method's own facts, tables and notes for the summary."""
+
+    def _predict_new(self, new: Any, unseen: str) -> pd.Series:
+        """On the link's scale."""
+        fit, spec = self._fit, self._spec
+        found = predict_rows(
+            spec, new, fit.selected, fit.predict, unseen, self._linear, self._tangles
+        )
+        if self._ranges:
+            self._ranges.warn(new)
+        return found
 
     @property
     def _family(self) -> Family:

@@ -52,7 +52,7 @@ class Estimator:
     fit: LinearFit
     df_resid: float
 
-    @property
+    @cached_property
     def sample(self) -> Sample:
         return self.rows.sample
 
@@ -81,7 +81,10 @@ class Estimator:
     def inference(self, level: float, splits: int, refit: Refit) -> pd.DataFrame:
         sample, options, spec = self.sample, self.options, self.spec
         if self.options.is_fixed:
-            return Effects(self.fixed.table(level), spec.param_labels, _ESTIMATES)
+            values = self.fixed.table(level)
+            # Whitening or absorbing leaves the intercept without an estimate.
+            labels = spec.param_labels[len(spec.param_labels) - len(values) :]
+            return Effects(values, labels, _ESTIMATES)
         self._refuse_other_quantiles()
         split = partial(one_split, sample, refit, self.method)
         found = options.executor.map(split, halves(sample, splits, options.seed), "splits")
@@ -139,7 +142,10 @@ class Estimator:
         forced = self.options.penalty_factor == 0
         if (box := self.options.box) is not None:
             forced = forced | (box[0] > 0) | (box[1] < 0)
-        return double_selection(self.sample, wanted, forced, self.options.method != "lasso")
+        return double_selection(self.sample, wanted, forced, self._selects_robustly())
+
+    def _selects_robustly(self) -> bool:
+        return bool(self.options.method != "lasso")
 
     def _refits(self, columns: np.ndarray) -> list[Unpenalised]:
         """The method's fit; then one on all rows, if that is another."""

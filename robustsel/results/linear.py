@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from ..core.sample import Sample
-from ..core.scales import root_mean_square
 from ..design.design import Overview
 from ..design.new_rows import predict_rows
 from ..exceptions import InputError, _number
@@ -155,7 +154,8 @@ class LinearResult(Result[LinearFit]):
         """
         table, sample = self.inference() if table is None else table, self._rows.sample
         u = sample.w * self._fit.weights / (sample.w @ self._fit.weights)
-        sd = pd.Series(root_mean_square(sample.X - u @ sample.X, u), self._spec.labels)
+        squares = sample.matrix.gram_diagonal(u, sample.matrix.transposed_times(u))
+        sd = pd.Series(np.sqrt(squares), self._spec.labels)
         inputs = self._rows.inputs
         for label, values in zip(inputs.labels, inputs.values.T):
             if label in table.index and label not in sd.index:
@@ -183,7 +183,7 @@ class LinearResult(Result[LinearFit]):
             _number("threshold", threshold, 0.5, 1, "(]"),
             _number("pairs", pairs, 1, whole=True),
         )
-        sample, options = self._rows.sample, self._options
+        sample, options = self._estimator.sample, self._options
         shares = frequencies(sample, self._refit, pairs, options.seed, options.executor.map)
         bound = false_selections(shares[(options.penalty_factor > 0) & sample.varying], threshold)
         return StabilityResult(
@@ -337,11 +337,8 @@ class LinearResult(Result[LinearFit]):
         return on_linear_fit(self._spec, sample, self._fit)
 
     def _findings(self, sample: Sample) -> list[str]:
-        notes = [
-            *super()._findings(sample),
-            *on_rival(self._fit, self.nobs),
-            *self._on_form(sample),
-        ]
+        notes = [*super()._findings(sample), *on_rival(self._fit, self.nobs)]
+        notes += self._on_form(sample)
         if (box := self._options.box) is not None:
             slopes = self._fit.coef
             held = np.flatnonzero(np.isclose(box, slopes, 1e-9, 0).any(axis=0) & (slopes != 0))

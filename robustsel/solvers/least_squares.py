@@ -96,6 +96,7 @@ class LeastSquares(PathSolver):
         lams, done = np.array([0.0, *lams]), 0
         # Small problems take many lambdas in one call. The caller may not want them all.
         plain = penalty.l1_ratio == 1 and penalty.groups is None and squares.A.size < _TRACED_CELLS
+        plain = plain and not squares.sparse
         stride = min(_TRACED_CELLS // (2 * squares.A.size + 1) + 1, 32) if plain else 0
         while done < len(lams) - 1:
             if plain:

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.linalg.lapack import dgesv, dpstrf
 
 from .._numba.descent import FLAT, descend
-from ..core.matrix import Matrix
+from .._numba.sparse import descend_sparse
+from ..core.matrix import DenseMatrix, Matrix, SparseMatrix
 from .group import descend_on_groups, shrunk_share
 from .penalties import Penalty
 
@@ -28,7 +29,9 @@ class Quadratic:
             self.A = X.gram(u, mean)
             self.curvature = self.A.diagonal().copy()
         else:
-            self.A, self.curvature = X.by_column(), X.gram_diagonal(u, mean)
+            self.curvature = X.gram_diagonal(u, mean)
+            self.A = X.by_column() if isinstance(X, DenseMatrix) else np.empty(0)
+        self.sparse = isinstance(X, SparseMatrix) and not self.gram
         self.curvature[self.curvature <= FLAT * total * mean * mean] = 0
         unit = np.sqrt(self.curvature) if unit is None else unit
         self.unit = np.where(unit > 0, unit, 1.0)
@@ -97,12 +100,15 @@ class Quadratic:
         active = np.flatnonzero((beta != 0) & (penalty.factor > 0))
         if self._spectrum[0] != active.tobytes():
             size = self.unit[active] * np.sqrt(penalty.factor[active])
-            if self.gram or len(active) <= len(self.u):
+            if self.sparse and len(active) > GRAM_COLUMNS:  # as if they were uncorrelated
+                square = self.curvature[active] / size**2
+            elif self.gram or self.sparse or len(active) <= len(self.u):
                 square = self.gram_of(active) / np.outer(size, size)
             else:
                 rows = (self.A[active] - self.mean[active, None]) * np.sqrt(self.u) / size[:, None]
                 square = rows.T @ rows
-            self._spectrum = (active.tobytes(), np.maximum(np.linalg.eigvalsh(square), 0))
+            values = square if square.ndim == 1 else np.linalg.eigvalsh(square)
+            self._spectrum = (active.tobytes(), np.maximum(values, 0))
         values = self._spectrum[1]
         return float(np.count_nonzero(beta) - len(active) + (values / (values + l2)).sum())
 
@@ -129,6 +135,8 @@ class Quadratic:
         l1, l2 = penalty.levels(lam)
         if penalty.groups is not None and l1:
             return self._minimise_groups(penalty, lam, tol, beta, state)
+        if self.sparse:
+            return self._minimise_sparse(penalty, lam, tol, order, beta, state)
         level, found = np.array([l1], float), np.empty((1, len(beta) + 2))
         for _ in range(MAX_ROUNDS):
             size = int(np.count_nonzero(beta))
@@ -139,6 +147,36 @@ class Quadratic:
             ):  # fmt: skip
                 return True
             self.newton(penalty, lam, beta, state)
+        return False
+
+    def _minimise_sparse(
+        self,
+        penalty: Penalty,
+        lam: float,
+        tol: float,
+        order: np.ndarray,
+        beta: np.ndarray,
+        state: np.ndarray,
+    ) -> bool:
+        """Solve on the columns that are active or want to be, until no other does."""
+        assert isinstance(self.X, SparseMatrix)
+        X, (l1, l2), working, converged = self.X.X, penalty.levels(lam), beta != 0, False
+        limit = np.where(self.curvature > 0, l1 * penalty.factor * self.unit, np.inf)
+        for turn in range(MAX_ROUNDS):
+            pull = np.abs(self.gradient(state))
+            wanted = (pull > limit) & ~working
+            if converged and not wanted.any():
+                return True
+            if turn and not converged:
+                self.newton(penalty, lam, beta, state)
+            working |= wanted
+            columns = order[working[order]]
+            sweeps = int(min(100, 2e8 // (np.diff(X.indptr)[columns].sum() + 1) + 3))
+            converged = descend_sparse(
+                X.indptr, X.indices, X.data, self.u, self.mean, self.curvature, self.unit,
+                penalty.factor, penalty.box, state, beta, columns, float(l1), float(l2),
+                penalty.shape, float(tol), sweeps,
+            )  # fmt: skip
         return False
 
     def _minimise_groups(

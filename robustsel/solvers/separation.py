@@ -7,12 +7,14 @@ from ..core.sample import Sample
 
 def undetermined(sample: Sample, used: np.ndarray, sure: np.ndarray) -> np.ndarray:
     """The coefficients, led by any intercept, that only the `sure` rows among the `used` settle."""
-    A = np.c_[np.ones((len(used), int(sample.intercept))), sample.X]
-    return _unsettled(A[used & ~sure]) & ~_unsettled(A[used])
+    return _unsettled(sample, (used & ~sure) * 1.0) & ~_unsettled(sample, used * 1.0)
 
 
-def _unsettled(A: np.ndarray) -> np.ndarray:
-    gram = A.T @ A
+def _unsettled(sample: Sample, u: np.ndarray) -> np.ndarray:
+    X, lead = sample.matrix, int(sample.intercept)
+    gram = np.pad(X.gram(u, np.zeros(X.shape[1])), (lead, 0))
+    if lead:
+        gram[0] = gram[:, 0] = np.r_[u.sum(), X.transposed_times(u)]
     size = np.sqrt(gram.diagonal()) + 1e-150
     values, vectors = np.linalg.eigh(gram / np.outer(size, size))
     return np.linalg.norm(vectors[:, values < 1e-12], axis=1) > 1e-4

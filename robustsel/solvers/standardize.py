@@ -1,6 +1,7 @@
 """A centred and scaled copy of a sample, on which the linear solvers work."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +50,32 @@ def standardize_sample(
     sample: Sample, standardize: bool, robust: bool, overwrite_x: bool = False
 ) -> StandardizedSample:
     """Centre and scale by median and MAD if `robust`, else by mean and sd. Constants become 0."""
+    Z, centre, divisor = (
+        _sparse(sample) if sample.is_sparse else _dense(sample, robust, overwrite_x)
+    )
+    w = sample.w
+    if not FAMILIES[sample.family].least_squares:
+        return StandardizedSample(replace(sample, X=Z), centre, divisor, 0.0, standardize, 1e-100)
+    offset = float(quantile(sample.y, w)) if sample.intercept else 0.0
+    y = sample.y - offset
+    resolution = 1e-7 * float(spread(y[:, None], w)[0]) + 1e-14 * abs(offset)
+    scaled = replace(sample, X=Z, y=y)
+    return StandardizedSample(scaled, centre, divisor, offset, standardize, resolution or 1e-100)
+
+
+def _sparse(sample: Sample) -> tuple[Any, np.ndarray, np.ndarray]:
+    """Only the full columns are centred, so no zero is filled."""
+    Z, centre, counts = sample.X.copy(), np.zeros(sample.X.shape[1]), np.diff(sample.X.indptr)
+    if sample.intercept and len(whole := np.flatnonzero(counts == len(sample.y))):
+        centre[whole] = quantile(Z[:, whole].toarray(), sample.w)
+    Z.data -= centre.repeat(counts)
+    size = abs(Z).max(axis=0).toarray().ravel()
+    divisor = np.where(sample.varying, size, 1.0)
+    Z.data *= (sample.varying / divisor).repeat(counts)
+    return Z, centre, divisor
+
+
+def _dense(sample: Sample, robust: bool, overwrite_x: bool) -> tuple[np.ndarray, ...]:
     X, w, varying = sample.X, sample.w, sample.varying
     n, p = X.shape
     u = w / w.sum()
@@ -65,10 +92,4 @@ def standardize_sample(
         block[:, constant] = 0
         divisor[part] = np.where(constant | (size == 0), 1, size)
         block *= 1 / divisor[part]
-    if not FAMILIES[sample.family].least_squares:
-        return StandardizedSample(replace(sample, X=Z), centre, divisor, 0.0, standardize, 1e-100)
-    offset = float(quantile(sample.y, w)) if sample.intercept else 0.0
-    y = sample.y - offset
-    resolution = 1e-7 * float(spread(y[:, None], w)[0]) + 1e-14 * abs(offset)
-    scaled = replace(sample, X=Z, y=y)
-    return StandardizedSample(scaled, centre, divisor, offset, standardize, resolution or 1e-100)
+    return Z, centre, divisor

@@ -135,7 +135,7 @@ def test_random_text_gives_a_design_or_an_input_error(start, pieces):
     [
         ("a + (1 | g)", "random effect.*factor"),
         ("a + (a || g)", "random effect"),
-        ("s(a)", r"smooth term.*ns\("),
+        ("ti(a)", r"smooth term.*ns\("),
         ("Surv(a, u)", "censored"),
         ("cbind(a, b)", "matrix of columns"),
         ("a + b > 0", r"single condition.*I\("),

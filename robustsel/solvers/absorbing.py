@@ -1,0 +1,62 @@
+"""The effects of factors with many levels, by weighted least squares and without any dummy."""
+
+import numpy as np
+
+from .._numba.levels import add_effects, level_sums
+
+_MOST_STEPS = 5_000
+
+
+class Levels:
+    """Effects are numbered through all the factors. A level with no weight has the effect 0."""
+
+    def __init__(self, codes: np.ndarray):
+        """`codes` is (rows, factors)."""
+        counts = codes.max(axis=0) + 1
+        self.starts, self.size = np.cumsum(counts) - counts, int(counts.sum())
+        self.places = np.ascontiguousarray(codes + self.starts, np.int64)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """(levels,), over each level's rows."""
+        return np.sum([np.bincount(own, values, self.size) for own in self.places.T], axis=0)
+
+    def of_rows(self, values: np.ndarray) -> np.ndarray:
+        """(factors, rows), from a value for each level."""
+        return np.array([values[own] for own in self.places.T])
+
+    def remove(
+        self, u: np.ndarray, values: np.ndarray, start: np.ndarray | None, tol: float
+    ) -> tuple[np.ndarray, bool]:
+        """Take the levels out of the (rows, columns) `values`, by conjugate gradients.
+
+        Gives the (levels, columns) effects under the row weights `u`, and whether they converged.
+        `tol` is the share of a column's sum of squares that the levels may still explain.
+        """
+        totals, nothing = self.sums(u), np.empty((0, values.shape[1]))
+        scale = 1 / np.where(totals > 0, totals, np.inf)[:, None]
+
+        def summed(own: np.ndarray, effects: np.ndarray) -> np.ndarray:
+            sums = np.zeros((self.size, values.shape[1]))
+            level_sums(self.places, u, own, effects, sums)
+            return sums
+
+        enough = tol * np.einsum("i,ij,ij->j", u, values, values)
+        effects = np.zeros((self.size, values.shape[1])) if start is None else start * (scale > 0)
+        left = summed(values, -effects)
+        direction = scale * left
+        size = np.einsum("ij,ij->j", left, direction)
+        for _ in range(_MOST_STEPS):
+            if (done := size <= enough).all():
+                break
+            moved = summed(nothing, direction)
+            step = ~done * size / np.maximum(np.einsum("ij,ij->j", direction, moved), 1e-300)
+            effects += step * direction
+            left -= step * moved
+            pull = scale * left
+            before, size = size, np.einsum("ij,ij->j", left, pull)
+            direction = pull + size / np.maximum(before, 1e-300) * direction
+        add_effects(self.places, -effects, values)
+        return effects, bool(done.all())
+
+    def by_factor(self, effects: np.ndarray) -> list[np.ndarray]:
+        return np.split(effects, self.starts[1:])
