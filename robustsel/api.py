@@ -100,7 +100,8 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
         An R-style formula, such as ``"y ~ ."``. A formula is code: do not take one from an
         untrusted source.
     data : DataFrame or dict
-        A pandas, polars or Arrow frame, or a dict of columns. It is never changed.
+        A pandas, polars or Arrow frame, or a dict of columns. It is never changed. "awlasso" and
+        "lasso" also take a Dask frame, sparse columns, and factors to absorb, as in ``y ~ x | g``.
     method : str
         "awlasso", "lasso", "lad_lasso", "wlad_lasso", "sparse_lts", "gam", "svr", "bagged_svr" or
         "causal". Each model's class lists its own options.

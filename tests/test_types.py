@@ -15,6 +15,7 @@ from robustsel.models import (
     causal,
     lad_lasso,
     linear,
+    options,
     sparse_lts,
     svr,
 )
@@ -26,6 +27,7 @@ KEYWORDS = {
     "lad_lasso": lad_lasso.LADLassoKeywords,
     "wlad_lasso": linear.LinearKeywords,
     "sparse_lts": sparse_lts.SparseLTSKeywords,
+    "gam": options.Keywords,
     "svr": svr.SVRKeywords,
     "bagged_svr": bagged_svr.BaggedSVRKeywords,
     "causal": causal.CausalKeywords,

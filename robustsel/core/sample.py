@@ -70,9 +70,10 @@ class Sample:
         """Whether rows may share their noise."""
         return self.clusters is not None or self.time is not None
 
-    def take(self, rows: np.ndarray) -> "Sample":
+    def take(self, rows: np.ndarray | slice) -> "Sample":
         cells: dict[str, Any] = {
-            name: take_rows(values, rows) for name, values in self._by_cell.items()
+            name: values[rows] if isinstance(rows, slice) else take_rows(values, rows)
+            for name, values in self._by_cell.items()
         }
         for name in ("y", "w", "clusters", "time", "absorbed", "offset", "repeats"):
             cells[name] = None if (values := getattr(self, name)) is None else values[rows]

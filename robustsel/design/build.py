@@ -24,7 +24,7 @@ from .plan import Plan, plan_design
 from .repair import Repair
 from .response import as_classes, refuse_classes
 from .row_keys import RowKeys, longest_gap, places, read_times, steps
-from .rows import refuse_empty, report_fills, report_lost_rows, usable_rows
+from .rows import RowCounts, refuse_empty, report_fills
 from .spec import LARGEST, in_range, refuse_non_finite, refuse_tiny_response
 from .weights import as_declared, report_groups, row_groups, row_weights
 
@@ -183,7 +183,8 @@ def _evaluate(
     of_terms |= {c: blank | of_terms.get(c, False) for c, blank in direct.items()}
     for factor, own in zip(factors, holes):
         own |= {c: blanks[c] | own.get(c, False) for c in factor.needs}
-    wanted = usable_rows(fatal, weights, missing)
+    wanted, counts = RowCounts.of(fatal, weights)
+    counts.refuse_too_few(missing)
     found = [factor.evaluate(columns, wanted, learn=True) for factor in factors]
     for factor, value, own in zip(factors, found, holes):
         if factor.reading:
@@ -194,12 +195,13 @@ def _evaluate(
                 unexplained &= ~blanks[c]
             if factor.reading.makes_blanks:
                 own[factor.label] = own.get(factor.label, False) | unexplained
-    used = usable_rows(fatal, weights, missing)
+    used, counts = RowCounts.of(fatal, weights)
+    counts.refuse_too_few(missing)
     if not np.array_equal(used, wanted):
         found = [factor.evaluate(columns, used, learn=True) for factor in factors]
     left = {label: blank[used] for label, blank in of_terms.items() if blank[used].any()}
     refuse_empty(left)
-    return found, used, left, report_lost_rows(fatal, weights, used, missing)
+    return found, used, left, counts.report(missing)
 
 
 def _check_factors(plan: Plan, factors: list[Factor], rows: int, max_cells: float) -> list[str]:

@@ -90,8 +90,7 @@ class Checker:
             for term, (k, _) in spec.factor_terms().items()
             if term in self.commonest
         }
-        offset = sum((_values(spec, f, frame) for f in spec.offsets), np.zeros(len(frame)))
-        y, w = _response(spec, frame), self._weights(spec, frame)
+        y, offset, w = response_of(spec, frame), offset_of(spec, frame), self._weights(spec, frame)
         known &= np.isfinite(y + offset + w)
         offset, w = np.where(np.isfinite(offset), offset, 0), np.where(np.isfinite(w), w, 1)
         X = np.where(np.abs(X) < LARGEST, X, self.typical).copy("F")
@@ -131,7 +130,11 @@ def _evaluated(spec: DesignSpec, factor: Factor, frame: Table) -> Any:
     return factor.evaluate(columns, np.ones(len(frame), bool)).values
 
 
-def _response(spec: DesignSpec, frame: Table) -> np.ndarray:
+def offset_of(spec: DesignSpec, frame: Table) -> np.ndarray:
+    return sum((_values(spec, f, frame) for f in spec.offsets), np.zeros(len(frame)))
+
+
+def response_of(spec: DesignSpec, frame: Table) -> np.ndarray:
     """NaN where it is absent or blank, and -1 for a class that no training row had."""
     factor = _outcome(spec)
     if not _has_response(spec, frame):

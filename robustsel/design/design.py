@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -79,6 +79,8 @@ class Rows:
 
 @dataclass(frozen=True)
 class Design:
+    partitioned: ClassVar[bool] = False  # then the rows are only a sample
+
     spec: DesignSpec
     rows: Rows
     used: np.ndarray  # for each row of the frame, whether it is used

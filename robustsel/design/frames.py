@@ -54,7 +54,7 @@ class Table:
 
     def sparse_numbers(self, positions: np.ndarray) -> sparse.csc_array:
         """As `numbers`, without the zeros."""
-        rows, values = [np.empty(0, np.int32)], [np.empty(0)]
+        rows, values = list[np.ndarray]([np.empty(0, np.int32)]), [np.empty(0)]
         for _, column in self.frame.take(positions, axis=1).items():
             if isinstance(column.dtype, pd.SparseDtype) and column.dtype.fill_value == 0:
                 rows.append(column.array.sp_index.indices)
@@ -160,6 +160,11 @@ def as_table(data: Any) -> Table:
             return Table(pd.DataFrame(dict(data)))
         except ValueError as error:
             raise InputError(f"data must hold columns of one length: {error}") from error
+    if is_dask(data):
+        raise InputError(
+            "A Dask frame goes with fit(formula, data) by 'awlasso' or 'lasso', and with predict "
+            "and check. For the rest, take some into memory: data.sample(frac=0.01).compute()."
+        )
     if nw.dependencies.is_into_dataframe(data):
         return _OtherTable(nw.from_native(data, eager_only=True))
     raise TypeError(
@@ -205,9 +210,12 @@ def array_frame(X: Any) -> pd.DataFrame:
 
 
 def is_table(data: Any) -> bool:
-    return isinstance(data, pd.DataFrame | Mapping | Table) or nw.dependencies.is_into_dataframe(
-        data
-    )
+    known = isinstance(data, pd.DataFrame | Mapping | Table) or is_dask(data)
+    return known or nw.dependencies.is_into_dataframe(data)
+
+
+def is_dask(data: Any) -> bool:
+    return nw.dependencies.is_dask_dataframe(data)
 
 
 def array_labels(count: int) -> list[Label]:

@@ -1,6 +1,8 @@
 """Which rows of a frame a fit can use, and what to say about the others."""
 
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,62 +15,78 @@ MIN_ROWS = 3
 _MANY_LOST = 0.2
 
 
-def usable_rows(
-    holes: Mapping[Label, np.ndarray], weights: np.ndarray, missing: str | None
-) -> np.ndarray:
-    """The rows that have a weight and no hole. `holes` marks the blanks of each column or term."""
-    if len(weights) < MIN_ROWS:
-        raise InputError(f"A fit needs at least {MIN_ROWS} rows, but the data has {len(weights)}.")
-    wanted = weights != 0
-    used = wanted & ~np.any(list(holes.values()), axis=0)
-    worst = _worst(holes, wanted)
-    if worst and missing == "raise":
-        raise InputError(
-            f"Values are missing in {worst[0]}. Use missing='drop' or missing='impute'."
-        )
-    if used.sum() < MIN_ROWS:
-        advice = ""
-        if worst:
-            advice = (
-                f" Most values are missing in {listing(worst)}: leave those columns out, or keep "
-                "blank predictors with missing='impute'."
+@dataclass(frozen=True)
+class RowCounts:
+    """How many rows are lost, and to what."""
+
+    rows: int
+    wanted: int  # their weight is not zero
+    used: int
+    blanks: Counter[Label]  # among the wanted rows, in each column or term
+
+    @classmethod
+    def of(
+        cls, holes: Mapping[Label, np.ndarray], weights: np.ndarray
+    ) -> tuple[np.ndarray, "RowCounts"]:
+        """Led by the rows that have a weight and no hole. `holes` marks each column's blanks."""
+        wanted = weights != 0
+        holes = {label: blank & wanted for label, blank in holes.items() if blank.any()}
+        used = wanted & ~np.any(list(holes.values()), axis=0)
+        return used, cls(len(weights), int(wanted.sum()), int(used.sum()), _counted(holes))
+
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        sums = self.rows + other.rows, self.wanted + other.wanted, self.used + other.used
+        return RowCounts(*sums, self.blanks + other.blanks)
+
+    def refuse_too_few(self, missing: str | None) -> None:
+        if self.rows < MIN_ROWS:
+            raise InputError(f"A fit needs at least {MIN_ROWS} rows, but the data has {self.rows}.")
+        worst = _worst(self.blanks, self.wanted)
+        if worst and missing == "raise":
+            raise InputError(
+                f"Values are missing in {worst[0]}. Use missing='drop' or missing='impute'."
             )
-        raise InputError(
-            f"A fit needs at least {MIN_ROWS} usable rows, but {used.sum()} are left.{advice}"
-        )
-    if missing is None and 2 * used.sum() < wanted.sum():
-        raise InputError(
-            f"Missing values would cost {np.sum(wanted & ~used):,} of {wanted.sum():,} rows, by "
-            f"the blanks in {listing(worst)}. Leave those columns out, keep blank predictors with "
-            "missing='impute', or fit the rest with missing='drop'."
-        )
-    return used
+        if self.used < MIN_ROWS:
+            advice = ""
+            if worst:
+                advice = (
+                    f" Most values are missing in {listing(worst)}: leave those columns out, or "
+                    "keep blank predictors with missing='impute'."
+                )
+            raise InputError(
+                f"A fit needs at least {MIN_ROWS} usable rows, but {self.used} are left.{advice}"
+            )
+        if missing is None and 2 * self.used < self.wanted:
+            raise InputError(
+                f"Missing values would cost {self.wanted - self.used:,} of {self.wanted:,} rows, "
+                f"by the blanks in {listing(worst)}. Leave those columns out, keep blank "
+                "predictors with missing='impute', or fit the rest with missing='drop'."
+            )
 
-
-def report_lost_rows(
-    holes: Mapping[Label, np.ndarray], weights: np.ndarray, used: np.ndarray, missing: str | None
-) -> list[str]:
-    """The notes on rows that are not used. Warns if missing values cost many."""
-    wanted = weights != 0
-    notes = [] if wanted.all() else [f"Rows dropped for a weight of zero: {(~wanted).sum()}."]
-    if lost := int(np.sum(wanted & ~used)):
-        worst = _worst(holes, wanted)
-        notes.append(f"Rows dropped for missing values: {lost}, most in {worst[0]}.")
-        if lost > _MANY_LOST * wanted.sum():
+    def report(self, missing: str | None) -> list[str]:
+        """The notes on rows that are not used. Warns if missing values cost many."""
+        unwanted, lost = self.rows - self.wanted, self.wanted - self.used
+        notes = [f"Rows dropped for a weight of zero: {unwanted}."] if unwanted else []
+        if lost:
+            worst = _worst(self.blanks, self.wanted)
+            notes.append(f"Rows dropped for missing values: {lost}, most in {worst[0]}.")
+        if lost > _MANY_LOST * self.wanted:
             advice = ""
             if missing != "impute":
                 advice = " Leave those columns out, or keep blank predictors with missing='impute'."
             _warn(
-                f"Missing values cost {lost:,} of {wanted.sum():,} rows, by the blanks in "
+                f"Missing values cost {lost:,} of {self.wanted:,} rows, by the blanks in "
                 f"{listing(worst)}.{advice}"
             )
-    return notes
+        return notes
 
 
-def _worst(holes: Mapping[Label, np.ndarray], wanted: np.ndarray) -> list[str]:
-    counts = [(label, int(np.sum(blank & wanted))) for label, blank in holes.items()]
-    ranked = sorted(counts, key=lambda pair: -pair[1])
-    return [f"{label!r} ({count} of {wanted.sum()} rows)" for label, count in ranked if count]
+def _counted(holes: Mapping[Label, np.ndarray]) -> Counter[Label]:
+    return Counter({label: int(blank.sum()) for label, blank in holes.items()})
+
+
+def _worst(blanks: Counter[Label], rows: int) -> list[str]:
+    return [f"{c!r} ({count} of {rows} rows)" for c, count in blanks.most_common() if count]
 
 
 def refuse_empty(holes: Mapping[Label, np.ndarray]) -> None:
@@ -88,9 +106,9 @@ def report_fills(spec: DesignSpec, holes: Mapping[Label, np.ndarray]) -> list[st
     read = {*spec.sources, *(c for f in others for c in (f.label, *f.inputs.values()))}
     notes, filled = [], {label: blank for label, blank in holes.items() if label in read}
     if filled:
-        count = sum(int(blank.sum()) for blank in filled.values())
-        worst = _worst(filled, np.ones_like(next(iter(filled.values()))))
-        notes.append(f"Blanks filled in: {count:,}, most in {worst[0]}.")
+        counts = _counted(filled)
+        worst = _worst(counts, len(next(iter(filled.values()))))
+        notes.append(f"Blanks filled in: {counts.total():,}, most in {worst[0]}.")
     if levelled:
         notes.append(f"A blank is a level of its own in {listing([f.label for f in levelled])}.")
     return notes

@@ -32,7 +32,7 @@ def learn_absorbed(absorber: Absorber, schedule: Schedule, progress: Progress) -
     else:
         ordinary = ~Isolation.of(sample.X, 1.0).cells(sample.X).any(axis=1)
         line = replace(sample, y=straight_response(sample), family="gaussian", offset=None)
-        coef = Absorber(line).within(ordinary + 1e-12, ROUGH).coef
+        coef = Absorber(line).within(np.where(ordinary, 1, 1e-12), ROUGH).coef
     learned = learn_beside(_first_stand_in(absorber, coef), schedule, progress)
     if many and absorber.family.least_squares:
         return learned

@@ -9,9 +9,9 @@ from scipy import sparse
 from ..core.sample import Sample
 from ..design.arrays import design_from_arrays
 from ..design.build import build_design
-from ..design.design import Design
+from ..design.design import Design, Rows
 from ..design.spec import DesignSpec
-from ..exceptions import ConvergenceWarning, _warn
+from ..exceptions import ConvergenceWarning, InputError, _warn
 from ..formula.columns import Label
 from ..formula.functions import caller_namespace
 from ..outliers.judges import ByResidual, Judge
@@ -53,7 +53,7 @@ class Model(Generic[R]):
         formula : str
             Such as ``"y ~ ."``. A formula is code: do not take one from an untrusted source.
         data : DataFrame or dict
-            A pandas, polars or Arrow frame, or a dict of columns. It is never changed.
+            A pandas, polars, Arrow or Dask frame, or a dict of columns. It is never changed.
         **options
             See `robustsel.fit`.
 
@@ -85,16 +85,22 @@ class Model(Generic[R]):
     @property
     def endog(self) -> np.ndarray:
         """A copy of the response, on the rows used."""
-        rows = self._design.rows
+        rows = self._rows
         return rows.sample.y + (0 if rows.offset is None else rows.offset)
 
     @property
     def exog(self) -> Any:
         """A copy of the design matrix, on the rows used. Any intercept is its first column."""
-        sample = self._design.sample
+        sample = self._rows.sample
         if sample.is_sparse:
             return sparse.hstack([np.ones((len(sample.y), int(sample.intercept))), sample.X], "csc")
         return np.c_[np.ones((len(sample.y), int(sample.intercept))), sample.X]
+
+    @property
+    def _rows(self) -> Rows:
+        if self._design.partitioned:
+            raise InputError("The rows of a Dask frame stay in their partitions: read them there.")
+        return self._design.rows
 
     @property
     def endog_names(self) -> Label:
@@ -128,8 +134,7 @@ class Model(Generic[R]):
 
     @classmethod
     def _solve(cls, design: Design, settings: Options) -> R:
-        fitted, fit = cls._fit_design(design, settings)
-        result = cls._result_class(design.spec)._of(cls, fitted, settings, fit)
+        result = cls._result(design, settings)
         for note in on_ties(design.spec, design.sample):
             _warn(note)
         if not result.converged:
@@ -138,6 +143,12 @@ class Model(Generic[R]):
                 "fit may be inexact.",
                 ConvergenceWarning,
             )
+        return result
+
+    @classmethod
+    def _result(cls, design: Design, options: Any) -> R:
+        fitted, fit = cls._fit_design(design, options)
+        result: R = cls._result_class(design.spec)._of(cls, fitted, options, fit)
         return result
 
     @classmethod
@@ -172,4 +183,5 @@ class Model(Generic[R]):
 
     def __repr__(self) -> str:
         n, p = self._design.sample.X.shape
-        return f"<{type(self).__name__} model: {n} rows, {p} columns>"
+        rows = "a Dask frame" if self._design.partitioned else f"{n} rows"
+        return f"<{type(self).__name__} model: {rows}, {p} columns>"

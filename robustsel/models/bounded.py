@@ -10,17 +10,20 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..design.design import Design
+from ..design.frames import is_dask
 from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
 from ..families import FAMILIES
 from ..linear.fit import LinearFit
 from ..outliers.self_paced import Schedule
+from ..partitions.drawing import DrawnDesign, draw_design
 from ..results.absorbed import AbsorbedFamilyResult, AbsorbedResult
 from ..results.family import FamilyResult
 from ..results.linear import LinearResult
 from ..results.sparse import SparseFamilyResult, SparseResult
 from .absorbed import fit_absorbed
 from .linear import LinearKeywords, LinearModel, LinearOptions
+from .partitioned import fit_partitioned, refuse_refits
 from .stand_in import StandIn
 
 Bound = tuple[float | None, float | None]
@@ -88,6 +91,22 @@ class BoundedModel(LinearModel):
             cls, formula: str, data: Any, **options: Unpack[BoundedKeywords]
         ) -> Self: ...
         def fit(self, **options: Unpack[BoundedKeywords]) -> LinearResult: ...
+
+    @classmethod
+    def _from_formula(
+        cls, formula: str, data: Any, caller: Mapping[str, Any], options: Mapping[str, Any]
+    ) -> Self:
+        if not is_dask(data):
+            return super()._from_formula(formula, data, caller, options)
+        of_data, own = cls._Options.split(options)
+        refuse_refits(own)
+        return cls._holding(draw_design(formula, data, caller, of_data, own.executor), options)
+
+    @classmethod
+    def _result(cls, design: Design, options: Any) -> LinearResult:
+        if isinstance(design, DrawnDesign):
+            return fit_partitioned(cls, design, options)
+        return super()._result(design, options)
 
     @classmethod
     def _result_class(cls, spec: DesignSpec) -> Any:

@@ -24,14 +24,31 @@ class StandIn(LinearModel):
         return False
 
 
-def fit_stand_in(sample: Sample, options: Any, information: float) -> LinearFit:
-    """A family's loss is the stand-in's times its mean `information`, and so is its lambda."""
+def fit_stand_in(
+    sample: Sample, options: Any, information: float, sd: np.ndarray | None = None
+) -> LinearFit:
+    """A family's loss is the stand-in's times its mean `information`, and so is its lambda.
+
+    `sd` is that of the columns in the data, if it is not the stand-in's own.
+    """
     if options.lam is not None:
         options = replace(options, lam=options.lam / information)
-    fit = StandIn._fit(sample, options)
+    if sd is not None and options.standardize:
+        fit = _on_scale(sample, options, sd)
+    else:
+        fit = StandIn._fit(sample, options)
     if options.box is not None:
         fit = replace(fit, coef=fit.coef.clip(*options.box) * (fit.coef != 0))
     if options.penalty is None:  # the evidence's lambda has no unit
         return fit
     path = replace(fit.path, lams=np.multiply(fit.path.lams, information))
     return replace(fit, lam=fit.lam * information, path=path)
+
+
+def _on_scale(sample: Sample, options: Any, sd: np.ndarray) -> LinearFit:
+    bounds = None if options.box is None else options.box * sd
+    options = replace(options, standardize=False, bounds=bounds)
+    fit = StandIn._fit(replace(sample, X=sample.X / sd), options)
+    path, own = fit.path, sd[fit.path.columns]
+    path = replace(path, slopes=path.slopes / own, unit=path.unit * own)
+    return replace(fit, coef=fit.coef / sd, path=path)

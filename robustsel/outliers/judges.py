@@ -48,8 +48,9 @@ class ByModel:
         return cls(model, data.centre, data.divisor, data.offset)
 
     def scaled(self, sample: Sample) -> Sample:
-        X = ((sample.X - self.centre) / self.divisor).clip(-1e50, 1e50)
-        return replace(sample, X=np.asfortranarray(X), y=sample.y - self.offset)
+        X = np.subtract(sample.X, self.centre, order="F")
+        X *= 1 / self.divisor
+        return replace(sample, X=X.clip(-1e50, 1e50, out=X), y=sample.y - self.offset)
 
     def errors_in_x(self, sample: Sample, known: np.ndarray) -> np.ndarray:
         """(rows,), the log odds of each."""

@@ -7,21 +7,18 @@ from typing import Any
 import numpy as np
 
 from ..core.sample import Sample
-from ..evidence.signals import Evidence
-from ..evidence.weigh import weigh_terms
 from ..exceptions import InputError
 from ..inference.refits import Refit
 from ..inference.unpenalised import Method, Unpenalised, plain_solver
 from ..linear.absorbed import Absorber
 from ..outliers.judges import Judge
-from ..solvers.standardize import standardize_sample
-from .estimation import Estimator
+from .estimation import StandInEstimator
 from .family import FamilyResult
 from .linear import LinearResult
 
 
 @dataclass(frozen=True)
-class WithinEstimator(Estimator):
+class WithinEstimator(StandInEstimator):
     """On what the levels leave of the columns, under the fit's own row weights."""
 
     @cached_property
@@ -38,18 +35,6 @@ class WithinEstimator(Estimator):
         # The levels have taken some of the noise out of the residuals.
         lost = self.absorber.used_levels(kept, sample.clusters) / (sample.counts @ kept)
         return Method(plain_solver, None, self.options.box, max(1 - lost, 1e-3) ** 0.5)
-
-    @cached_property
-    def evidence(self) -> Evidence:
-        data, factor = standardize_sample(self.sample, True, False), self.options.penalty_factor
-        return weigh_terms(plain_solver(data, factor).weighted_loss, factor).evidence
-
-    @cached_property
-    def _own(self) -> Unpenalised:
-        return self.method.refit(self.sample, np.arange(len(self.spec.labels)))
-
-    def _selects_robustly(self) -> bool:
-        return False
 
     def _refits(self, columns: np.ndarray) -> list[Unpenalised]:
         fits = [replace(self.method.refit(self.sample, columns), weights=self.fit.weights)]

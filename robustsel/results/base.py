@@ -15,6 +15,7 @@ from ..core.scales import r_squared
 from ..design.checker import Checker, Ranges
 from ..design.combinations import Tangle, find_tangles
 from ..design.design import Design, Overview, Rows
+from ..design.frames import is_dask
 from ..design.new_rows import new_table, new_weights, predict_rows
 from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
@@ -25,6 +26,8 @@ from ..inference.refits import Refit, out_of_fold
 from ..io import archive
 from ..io.schema import SavedModel
 from ..outliers.judges import Judge
+from ..partitions.passes import lazily
+from ..partitions.reading import refuse_shifts
 from ..report import row_plots
 from ..report.calibration_plot import plot_calibration
 from ..report.canvas import Axes, Figure
@@ -146,7 +149,7 @@ class Result(ABC, Generic[F]):
         ----------
         new : DataFrame or dict, optional
             Rows with the columns behind `selected`, in any order. An array, for a model built from
-            arrays. By default, the rows used in the fit.
+            arrays. By default, the rows used in the fit. A Dask frame gets a lazy answer.
         interval : {None, "prediction", "confidence"}
             "prediction" adds an interval for the response of a new clean row, at that row's
             weight, exposure or trials if the spread follows them. It comes from
@@ -179,6 +182,10 @@ class Result(ABC, Generic[F]):
         level = _number("level", level, 0, 1, "()")
         if which == "linear" and interval == "prediction" and not self._family.least_squares:
             raise InputError("A prediction interval is for the response, so it needs which='mean'.")
+        if is_dask(new):
+            light = self._for_workers(intervals=interval == "prediction", checks=False)
+            asked = dict(interval=interval, level=level, unseen=unseen, which=which)
+            return self._lazily(new, partial(light.predict, **asked))
         if new is None:
             linear = self._by_row(self._fitted + self._offset, "fit")
         else:
@@ -243,6 +250,8 @@ class Result(ABC, Generic[F]):
                 "check() needs more than this file holds: an earlier release saved it with "
                 "data=False. Fit and save the model again."
             )
+        if is_dask(new):
+            return self._lazily(new, self._for_workers(intervals=False, checks=True).check)
         return check_rows(self._checker, self._spec, self._fit, new_table(self._spec, new))
 
     def plot_cells(self, ax: Axes = None) -> Axes:
@@ -404,6 +413,16 @@ class Result(ABC, Generic[F]):
     @abstractmethod
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         """The method's own facts, tables and notes for the summary."""
+
+    def _lazily(self, new: Any, work: Any) -> Any:
+        refuse_shifts([*self._spec.factors, *self._spec.offsets])
+        return lazily(new, work)
+
+    def _for_workers(self, intervals: bool, checks: bool) -> "Result[Any]":
+        """What goes to each partition of new rows. Whatever takes a refit is learned here, once."""
+        if intervals:
+            self._calibrated()
+        return self
 
     def _predict_new(self, new: Any, unseen: str) -> pd.Series:
         """On the link's scale."""

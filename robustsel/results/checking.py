@@ -57,7 +57,7 @@ def check_rows(checker: Checker, spec: DesignSpec, fit: Fit, frame: Table) -> pd
 
     weights, flagged, scores = np.ones(n), np.zeros(n, bool), None
     for block in row_slices(n, max(sample.X.shape[1], 64)):
-        part = sample.take(np.arange(*block.indices(n)))
+        part = sample.take(block)
         found = checker.judge(part, known[block], std_resid[block])
         weights[block], flagged[block] = found.weights, found.flagged
         if found.scores is not None:

@@ -22,7 +22,7 @@ from ..inference.estimates import Estimates
 from ..inference.flags import flags_follow
 from ..inference.refits import Refit, halves, warn_unconverged
 from ..inference.splitting import aggregate, one_split
-from ..inference.unpenalised import Method, Unpenalised
+from ..inference.unpenalised import Method, Unpenalised, plain_solver
 from ..linear.fit import LinearFit
 from ..report.summary import listing
 from ..solvers.path import PathSolver
@@ -62,8 +62,7 @@ class Estimator:
         return Method(solve, self.model._quantile(self.options), self.options.box)
 
     def effect(self, terms: list[Label], level: float) -> Effects:
-        w = self.sample.w * (self.fit.weights > 0)
-        wanted = [contrasts_of(self.spec, self.rows, term, w) for term in terms]
+        wanted = [self._contrasts(term, rebased=False) for term in terms]
         refits: dict[bytes, list[Unpenalised]] = {}
         tables = []
         for term, contrasts in zip(terms, wanted):
@@ -73,7 +72,7 @@ class Estimator:
             fits = refits[columns.tobytes()]
             found = fits[0].estimates(contrasts.weights)
             if not found.known.any() and len(found.known) > 1:  # the reference level may be rare
-                contrasts = contrasts_of(self.spec, self.rows, term, w, rebased=True)
+                contrasts = self._contrasts(term, rebased=True)
                 found = fits[0].estimates(contrasts.weights)
             tables.append(self._effect(term, contrasts, found, fits, level))
         return Effects(pd.concat(tables))
@@ -134,6 +133,13 @@ class Estimator:
             raise InputError("With lam=0, standard errors need more rows than columns.")
         return self.method.of_fit(self.sample, self.fit)
 
+    def _contrasts(self, term: Label, rebased: bool) -> Contrasts:
+        w = self.sample.w * (self.fit.weights > 0)
+        return contrasts_of(self.spec, self.rows, term, w, rebased)
+
+    def _flags_follow(self, fit: Unpenalised, contrasts: np.ndarray) -> np.ndarray:
+        return flags_follow(self.sample, fit, contrasts)
+
     def _controlled(self, wanted: np.ndarray) -> np.ndarray:
         """The `wanted` columns, with the controls that they need."""
         if self.options.is_fixed:
@@ -179,7 +185,7 @@ class Estimator:
         doubtful = ((table["coef"] - other["coef"]).abs() > table["se"]).to_numpy()
         # A wrong class can only be seen where the term is sure of the other, so it always follows.
         if doubtful.any() and self.spec.classes is None:
-            doubtful = doubtful & flags_follow(self.sample, fits[0], contrasts.weights)
+            doubtful = doubtful & self._flags_follow(fits[0], contrasts.weights)
             if doubtful.any():
                 _widen(table, other, doubtful)
                 table["term_pvalue"] = np.fmax(table["term_pvalue"], whole.joint_pvalue())
@@ -191,6 +197,23 @@ class Estimator:
                 "After a selection, effect() and inference() choose their controls at the centre "
                 "of the data, so they need quantile=0.5. For another quantile, fit with lam=0."
             )
+
+
+@dataclass(frozen=True)
+class StandInEstimator(Estimator):
+    """Its `sample` is a least squares problem that already holds the row weights."""
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        data, factor = standardize_sample(self.sample, True, False), self.options.penalty_factor
+        return weigh_terms(plain_solver(data, factor).weighted_loss, factor).evidence
+
+    @cached_property
+    def _own(self) -> Unpenalised:
+        return self.method.refit(self.sample, np.arange(len(self.spec.labels)))
+
+    def _selects_robustly(self) -> bool:
+        return False
 
 
 def _solver(model: Any, options: Any, data: StandardizedSample, factor: np.ndarray) -> PathSolver:

@@ -1,0 +1,130 @@
+"""Fits a Dask frame: the sample teaches the row weights, and every row settles the slopes."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..core.scales import beyond_cutoff
+from ..design.design import Overview
+from ..exceptions import InputError
+from ..families import FAMILIES
+from ..families.deviance import Deviance
+from ..families.family import Family
+from ..linear.fit import LinearFit
+from ..linear.tuning import by_evidence
+from ..outliers.judges import ByModel
+from ..outliers.quantile_residuals import fit_noise, outcomes
+from ..partitions.drawing import DrawnDesign
+from ..partitions.moments import Moments
+from ..partitions.reading import Reader
+from ..partitions.scan import Scan, Settled, Weigher, least_squares
+from ..results.partitioned import PartitionedFamilyResult, PartitionedResult
+from ..solvers.standardize import standardize_sample
+from .stand_in import fit_stand_in
+
+
+def refuse_refits(options: Any) -> None:
+    if options.criterion == "cv":
+        raise InputError("A Dask frame takes criterion='auto' or 'bic'; 'cv' needs it in memory.")
+    if not options.least_squares:
+        raise InputError("schedule='paper' needs the rows in memory; the default takes Dask.")
+
+
+def fit_partitioned(model: Any, design: DrawnDesign, options: Any) -> PartitionedResult:
+    """`model` is the method's class."""
+    refuse_refits(options)
+    sample, family = design.sample, FAMILIES[design.spec.family]
+    scan, drawn = _taught_by_sample(model, design, options)
+    start, fits = np.r_[drawn.intercept, drawn.coef], []
+    if family.least_squares:  # the residuals then hold no effect, however slight
+        start = least_squares(replace(sample, w=sample.w * drawn.weights))
+
+    def solve(moments: Moments, stand_in: Sample) -> np.ndarray:
+        if family.least_squares:
+            fits.append(fit_stand_in(stand_in, options, 1.0))
+        else:
+            information = moments.weight / moments.plain[0, 0] if len(start) > 1 else 1.0
+            fits.append(fit_stand_in(stand_in, options, information, moments.plain_sd))
+        return np.r_[fits[-1].intercept, fits[-1].coef]
+
+    settled = scan.settle(start, solve)
+    converged = fits[-1].converged and drawn.converged and settled.converged
+    fit = replace(fits[-1], converged=converged, noise=drawn.noise, cutoff=drawn.cutoff)
+    fit = replace(fit, weights=np.empty(0), outliers=np.empty(0, bool))
+    finish = _least_squares_totals if family.least_squares else _family_totals
+    fit, flagged, misfit = finish(scan, settled, sample, fit, drawn)
+
+    moments = settled.moments
+    bic = misfit + np.log(moments.kept) * (len(fit.selected) + sample.intercept)
+    notes, dropped = design.overview(0).notes, design.counts.rows - moments.used
+    overview = Overview(moments.used, dropped, flagged, notes, None, moments.kept, float(bic))
+    kind = PartitionedResult if family.least_squares else PartitionedFamilyResult
+    return kind(model, design, options, fit, overview, drawn, scan, settled)
+
+
+def _taught_by_sample(model: Any, design: DrawnDesign, options: Any) -> tuple[Scan, LinearFit]:
+    """What the passes need, and the sample's own fit."""
+    sample, executor = design.sample, options.executor
+    data = standardize_sample(sample, options.standardize, model._scales_robustly(options))
+    solver = model._solver(data, options, executor.track)
+    drawn = by_evidence(solver, options.penalty_factor)
+    judge = ByModel.of(solver.learned.model, data) if model._schedule(options) else None
+    likelihood = partial(_likelihood, drawn.deviance.alpha if drawn.deviance else 0.0)
+    reader = Reader(design.spec, design.needs, sample.take(np.empty(0, int)))
+    kept = sample.X[drawn.weights > 0]
+    weigher = Weigher(reader, judge, likelihood, np.median(kept, axis=0))
+    return Scan(design.data, weigher, kept, drawn.sensitivity, executor), drawn
+
+
+def _likelihood(alpha: float, sample: Sample) -> Family:
+    family = FAMILIES[sample.family]
+    return family.overdispersed(alpha, family.exposure(sample))
+
+
+def _least_squares_totals(
+    scan: Scan, settled: Settled, sample: Sample, fit: LinearFit, drawn: LinearFit
+) -> tuple[LinearFit, int, float]:
+    """The fit with its scale and R-squared; the flagged rows; minus twice the log likelihood."""
+    moments, own, df = settled.moments, settled.stand_in, len(fit.selected) + sample.intercept
+    variance = np.average((own.y - fit.predict(own.X)) ** 2, weights=own.w)
+    misfit = np.log(2 * np.pi * max(variance * moments.weight / moments.rows, 1e-300)) + 1
+    misfit = moments.kept * misfit - moments.log_weights
+    if scan.weigher.judge:
+        level = np.average(own.y, weights=own.w) * sample.intercept
+        total = np.average((own.y - level) ** 2, weights=own.w)
+        scale = max(np.sqrt(variance * moments.rows / max(moments.rows - df, 1)), 1e-100)
+        explained = 1 - variance / total if total > 1e-28 * level**2 else np.nan
+        fit = replace(fit, scale=float(scale), r_squared=float(explained), exact=drawn.exact)
+        return fit, moments.flagged, misfit
+    scale = beyond_cutoff(sample.y - fit.predict(sample.X), sample, df, 1e-7 * drawn.scale)[1]
+    level = np.average(sample.y, weights=sample.w) * sample.intercept
+    totals = scan.totals(settled.coef, level, scale, None)
+    explained = Deviance(totals.deviance, totals.least_null, 1.0).explained
+    return replace(fit, scale=scale, r_squared=explained, exact=drawn.exact), totals.flagged, misfit
+
+
+def _family_totals(
+    scan: Scan, settled: Settled, sample: Sample, fit: LinearFit, drawn: LinearFit
+) -> tuple[LinearFit, int, float]:
+    """The same for a family."""
+    family, moments, law = FAMILIES[sample.family], settled.moments, None
+    if not scan.weigher.judge:
+        eta = sample.predictor(fit.intercept, fit.coef)
+        law = fit_noise(sample.family, outcomes(sample, eta)).law
+    elif sample.intercept and not family.bounded and moments.totals[0] > 0:
+        # As in memory, the kept rows' total is kept, whatever the likelihood.
+        own, step = settled.stand_in, settled.coef - settled.aim
+        moved = np.average(own.predictor(step[0], step[1:]), weights=own.w)
+        shift = np.log(moments.totals[0] / moments.totals[1]) - moved
+        fit = replace(fit, intercept=fit.intercept + float(shift))
+    null = family.null_intercept(sample, sample.w * (drawn.weights > 0)) * sample.intercept
+    totals = scan.totals(np.r_[fit.intercept, fit.coef], null, drawn.scale, law)
+    spare = max(moments.kept - len(fit.selected) - sample.intercept, 1)
+    assert drawn.deviance
+    found = replace(drawn.deviance, value=float(totals.deviance), null=totals.least_null)
+    found = replace(found, dispersion=max(float(totals.pearson / spare), 1e-28))
+    fit = replace(fit, scale=found.dispersion**0.5, r_squared=found.explained, deviance=found)
+    return replace(fit, exact=False), totals.flagged, float(totals.misfit)

@@ -1,0 +1,1 @@
+"""Dask frames: a drawn sample teaches the outlier model, and passes sum over all rows."""

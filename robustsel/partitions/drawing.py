@@ -1,0 +1,193 @@
+"""The first pass: counts, and a sample that holds every level and each column's range."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.parallel import Executor
+from ..design.build import build_design
+from ..design.design import DataOptions, Design
+from ..design.frames import Table
+from ..design.plan import plan_design
+from ..design.rows import RowCounts
+from ..exceptions import InputError, _unknown, _warn
+from ..formula.columns import Label, quoted
+from ..formula.factors import Factor
+from .passes import one_pass
+from .reading import Needs, refuse_shifts
+
+DRAWN_ROWS = 20_000
+MOST_COLUMNS = 2_000  # a pass sends their square from each partition
+_ROWS_OF_A_LEVEL = 20
+
+
+@dataclass(frozen=True)
+class DrawnDesign(Design):
+    """Its rows are a sample of `data`."""
+
+    data: Any  # the Dask frame, with only the columns that are read
+    needs: Needs
+    counts: RowCounts
+    at_random: np.ndarray  # (rows,), those that are not only there for a level or a range
+    partitioned = True
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    rows: pd.DataFrame
+    keys: np.ndarray  # random. The lowest are drawn, so that samples can be merged
+    counts: RowCounts
+
+
+@dataclass(frozen=True)
+class _Drawer:
+    needs: Needs
+    factors: list[Factor]
+
+    def __call__(self, part: pd.DataFrame, number: int) -> _Drawn:
+        usable, counts = self.needs.usable(Table(part))
+        keys = np.random.default_rng(number).random(len(part))
+        if not usable.all():
+            part, keys = part[usable], keys[usable]
+        return self._thinned(part, keys, counts)
+
+    def merge(self, a: _Drawn, b: _Drawn) -> _Drawn:
+        # An empty partition's columns can have other types.
+        rows = pd.concat([own.rows for own in (a, b) if len(own.keys)] or [a.rows])
+        return self._thinned(rows, np.r_[a.keys, b.keys], a.counts + b.counts)
+
+    def _thinned(self, rows: pd.DataFrame, keys: np.ndarray, counts: RowCounts) -> _Drawn:
+        frame, wanted = Table(rows), _lowest(keys)
+        if not len(keys):
+            return _Drawn(rows, keys, counts)
+        numbers = frame.numbers(np.flatnonzero(frame.numeric))
+        wanted[numbers.argmin(axis=0)] = wanted[numbers.argmax(axis=0)] = True
+        for factor in self.factors:
+            for codes in _level_codes(factor, frame):
+                scarce = np.bincount(codes[wanted], minlength=codes.max() + 1) < _ROWS_OF_A_LEVEL
+                own = np.flatnonzero(scarce[codes])
+                ranks = pd.Series(keys[own]).groupby(codes[own]).rank().to_numpy()
+                wanted[own[ranks <= _ROWS_OF_A_LEVEL]] = True
+        return _Drawn(rows[wanted], keys[wanted], counts)
+
+
+def _lowest(keys: np.ndarray) -> np.ndarray:
+    if len(keys) <= DRAWN_ROWS:
+        return np.ones(len(keys), bool)
+    return np.asarray(keys < np.partition(keys, DRAWN_ROWS)[DRAWN_ROWS])
+
+
+def _level_codes(factor: Factor, frame: Table) -> list[np.ndarray]:
+    """Those of a factor that has levels; or of its inputs, if these rows cannot compute it."""
+    columns = {c: frame.column(frame.positions[c]) for c in factor.inputs.values()}
+    own = replace(factor, transforms=copy.deepcopy(factor.transforms), orders={})
+    try:
+        values = own.evaluate(columns, np.ones(len(frame), bool), learn=True).values
+    except InputError:  # as when they lack the level that relevel() names
+        found = [pd.factorize(values)[0] + 1 for values in columns.values()]
+        return [codes for codes in found if codes.max() <= MOST_COLUMNS]
+    if values.ndim == 2 or values.dtype == float:
+        return []
+    codes = pd.factorize(values)[0] + 1
+    if codes.max() > MOST_COLUMNS:
+        raise InputError(
+            f"{factor.label!r} has over {MOST_COLUMNS:,} levels, too many for a Dask frame. Drop "
+            f"it with '- {quoted(factor.label)}', or pool its levels."
+        )
+    return [codes]
+
+
+def draw_design(
+    formula: str, data: Any, caller: Mapping[str, Any], options: DataOptions, executor: Executor
+) -> DrawnDesign:
+    """As `build_design`, on a sample of the Dask frame `data`."""
+    empty = Table(data._meta)
+    positions, weight = empty.positions, _weight_column(options, empty)
+    not_in_dot = [] if weight is None else [positions[weight]]
+    plan = plan_design(formula, empty, caller, not_in_dot, options.max_cells, takes_sparse=False)
+    factors = [*plan.leading, *plan.factors.values()]
+    if plan.absorbed:
+        raise InputError("A Dask frame cannot absorb the factors after '|'. Add them as terms.")
+    refuse_shifts(factors)
+    _refuse_width(len(plan.sources))
+    sources = np.array(list(positions), object)[plan.sources].tolist()
+    needs = Needs.of(sources, factors, weight)
+    read = {*sources, *(c for factor in factors for c in factor.inputs.values())}
+    columns = sorted({*(positions[c] for c in read), *not_in_dot})
+    narrow = data[data.columns[columns].tolist()]
+
+    drawer = _Drawer(needs, factors)
+    drawn = one_pass(narrow, drawer, drawer.merge, executor, "sample")
+    drawn.counts.refuse_too_few(options.missing)
+    # The formula may name columns that it does not read, as in ". - id".
+    rows = drawn.rows.reindex(columns=data.columns)
+    rows.index = rows.index.astype(object)  # dates in a sample are no timeline
+    design = build_design(formula, rows, caller, options)
+    _refuse_width(len(design.spec.labels))
+    _refuse_summaries(design, Table(rows))
+    notes = drawn.counts.report(options.missing)
+    notes += [note for note in design.notes if not note.startswith("Rows dropped")]
+    if isinstance(empty.index, pd.DatetimeIndex | pd.PeriodIndex):
+        notes.append("The rows of a Dask frame count as independent, whatever their dates.")
+        _warn(notes[-1])
+    at_random = _lowest(drawn.keys)[design.used]
+    return DrawnDesign(
+        design.spec, design.rows, design.used, notes, narrow, needs, drawn.counts, at_random
+    )
+
+
+def _weight_column(options: DataOptions, frame: Table) -> Label | None:
+    """Refuses the options that need the rows together."""
+    given = {
+        "groups": options.groups is not None,
+        "time": options.time is not None,
+        "repair": options.repair,
+        "missing='impute'": options.missing == "impute",
+    }
+    for name in [name for name, is_given in given.items() if is_given]:
+        raise InputError(
+            f"{name} needs the rows in memory, as in data.sample(frac=0.01).compute(). A Dask "
+            "frame takes family, sample_weight, and missing='drop' or 'raise'."
+        )
+    weight: Label | None = options.sample_weight
+    if weight is not None and not isinstance(weight, str | int):
+        raise InputError("With a Dask frame, sample_weight must be the name of a column.")
+    if weight is not None and weight not in frame.positions:
+        raise _unknown("sample_weight column", weight, frame.positions)
+    return weight
+
+
+def _refuse_width(columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"A Dask frame takes up to {MOST_COLUMNS:,} design columns, not {columns:,}. For more, "
+            "use sparse columns in memory."
+        )
+
+
+def _refuse_summaries(design: Design, frame: Table) -> None:
+    """A term such as ``x - x.mean()`` would mean something else in each partition."""
+    spec, third = design.spec, len(frame) // 3 + 1
+    for factor in [*spec.factors, *spec.offsets, *filter(None, [spec.outcome])]:
+        if not factor.reading:
+            continue
+        columns = {c: frame.column(frame.positions[c]) for c in factor.inputs.values()}
+        whole = factor.evaluate(columns, np.ones(len(frame), bool)).values
+        for rows in (np.arange(third), np.arange(len(frame))[:-third:-1]):
+            own = {c: values.iloc[rows].reset_index(drop=True) for c, values in columns.items()}
+            part = factor.evaluate(own, np.ones(len(rows), bool)).values
+            if not _same(np.asarray(whole)[rows], np.asarray(part)):
+                raise InputError(
+                    f"{factor.label!r} depends on other rows, so it would differ between "
+                    "partitions. Compute it as a column first, or use center() or scale()."
+                )
+
+
+def _same(a: np.ndarray, b: np.ndarray) -> bool:
+    if a.dtype == b.dtype == float:
+        return np.allclose(a, b, 1e-9, 1e-12 * np.abs(a[np.isfinite(a)]).max(initial=0), True)
+    return bool(np.all(a.astype(str) == b.astype(str)))

@@ -1,0 +1,103 @@
+"""One partition's rows as arrays, by the recipe that the drawn sample taught."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ..core.sample import Sample
+from ..design.checker import offset_of, response_of
+from ..design.frames import Table
+from ..design.new_rows import whole_design
+from ..design.rows import RowCounts
+from ..design.spec import DesignSpec, in_range, refuse_non_finite
+from ..exceptions import InputError
+from ..families import FAMILIES
+from ..formula.columns import Label
+from ..formula.factors import UNSEEN, Factor
+
+
+def refuse_shifts(factors: list[Factor]) -> None:
+    for factor in factors:
+        if factor.reading and factor.reading.shifts:
+            raise InputError(
+                f"{factor.label!r} reads other rows, which may be in another partition. Make it a "
+                "column first, as in data.assign(before=data['x'].shift(1))."
+            )
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a row must have to be used."""
+
+    columns: list[Label]
+    weight: Label | None
+
+    @classmethod
+    def of(cls, sources: list[Label], factors: list[Factor], weight: Label | None) -> "Needs":
+        columns = [*sources, *(c for factor in factors for c in factor.needs)]
+        return cls(list(dict.fromkeys(columns)), weight)
+
+    def weights(self, frame: Table) -> np.ndarray:
+        if self.weight is None:
+            return np.ones(len(frame))
+        weights = frame.readable([self.weight])[:, 0]
+        if (weights < 0).any() or np.isinf(weights).any():
+            raise InputError("sample_weight must be finite and not negative.")
+        return weights
+
+    def usable(self, frame: Table) -> tuple[np.ndarray, RowCounts]:
+        weights, blank = self.weights(frame), frame.to_pandas().isna().to_numpy()
+        holes = {c: blank[:, frame.positions[c]] for c in self.columns}
+        holes["sample_weight"] = np.isnan(weights)
+        return RowCounts.of(holes, weights)
+
+
+@dataclass(frozen=True)
+class Reader:
+    spec: DesignSpec
+    needs: Needs
+    like: Sample  # without rows, for the meaning of the weights
+
+    def __call__(self, part: pd.DataFrame) -> Sample:
+        """The rows that a fit can use. A value that none can have is an error, as in memory."""
+        spec, usable = self.spec, self.needs.usable(Table(part))[0]
+        frame = Table(part if usable.all() else part[usable])
+        if not len(frame):
+            return self.like
+        X, values = whole_design(spec, frame)
+        y, offset = response_of(spec, frame), offset_of(spec, frame)
+        for k, factor in enumerate(spec.factors):
+            if factor.levels is not None and (values[k] == UNSEEN).any():
+                raise InputError(f"{factor.label!r} has a level that the first pass did not see.")
+        w = self.needs.weights(frame) / self.like.weight_unit
+        codes = {term: values[k] for term, (k, _) in spec.factor_terms().items()}
+        sample = replace(self.like, X=X, y=y, w=w, offset=offset, codes=codes)
+        index, family = frame.index, FAMILIES[spec.family]
+        if not (in_range(X) and in_range(y + offset)):
+            kept = np.flatnonzero(~self._blank_on_purpose(sample, values))
+            sample, index = sample.take(kept), index[kept]
+            if not len(kept):
+                return self.like
+            whole = np.column_stack([sample.X, sample.y, sample.predictor(0, None)])
+            refuse_non_finite(whole, [*spec.labels, spec.response, "offset"], index)
+        if spec.classes and (sample.y < 0).any():
+            raise InputError(
+                f"family='binomial' needs two classes, but {spec.response!r} has a third in row "
+                f"{index[np.argmin(sample.y)]}."
+            )
+        family.check_response(sample.y, spec.response, index)
+        if family.least_squares:
+            return replace(sample, y=sample.y - sample.predictor(0, None), offset=None)
+        return sample
+
+    def _blank_on_purpose(self, sample: Sample, values: dict[int, np.ndarray]) -> np.ndarray:
+        """(rows,), as where a value falls outside the breaks of a ``cut``."""
+        spec, blank = self.spec, np.zeros(len(sample.y), bool)
+        found = [(factor, values[k]) for k, factor in enumerate(spec.factors)]
+        found += [(factor, sample.predictor(0, None)[:, None]) for factor in spec.offsets]
+        found += [(spec.outcome, sample.y[:, None])] if spec.outcome else []
+        for factor, own in found:
+            if factor.reading and factor.reading.makes_blanks:
+                blank |= own < 0 if own.ndim == 1 else np.isnan(own).any(axis=1)
+        return blank

@@ -1,0 +1,157 @@
+"""The passes after the first, in which each partition weighs its rows and returns sums."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ..core.matrix import row_slices
+from ..core.parallel import Executor
+from ..core.sample import Sample
+from ..core.scales import OUTLIER_CUTOFF
+from ..families import FAMILIES
+from ..families.family import Family
+from ..families.law import Law
+from ..outliers.judges import ByModel
+from ..outliers.quantile_residuals import outcomes
+from .moments import Moments, Sums
+from .passes import one_pass
+from .reading import Reader
+
+T = TypeVar("T")
+_MOST_PASSES = 25
+_LONGEST_STEP = 3.0  # of any row's linear predictor
+_NEAR_ENOUGH = 1e-2  # in standard errors
+
+
+@dataclass(frozen=True)
+class Totals(Sums):
+    """Over the rows that a finished fit keeps."""
+
+    flagged: int
+    deviance: float
+    pearson: float
+    misfit: float  # minus twice the log likelihood
+    null: np.ndarray  # (3,), without slopes: the deviance, the score and the curvature
+
+    @property
+    def least_null(self) -> float:
+        """At the best intercept, which is one Newton step from the sample's."""
+        deviance, score, curvature = self.null
+        return float(deviance - score**2 / max(curvature, 1e-300))
+
+
+@dataclass(frozen=True)
+class Weigher:
+    """What goes to the workers."""
+
+    reader: Reader
+    judge: ByModel | None  # without one, every row is trusted
+    likelihood: Callable[[Sample], Family]
+    centre: np.ndarray  # (columns,), about which the sums lose no digits
+
+    def weigh(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+        """The row weights, and which rows are flagged."""
+        n, p = sample.X.shape
+        v, flagged = np.ones(n), np.zeros(n, bool)
+        for rows in row_slices(n, max(p, 16)) if self.judge else ():
+            assert self.judge
+            found = self.judge.model.weigh(self.judge.scaled(sample.take(rows)))
+            v[rows], flagged[rows] = found.v, found.outliers
+        return v, flagged
+
+    def moments(self, aim: np.ndarray, part: pd.DataFrame, number: int) -> Moments:
+        sample = self.reader(part)
+        eta = sample.predictor(aim[0], aim[1:])
+        return Moments.of(sample, self.likelihood(sample), eta, *self.weigh(sample), self.centre)
+
+    def totals(
+        self,
+        aim: np.ndarray,
+        null: float,
+        scale: float,
+        law: Law | None,
+        part: pd.DataFrame,
+        number: int,
+    ) -> Totals:
+        sample = self.reader(part)
+        family, eta = FAMILIES[sample.family], sample.predictor(aim[0], aim[1:])
+        if self.judge or not len(eta):
+            flagged = self.weigh(sample)[1]
+        elif law:
+            flagged = np.abs(law.scores(outcomes(sample, eta))) > OUTLIER_CUTOFF
+        else:
+            spread = scale / np.sqrt(sample.w if sample.weight_type == "precision" else 1)
+            flagged = np.abs(sample.y - eta) > OUTLIER_CUTOFF * spread
+        kept = np.flatnonzero(~flagged | (law is not None))
+        sample, eta = sample.columns(slice(0)).take(kept), eta[kept]
+        y, w = sample.y, sample.w * (sample.weight_unit if sample.weight_type == "precision" else 1)
+        flat = sample.predictor(null, None)
+        without_slopes = np.array([family.deviance(y, flat), *family.derivatives(y, flat)[1:]]) @ w
+        without_slopes[1] *= sample.intercept
+        pearson = w @ (family.derivatives(y, eta)[1] ** 2 / family.information(eta))
+        misfit = family.misfit(sample, eta, scale**2).sum()
+        return Totals(
+            int(flagged.sum()), w @ family.deviance(y, eta), pearson, misfit, without_slopes
+        )
+
+
+@dataclass(frozen=True)
+class Settled:
+    moments: Moments
+    stand_in: Sample
+    coef: np.ndarray  # (1 + columns,), led by the intercept
+    aim: np.ndarray  # the same, at which the moments were taken
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Scan:
+    data: Any
+    weigher: Weigher
+    probe: np.ndarray  # (rows, columns), the drawn rows that are trusted
+    sensitivity: float  # see `LinearFit`
+    executor: Executor
+
+    def settle(self, aim: np.ndarray, solve: Callable[[Moments, Sample], np.ndarray]) -> Settled:
+        """Newton passes from `aim`, with `solve` on each stand-in. Least squares takes one."""
+        weigher, like = self.weigher, self.weigher.reader.like
+        for _ in range(_MOST_PASSES):
+            moments = self._sum(partial(weigher.moments, aim), "rows")
+            stand_in = moments.stand_in(like, weigher.centre, aim, 1 / self.sensitivity)
+            coef = solve(moments, stand_in)
+            step = coef - aim
+            reach = np.abs(step[0] + self.probe @ step[1:]).max()
+            # What a Newton step leaves is about its length in standard errors, times its reach.
+            length = stand_in.w @ stand_in.predictor(step[0], step[1:]) ** 2
+            noise = moments.gram[-1, -1] / moments.weight
+            near = reach**2 * length <= _NEAR_ENOUGH**2 * noise or reach < 1e-9
+            if near or FAMILIES[like.family].least_squares:
+                return Settled(moments, stand_in, coef, aim, True)
+            before, aim = aim, aim + step * min(1, _LONGEST_STEP / reach)
+        return Settled(moments, stand_in, coef, before, False)
+
+    def totals(self, aim: np.ndarray, null: float, scale: float, law: Law | None) -> Totals:
+        """Without a judge, rows are flagged by a family's `law`, or else by the `scale`."""
+        return self._sum(partial(self.weigher.totals, aim, null, scale, law), "totals")
+
+    def on_all_rows(self, probe: np.ndarray) -> "Scan":
+        weigher = replace(self.weigher, judge=None)
+        return replace(self, weigher=weigher, probe=probe, sensitivity=1.0)
+
+    def _sum(self, work: Callable[[pd.DataFrame, int], T], label: str) -> T:
+        return one_pass(self.data, work, operator.add, self.executor, label)
+
+
+def least_squares(stand_in: Sample) -> np.ndarray:
+    """The intercept and the slopes, without a penalty."""
+    u = stand_in.w / stand_in.w.sum()
+    mean, level = u @ stand_in.X * stand_in.intercept, u @ stand_in.y * stand_in.intercept
+    Z = (stand_in.X - mean) * np.sqrt(u)[:, None]
+    sd = np.where(stand_in.varying, np.linalg.norm(Z, axis=0), np.inf)
+    slopes = np.linalg.lstsq(Z / sd, (stand_in.y - level) * np.sqrt(u), 1e-7)[0] / sd
+    return np.r_[level - mean @ slopes, slopes]
