@@ -63,11 +63,8 @@ class Search:
         return self._offer(state, [blocks[k] for k in best if gains[k] > 0 or kind == CURVE])
 
     def with_pairs(self, state: State) -> State:
-        sizes, offered, maker = (
-            np.zeros(len(self.maker.axes)),
-            {b.key for b in state.blocks},
-            self.maker,
-        )
+        maker, offered = self.maker, {b.key for b in state.blocks}
+        sizes = np.zeros(len(maker.axes))
         for block, width in zip(state.blocks, state.widths):
             sizes[list(block.axes)] += width / len(block.axes)
         largest = np.argsort(-sizes, kind="stable")[:PAIRED_TERMS]
@@ -82,14 +79,13 @@ class Search:
             own = maker.axes[k].in_pair(maker.features((k,))) @ maker.margin(k)
             margins[k] = own - maker.u @ own
         working = self.loss.working(state.eta)
-        pull, spread, gains = working.u * working.resid, (working.u * working.resid) ** 2, []
+        pull, gains = working.u * working.resid, []
+        spread = pull**2 / self.loss.data.sample.counts
         for a, b in pairs:
             A, B = margins[a], margins[b]
             squares = ((A**2).T * spread) @ B**2 + 1e-300
-            ratios, sizes = (
-                ((A.T * pull) @ B) ** 2 / squares,
-                squares / squares.sum() * squares.size**0.5,
-            )
+            ratios = ((A.T * pull) @ B) ** 2 / squares
+            sizes = squares / squares.sum() * squares.size**0.5
             gains.append(_gain(ratios.ravel(), sizes.ravel()))
         best = np.argsort(np.negative(gains), kind="stable")[:PAIRS_OFFERED]
         return self._offer(state, [maker.pair(*pairs[k]) for k in best if gains[k] > 0])
@@ -159,14 +155,12 @@ class Search:
         """Of each block of columns, on the residuals alone."""
         working, gains = self.loss.working(state.eta), []
         pull = working.u * working.resid
+        spread = pull**2 / self.loss.data.sample.counts
         for columns in candidates:
             columns = columns - self.maker.u @ columns
-            squares = pull**2 @ columns**2 + 1e-300
-            gains.append(
-                _gain(
-                    (pull @ columns) ** 2 / squares, squares / squares.sum() * len(squares) ** 0.5
-                )
-            )
+            squares = spread @ columns**2 + 1e-300
+            sizes = squares / squares.sum() * len(squares) ** 0.5
+            gains.append(_gain((pull @ columns) ** 2 / squares, sizes))
         return np.array(gains)
 
 

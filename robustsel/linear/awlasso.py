@@ -16,7 +16,6 @@ from ..outliers.self_paced import Schedule
 from ..solvers.least_squares import LeastSquares
 from ..solvers.losses import SquaredLoss
 from ..solvers.path import FinalFit, PathPoint
-from ..solvers.penalties import Penalty
 from ..solvers.standardize import StandardizedSample
 from ..solvers.weighted import WeightedLoss
 from .family_solvers import RobustFamily
@@ -79,9 +78,6 @@ class RobustSquares(LeastSquares):
         )
         self.weighted_loss = WeightedLoss(data, Gaussian(), v, 1.0, sensitivity, learned.distinct)
 
-    def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
-        return self.conclude(self.polished(penalty, point))
-
     def conclude(self, point: PathPoint) -> FinalFit:
         spare = max(point.rows - point.df - self.data.sample.intercept, 1)
         scale = (point.variance * max(point.rows / spare, 1)) ** 0.5
@@ -97,6 +93,3 @@ class PlainSquares(LeastSquares):
     @property
     def weighted_loss(self) -> WeightedLoss:
         return WeightedLoss(self.data, Gaussian(), np.ones(len(self.u)))
-
-    def conclude(self, point: PathPoint) -> FinalFit:
-        return self.by_residual(point, np.ones(len(self.u)))

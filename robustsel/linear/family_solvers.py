@@ -57,7 +57,10 @@ class PlainFamily(PathSolver):
         return self.family.deviance(y, predicted)
 
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
-        point, sample = self.likelihood.polished(penalty, point), self.data.sample
+        return self.conclude(self.likelihood.polished(penalty, point))
+
+    def conclude(self, point: PathPoint) -> FinalFit:
+        sample = self.data.sample
         scores = quantile_residuals(sample, sample.predictor(point.intercept, point.coef))
         found, outliers = self._deviance(point, self.v > 0), np.abs(scores) > OUTLIER_CUTOFF
         scale = found.dispersion**0.5
@@ -87,9 +90,6 @@ class RobustFamily(PlainFamily):
             # The weights followed every column, which then looks surer than it is.
             dispersion /= self.sensitivity
         self.likelihood = Likelihood(data, self.pilot.likelihood(data.sample), self.v, dispersion)
-
-    def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
-        return self.conclude(self.likelihood.polished(penalty, point))
 
     def conclude(self, point: PathPoint) -> FinalFit:
         if self.data.sample.intercept and not self.family.bounded:

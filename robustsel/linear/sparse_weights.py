@@ -1,11 +1,13 @@
 """Row weights for a sparse design. A rare column is like a small level: its rows are not far."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
+from ..families import FAMILIES
 from ..outliers.learn import Learned
 from ..outliers.self_paced import Schedule
 from ..solvers.least_squares import LeastSquares
@@ -29,24 +31,47 @@ _REWEIGHTINGS = 6
 def learn_sparse(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> Learned:
-    return learn_beside(stand_in(data, factor, robust=True), schedule, progress)
+    learned = learn_beside(stand_in(data, factor, robust=True), schedule, progress)
+    if FAMILIES[data.sample.family].counted:
+        return learned
+    distinct = len(_without_copies(data.sample)[0].y) / data.sample.counts.sum()
+    return replace(learned, distinct=min(distinct, 1.0))
 
 
 def stand_in(data: StandardizedSample, factor: np.ndarray, robust: bool) -> Sample:
     """The full columns, beside the held-out sum of the others' effects in a first fit."""
+    distinct, places = _without_copies(data.sample)
+    part, doubt = _summed_effects(replace(data, sample=distinct), factor, robust)
+    full = data.sample.columns(distinct.full_columns()).dense()
+    return with_summed_effects(full, part[places], doubt[places])
+
+
+def _without_copies(sample: Sample) -> tuple[Sample, np.ndarray]:
+    """Copies of a row must not vouch for each other. Also gives each row's place among the rest."""
+    n, p = sample.X.shape
+    if sample.weight_type == "frequency":
+        keys = sample.predictor(0, np.cos(np.arange(p))) + 1j * sample.y
+        _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+        if len(first) < n:
+            return replace(sample.take(first), w=np.bincount(places, sample.w)), places
+    return sample, np.arange(n)
+
+
+def _summed_effects(
+    data: StandardizedSample, factor: np.ndarray, robust: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """(rows,), the rare columns' part in each one's fit once it is held out; and that part's sd."""
     sample, y = data.sample, straight_response(data.sample)
     v = ~_holds_code(sample) * 1.0 if robust else np.ones(len(y))
     w, fitted, trust = sample.counts * v, np.full(len(y), np.median(y)), v
     for _ in range(2 if robust else 1):
         # With its miss capped, one wild row cannot call for a column, but a few that agree can.
         cap = 1.5 * HUBER * scale_of(y - fitted, w) if robust else np.inf
-        line = Sample(
-            sample.X, fitted + (y - fitted).clip(-cap, cap), sample.counts, sample.groups, True
-        )
+        capped = fitted + (y - fitted).clip(-cap, cap)
+        line = Sample(sample.X, capped, sample.counts, sample.groups, True)
         solver = LeastSquares(replace(data, sample=line, standardize=True), v, rough=True)
-        chosen = np.flatnonzero(
-            (best_by_bic(solver, Penalty("mcp", factor)).coef != 0) | (factor == 0)
-        )
+        point = best_by_bic(solver, Penalty("mcp", factor))
+        chosen = np.flatnonzero((point.coef != 0) | (factor == 0))
         X = sample.matrix.columns(chosen)
         for _ in range(_REWEIGHTINGS if robust else 1):
             trust = v * huber_weights(y - fitted, w) if robust else v
@@ -55,23 +80,20 @@ def stand_in(data: StandardizedSample, factor: np.ndarray, robust: bool) -> Samp
             coef = damped_solve(X.gram(u, mean), X.transposed_times(u * (y - level)))
             fitted = level + X.times(coef) - mean @ coef
 
-    full = sample.full_columns()
-    rare = ~np.isin(chosen, full)
-    stored = sample.X[:, chosen[rare]].tocoo()
-    squares, resid = stored.data**2, y - fitted
-    # What the column's other rows know of its slope, and at least what one typical row would.
-    known = np.bincount(stored.col, u[stored.row] * squares)[stored.col] - u[stored.row] * squares
-    typical = np.bincount(stored.col, trust[stored.row] * squares) / (
-        np.bincount(stored.col, trust[stored.row]) + 1e-9
-    )
-    leverage = np.bincount(
-        stored.row, squares / (known + 0.05 * typical[stored.col] + 1e-300), len(y)
-    )
-    part = sample.X[:, chosen[rare]] @ coef[rare] - np.minimum(leverage * u, 20) * resid * (
-        leverage > 0
-    )
-    doubt = scale_of(resid, w) * np.sqrt(np.minimum(leverage, 20) * v)
-    return with_summed_effects(sample.columns(full).dense(), part, doubt)
+    rare, resid = ~np.isin(chosen, sample.full_columns()), y - fitted
+    leverage = _leverage(sample.X[:, chosen[rare]], u, trust)
+    part = sample.X[:, chosen[rare]] @ coef[rare] - np.minimum(leverage * u, 20) * resid
+    return part, scale_of(resid, w) * np.sqrt(np.minimum(leverage, 20) * v)
+
+
+def _leverage(X: Any, u: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    """(rows,), by what each column's other rows know of its slope; at least a little of one row."""
+    stored = X.tocoo()
+    rows, columns, squares = stored.row, stored.col, stored.data**2
+    known = np.bincount(columns, u[rows] * squares)[columns] - u[rows] * squares
+    typical = np.bincount(columns, trust[rows] * squares)
+    typical = typical / (np.bincount(columns, trust[rows]) + 1e-9)
+    return np.bincount(rows, squares / (known + 0.05 * typical[columns] + 1e-300), len(u))
 
 
 def _holds_code(sample: Sample) -> np.ndarray:
@@ -79,8 +101,7 @@ def _holds_code(sample: Sample) -> np.ndarray:
     X, found = sample.X, np.zeros(len(sample.y), bool)
     counts, logs = np.diff(X.indptr), np.log(np.abs(X.data) + 1e-300)
     columns = np.repeat(np.arange(len(counts)), counts)
-    usual = (np.bincount(columns, logs, len(counts))[columns] - logs) / np.maximum(counts - 1, 1)[
-        columns
-    ]
+    others = np.bincount(columns, logs, len(counts))[columns] - logs
+    usual = others / np.maximum(counts - 1, 1)[columns]
     found[X.indices[(logs > usual + np.log(_CODE)) & (counts[columns] > 3)]] = True
     return found if found.mean() < 0.25 else found & False

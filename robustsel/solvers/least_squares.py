@@ -146,7 +146,10 @@ class LeastSquares(PathSolver):
         return self.solve(penalty, point.lam, point.coef)
 
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
-        return self.by_residual(self.polished(penalty, point), np.ones(len(self.u)))
+        return self.conclude(self.polished(penalty, point))
+
+    def conclude(self, point: PathPoint) -> FinalFit:
+        return self.by_residual(point, np.ones(len(self.u)))
 
     def _point(
         self,
