@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ..core.sample import Sample
 from ..families import FAMILIES
@@ -44,16 +43,15 @@ class WrongCells:
         block = self.features(replace(stacked, X=np.vstack(versions)))
         held = self.pilot.held_out(block, self.noise.response(block.sample.y), 0.0)
         loglik = self.noise.log_density(block, held).reshape(len(versions), -1)
-        ratio = logsumexp(loglik[1:], axis=0) - np.log(len(ordinary)) - loglik[0]
-        ratio[~informative[rows]] = 0
-        surprise = self.isolation.surprise(part.X)
-        odds[rows] = ratio + np.clip(surprise, *SETTINGS.code_odds)
+        ratio = np.logaddexp.reduce(loglik[1:]) - np.log(len(ordinary)) - loglik[0]
+        own, surprise = np.arange(len(rows)), self.isolation.surprise(part.X)
+        judged = self.noise.judge(block.take(own), held.take(own))
+        # The response may be an error too. A vague prediction then explains it no better.
+        both = np.where(informative[rows], judged.loglik - loglik[0] - SETTINGS.clearly, -np.inf)
+        found = np.where(informative[rows], ratio, 0) + np.clip(surprise, *SETTINGS.code_odds)
         # With no gap before it, a cell is only wrong if the fit misses its row, however unsure.
-        own = np.arange(len(rows))
-        missed = (
-            SETTINGS.remote_odds - self.noise.judge(block.take(own), held.take(own)).inlier_log_odds
-        )
-        odds[rows] = np.where(np.isinf(surprise), np.minimum(odds[rows], missed), odds[rows])
+        missed = SETTINGS.remote_odds - judged.inlier_log_odds
+        odds[rows] = np.where(np.isinf(surprise), np.minimum(found, missed), np.fmax(found, both))
         return odds
 
 

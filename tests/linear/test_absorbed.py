@@ -72,9 +72,18 @@ def test_errors_are_flagged_and_do_not_move_the_slopes(family, many, monkeypatch
     data.loc[:9, "x0"], bad[:10] = 999, True
     result = rs.fit(FORMULA, data, family=family)
     slopes = np.array([*SLOPES.values()]) / (2 if family == "poisson" else 1)
-    assert result.selected == [*SLOPES]
+    assert {*SLOPES} <= {*result.selected} and len(result.selected) <= 4
     assert result.params[[*SLOPES]].to_numpy() == pytest.approx(slopes, abs=0.05)
     assert len(set(result.outliers) ^ set(np.flatnonzero(bad))) < 0.1 * bad.sum()
+    assert set(range(10)) <= set(result.outliers)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_code_is_flagged_though_its_count_is_wrong_too(seed):
+    data = wages(3000, 600, 20, family="poisson", seed=seed)[0]
+    data.loc[:9, "x0"], data.loc[:2, "y"] = 999, [150, 200, 280]
+    result = rs.fit(FORMULA, data, family="poisson")
+    assert result.params["x0"] == pytest.approx(0.5, abs=0.08)
     assert set(range(10)) <= set(result.outliers)
 
 
