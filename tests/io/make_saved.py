@@ -72,6 +72,12 @@ def cases(data):
     yield "learned", "y ~ a + b + c + g", data, {"method": "bagged_svr"}
     yield "roles", "y ~ a + b + c + g", data, {"method": "causal", "use_effects": False}
     yield "groups", "I(exp(y / 4)) ~ a + b + g", data, {"groups": np.arange(60) // 2}
+    drifting = data.assign(t=np.arange(60), y=data.y + 2 * np.sin(np.arange(60) / 5))
+    yield "time", "y ~ a + b + g", drifting, {"time": "t"}
+    yield "absorbed", "y ~ a + b + c | g", data, {}
+    yield "sparse", "y ~ a + b + c + g", data.astype({"a": pd.SparseDtype(float, 0)}), {}
+    yield "gam_without_rows", "y ~ s(a) + b + c + g", data, {"method": "gam"}
+    yield "poisson_without_rows", "I(round(abs(y))) ~ a + b + g", data, {"family": "poisson"}
     for name, index in LABELS.items():
         yield f"labels_{name}", "y ~ a + b + g", data.set_axis(index), {}
 
@@ -80,7 +86,9 @@ def details(result, new):
     """What a loaded model gives by refitting, or from its rows."""
     interval = None if result._spec.family == "binomial" else "prediction"
     found = {"interval": result.predict(new, interval).to_numpy().tolist()}
-    if result._kept_rows is not None:
+    if result._kept_rows is None:
+        found["checked"] = result.check(new)[["weight", "std_resid"]].to_numpy().tolist()
+    else:
         rows = result.diagnostics()
         found["labels"] = [str(label) for label in rows.index]
         found["diagnostics"] = rows[["weight", "std_resid"]].to_numpy().tolist()
@@ -101,7 +109,7 @@ def main():
     for name, formula, frame, options in cases(data):
         if (folder / f"{name}.npz").exists():
             continue
-        result, rows = rs.fit(formula, frame, cv=3, **options), name != "without_rows"
+        result, rows = rs.fit(formula, frame, cv=3, **options), "without_rows" not in name
         result.save(folder / f"{name}.npz", data=rows)
         expected = {
             "new": data[:6].to_dict("list"),

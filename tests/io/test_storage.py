@@ -56,6 +56,8 @@ def test_earlier_files_keep_their_rows_and_refit(path, tmp_path):
         assert 0.6 < np.median(widths) < 1.5
     else:
         assert_allclose(found, before, atol=0.01)
+    if "checked" in expected:
+        assert_allclose(result.check(new)[["weight", "std_resid"]], expected["checked"], atol=1e-6)
     if "labels" in expected:
         rows = result.diagnostics()
         assert [str(label) for label in rows.index] == expected["labels"]
