@@ -13,6 +13,7 @@ Array = np.ndarray
 L1, MCP, SCAD = 0, 1, 2
 # MCP bends at 1.5: the usual 3 leaves weak slopes still shrunk where noise columns enter.
 MCP_BEND, SCAD_BEND = 1.5, 3.7
+ROUGH_MOVE = 0.02  # twice the share of the kept rows that may still change when a search ends
 FLAT = 1e-24  # times its squared mean, the variance that rounding gives a constant column
 
 
@@ -217,8 +218,8 @@ def concentrate(
     """Alternate a penalised fit to the rows `u` with keeping the rows that fit best, in place.
 
     With `relative`, `l1` is a multiple of the kept rows' root mean square, as in the square-root
-    lasso. Gives their mean square. `gram` must be False: a literal would compile `descend` a
-    second time.
+    lasso, and the steps end once few rows change. Gives their mean square. `gram` must be False:
+    a literal would compile `descend` a second time.
     """
     p, n = len(beta), len(y)
     mean, curvature, gradient = np.empty(p), np.empty(p), np.empty(p)
@@ -252,7 +253,7 @@ def concentrate(
                 moved = 0.0
                 for i in range(n):
                     moved += abs(u[i] - before[i])
-                settled = settled and moved < 1e-9
+                settled = moved < ROUGH_MOVE if relative else settled and moved < 1e-9
         loss = 0.0
         for i in range(n):
             state[i] = u[i] * resid[i]

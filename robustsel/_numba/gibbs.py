@@ -50,7 +50,9 @@ def gibbs(
         widest = max(widest, starts[t + 1] - starts[t])
     R, z, columns, work = np.empty((p, p)), np.empty(p), np.empty(p, np.int64), np.empty(p)
     U, M, L = np.empty((widest, p)), np.empty((widest, widest + 1)), np.empty((widest, widest + 1))
-    weights, k, recorded, squares = np.empty(2 * levels), 0, 0, 0.0
+    # An outcome's chance is the exponential of its `weights`, times its `factors`.
+    weights, factors = np.empty(2 * levels), np.empty(2 * levels)
+    k, recorded, squares = 0, 0, 0.0
     for move in range(len(moves)):
         t, partner = moves[move, 0], moves[move, 1]
         if partner >= 0 and (level[t] > 0) == (level[partner] > 0):
@@ -87,25 +89,21 @@ def gibbs(
         for option in range(options + 1):
             s = partner if option == 1 and options == 2 else t
             if option == options and options > 0:
-                weights[0] = (
-                    math.log(max(counts[0] + 1, (inside + 1) / most_odds))
-                    if options == 1
-                    else -np.inf
-                )
+                weights[0] = 0.0 if options == 1 else -np.inf
+                factors[0] = max(counts[0] + 1, (inside + 1) / most_odds)
                 top, mass = max(top, weights[0]), 0.0
                 for i in range(options * levels):
-                    weights[i] = math.exp(weights[i] - top)
+                    weights[i] = math.exp(weights[i] - top) * factors[i]
                     mass += weights[i]
                 drawn, rest = 0, uniforms[move] * mass - weights[0]
                 while rest >= 0 and drawn < options * levels - 1:
                     drawn += 1
                     rest -= weights[drawn]
                 if uniforms[move] < 0:
-                    drawn = (
-                        0
-                        if 2 * weights[0] > mass
-                        else 1 + int(weights[1 : options * levels].argmax())
-                    )
+                    drawn = 1
+                    for i in range(2, options * levels):
+                        drawn = i if weights[i] > weights[drawn] else drawn
+                    drawn = 0 if 2 * weights[0] > mass else drawn
                 if options == 1:
                     for i in range(levels):
                         chances[t, i] += weights[i] / mass
@@ -122,13 +120,15 @@ def gibbs(
             entering = option == options
             for step in range(level[s] if entering else 1, level[s] + 1 if entering else levels):
                 # The Cholesky factor of the term's own block, with the response as a last column.
-                ridge, volume, gain = inflation[s] / widths[step], 0.0, 0.0
+                ridge, volume, log_volume, gain = inflation[s] / widths[step], 1.0, 0.0, 0.0
                 for a in range(m):
                     for b in range(a, m + 1):
                         L[a, b] = M[a, b]
                 for a in range(m):
                     pivot = max(L[a, a], 1e-14 * gram[first + a, first + a]) + ridge
-                    volume += math.log(pivot / ridge)
+                    volume *= pivot / ridge
+                    if volume > 1e30:  # logarithms are slow, and a single column rarely needs one
+                        volume, log_volume = 1.0, log_volume + math.log(volume)
                     root = math.sqrt(pivot)
                     L[a, a] = root
                     for b in range(a + 1, m + 1):
@@ -141,9 +141,10 @@ def gibbs(
                     share = min(gain, left - 1e-13 * total) / left
                     prior = (inside + 1) * (counts[step] + concentration)
                     prior /= inside + concentration * (levels - 1)
-                    value = -rows / 2 * math.log1p(-share) / inflation[s] - volume / 2
-                    weights[option * levels] = -np.inf
-                    weights[option * levels + step] = value + math.log(prior) + log_prior[s]
+                    value = -rows / 2 * math.log(1 - share) / inflation[s] - log_volume / 2
+                    weights[option * levels], factors[option * levels] = -np.inf, 0.0
+                    weights[option * levels + step] = value + log_prior[s]
+                    factors[option * levels + step] = prior / math.sqrt(volume)
                     top = max(top, weights[option * levels + step])
             if entering:
                 for a in range(m):

@@ -45,7 +45,7 @@ def mixture(
         spread = max(theta[3] + theta[4] * t + theta[5] * bend + theta[9] * log_weight, log_floor)
         narrowness = math.exp(-spread - skew * side)
         u = side * min(abs(gap) * narrowness, 1e50)
-        drop = math.log1p(eta * u * u) * (1 + eta) / (2 * eta)
+        drop = math.log(1 + eta * u * u) * (1 + eta) / (2 * eta)
         if k == 0:
             work[0, i], work[1, i] = math.sqrt(2 * drop), height - spread - log_unit
             continue

@@ -5,7 +5,7 @@ Centring is implicit: a method takes the columns' means, and never stores a cent
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from .._numba.descent import variances
 from .._numba.sparse import sparse_variances
 
 _BLOCK_CELLS = 1 << 18
+_REMEMBERED_COLUMNS = range(40, 1_001)  # fewer are quick to multiply, and more are much to keep
 
 
 class Matrix(ABC):
@@ -54,6 +55,8 @@ class Matrix(ABC):
 @dataclass(frozen=True)
 class DenseMatrix(Matrix):
     X: np.ndarray
+    # The weights, means and Gram matrix of the last call: a fit's steps each ask for the same one.
+    _last: list[tuple[np.ndarray, ...]] = field(default_factory=list, repr=False)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -66,6 +69,16 @@ class DenseMatrix(Matrix):
         return values @ self.X
 
     def gram(self, u: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        if len(mean) not in _REMEMBERED_COLUMNS or not (total := float(u.sum())):
+            return self._gram(u, mean)
+        for shares, centre, gram in self._last[:]:
+            if np.allclose(u / total, shares, 1e-14, 0) and np.allclose(mean, centre, 1e-12, 1e-14):
+                return gram * total
+        gram = self._gram(u, mean)
+        self._last[:] = [(u / total, mean.copy(), gram / total)]
+        return gram
+
+    def _gram(self, u: np.ndarray, mean: np.ndarray) -> np.ndarray:
         X = self.X
         if u.min() == u.max():
             # Even weights need no copy of X, unless its means are large enough to cost digits.

@@ -35,7 +35,7 @@ class Sample:
     # For each term that is one factor, the number of each row's level, or -1 where it was blank.
     codes: dict[int, np.ndarray] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def matrix(self) -> Matrix:
         return SparseMatrix(self.X) if self.is_sparse else DenseMatrix(self.X)
 

@@ -29,9 +29,9 @@ class Straightener:
         low, middle, high = (quantile(Z, w, q) for q in (0.02, 0.5, 0.98))
         short, long = np.sort([middle - low, high - middle], axis=0)
         end, skewed = np.where(high - middle < long, high, low), long > SKEWED * short
-        if throughout:
-            inner = np.sort([middle - quantile(Z, w, 0.25), quantile(Z, w, 0.75) - middle], axis=0)
-            skewed &= inner[1] >= SKEWED_QUARTILES * inner[0]
+        if throughout and skewed.any():
+            inner = [np.abs(quantile(Z[:, skewed], w, q) - middle[skewed]) for q in (0.25, 0.75)]
+            skewed[skewed] = np.maximum(*inner) >= SKEWED_QUARTILES * np.minimum(*inner)
         return cls(among[skewed], end[skewed], np.maximum(short, long / 30)[skewed] / 5)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ MOST_ODDS = 4.0  # a term's prior odds: it must not look likely only because the
 STAND_IN = 0.5  # the correlation from which one term can stand in for another
 _FORCED_WIDTH, _PARTNERS = 1e14, 8
 _GREEDY_SWEEPS, _GREEDY_REACH = 3, 256
-_BURN_IN, _SWEEPS, _WORK = (6, 30), (12, 300), 1.5e8  # the least and the most; in multiplications
+_BURN_IN, _SWEEPS, _WORK = (6, 30), (12, 200), 1.5e8  # the least and the most; in multiplications
 
 
 @dataclass(frozen=True)
@@ -86,27 +86,22 @@ class _Chain:
         # Stand-ins are rarely in together, so they must be able to change places in one move.
         links = contest.correlations.round(7) * ~self.forced * ~self.forced[:, None]
         np.fill_diagonal(links, 0)
-        self.linked = np.flatnonzero((links > 0.8 * STAND_IN).any(axis=1))
-        links = links[self.linked]
-        self.partners = np.argsort(-links, axis=1, kind="stable")[:, :_PARTNERS]
-        self.choices = np.minimum((links > 0.8 * STAND_IN).sum(axis=1), _PARTNERS)
+        terms, others = np.nonzero(links > 0.8 * STAND_IN)
+        # Each linked term's partners follow each other from its place in `firsts`, nearest first.
+        self.partners = others[np.lexsort([-links[terms, others], terms])]
+        self.counts = np.bincount(terms, minlength=len(links))
+        self.firsts, self.linked = self.counts.cumsum() - self.counts, np.flatnonzero(self.counts)
 
     def run(
         self, periods: np.ndarray, sweeps: tuple | np.ndarray, work: float, greedy: bool = False
     ) -> Posterior:
         """As many sweeps as `work` pays for. Each term is visited once in its period."""
-        contest, level, widths, sizes = (
-            self.contest,
-            self.level,
-            self.widths,
-            self.contest.terms.sizes,
-        )
+        contest, level, widths = self.contest, self.level, self.widths
+        sizes = contest.terms.sizes
         inside = float(sizes @ (level > 0)) ** 2
         costs = sizes * inside * np.where(level > 0, 3, 0.5) + len(widths) * (sizes**3 / 6 + 40)
         periods = np.maximum(periods, len(widths) * sizes**3 // 3e5)
-        swaps = 2 * np.sum(
-            costs * (level > 0) * np.isin(np.arange(len(level)), self.linked) / periods
-        )
+        swaps = 2 * np.sum(costs * (level > 0) * (self.counts > 0) / periods)
         count = int(np.clip(work // (np.sum(costs / periods) + swaps + 1), *sweeps))
         moves = self._moves(np.minimum(periods, max(count // 2, 1)).astype(int), count)
 
@@ -126,15 +121,17 @@ class _Chain:
 
     def _moves(self, periods: np.ndarray, sweeps: int) -> np.ndarray:
         """(moves, 2): the model's terms enter; then each sweep has its visits, swaps and record."""
-        terms, linked = np.arange(len(periods)), np.tile(np.arange(len(self.linked)), 2)
-        moves = np.full((sweeps, len(terms) + len(linked) + 1, 2), ALONE)
-        moves[:, :, 0] = np.r_[terms, self.linked[linked], RECORD]
-        picks = self.rng.random((sweeps, len(linked))) ** 2 * self.choices[linked]
-        moves[:, len(terms) : -1, 1] = self.partners[linked, picks.astype(int)]
+        terms, linked = np.arange(len(periods)), np.tile(self.linked, 2)
+        numbers = np.arange(min(np.lcm.reduce(periods, initial=1).clip(1), sweeps))[:, None]
+        visits = ((numbers + terms) % periods == 0) & ~self.forced
+        due = np.hstack([visits, numbers % periods[linked] == 0, numbers >= 0])
+        sweep, place = np.divmod(np.flatnonzero(np.resize(due, (sweeps, due.shape[1]))), len(due.T))
+        movers, partners = np.r_[terms, linked, RECORD][place], np.full(len(place), ALONE)
 
-        due, numbers = np.ones(moves.shape[:2], bool), np.arange(sweeps)[:, None]
-        due[:, : len(terms)] = ((numbers + terms) % periods == 0) & ~self.forced
-        slower = np.maximum(periods[self.linked[linked]], periods[moves[:, len(terms) : -1, 1]])
-        due[:, len(terms) : -1] = numbers % slower == 0
+        swaps = np.flatnonzero((place >= len(terms)) & (movers != RECORD))
+        picks = self.rng.random(len(swaps)) ** 2 * np.minimum(self.counts, _PARTNERS)[movers[swaps]]
+        partners[swaps] = self.partners[self.firsts[movers[swaps]] + picks.astype(int)]
+        kept = (partners == ALONE) | (sweep % periods[partners.clip(0)] == 0)
         inside = np.flatnonzero(self.level)
-        return np.vstack([np.column_stack([inside, np.full(len(inside), ENTER)]), moves[due]])
+        partners = np.concatenate([np.full(len(inside), ENTER), partners[kept]])
+        return np.column_stack([np.concatenate([inside, movers[kept]]), partners])

@@ -37,12 +37,11 @@ class Linearised:
 
     def gram(self, terms: np.ndarray) -> np.ndarray:
         own, columns = self.terms.take(terms), self.terms.columns(terms)
-        order = np.argsort(columns)
-        X = self.sample.matrix
-        if len(columns) < len(self.mean):
-            X = X.columns(columns[order])
-        back = np.argsort(order)
-        gram = X.gram(self.u, self.mean[columns[order]])[np.ix_(back, back)]
+        X, among = self.sample.matrix, np.arange(len(self.mean))
+        if len(columns) < 0.7 * len(self.mean):
+            X = X.columns(among := np.sort(columns))
+        places = among.searchsorted(columns)
+        gram = X.gram(self.u, self.mean[among])[np.ix_(places, places)]
         return np.ascontiguousarray(own.times(own.times(gram).T))
 
     def fitted(self, theta: np.ndarray) -> np.ndarray:

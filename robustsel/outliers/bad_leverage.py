@@ -12,6 +12,7 @@ from .features import FeatureMap
 from .isolated import Isolation
 from .levels import mostly_within
 from .parts import Block, Noise, Pilot
+from .quantile_residuals import outcomes
 from .settings import SETTINGS
 from .settle import Settled
 
@@ -67,10 +68,7 @@ class LeverageCluster:
     predicted: float  # the central rows' mean prediction
     observed: float  # their mean response, on the link's scale
     reach: float  # how far from their mean a prediction is extreme
-    sides: tuple[float, ...] = (
-        -1.0,
-        1.0,
-    )  # 1 for a cluster of high predictions, and -1 for low ones
+    sides: tuple[float, ...] = (-1.0, 1.0)  # of the predictions that it is among: low, or high
     has_remote: bool = True  # it takes in any remote row whose response the fit does not explain
 
     @classmethod
@@ -102,22 +100,35 @@ class LeverageCluster:
 
     def log_odds(self, block: Block, far: np.ndarray, remote: np.ndarray) -> np.ndarray:
         """(rows,), that each belongs to the cluster."""
-        return self._log_odds(block, self.pilot.held_out(block, block.sample.y, 0.0), far, remote)
+        sample, odds = block.sample, np.full(len(far), -np.inf)
+        rough = outcomes(sample, sample.predictor(0, self.pilot.coef))
+        if len(rows := np.flatnonzero(self._suspects(block, rough, far, remote)[0])):
+            block = block.take(rows)  # a prediction's variance costs far more than itself
+            held = self.pilot.held_out(block, block.sample.y, 0.0)
+            odds[rows] = self._log_odds(block, held, far[rows], remote[rows])
+        return odds
 
     def _log_odds(
         self, block: Block, held: Outcomes, far: np.ndarray, remote: np.ndarray
     ) -> np.ndarray:
+        suspects, contrary = self._suspects(block, held, far, remote)
+        odds, rows = np.full(len(far), -np.inf), np.flatnonzero(suspects)
+        held = replace(held, variance=held.variance * SETTINGS.allowance).take(rows)
+        scores = self.noise.normal_scores(block.take(rows), held, contrary[rows])
+        odds[rows] = (scores**2 - SETTINGS.cluster_score**2) / 2
+        return odds
+
+    def _suspects(
+        self, block: Block, held: Outcomes, far: np.ndarray, remote: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that may belong to it, and those whose response goes against the prediction."""
         predicted, observed = _on_link_scale(block, held)
         expected, moved = predicted - self.predicted, observed - self.observed
         placed = (far | (np.abs(expected) > self.reach)) & np.isin(np.sign(expected), self.sides)
         suspects = placed & (expected * moved < SETTINGS.followed * expected**2)
         if self.has_remote:
             suspects |= remote & (np.abs(moved - expected) > SETTINGS.unexplained * np.abs(moved))
-        odds, rows = np.full(len(far), -np.inf), np.flatnonzero(suspects)
-        held = replace(held, variance=held.variance * SETTINGS.allowance).take(rows)
-        scores = self.noise.normal_scores(block.take(rows), held, (expected * moved < 0)[rows])
-        odds[rows] = (scores**2 - SETTINGS.cluster_score**2) / 2
-        return odds
+        return suspects, expected * moved < 0
 
 
 @dataclass(frozen=True)
@@ -167,10 +178,10 @@ class Leverage:
         if self.cluster is None:
             return odds
         block, far_rows = self.wrong_cells.features(sample), self.wrong_cells.far_rows
-        far, remote = far_rows(sample.X), far_rows.remote_rows(sample.X)
-        return np.where(
-            informative, np.maximum(odds, self.cluster.log_odds(block, far, remote)), odds
-        )
+        remote = far_rows.remote_rows(sample.X)
+        far = far_rows(sample.X) if self.cluster.sides else remote
+        in_cluster = self.cluster.log_odds(block, far, remote)
+        return np.where(informative, np.maximum(odds, in_cluster), odds)
 
     def caps(self, X: np.ndarray) -> np.ndarray:
         """(rows,), Mallows weights: nothing can check an isolated group, so it settles no slope."""

@@ -40,8 +40,10 @@ class Box:
 
     def distance(self, X: np.ndarray) -> np.ndarray:
         """Of each row's furthest cell. It is 1 on the edge of the box."""
-        reach = np.where(self.reach > 1e-6, self.reach, np.inf)
-        return (np.abs(X[:, self.columns] - self.centre) / reach).max(axis=1, initial=0)
+        Z = X.T[self.columns]
+        Z -= self.centre[:, None]
+        Z *= 1 / np.where(self.reach > 1e-6, self.reach, np.inf)[:, None]
+        return np.abs(Z, out=Z).max(axis=0, initial=0)
 
     def holding_most(self, X: np.ndarray, w: np.ndarray) -> tuple["Box", np.ndarray]:
         """Widened if it must be, and the rows inside it."""

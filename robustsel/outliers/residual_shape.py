@@ -26,7 +26,7 @@ _LOW = np.array([*[-np.inf] * 7, -1.5, NORMAL_TAILS, -1])
 _HIGH = np.array([*[np.inf] * 6, 0, 1.5, HEAVIEST_TAILS, 1])
 # A normal prior on each parameter, as its precision, keeps small samples near one normal spread.
 _PRIOR = np.array([0, 1, 1, 0, 4, 16, 0, 4, 0, 1.0])
-_MAX_STEPS, _NO_SYSTEM = 40, np.empty((0, 0))
+_MAX_STEPS, _LEAST_GAIN, _NO_SYSTEM = 40, 0.15, np.empty((0, 0))
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ class Shape:
         system, spare, step = system.copy(), np.empty_like(system), np.empty(k)
         fixed = self._arguments(rows)
         for _ in range(_MAX_STEPS):
-            if scoring_step(theta, _free(traits), self.limits, system, step) < 0.05:
+            if scoring_step(theta, _free(traits), self.limits, system, step) < _LEAST_GAIN:
                 break
             for _ in range(8):
                 trial = np.minimum(np.maximum(theta + step, self.limits[0]), self.limits[1])

@@ -11,9 +11,10 @@ class Settings:
     # How much is looked at. These only bound the time.
     rows: int = 4_000  # that teach the model
     searched_cells: int = 1_000_000  # by the trimmed fits
-    shrunk_columns: int = 150  # beside the chosen ones, in a large least squares pilot
-    dense_shrunk_columns: int = 1_000  # the same, if together they explain
-    dense_share: float = 0.1  # this share of the first fit's residual variance
+    # Beside the chosen ones in a large least squares pilot: if together they surely explain less
+    # than `dense_share` of the first fit's residual variance, if they seem to, and otherwise.
+    shrunk_columns: tuple[int, int, int] = (25, 150, 1_000)
+    dense_share: float = 0.1
     glm_shrunk_columns: int = 100  # a family's pilot shrinks the others if they are so few
     watched_columns: int = 20  # for far rows in a wide table, beside the chosen ones
 

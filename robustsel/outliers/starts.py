@@ -93,9 +93,11 @@ def _by_trimming(
     far_rows = FarRows.of(sample.X, w, _enough(kept & near, kept, w), watched)
 
     resid = data.resid(first.intercept, first.coef)
-    if (size := min(len(w), len(others))) > 2 * SETTINGS.shrunk_columns:
-        dense = _dense_share(sample, resid, w * kept) >= SETTINGS.dense_share
-        most = SETTINGS.dense_shrunk_columns if dense else SETTINGS.shrunk_columns
+    if (size := min(len(w), len(others))) > 2 * SETTINGS.shrunk_columns[0]:
+        share, (few, some, many) = _dense_share(sample, resid, w * kept), SETTINGS.shrunk_columns
+        most = many if share >= SETTINGS.dense_share or size <= 2 * some else some
+        if share + 3 * np.sqrt(2 * len(others)) / (w @ kept) < SETTINGS.dense_share:
+            most = few
         if size > most:
             others = relevant[~free[relevant]][:most]
 

@@ -22,6 +22,7 @@ from .subsets import by_relevance, outlyingness, screen
 # The scale comes from rows well inside the last threshold, or near outliers would creep in.
 _SCALE_THRESHOLD, _SCALE_GAMMA = 2.75, 10.0
 _SEARCHED_COLUMNS = 1_000
+_APART = 0.04  # starts whose weights differ by less lead to the same place
 
 
 def trimmed_start(
@@ -36,10 +37,12 @@ def trimmed_start(
     columns = order[screen(ordered, measures, factor[order] == 0, most)]
     part, pilot = data.columns(columns), Penalty("mcp", (factor > 0) * 1.0).columns(columns)
 
-    candidates = [
-        _select(part, pilot, _first_weights(part, trimmed, schedule), schedule)
-        for trimmed in progress(_trimmed_fits(part, pilot, measures), "starts")
-    ]
+    firsts: list[np.ndarray] = []
+    for trimmed in progress(_trimmed_fits(part, pilot, measures), "starts"):
+        v = _first_weights(part, trimmed, schedule)
+        if all(np.average(np.abs(v - other), weights=part.sample.w) > _APART for other in firsts):
+            firsts.append(v)
+    candidates = [_select(part, pilot, v, schedule) for v in firsts]
 
     # A plane through a tight, distant cluster fits it perfectly, so only central rows vote.
     X, w = part.sample.X, part.sample.w

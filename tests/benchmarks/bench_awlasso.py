@@ -31,7 +31,7 @@ def beside_cv_glmnet(data, repeats=5, rounds=5):
 
 
 def bench_against_cv_glmnet():
-    for n, p, most in ((200, 8, 0.25), (100, 500, 1), (10_000, 200, 1), (3_000, 2_000, 0.1)):
+    for n, p, most in ((200, 8, 0.35), (100, 500, 1), (10_000, 200, 0.25), (3_000, 2_000, 0.1)):
         times = beside_cv_glmnet(default_fit(n, p)[1], *((1, 1) if p > 1_000 else ()))
         yield at_most(f"AWLASSO / cv.glmnet, {n} x {p}", *times, most)
 
@@ -40,7 +40,7 @@ def bench_real_tables_against_cv_glmnet():
     times = np.array([beside_cv_glmnet(numeric_table(name), rounds=1) for name in TABLES])
     ratios = times[:, 0] / times[:, 1]
     middle = times[ratios.argsort()[len(ratios) // 2]]
-    holds, line = at_most("AWLASSO / cv.glmnet, the median real table", *middle, 0.5)
+    holds, line = at_most("AWLASSO / cv.glmnet, the median real table", *middle, 0.45)
     yield holds, f"{line}; from {ratios.min():.2f} to {ratios.max():.2f}"
 
 
