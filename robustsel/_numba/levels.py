@@ -15,14 +15,17 @@ def level_sums(
     """
     width, row = sums.shape[1], np.empty(sums.shape[1])
     for i in range(len(u)):
+        weight = u[i]
         for j in range(width):
             row[j] = values[i, j] if len(values) else 0.0
         for k in range(places.shape[1] if len(effects) else 0):
+            level = places[i, k]
             for j in range(width):
-                row[j] += effects[places[i, k], j]
+                row[j] += effects[level, j]
         for k in range(places.shape[1]):
+            level = places[i, k]
             for j in range(width):
-                sums[places[i, k], j] += u[i] * row[j]
+                sums[level, j] += weight * row[j]
 
 
 @kernel
@@ -30,5 +33,6 @@ def add_effects(places: np.ndarray, effects: np.ndarray, values: np.ndarray) -> 
     """Add each row's `effects` to its `values`."""
     for i in range(len(values)):
         for k in range(places.shape[1]):
+            level = places[i, k]
             for j in range(values.shape[1]):
-                values[i, j] += effects[places[i, k], j]
+                values[i, j] += effects[level, j]

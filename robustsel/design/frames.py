@@ -12,6 +12,8 @@ from scipy import sparse
 from ..exceptions import InputError
 from ..formula.columns import Label, holds_numbers
 
+_SMALL, _PLAIN = 100_000, {np.dtype(float), np.dtype(np.int64)}
+
 
 class Table:
     """A pandas frame."""
@@ -42,15 +44,19 @@ class Table:
 
     def numbers(self, positions: np.ndarray) -> np.ndarray:
         """Numeric columns as float64, with NaN where missing. May be a view."""
+        if self.frame.size < _SMALL and self._dtypes <= _PLAIN:  # taking columns is slow to set up
+            return self.frame.to_numpy(float).T[positions].T
         part = self.frame.take(positions, axis=1)
         floats = set(part.dtypes.tolist()) == {np.dtype(float)}
         return (part if floats else part.astype(np.float64)).to_numpy()
 
+    @cached_property
+    def _dtypes(self) -> set[Any]:
+        return set(self.frame.dtypes.tolist())
+
     def has_sparse(self, positions: np.ndarray) -> bool:
-        kinds = self.frame.dtypes.to_numpy()[positions] if len(positions) else ()
-        return any(
-            isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in set(kinds)
-        )
+        kinds = {d for d in self._dtypes if isinstance(d, pd.SparseDtype) and d.fill_value == 0}
+        return bool(kinds and kinds.intersection(self.frame.dtypes.to_numpy()[positions]))
 
     def sparse_numbers(self, positions: np.ndarray) -> sparse.csc_array:
         """As `numbers`, without the zeros."""

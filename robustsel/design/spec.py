@@ -141,21 +141,24 @@ class DesignSpec:
 
     def block(self, product: Product, values: Mapping[int, np.ndarray], absorb: bool) -> np.ndarray:
         """One product's columns."""
-        block = np.ones((len(values[product.factors[0]]), 1))
+        block = None
         for k, contrast in zip(product.factors, product.contrasts):
             part = values[k]
             if contrast is not None:
                 # The rows for an unseen level and for a blank, which are numbered -2 and -1.
                 shares, blank = self.factors[k].shares, np.full(contrast.shape[1], np.nan)
                 mean = blank if shares is None else shares @ contrast
-                part = np.vstack([contrast, mean, blank])[part]
+                part = np.vstack([contrast, mean, blank]).T.take(part, axis=1).T
+            if block is None:
+                block = part * 1.0
+                continue
             left, right = part[:, :, None], block[:, None, :]
             with np.errstate(over="ignore", invalid="ignore"):
                 block = left * right
             if absorb:
                 block[(left == 0) & np.isnan(right) | np.isnan(left) & (right == 0)] = 0
             block = block.reshape(len(block), block.shape[1] * block.shape[2])
-        return block
+        return np.asarray(block)
 
 
 def in_range(values: np.ndarray) -> bool:

@@ -21,7 +21,7 @@ MOST_ODDS = 4.0  # a term's prior odds: it must not look likely only because the
 STAND_IN = 0.5  # the correlation from which one term can stand in for another
 _FORCED_WIDTH, _PARTNERS = 1e14, 8
 _GREEDY_SWEEPS, _GREEDY_REACH = 3, 256
-_BURN_IN, _SWEEPS, _WORK = (6, 30), (12, 200), 1.5e8  # the least and the most; in multiplications
+_BURN_IN, _SWEEPS, _WORK = (6, 30), (12, 160), 1.5e8  # the least and the most; in multiplications
 
 
 @dataclass(frozen=True)

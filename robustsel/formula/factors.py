@@ -14,7 +14,7 @@ import pandas as pd
 from ..exceptions import InputError, _unknown
 from .columns import Label, plain, refuse_containers, refuse_misread
 from .functions import capture, namespace
-from .levels import Categorical, level, levels_of, printed
+from .levels import Categorical, distinct_levels, level, levels_of, printed
 from .r_functions import SHIFTS, shifts_among
 from .reading import Reading, read_code
 from .syntax import Variable
@@ -123,7 +123,7 @@ class Factor:
             number = {level: k for k, level in enumerate(self.levels)}
             known = [
                 number[v] if v in number else number.get(printed(v), UNSEEN)
-                for v in map(level, seen)
+                for v in distinct_levels(seen)
             ]
             return np.array([*known, number[BLANK_LEVEL] if self.blank_is_level else BLANK])[codes]
         if values.ndim == 2:

@@ -30,8 +30,6 @@ def unmarked(x: Any) -> Any:
 
 def level(value: Any) -> Any:
     """`value` as a level, which is the same whatever dtype it came in."""
-    if type(value) in (int, str):  # there may be a million of them
-        return value
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and value.is_integer():
         return int(value)
@@ -40,13 +38,23 @@ def level(value: Any) -> Any:
 
 def printed(value: Any) -> Any:
     """The level of a number is its first 15 digits, as in R, so that 0.1 + 0.2 is 0.3."""
+    if type(value) in (int, str):
+        return value
     value = level(value)
     return level(float(f"{value:.15g}")) if isinstance(value, float) else value
 
 
+def distinct_levels(values: Any) -> list[Any]:
+    """Each `level` of an array without blanks. Whole numbers, as identifiers are, go at once."""
+    numbers = np.asarray(values)
+    if numbers.dtype.kind in "if" and (np.abs(numbers) < 2**53).all() and not (numbers % 1).any():
+        return list(numbers.astype(np.int64).tolist())
+    return [level(value) for value in values]
+
+
 def levels_of(values: pd.Series, given: Any = None) -> list[Any]:
     """The levels that occur, in the order given, or the categories' order, or sorted."""
-    seen = {printed(v) for v in values.dropna().unique()}
+    seen = {printed(v) for v in distinct_levels(values.dropna().unique())}
     if given is None and isinstance(values.dtype, pd.CategoricalDtype):
         given = values.cat.categories
     if given is None:

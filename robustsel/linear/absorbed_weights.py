@@ -49,7 +49,10 @@ def _some_levels(sample: Sample) -> Sample:
     codes = sample.absorbed[:, sample.absorbed.max(axis=0).argmax()]
     step = 2 * len(codes) // _MANY_ROWS
     rows = np.flatnonzero(codes % step == 0) if codes.max() > 20 * step else np.arange(len(codes))
-    return sample.take(rows[:: len(rows) // _MANY_ROWS + 1])
+    part = sample.take(rows[:: len(rows) // _MANY_ROWS + 1])
+    assert part.absorbed is not None
+    renumbered = [np.unique(own, return_inverse=True)[1] for own in part.absorbed.T]
+    return replace(part, absorbed=np.column_stack(renumbered))
 
 
 def _first_stand_in(absorber: Absorber, coef: np.ndarray) -> Sample:

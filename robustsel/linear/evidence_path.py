@@ -80,11 +80,8 @@ class EvidencePath:
         So of several stand-ins, of which none is likely alone, one gets in. Terms join by forward
         selection on the predictions of the mean over all models, the likely ones first.
         """
-        terms, odds = (
-            self.terms,
-            np.minimum(probability / (1 - probability + 1e-12) / LEAST_ODDS, _SURE_ODDS),
-        )
-        ridge = self.ridge.repeat(terms.sizes)
+        odds = np.minimum(probability / (1 - probability + 1e-12) / LEAST_ODDS, _SURE_ODDS)
+        terms, ridge = self.terms, self.ridge.repeat(self.terms.sizes)
         pull, squares = self.gram @ self.mean, self.gram.diagonal() + ridge
         basis, size = np.empty(self.gram.shape), 0
         gains, left = np.zeros(len(odds)), np.ones(len(odds), bool)
@@ -101,10 +98,8 @@ class EvidencePath:
                 basis[size] = (self.gram[j] - basis[:size, j] @ basis[:size]) / root
                 step = pull[j] / root
                 gains[t] += step**2 / self.weighed.variance
-                pull, squares = (
-                    pull - step * basis[size],
-                    np.maximum(squares - basis[size] ** 2, ridge),
-                )
+                pull = pull - step * basis[size]
+                squares = np.maximum(squares - basis[size] ** 2, ridge)
                 size += 1
             left[t] = False
         return np.maximum(odds, gains / TERM_PRICE)

@@ -16,12 +16,14 @@ def levels(sample: Sample) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each factor or two-valued column, each row's level, and its columns."""
     for term, codes in sample.codes.items():
         yield codes - codes.min(), np.flatnonzero(sample.groups == term)
-    X = sample.X
-    probe = X[:: max(len(X) // 50, 1)]
-    plain = np.flatnonzero(~np.isin(sample.groups, list(sample.codes)))
-    for j in np.setdiff1d(plain, numeric_columns(probe)):
-        if not len(numeric_columns(X[:, j : j + 1])):
-            yield (X[:, j] > X[:, j].min()).astype(int), np.array([j])
+    X, wanted = sample.X, np.ones(len(sample.groups), bool)
+    for term in sample.codes:
+        wanted[sample.groups == term] = False
+    wanted[numeric_columns(X[:: max(len(X) // 50, 1)])] = False
+    for j in np.flatnonzero(wanted):
+        low, high = (column := X[:, j]).min(), column.max()
+        if not ((low < column) & (column < high)).any():
+            yield (column > low).astype(int), np.array([j])
 
 
 def mostly_within(sample: Sample, rows: np.ndarray) -> np.ndarray:

@@ -52,7 +52,7 @@ class ResidualNoise(Noise):
         kept = block.counts * (trust > trust.max() / 2)
         knots = _knots(self._in_sample(held), kept, self.shape.scale)
         noise = replace(self, knots=knots, leverage=float(quantile(held.variance, kept)))
-        rows = noise._residuals(block, held).take(among)
+        rows = noise._residuals(block, held, to_fit=True).take(among)
         shape = self.shape.fitted_to(rows, SETTINGS.traits)
 
         score, peak = shape.scores(rows)
@@ -168,12 +168,14 @@ class ResidualNoise(Noise):
         """A row's own pull on the intercept would pass for a curve if the slopes explain little."""
         return held.eta + (held.y - held.eta) * np.minimum(held.variance, exp(self.least_odds))
 
-    def _residuals(self, block: Block, held: Outcomes) -> Residuals:
+    def _residuals(self, block: Block, held: Outcomes, to_fit: bool = False) -> Residuals:
         """Each residual over its sd, which grows with extrapolation and with filled cells."""
         extrapolation = held.variance * np.exp(self.shape.weight_power * block.log_weight)
         sd = np.sqrt((1 / block.precision + extrapolation) / (1 + self.leverage))
         log_error = self._log_error(block) - self._log_slope(block) + np.log(sd)
-        position = np.interp(self._in_sample(held), self.knots, _SCORES)
+        position = np.zeros(len(sd))
+        if to_fit or not self.shape.symmetric:
+            position = np.interp(self._in_sample(held), self.knots, _SCORES)
         resid = (held.y - held.eta) / sd
         return Residuals.of(resid, position, block.log_weight, log_error, block.counts)
 

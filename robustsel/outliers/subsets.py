@@ -82,9 +82,8 @@ def level_keys(sample: Sample) -> dict[int, np.ndarray]:
     """For each factor, a number for each level that its rows alone fix: mainly, their count."""
     if not sample.codes:
         return {}
-    plain = np.flatnonzero(~np.isin(sample.groups, list(sample.codes)))
     marks = _bounded_response(sample)
-    if len(plain):
+    if not np.isin(sample.groups, list(sample.codes)).all():
         marks = marks + np.tanh(sample.matrix.times(_plain_slopes(sample))) / np.pi
     values = sample.counts * (1 + marks / (4 * sample.counts.sum()))
     return {
@@ -97,7 +96,8 @@ def _plain_slopes(sample: Sample) -> np.ndarray:
     """A direction in the columns that are no factor, along which hardly two rows tie."""
     pull = sample.matrix.transposed_times(sample.counts * _bounded_response(sample))
     slopes = np.tanh(pull / sample.counts.sum())
-    slopes[np.isin(sample.groups, list(sample.codes))] = 0
+    for term in sample.codes:
+        slopes[sample.groups == term] = 0
     return slopes
 
 

@@ -1,5 +1,7 @@
 """The effects of factors with many levels, by weighted least squares and without any dummy."""
 
+from functools import cached_property
+
 import numpy as np
 
 from .._numba.levels import add_effects, level_sums
@@ -15,6 +17,11 @@ class Levels:
         counts = codes.max(axis=0) + 1
         self.starts, self.size = np.cumsum(counts) - counts, int(counts.sum())
         self.places = np.ascontiguousarray(codes + self.starts, np.int64)
+
+    @cached_property
+    def _in_order(self) -> np.ndarray:
+        """The rows by their level of the largest factor, in which a sweep misses no cache."""
+        return self.places[:, np.diff(self.starts, append=self.size).argmax()].argsort()
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """(levels,), over each level's rows."""
@@ -35,20 +42,23 @@ class Levels:
         totals, nothing = self.sums(u), np.empty((0, values.shape[1]))
         scale = 1 / np.where(totals > 0, totals, np.inf)[:, None]
 
-        def summed(own: np.ndarray, effects: np.ndarray) -> np.ndarray:
+        def summed(places: np.ndarray, u: np.ndarray, *addends: np.ndarray) -> np.ndarray:
             sums = np.zeros((self.size, values.shape[1]))
-            level_sums(self.places, u, own, effects, sums)
+            level_sums(places, u, *addends, sums)
             return sums
+
+        order = self._in_order if values.shape[1] > 1 else slice(None)
+        ordered = self.places[order], u[order]
 
         enough = tol * np.einsum("i,ij,ij->j", u, values, values)
         effects = np.zeros((self.size, values.shape[1])) if start is None else start * (scale > 0)
-        left = summed(values, -effects)
+        left = summed(self.places, u, values, -effects)
         direction = scale * left
         size = np.einsum("ij,ij->j", left, direction)
         for _ in range(_MOST_STEPS):
             if (done := size <= enough).all():
                 break
-            moved = summed(nothing, direction)
+            moved = summed(*ordered, nothing, direction)
             step = ~done * size / np.maximum(np.einsum("ij,ij->j", direction, moved), 1e-300)
             effects += step * direction
             left -= step * moved
