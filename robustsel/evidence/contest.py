@@ -21,7 +21,7 @@ MOST_ODDS = 4.0  # a term's prior odds: it must not look likely only because the
 STAND_IN = 0.5  # the correlation from which one term can stand in for another
 _FORCED_WIDTH, _PARTNERS = 1e14, 8
 _GREEDY_SWEEPS, _GREEDY_REACH = 3, 256
-_BURN_IN, _SWEEPS, _WORK = (6, 30), (12, 160), 1.5e8  # the least and the most; in multiplications
+_BURN_IN, _SWEEPS, _WORK = (6, 30), (12, 300), 1.5e8  # the least and the most; in multiplications
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,8 @@ class _Chain:
         swaps = np.flatnonzero((place >= len(terms)) & (movers != RECORD))
         picks = self.rng.random(len(swaps)) ** 2 * np.minimum(self.counts, _PARTNERS)[movers[swaps]]
         partners[swaps] = self.partners[self.firsts[movers[swaps]] + picks.astype(int)]
-        kept = (partners == ALONE) | (sweep % periods[partners.clip(0)] == 0)
+        kept = np.ones(len(place), bool)
+        kept[swaps] = sweep[swaps] % periods[partners[swaps]] == 0
         inside = np.flatnonzero(self.level)
         partners = np.concatenate([np.full(len(inside), ENTER), partners[kept]])
         return np.column_stack([np.concatenate([inside, movers[kept]]), partners])

@@ -9,6 +9,8 @@ from ..solvers.design_effects import design_effects
 from ..solvers.weighted import WeightedLoss, Working
 from .terms import Terms
 
+ONE_ROW_SHARE = 0.8
+
 
 @dataclass(frozen=True)
 class Linearised:
@@ -70,3 +72,19 @@ def variance_inflation(
     if sample.is_dependent:
         ratios *= terms.sums(design_effects(loss.data)(working.resid)) / terms.sizes
     return ratios
+
+
+def one_row_inflation(problem: Linearised, ratios: np.ndarray) -> np.ndarray:
+    """(terms,), from their squared t-ratios in a fit. It leaves what the other rows know.
+
+    A column that is nearly all one row's fits that row, whether or not it is an error.
+    """
+    sample, terms, found = problem.sample, problem.terms, np.ones(len(ratios))
+    u = problem.u / np.maximum(sample.counts, 1)
+    for t in np.flatnonzero((ratios > 1) & (terms.sizes == 1)):
+        j = terms.starts[t]
+        x = sample.X[:, [j]].toarray()[:, 0] if sample.is_sparse else sample.X[:, j]
+        share = np.max(u * (x - problem.mean[j]) ** 2) * terms.scale[j] ** 2
+        if share > ONE_ROW_SHARE:
+            found[t] = 1 / max(1 - share, 1 / ratios[t])
+    return found

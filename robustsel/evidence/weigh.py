@@ -13,7 +13,7 @@ from ..solvers.penalties import Penalty
 from ..solvers.serial import Whitened, whitened
 from ..solvers.weighted import WeightedLoss, Working
 from .contest import STAND_IN, Contest, Posterior, sample_posterior
-from .linearised import Linearised, variance_inflation
+from .linearised import Linearised, one_row_inflation, variance_inflation
 from .screening import one_at_a_time, rounded, screened
 from .signals import Evidence
 from .terms import Terms
@@ -52,6 +52,7 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> Weighed:
     total, rows, variance = noise_of(loss, problem, working, start.df)
     inflation = variance_inflation(loss, problem, working, variance, start.df)
     log_prior, widths = _log_prior(terms, factor), _sizes(problem, recoded, start.coef) / variance
+    inflation = np.maximum(inflation, one_row_inflation(problem, widths * np.isfinite(log_prior)))
 
     # 2. The promising terms compete.
     order = np.argsort(-rounded(terms.sums(cross**2) / np.sqrt(terms.sizes)), kind="stable")

@@ -97,6 +97,8 @@ class Noise(ABC):
 class Pilot(ABC):
     """A fit that can predict each row without that row, so that all rows compare fairly."""
 
+    coef: np.ndarray  # of a linear one
+
     @abstractmethod
     def stepped(self, block: Block, y: np.ndarray, trust: np.ndarray, weights: np.ndarray) -> Self:
         """A step towards the fit to `y` under ``trust * weights``; all the way, if it is linear."""

@@ -26,7 +26,7 @@ _LOW = np.array([*[-np.inf] * 7, -1.5, NORMAL_TAILS, -1])
 _HIGH = np.array([*[np.inf] * 6, 0, 1.5, HEAVIEST_TAILS, 1])
 # A normal prior on each parameter, as its precision, keeps small samples near one normal spread.
 _PRIOR = np.array([0, 1, 1, 0, 4, 16, 0, 4, 0, 1.0])
-_MAX_STEPS, _LEAST_GAIN, _NO_SYSTEM = 40, 0.15, np.empty((0, 0))
+_MAX_STEPS, _LEAST_GAIN, _NO_SYSTEM = 40, 0.05, np.empty((0, 0))
 
 
 @dataclass(frozen=True)

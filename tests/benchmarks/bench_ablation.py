@@ -53,6 +53,7 @@ RULES = {
     "residual_spans": (inf, SQUARES),
     "error_sizes": (inf, SQUARES),
     "agreeing_rows": (inf, SQUARES),
+    "evidence.linearised.ONE_ROW_SHARE": (inf, SQUARES),
     "flip_prior": (0, FAMILIES),
     "families.gamma.PULL_LIMIT": (40, FAMILIES),
     "families.gamma.LOGNORMAL_SHARE": (1e-9, FAMILIES),
@@ -84,6 +85,11 @@ def ceiling(seed):
     y = np.clip(5 + 2 * X[:, 0] + 2 * rng.normal(size=800), -1, 4)
     result = rs.AWLasso(y + wrong * y.std() * rng.uniform(5, 9, 800), X).fit()
     return float(np.mean(result.weights[wrong] > 0))
+
+
+def lone_row(seed):
+    """Whether a column gets a slope from one wrong row, which is nearly all of it."""
+    return float(rs.AWLasso(*hard_cases.lone_row(seed)).fit().params["x3"] != 0)
 
 
 def long_tail(seed):
@@ -159,6 +165,7 @@ GROUPS = {
             (few_clean_rows, *c) for c in product((20, 30), (3, 8), range(100, 130))
         ],
         "ceilings": [(ceiling, seed) for seed in SEEDS],
+        "lone rows": [(lone_row, seed) for seed in SEEDS],
         "long tails": [(long_tail, seed) for seed in SEEDS],
         "tables": [(table, *case) for case in product(real_tables.TABLES, KINDS, range(2))],
         "wild values": [(wild, name, "gaussian", kind, k) for k, (name, kind) in WILD],

@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import hard_cases
 import numpy as np
 import pandas as pd
 import pytest
@@ -197,3 +198,12 @@ def test_a_wide_tables_noise_does_not_pass_for_many_small_effects():
     draws = (rs.datasets.contaminated(100, 500, 0.2, "vertical", seed=seed) for seed in range(15))
     counts = [len(rs.fit("y ~ .", made.data).selected) for made in draws]
     assert max(counts) <= 8 and np.median(counts) == 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_row_alone_is_no_evidence(seed):
+    y, X = hard_cases.lone_row(seed)
+    assert rs.AWLasso(y, X).fit().evidence().loc["x3", "probability"] < 0.5
+    X[:, 2] = np.r_[60, np.random.default_rng(seed).normal(size=299)]
+    y = y - np.r_[9, np.zeros(299)] + X[:, 2]
+    assert rs.Lasso(y, X).fit().evidence().loc["x3", "probability"] > 0.99

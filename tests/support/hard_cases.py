@@ -186,3 +186,10 @@ CASES = {
         (100, 300, 6, "vertical", 0.15), (100, 500, 4, "shifted", 0.2),
     ),
 }  # fmt: skip
+
+
+def lone_row(seed):
+    """y and X. The third column has no effect, and is 0 but for a speck and one wrong row."""
+    rng = np.random.default_rng(seed)
+    X = np.c_[rng.normal(size=(300, 2)), np.r_[900, 30, np.zeros(298)]]
+    return X[:, 0] + rng.normal(size=300) + np.r_[9, np.zeros(299)], X
