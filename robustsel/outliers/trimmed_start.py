@@ -22,7 +22,7 @@ from .subsets import by_relevance, outlyingness, screen
 # The scale comes from rows well inside the last threshold, or near outliers would creep in.
 _SCALE_THRESHOLD, _SCALE_GAMMA = 2.75, 10.0
 _SEARCHED_COLUMNS = 1_000
-_APART = 0.04  # starts whose weights differ by less lead to the same place
+_APART = 0.02  # starts whose weights differ by less lead to the same place
 
 
 def trimmed_start(
