@@ -129,7 +129,8 @@ class _Chain:
         movers, partners = np.r_[terms, linked, RECORD][place], np.full(len(place), ALONE)
 
         swaps = np.flatnonzero((place >= len(terms)) & (movers != RECORD))
-        picks = self.rng.random(len(swaps)) ** 2 * np.minimum(self.counts, _PARTNERS)[movers[swaps]]
+        picks = self.rng.random((sweeps, len(linked)))[sweep[swaps], place[swaps] - len(terms)]
+        picks = picks**2 * np.minimum(self.counts, _PARTNERS)[movers[swaps]]
         partners[swaps] = self.partners[self.firsts[movers[swaps]] + picks.astype(int)]
         kept = np.ones(len(place), bool)
         kept[swaps] = sweep[swaps] % periods[partners[swaps]] == 0
