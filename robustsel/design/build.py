@@ -58,7 +58,8 @@ def build_design(
 
     sources = [names[j] for j in plan.sources.tolist()]
     direct, holes, finite = _plain_columns(frame, plan, sources)
-    times = None if plan.sparse else times
+    undated = plan.sparse and times is not None
+    times = None if undated else times
     columns = {c: frame.column(positions[c]) for f in factors for c in f.inputs.values()}
     lags = any(f.lags for f in factors)
     dated = times is not None and "time" not in given
@@ -66,6 +67,9 @@ def build_design(
     if lags:
         columns[PLACES] = places(len(frame), clusters, times, row_keys.longest)
     found, used, holes, notes = _evaluate(plan, columns, holes, fatal, weights, options.missing)
+    if undated:
+        notes.append("Rows with sparse columns count as independent, whatever their dates.")
+        _warn(notes[-1])
     index = frame.index
     if not used.all():
         direct, index, weights = direct[used], index[used], weights[used]

@@ -16,10 +16,10 @@ from .columns import Label, plain, refuse_containers, refuse_misread
 from .functions import capture, namespace
 from .levels import Categorical, distinct_levels, level, levels_of, printed
 from .r_functions import SHIFTS, shifts_among
-from .reading import Reading, read_code
+from .reading import Reading, read_code, with_marked_summaries
 from .syntax import Variable
 from .tokens import alias, aliased
-from .transforms import Transform, kind_of
+from .transforms import Transform, kind_of, stateless
 
 Columns = Mapping[Label, pd.Series]  # each with every row of the frame, numbered from 0
 BLANK, UNSEEN = -1, -2  # in place of a level's number
@@ -180,7 +180,8 @@ def make_factor(
     }
     if not inputs:
         raise InputError(f"{text!r} uses no column of the data; put its values in the frame.")
-    numbered, transforms = _with_transforms(code, namespace(captured))
+    scope = namespace(captured) | {"_summary_": stateless("summary")}
+    numbered, transforms = _with_transforms(with_marked_summaries(code), scope)
     return Factor(text, numbered, inputs, captured, transforms, reading=read_code(code, captured))
 
 

@@ -1,6 +1,7 @@
 """What the code of a term does with blanks and with other rows, as far as its text shows."""
 
 import ast
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ _HANDLES_BLANKS = {
     "ffill", "bfill", "interpolate",
 }  # fmt: skip
 _MAKES_BLANKS = {*SHIFTS, "cut", "factor", "_as_numeric_", "_as_integer_"}
+_SUMMARY = re.compile(r"(nan)?(mean|median|min|max|std|var|sum|quantile|percentile)|count|len|ptp")
 
 
 @dataclass(frozen=True)
@@ -56,3 +58,18 @@ def read_code(code: str, callers: Collection[str]) -> Reading:
         makes_blanks,
         bool(found["shifted"]),
     )
+
+
+def with_marked_summaries(code: str) -> str:
+    """Each call that may sum up a column is put inside a call of ``_summary_``."""
+
+    class Marker(ast.NodeTransformer):
+        def visit_Call(self, node: ast.Call) -> ast.AST:
+            self.generic_visit(node)
+            name = getattr(node.func, "id", None) or getattr(node.func, "attr", "")
+            if _SUMMARY.fullmatch(name) and ALIAS.search(ast.unparse(node)):
+                return ast.Call(ast.Name("_summary_"), [node], [])
+            return node
+
+    marked = ast.unparse(Marker().visit(ast.parse(code, mode="eval")))
+    return marked if "_summary_(" in marked else code

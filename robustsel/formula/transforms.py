@@ -72,13 +72,22 @@ def poly(state: State, x: Any, degree: int = 1, raw: bool = False) -> np.ndarray
     return np.column_stack(columns[2:])
 
 
+def summary(state: State, value: Any) -> Any:
+    """One value of a whole column, as in ``x - x.mean()``. New rows get the training rows'."""
+    if not state and np.ndim(value) == 0:
+        state.update(value=value.item() if isinstance(value, np.number | np.bool_) else value)
+    return state.get("value", value)
+
+
 # Those that take numbers, and give a blank only for a blank.
 SMOOTH: dict[str, Callable[..., Any]] = {
     **{f.__name__: f for f in (center, standardize, scale, poly, bs, ns, te)},
     "cr": cr,
     "cc": cc,
 }
-TRANSFORMS = SMOOTH | {f.__name__: f for f in (factor, relevel, cut, as_numeric, as_integer)}
+TRANSFORMS = SMOOTH | {
+    f.__name__: f for f in (factor, relevel, cut, as_numeric, as_integer, summary)
+}
 
 
 @dataclass(frozen=True)

@@ -180,10 +180,11 @@ def _refuse_summaries(design: Design, frame: Table) -> None:
         for rows in (np.arange(third), np.arange(len(frame))[:-third:-1]):
             own = {c: values.iloc[rows].reset_index(drop=True) for c, values in columns.items()}
             part = factor.evaluate(own, np.ones(len(rows), bool)).values
-            if not _same(np.asarray(whole)[rows], np.asarray(part)):
+            summed = any(t.kind == "summary" and t.state for t in factor.transforms)
+            if summed or not _same(np.asarray(whole)[rows], np.asarray(part)):
                 raise InputError(
-                    f"{factor.label!r} depends on other rows, so it would differ between "
-                    "partitions. Compute it as a column first, or use center() or scale()."
+                    f"{factor.label!r} depends on other rows, which may be in another "
+                    "partition. Compute it as a column first, or use center() or scale()."
                 )
 
 

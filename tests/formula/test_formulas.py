@@ -190,3 +190,25 @@ def test_pickle_predicts_in_a_new_process(table, tmp_path):
     script = "import pandas as pd; r, new = pd.read_pickle('in'); r.predict(new).to_pickle('out')"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert_allclose(pd.read_pickle(tmp_path / "out"), result.fittedvalues[:5])
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I(a - a.mean())",
+        "I((a - np.median(a)) / np.std(a))",
+        "I(a > a.quantile(0.3))",
+        "I(a / max(a))",
+        "I((day - day.min()).dt.days)",
+        "poly(a - a.mean(), 2)",
+    ],
+)
+@pytest.mark.parametrize("blanks", [False, True])
+def test_new_rows_get_the_training_rows_summaries(table, term, blanks, tmp_path):
+    table["day"] = pd.date_range("2020-01-01", periods=len(table))
+    table.loc[table.index[-1], "a"] = np.nan if blanks else 0.1
+    result = rs.fit(f"y ~ {term}", table, "lasso", lam=0.0)
+    result.save(tmp_path / "m")
+    for model in result, rs.load(tmp_path / "m"):
+        found = [model.predict(table[k : k + 1]).item() for k in range(5)]
+        np.testing.assert_allclose(found, result.fittedvalues[:5])

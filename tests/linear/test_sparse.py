@@ -130,3 +130,11 @@ def test_refusals(fitted):
         rs.Lasso(y, X, groups=np.arange(1500) // 10)
     with pytest.raises(rs.InputError, match="x1.*row 0"):
         rs.Lasso(y, X + sparse.coo_array(([np.inf], ([0], [0])), X.shape))
+
+
+def test_a_date_index_is_said_to_be_no_time():
+    X, y, _, _ = documents(400, 30, true=3)
+    data = pd.DataFrame(X.toarray()).add_prefix("w").astype(pd.SparseDtype(float, 0)).assign(y=y)
+    with pytest.warns(rs.DataWarning, match="whatever their dates"):
+        dated = rs.fit("y ~ .", data.set_axis(pd.date_range("2020", periods=400)))
+    assert dated.params.equals(rs.fit("y ~ .", data).params)
