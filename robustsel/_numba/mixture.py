@@ -105,15 +105,3 @@ def scoring_step(theta: Array, free: Array, limits: Array, system: Array, step: 
     for a in range(k):
         step[a] /= longest
     return gain
-
-
-@kernel
-def odds_among(evidence: Array, w: Array, odds: float, common: float) -> float:
-    """From `odds`, the log odds of an error among some rows, and two more rows at `common`."""
-    for _ in range(10):
-        errors, total = 2 / (1 + math.exp(-common)), 2.0
-        for i in range(len(w)):
-            errors += w[i] / (1 + math.exp(evidence[i] - odds))
-            total += w[i]
-        odds = math.log(errors / (total - errors))
-    return odds

@@ -196,12 +196,10 @@ def pivot(
                 k += 1
         elif freed >= 0:
             k -= 1
-            columns[slot], coef[slot], sign[slot], rows[line] = (
-                columns[k],
-                coef[k],
-                sign[k],
-                rows[k],
-            )
+            columns[slot] = columns[k]
+            coef[slot] = coef[k]
+            sign[slot] = sign[k]
+            rows[line] = rows[k]
             for e in range(k + 1):
                 inverse[slot, e] = inverse[k, e]
             for s in range(k):

@@ -91,20 +91,16 @@ def _one_pass(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The Hessian and the score. Only a block of rows is expanded at a time."""
     sample, family, kept = likelihood.sample, likelihood.family, np.flatnonzero(likelihood.v > 0)
-    gram, pull, offset = (
-        np.zeros((len(theta),) * 2),
-        np.zeros(len(theta)),
-        sample.predictor(0, None),
-    )
+    gram = np.zeros((len(theta),) * 2)
+    pull = np.zeros(len(theta))
+    offset = sample.predictor(0, None)
     for group in groups:
         group.sums = group.squares = 0.0
     for block in row_slices(len(kept), 64):
         rows = kept[block]
-        X, w, A = (
-            sample.matrix.rows(rows),
-            sample.w[rows],
-            np.ones((len(rows), len(theta)), order="F"),
-        )
+        X = sample.matrix.rows(rows)
+        w = sample.w[rows]
+        A = np.ones((len(rows), len(theta)), order="F")
         for group in groups:
             features = features_of(group.axes, X)
             A[:, group.at] = own = features @ group.matrix

@@ -94,10 +94,8 @@ def weigh_by_curves(
     places = np.arange(len(rows))
     if part.weight_type == "frequency":  # copies of a row must not vouch for each other
         part, places = merged_repeats(part)
-    part, first = (
-        replace(part, worth=learned.settled.block.sample.worth),
-        rows[np.unique(places, True)[1]],
-    )
+    part = replace(part, worth=learned.settled.block.sample.worth)
+    first = rows[np.unique(places, True)[1]]
     pilot = RidgePilot(1) if family.least_squares else GLMPilot(family, 1, ridge=1.0)
     block, allowed = features(part), in_x[first] < 0
     best, tail, gross = settle_again(learned, block, pilot, trust[first], allowed, n / len(rows))

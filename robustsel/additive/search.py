@@ -95,10 +95,8 @@ class Search:
         problem, loss = self._problem(state)
         working, sizes = loss.working(state.eta), problem.terms.sizes
         total, rows, variance = noise_of(loss, problem, working, state.df)
-        gram, cross = (
-            loss.data.sample.matrix.gram(problem.u, problem.mean),
-            problem.cross(problem.response),
-        )
+        gram = loss.data.sample.matrix.gram(problem.u, problem.mean)
+        cross = problem.cross(problem.response)
         inflation = variance_inflation(loss, problem, working, variance, state.df)
         contest = Contest(
             problem.terms, gram, cross, total, rows, inflation, self._log_priors(state)

@@ -84,10 +84,8 @@ def by_tests(
         Separation(int(order[s.variable]), sorted(order[s.given].tolist()), s.pvalue)
         for s in found.dropped
     ]
-    kept, over_budget = (
-        sorted(order[found.kept].tolist()),
-        sorted(order[found.over_budget].tolist()),
-    )
+    kept = sorted(order[found.kept].tolist())
+    over_budget = sorted(order[found.over_budget].tolist())
     tests = len(test.outcomes)
     return Selection(
         selector, kept, alpha, tests, dropped, max_sets, over_budget, search=search, roles=roles

@@ -40,11 +40,9 @@ class Marginals:
         side = np.where(above[1] < below[1], -1, 1)
         short, long = np.where(side > 0, [below, above], [above, below])
         reach = np.where(long[1] > 0, long[1], 1)
-        short, long, chance = (
-            short / reach + 1e-3,
-            long / reach + 1e-3,
-            SKEW_ERRORS / (counts + 1) ** 0.5,
-        )
+        short = short / reach + 1e-3
+        long = long / reach + 1e-3
+        chance = SKEW_ERRORS / (counts + 1) ** 0.5
         inner = np.maximum(np.log(long[1] / short[1]) ** 2 - (2.1 * chance) ** 2, 0) ** 0.5
         # Two clumps are lopsided too, but have no long tail.
         outer = np.log((long[2] - long[0] + 1e-3) / long[0]) + 2.6 * chance

@@ -81,10 +81,8 @@ class Counts(Law):
     def _parts(self, rows: Outcomes) -> tuple[Array, Array, Array, float]:
         """The mean, two sizes and their shares, and the share of extra zeros."""
         zeros, wide = min(expit(self.theta[2]), 0.999), 0.01 + 0.2 * expit(self.theta[3])
-        log_mean, own = (
-            rows.eta + np.log(rows.exposure / (1 - zeros)),
-            np.log(rows.y * rows.exposure + 0.5),
-        )
+        log_mean = rows.eta + np.log(rows.exposure / (1 - zeros))
+        own = np.log(rows.y * rows.exposure + 0.5)
         # A variance above 1 would only pile up zeros, so beyond that it shrinks the miss.
         log_mean = own + (log_mean - own) / np.sqrt(np.maximum(rows.variance, 1))
         spread = bounded_exp(self.theta[0] - expit(self.theta[1]) * np.maximum(log_mean, -1))

@@ -137,10 +137,8 @@ def calibrate_family(
         noise = fit_noise(sample.family, held_out)
         kept, law = noise.scores(held_out).inlier_log_odds > 0, noise.law.theta
         jitter = np.random.default_rng(0).uniform(size=len(rows))
-        distances, unit = (
-            np.abs(noise.law.scores(held_out, jitter)),
-            unit / family.exposure_unit(sample),
-        )
+        distances = np.abs(noise.law.scores(held_out, jitter))
+        unit = unit / family.exposure_unit(sample)
     order = np.argsort(distances[kept])
     return Calibration(
         0.0, distances[kept][order], counts[kept][order].cumsum(), None, law, power, unit

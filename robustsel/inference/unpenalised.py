@@ -64,10 +64,8 @@ class Method:
 
     def refit(self, sample: Sample, columns: np.ndarray) -> Unpenalised:
         """Under row weights that are learned for these `columns`."""
-        sample, box = (
-            sample.columns(columns).dense(),
-            None if self.box is None else self.box[:, columns],
-        )
+        sample = sample.columns(columns).dense()
+        box = None if self.box is None else self.box[:, columns]
         data = standardize_sample(sample, standardize=True, robust=True)
         bounds = None if box is None else box * data.divisor
         free = Penalty("lasso", np.zeros(len(columns)), bounds=bounds)
@@ -79,10 +77,8 @@ class Method:
             scores = replace(scores, memory=white.memory)
             if self.quantile is None:
                 scores = _whitened_scores(sample, white, data.divisor)
-        resid, scores = (
-            _resid(sample, coef),
-            replace(scores, scores=scores.scores / self.sensitivity),
-        )
+        resid = _resid(sample, coef)
+        scores = replace(scores, scores=scores.scores / self.sensitivity)
         return Unpenalised(columns, scores, final.weights, resid, box, final.point.converged)
 
     def of_fit(self, sample: Sample, fit: LinearFit) -> Unpenalised:

@@ -72,10 +72,8 @@ class RobustSquares(LeastSquares):
         super().__init__(data, v)
         settled, rows = learned.settled, np.flatnonzero(learned.settled.allowed)
         block, held = settled.block.take(rows), settled.held.take(rows)
-        self.cutoff, sensitivity = (
-            self.noise.cutoff(block, held),
-            self.noise.sensitivity(block, held),
-        )
+        self.cutoff = self.noise.cutoff(block, held)
+        sensitivity = self.noise.sensitivity(block, held)
         self.weighted_loss = WeightedLoss(data, Gaussian(), v, 1.0, sensitivity, learned.distinct)
 
     def conclude(self, point: PathPoint) -> FinalFit:

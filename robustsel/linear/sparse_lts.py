@@ -98,10 +98,8 @@ class TrimmedLasso(PathSolver):
         data, w, keep = self.data, self.data.sample.w, self._keep(self.data)
         coef = np.zeros(len(self.unit))
         coef[self.screened] = start.coef
-        resid, before = (
-            data.resid(start.u @ self.part.resid(0, coef) * data.sample.intercept, coef),
-            np.inf,
-        )
+        resid = data.resid(start.u @ self.part.resid(0, coef) * data.sample.intercept, coef)
+        before = np.inf
         for _ in range(MAX_CONCENTRATIONS):
             v = np.minimum(nearest(resid, w, keep) * keep / w, 1).round(12)
             point = LeastSquares(data, v, self.unit).solve(penalty, lam, coef)

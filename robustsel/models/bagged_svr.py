@@ -127,10 +127,8 @@ class BaggedSVR(KernelModel[BaggedSVRResult]):
             problem = make_problem(sample, True, "rbf", options.cache_size)
             groups = sample.groups[problem.coordinates.columns]
             validation = make_validation(problem, sample, options.cv, seed, MAX_LEARNING_ROWS)
-            start, members = (
-                pilot.start(problem.coordinates) if pilot else None,
-                options.n_estimators,
-            )
+            start = pilot.start(problem.coordinates) if pilot else None
+            members = options.n_estimators
             if not options.draws:
                 return fit_learned(problem, groups, validation, members, seed, start, executor)
             attribute = np.unique(groups, return_inverse=True)[1]

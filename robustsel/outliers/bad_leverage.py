@@ -158,16 +158,12 @@ class Leverage:
         leverage = cls(wrong_cells, LeverageCluster.find(central, remote), np.zeros(0))
         odds = leverage.log_odds(sample, informative)
         if (odds[central.allowed] >= 0).all():  # too few rows to tell a cluster from the rest
-            leverage, odds = (
-                replace(leverage, cluster=None),
-                np.where(central.allowed, -np.inf, odds),
-            )
+            leverage = replace(leverage, cluster=None)
+            odds = np.where(central.allowed, -np.inf, odds)
         # In a wide table, only the columns that seem to matter are watched.
         watched, w = far_rows.far.columns, sample.counts * (odds < 0)
-        cells, information = (
-            isolation.cells(sample.X)[:, watched],
-            np.full(sample.X.shape[1], np.inf),
-        )
+        cells = isolation.cells(sample.X)[:, watched]
+        information = np.full(sample.X.shape[1], np.inf)
         squares = np.where(cells, 0, sample.X[:, watched] - isolation.middle[watched]) ** 2
         information[watched] = w @ squares / np.maximum(w @ cells, 1)
         return replace(leverage, information=information), odds

@@ -27,10 +27,8 @@ class Isolation:
     def of(cls, X: np.ndarray, scale_up: float) -> "Isolation":
         """From `X`, each of whose rows stands for `scale_up` of the whole sample."""
         ordered, (n, p) = np.sort(X, axis=0), X.shape
-        middle, most = (
-            (ordered[n // 2] + ordered[(n - 1) // 2]) / 2,
-            int(SETTINGS.isolated_share * n),
-        )
+        middle = (ordered[n // 2] + ordered[(n - 1) // 2]) / 2
+        most = int(SETTINGS.isolated_share * n)
         # (2, n / 2, columns): each side's distances from the middle, the furthest first.
         tails = np.array([middle - ordered[: n // 2 + 1], ordered[::-1][: n // 2 + 1] - middle])
         opposite = tails[::-1, most]  # the other side's share of the range, short of its own codes

@@ -72,10 +72,8 @@ def _close_rows(block: Block, start: Start, fitted: np.ndarray, among: np.ndarra
     """Most of the rows `among`: those that a fit to the rows `fitted` predicts best."""
     y, trust, weights = block.sample.y, fitted * 1.0, start.noise.pilot_weights(block, None)
     held = start.pilot.stepped(block, y, trust, weights).held_out(block, y, trust * weights)
-    misses, w = (
-        FAMILIES[block.sample.family].straight(y, held.exposure) - held.eta,
-        block.counts * among,
-    )
+    misses = FAMILIES[block.sample.family].straight(y, held.exposure) - held.eta
+    w = block.counts * among
     return _nearest((misses - quantile(misses, w)) * weights**0.5, w, SETTINGS.low_share)
 
 

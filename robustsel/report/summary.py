@@ -144,10 +144,8 @@ class Summary:
         return [Table(self._title, [], self._facts, [False, False]), *self._tables, *details]
 
     def _fact_lines(self, facts: list[list[str]]) -> Iterator[str]:
-        indent, most = (
-            max((len(name) for name, _ in facts), default=0) + 2,
-            None if self._whole else 3,
-        )
+        indent = max((len(name) for name, _ in facts), default=0) + 2
+        most = None if self._whole else 3
         for name, value in facts:
             wrapped = textwrap.wrap(value, _WIDTH - indent, max_lines=most, placeholder=" ...")
             yield name.ljust(indent) + ("\n" + " " * indent).join(wrapped)

@@ -177,10 +177,8 @@ def _near_rows(along: Side, other: Side, kept: np.ndarray) -> np.ndarray:
 
 def _label(axis: Any, side: Side, named: bool) -> None:
     if side.levels is not None:
-        step, names = (
-            -(-len(side.levels) // _MOST_TICKS),
-            [short(level, 14) for level in side.levels],
-        )
+        step = -(-len(side.levels) // _MOST_TICKS)
+        names = [short(level, 14) for level in side.levels]
         crowded = axis.axis_name == "x" and sum(map(len, names)) > 24
         style = (
             {"rotation": 90, "fontsize": 6}

@@ -63,10 +63,8 @@ def list_cells(
     # A row that is far out, or has a blank, may be wrong in ways that no one cell shows.
     unclear = far | np.isnan(inputs.values).any(axis=1)
     unclear[cells.rows] = False
-    typical, at = (
-        quantile(sample.X[learning_rows(len(eta))], sample.w[learning_rows(len(eta))]),
-        (cells.rows, cells.columns),
-    )
+    typical = quantile(sample.X[learning_rows(len(eta))], sample.w[learning_rows(len(eta))])
+    at = (cells.rows, cells.columns)
     blamed = culprits(
         spec, fit, sample.X, typical, inputs, at, miss, std_resid, fit.outliers & ~unclear
     )

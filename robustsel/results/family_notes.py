@@ -45,10 +45,8 @@ def on_family_fit(
 def _on_total(spec: DesignSpec, sample: Sample, fit: LinearFit, mean: np.ndarray) -> Iterator[str]:
     """Unless flagged responses alone explain it, which has a note of its own."""
     w, kept = sample.w, ~fit.outliers
-    ratio, among_kept = (
-        (w @ mean) / (w @ sample.y),
-        (w * kept) @ mean / ((w * kept) @ sample.y + 1e-300),
-    )
+    ratio = (w @ mean) / (w @ sample.y)
+    among_kept = (w * kept) @ mean / ((w * kept) @ sample.y + 1e-300)
     if abs(np.log(among_kept)) < _OFF_TOTAL and ratio < 1 + _OFF_TOTAL:
         return
     rows = "" if ratio > 1 + _OFF_TOTAL else " on the kept rows"

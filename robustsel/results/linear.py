@@ -179,10 +179,8 @@ class LinearResult(Result[LinearFit]):
         StabilityResult
             With ``frequencies``, ``selected``, the ``bound`` on false selections, and ``plot()``.
         """
-        threshold, pairs = (
-            _number("threshold", threshold, 0.5, 1, "(]"),
-            _number("pairs", pairs, 1, whole=True),
-        )
+        threshold = _number("threshold", threshold, 0.5, 1, "(]")
+        pairs = _number("pairs", pairs, 1, whole=True)
         sample, options = self._estimator.sample, self._options
         shares = frequencies(sample, self._refit, pairs, options.seed, options.executor.map)
         bound = false_selections(shares[(options.penalty_factor > 0) & sample.varying], threshold)

@@ -76,10 +76,8 @@ class PartitionedEstimator(StandInEstimator):
             found = [self.scan.settle(self.settled.coef, lambda _, own: least_squares(own))]
         if self.settled.moments.flagged and self.scan.weigher.judge:
             start = self.method.refit(sample, np.arange(sample.X.shape[1])).scores.coef
-            start, scan = (
-                np.r_[[0] * (not sample.intercept), start],
-                self.scan.on_all_rows(sample.X),
-            )
+            start = np.r_[[0] * (not sample.intercept), start]
+            scan = self.scan.on_all_rows(sample.X)
             found.append(scan.settle(start, lambda _, own: least_squares(own)))
         warn_unconverged([found[0].converged])
         return [own.stand_in for own in found]

@@ -56,11 +56,9 @@ def solve_with_ridge(
             if not corrector:
                 left = ((parts + length * parts_move) * (slack + length * slack_move)).sum()
                 goal = (left / gap) ** 3 * gap / parts.size - length * parts_move * slack_move
-        b, slack, parts = (
-            b + length * move,
-            slack + length * slack_move,
-            parts + length * parts_move,
-        )
+        b = b + length * move
+        slack = slack + length * slack_move
+        parts = parts + length * parts_move
     at_zero = parts.sum(axis=0) < 1e-3 * slack.min(axis=0) / (high - low)
     b[held[at_zero[n:]]] = 0
     return b * y_size, int(at_zero[:n].sum()), converged

@@ -80,11 +80,9 @@ class Simplex:
         budget = int(np.clip(4e8 // ((n + q) * (k + 10)), 5, 400))
         room = min(k + budget, n + 1, q + 1)
         columns, rows = np.resize(self.columns, room), np.resize(self.rows, room)
-        inverse, block, coef = (
-            np.empty((room, room)),
-            np.empty((room, q)),
-            np.resize(self.coef, room),
-        )
+        inverse = np.empty((room, room))
+        block = np.empty((room, q))
+        coef = np.resize(self.coef, room)
         inverse[:k, :k], block[:k] = self.inverse, self.block
         k, pivots = pivot(
             problem.A, problem.low, problem.high, cost, self.size, k, columns, rows, inverse, block,

@@ -151,10 +151,8 @@ def fit_bagged(
         tuned = replace(tuned, rmse=float(by_members[-1]), scale=validation.scale(running[-1]))
 
     draws, which = ensemble.draws(size, plan.members)
-    duals, shares = (
-        executor.map(partial(ensemble.fit, factor), draws, "members"),
-        np.bincount(which) / plan.members,
-    )
+    duals = executor.map(partial(ensemble.fit, factor), draws, "members")
+    shares = np.bincount(which) / plan.members
     parts = [
         (ensemble.kernel(inputs), inputs, d, s) for (inputs, _), d, s in zip(draws, duals, shares)
     ]

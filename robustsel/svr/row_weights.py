@@ -41,10 +41,8 @@ class KnownKernel:
     def start(self, other: Coordinates) -> Process:
         """In the `other` coordinates, whose columns are among these."""
         at = np.searchsorted(self.coordinates.columns, other.columns)
-        x, y = (
-            other.divisor / self.coordinates.divisor[at],
-            self.coordinates.y_scale / other.y_scale,
-        )
+        x = other.divisor / self.coordinates.divisor[at]
+        y = self.coordinates.y_scale / other.y_scale
         own = self.process.kernel.only(at)
         kernel = Matern(own.weights * x, own.height * y**2, own.slopes * x * y)
         return Process(kernel, self.process.noise * y**2, self.process.level * y**2)
@@ -84,10 +82,8 @@ class KernelPilot(Pilot):
         process, Z, most = self.process, block.sample.X[:, :-1], block.sample.X[:, -1]
         if np.ndim(own):
             variance = 1 / self.inverse.diagonal()
-            eta, leverage = (
-                self.y - self.dual * variance,
-                variance / process.noise - 1 / self.precision,
-            )
+            eta = self.y - self.dual * variance
+            leverage = variance / process.noise - 1 / self.precision
         else:
             cross = process.kernel.matrix(Z, self.inputs) + process.level
             eta, leverage = cross @ self.dual, np.zeros(len(y))

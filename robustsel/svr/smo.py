@@ -39,10 +39,8 @@ def solve_dual(
     if start is None:
         beta, gradient = np.zeros(n), -y
     else:
-        beta, gradient = (
-            np.clip(start.beta * growth, -bounds, bounds),
-            (start.gradient + y) * growth - y,
-        )
+        beta = np.clip(start.beta * growth, -bounds, bounds)
+        gradient = (start.gradient + y) * growth - y
     rise, fall, left = np.empty(n), np.empty(n), max(MAX_ITERATIONS, MAX_ITERATIONS // 100_000 * n)
     while True:
         gap, bias, free = survey(bounds, epsilon, beta, gradient, rise, fall)

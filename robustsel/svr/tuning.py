@@ -161,10 +161,8 @@ def tune(validation: Validation, grid: Grid, executor: Executor) -> Tuned:
     surface = np.array(
         [(*key, validation.loss(r), validation.rmse(r)) for key, r in sorted(found.items())]
     )
-    best, params = (
-        found[C, gamma, epsilon],
-        SVRParams(replace(grid.kernel, gamma=gamma), C, epsilon),
-    )
+    best = found[C, gamma, epsilon]
+    params = SVRParams(replace(grid.kernel, gamma=gamma), C, epsilon)
     return Tuned(params, surface, validation.rmse(best), validation.scale(best), all(converged))
 
 
