@@ -1,4 +1,4 @@
-"""Format 3, field by field. vignettes/saved-format.md says what each field means.
+"""Format 3, field by field. fields.md says what each field means.
 
 The names here are the format, and the classes only lend their constructors. When an attribute is
 renamed, map the old name to it in `attributes`. A new field is `Added`, with the value that older

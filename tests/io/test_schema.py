@@ -6,7 +6,7 @@ import pytest
 
 from robustsel.io import outlier_records, schema
 
-PAGE = (Path(__file__).parents[2] / "vignettes" / "saved-format.md").read_text("utf8")
+PAGE = (Path(__file__).parents[2] / "robustsel" / "io" / "fields.md").read_text("utf8")
 
 
 @pytest.mark.parametrize("name", schema.RECORDS)
