@@ -13,7 +13,7 @@ if __name__ == "__main__":
 
     missed = 0
     for file in sorted(Path(__file__).parent.glob("bench_*.py")):
-        for name, benchmark in vars(importlib.import_module(file.stem)).items():
+        for name, benchmark in dict(vars(importlib.import_module(file.stem))).items():
             wanted = any(word in f"{file.stem}.{name}" for word in sys.argv[1:] or [""])
             if not (name.startswith("bench_") and wanted):
                 continue
