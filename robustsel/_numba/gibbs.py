@@ -52,7 +52,7 @@ def gibbs(
     U, M, L = np.empty((widest, p)), np.empty((widest, widest + 1)), np.empty((widest, widest + 1))
     # An outcome's chance is the exponential of its `weights`, times its `factors`.
     weights, factors = np.empty(2 * levels), np.empty(2 * levels)
-    k, recorded, squares = 0, 0, 0.0
+    k, recorded, squares = len(mean) - p, 0, 0.0  # a literal 0 would compile `_remove` twice
     for move in range(len(moves)):
         t, partner = moves[move, 0], moves[move, 1]
         if partner >= 0 and (level[t] > 0) == (level[partner] > 0):

@@ -165,7 +165,7 @@ GROUPS = {
             (few_clean_rows, *c) for c in product((20, 30), (3, 8), range(100, 130))
         ],
         "ceilings": [(ceiling, seed) for seed in SEEDS],
-        "lone rows": [(lone_row, seed) for seed in SEEDS],
+        "lone rows": [(lone_row, seed) for seed in range(100, 140)],
         "long tails": [(long_tail, seed) for seed in SEEDS],
         "tables": [(table, *case) for case in product(real_tables.TABLES, KINDS, range(2))],
         "wild values": [(wild, name, "gaussian", kind, k) for k, (name, kind) in WILD],
