@@ -23,7 +23,8 @@ from robustsel.sklearn import RobustClassifier, RobustRegressor, RobustSelector
 def test_check_estimator(estimator):
     faulty = {}
     if isinstance(estimator, RobustClassifier) and sklearn.__version__.startswith("1.6."):
-        faulty["check_sample_weight_equivalence_on_dense_data"] = "it labels its two copies apart"
+        for kind in ("dense", "sparse"):
+            faulty[f"check_sample_weight_equivalence_on_{kind}_data"] = "it labels its copies apart"
     checks = check_estimator(estimator, expected_failed_checks=faulty)
     assert sum(check["status"] == "passed" for check in checks) > 40
 

@@ -182,9 +182,11 @@ def as_table(data: Any) -> Table:
 def _converted(column: nw.Series) -> pd.Series:
     """Without narwhals' own ``to_pandas``, for which polars needs pyarrow."""
     dtype = column.dtype
-    if dtype == nw.Enum or dtype == nw.Categorical:
+    if isinstance(dtype, nw.Enum):
+        return pd.Series(pd.Categorical(column.to_list(), dtype.categories, ordered=True))
+    if dtype == nw.Categorical:
         # polars shares one list of categories, in no order, among all such columns.
-        listed = dtype == nw.Enum or not column.implementation.is_polars()
+        listed = not column.implementation.is_polars()
         categories = column.cat.get_categories().drop_nulls().to_list() if listed else None
         ordered = listed and nw.is_ordered_categorical(column)
         return pd.Series(pd.Categorical(column.to_list(), categories, ordered))
