@@ -54,11 +54,15 @@ def row_weights(weights: Any, index: pd.Index) -> np.ndarray:
         values = pd.Series(weights).to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"sample_weight must be numeric: {error}") from error
-    if (values < 0).any() or np.isinf(values).any():
-        raise InputError("sample_weight must be finite and not negative.")
+    refuse_impossible_weights(values)
     if not (values > 0).any():
         raise InputError("sample_weight is zero or missing for every row.")
     return values
+
+
+def refuse_impossible_weights(weights: np.ndarray) -> None:
+    if (weights < 0).any() or np.isinf(weights).any():
+        raise InputError("sample_weight must be finite and not negative.")
 
 
 def as_declared(w: np.ndarray, declared: str | None) -> tuple[np.ndarray, str]:

@@ -118,7 +118,7 @@ def _plain_pilot(data: StandardizedSample, factor: np.ndarray) -> GLMPilot:
     """A fit that trusts every row, for the dispersion by which a plain lasso's path is scored."""
     none = np.empty(0, int)
     if data.sample.is_sparse:
-        data = standardize_sample(stand_in(data, factor, robust=False), True, robust=False)
+        data = standardize_sample(stand_in(data, factor, robust=False)[0], True, robust=False)
         factor = np.ones(len(data.divisor))
     part = LearningRows.of(data, Recoding({}, data.divisor), none).sample
     part, ones = replace(part, doubt=None, worth=1.0), np.ones(len(part.y))

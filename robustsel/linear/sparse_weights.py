@@ -31,19 +31,22 @@ _REWEIGHTINGS = 6
 def learn_sparse(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> Learned:
-    learned = learn_beside(stand_in(data, factor, robust=True), schedule, progress)
+    beside, distinct_rows = stand_in(data, factor, robust=True)
+    learned = learn_beside(beside, schedule, progress)
     if FAMILIES[data.sample.family].counted:
         return learned
-    distinct = len(_without_copies(data.sample)[0].y) / data.sample.counts.sum()
-    return replace(learned, distinct=min(distinct, 1.0))
+    return replace(learned, distinct=min(distinct_rows / data.sample.counts.sum(), 1.0))
 
 
-def stand_in(data: StandardizedSample, factor: np.ndarray, robust: bool) -> Sample:
-    """The full columns, beside the held-out sum of the others' effects in a first fit."""
+def stand_in(data: StandardizedSample, factor: np.ndarray, robust: bool) -> tuple[Sample, int]:
+    """The full columns, beside the held-out sum of the others' effects in a first fit.
+
+    Also gives the number of rows that are no copy of another.
+    """
     distinct, places = _without_copies(data.sample)
     part, doubt = _summed_effects(replace(data, sample=distinct), factor, robust)
     full = data.sample.columns(distinct.full_columns()).dense()
-    return with_summed_effects(full, part[places], doubt[places])
+    return with_summed_effects(full, part[places], doubt[places]), len(distinct.y)
 
 
 def _without_copies(sample: Sample) -> tuple[Sample, np.ndarray]:

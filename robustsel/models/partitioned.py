@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.sample import Sample
-from ..core.scales import beyond_cutoff
+from ..core.scales import beyond_cutoff, r_squared
 from ..design.design import Overview
 from ..exceptions import InputError
 from ..families import FAMILIES
@@ -89,15 +89,14 @@ def _least_squares_totals(
 ) -> tuple[LinearFit, int, float]:
     """The fit with its scale and R-squared; the flagged rows; minus twice the log likelihood."""
     moments, own, df = settled.moments, settled.stand_in, len(fit.selected) + sample.intercept
-    variance = np.average((own.y - fit.predict(own.X)) ** 2, weights=own.w)
+    resid = own.y - fit.predict(own.X)
+    variance = np.average(resid**2, weights=own.w)
     misfit = np.log(2 * np.pi * max(variance * moments.weight / moments.rows, 1e-300)) + 1
     misfit = moments.kept * misfit - moments.log_weights
     if scan.weigher.judge:
-        level = np.average(own.y, weights=own.w) * sample.intercept
-        total = np.average((own.y - level) ** 2, weights=own.w)
         scale = max(np.sqrt(variance * moments.rows / max(moments.rows - df, 1)), 1e-100)
-        explained = 1 - variance / total if total > 1e-28 * level**2 else np.nan
-        fit = replace(fit, scale=float(scale), r_squared=float(explained), exact=drawn.exact)
+        explained = r_squared(own.y, resid, own.w, sample.intercept)
+        fit = replace(fit, scale=float(scale), r_squared=explained, exact=drawn.exact)
         return fit, moments.flagged, misfit
     scale = beyond_cutoff(sample.y - fit.predict(sample.X), sample, df, 1e-7 * drawn.scale)[1]
     level = np.average(sample.y, weights=sample.w) * sample.intercept

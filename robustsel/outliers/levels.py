@@ -21,9 +21,8 @@ def levels(sample: Sample) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         wanted[sample.groups == term] = False
     wanted[numeric_columns(X[:: max(len(X) // 50, 1)])] = False
     for j in np.flatnonzero(wanted):
-        low, high = (column := X[:, j]).min(), column.max()
-        if not ((low < column) & (column < high)).any():
-            yield (column > low).astype(int), np.array([j])
+        if not len(numeric_columns(X[:, j : j + 1])):
+            yield (X[:, j] > X[:, j].min()).astype(int), np.array([j])
 
 
 def mostly_within(sample: Sample, rows: np.ndarray) -> np.ndarray:

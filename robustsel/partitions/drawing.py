@@ -148,11 +148,12 @@ def _weight_column(options: DataOptions, frame: Table) -> Label | None:
         "repair": options.repair,
         "missing='impute'": options.missing == "impute",
     }
-    for name in [name for name, is_given in given.items() if is_given]:
-        raise InputError(
-            f"{name} needs the rows in memory, as in data.sample(frac=0.01).compute(). A Dask "
-            "frame takes family, sample_weight, and missing='drop' or 'raise'."
-        )
+    for name, is_given in given.items():
+        if is_given:
+            raise InputError(
+                f"{name} needs the rows in memory, as in data.sample(frac=0.01).compute(). A Dask "
+                "frame takes family, sample_weight, and missing='drop' or 'raise'."
+            )
     weight: Label | None = options.sample_weight
     if weight is not None and not isinstance(weight, str | int):
         raise InputError("With a Dask frame, sample_weight must be the name of a column.")
@@ -177,10 +178,10 @@ def _refuse_summaries(design: Design, frame: Table) -> None:
             continue
         columns = {c: frame.column(frame.positions[c]) for c in factor.inputs.values()}
         whole = factor.evaluate(columns, np.ones(len(frame), bool)).values
+        summed = any(t.kind == "summary" and t.state for t in factor.transforms)
         for rows in (np.arange(third), np.arange(len(frame))[:-third:-1]):
             own = {c: values.iloc[rows].reset_index(drop=True) for c, values in columns.items()}
             part = factor.evaluate(own, np.ones(len(rows), bool)).values
-            summed = any(t.kind == "summary" and t.state for t in factor.transforms)
             if summed or not _same(np.asarray(whole)[rows], np.asarray(part)):
                 raise InputError(
                     f"{factor.label!r} depends on other rows, which may be in another "

@@ -11,6 +11,7 @@ from ..design.frames import Table
 from ..design.new_rows import whole_design
 from ..design.rows import RowCounts
 from ..design.spec import DesignSpec, in_range, refuse_non_finite
+from ..design.weights import refuse_impossible_weights
 from ..exceptions import InputError
 from ..families import FAMILIES
 from ..formula.columns import Label
@@ -42,8 +43,7 @@ class Needs:
         if self.weight is None:
             return np.ones(len(frame))
         weights = frame.readable([self.weight])[:, 0]
-        if (weights < 0).any() or np.isinf(weights).any():
-            raise InputError("sample_weight must be finite and not negative.")
+        refuse_impossible_weights(weights)
         return weights
 
     def usable(self, frame: Table) -> tuple[np.ndarray, RowCounts]:

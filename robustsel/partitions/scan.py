@@ -58,8 +58,9 @@ class Weigher:
         """The row weights, and which rows are flagged."""
         n, p = sample.X.shape
         v, flagged = np.ones(n), np.zeros(n, bool)
-        for rows in row_slices(n, max(p // 2, 8)) if self.judge else ():
-            assert self.judge
+        if self.judge is None:
+            return v, flagged
+        for rows in row_slices(n, max(p // 2, 8)):
             found = self.judge.model.weigh(self.judge.scaled(sample.take(rows)))
             v[rows], flagged[rows] = found.v, found.outliers
         return v, flagged

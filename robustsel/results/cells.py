@@ -63,7 +63,8 @@ def list_cells(
     # A row that is far out, or has a blank, may be wrong in ways that no one cell shows.
     unclear = far | np.isnan(inputs.values).any(axis=1)
     unclear[cells.rows] = False
-    typical = quantile(sample.X[learning_rows(len(eta))], sample.w[learning_rows(len(eta))])
+    some = learning_rows(len(eta))
+    typical = quantile(sample.X[some], sample.w[some])
     at = (cells.rows, cells.columns)
     blamed = culprits(
         spec, fit, sample.X, typical, inputs, at, miss, std_resid, fit.outliers & ~unclear
