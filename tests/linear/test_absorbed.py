@@ -72,7 +72,7 @@ def test_errors_are_flagged_and_do_not_move_the_slopes(family, many, monkeypatch
     data.loc[:9, "x0"], bad[:10] = 999, True
     result = rs.fit(FORMULA, data, family=family)
     slopes = np.array([*SLOPES.values()]) / (2 if family == "poisson" else 1)
-    assert {*SLOPES} <= {*result.selected} and len(result.selected) <= 4
+    assert result.selected == [*SLOPES]
     assert result.params[[*SLOPES]].to_numpy() == pytest.approx(slopes, abs=0.05)
     assert len(set(result.outliers) ^ set(np.flatnonzero(bad))) < 0.1 * bad.sum()
     assert set(range(10)) <= set(result.outliers)

@@ -94,7 +94,7 @@ def test_rounding_noise_and_reference_levels_change_nothing(name, family):
         # A term on the edge of the list may fall on either side.
         chances = [fit.evidence()["probability"] for fit in (first, other)]
         assert (chances[0] - chances[1]).abs().max() < 0.05
-        assert distance(first, other, data) < (0.02 if other.selected == first.selected else 0.25)
+        assert distance(first, other, data) < (0.02 if other.selected == first.selected else 0.1)
 
 
 @pytest.mark.parametrize("level", ["CAN", "UK"])
