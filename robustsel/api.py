@@ -322,6 +322,6 @@ def load(path: str | PathLike, trusted: bool = False) -> Any:
         saved.overview,
         saved.rows,
         saved.calibration,
-        saved.tangles,
+        saved.aliased,
         saved.checker,
     )

@@ -14,7 +14,7 @@ _WIDEST_PAIR = 200
 
 
 @dataclass(frozen=True)
-class Block:
+class BasisBlock:
     """Its columns are its axes' features times `matrix`, and their slopes are alike a priori."""
 
     kind: str
@@ -41,7 +41,7 @@ class Blocks:
             self._features[axes[0]] = self.axes[axes[0]].features(self.sample.X)
         return self._features[axes[0]]
 
-    def columns(self, block: Block) -> np.ndarray:
+    def columns(self, block: BasisBlock) -> np.ndarray:
         if block.kind == LINE:
             axis = self.axes[block.axes[0]]
             return (
@@ -49,20 +49,20 @@ class Blocks:
             )
         return self.features(block.axes) @ block.matrix
 
-    def line(self, k: int) -> Block:
+    def line(self, k: int) -> BasisBlock:
         """A number's line, a factor's levels, or all the columns of any other term."""
         matrix = np.zeros((self.axes[k].width, len(self.axes[k].columns)))
         matrix[: matrix.shape[1]] = self._root(k)
-        return Block(LINE, (k,), matrix)
+        return BasisBlock(LINE, (k,), matrix)
 
-    def curve(self, k: int, kind: str) -> Block | None:
+    def curve(self, k: int, kind: str) -> BasisBlock | None:
         cosines = self.axes[k].cosines
         count = min(cosines, SMOOTH) if kind == CURVE else cosines * (cosines > SMOOTH)
         if not count:
             return None
         matrix = np.zeros((1 + cosines, count))
         matrix[1 : 1 + count] = np.diag(np.arange(1.0, count + 1) ** -DECAY[kind])
-        return Block(kind, (k,), matrix)
+        return BasisBlock(kind, (k,), matrix)
 
     def margin(self, k: int) -> np.ndarray:
         """(paired features, few), the scale of each of a term's features in a pair."""
@@ -76,7 +76,7 @@ class Blocks:
         plain = all(len(axis.columns) == 1 or axis.term in self.sample.codes for axis in axes)
         return plain and axes[0].paired * axes[1].paired <= _WIDEST_PAIR
 
-    def pair(self, a: int, b: int) -> Block:
+    def pair(self, a: int, b: int) -> BasisBlock:
         """It holds only what the two terms' own curves do not."""
         features, scales = self.features((a, b)), np.kron(self.margin(a), self.margin(b))
         features -= self.u @ features
@@ -86,7 +86,7 @@ class Blocks:
         matrix = np.vstack([scales, -shared @ scales])
         # Many of the products are nearly alike, and a few directions serve for all.
         values, vectors = np.linalg.eigh(matrix.T @ gram @ matrix)
-        return Block(PAIR, (a, b), matrix @ vectors[:, values >= 2e-4 * values[-1]])
+        return BasisBlock(PAIR, (a, b), matrix @ vectors[:, values >= 2e-4 * values[-1]])
 
     def _root(self, k: int) -> np.ndarray:
         """Makes a factor's levels alike, whichever is its reference."""

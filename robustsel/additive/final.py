@@ -10,7 +10,7 @@ from ..core.sample import Sample
 from ..families.family import Family
 from ..linear.fit import LinearFit
 from .basis import Axis, features_of
-from .blocks import LINE, Block
+from .blocks import LINE, BasisBlock
 from .model import Part
 from .search import State
 
@@ -18,7 +18,7 @@ _MOST_PASSES, _TOLERANCE = 25, 0.1  # the squared change of the fit, in noise va
 
 
 @dataclass(frozen=True)
-class Likelihood:
+class FinalLoss:
     sample: Sample
     family: Family
     v: np.ndarray  # (rows,)
@@ -38,14 +38,14 @@ class _Group:
     """The blocks of one term or pair, and sums over the kept rows."""
 
     axes: list[Axis]
-    blocks: list[Block]
+    blocks: list[BasisBlock]
     at: np.ndarray  # among the thetas
     matrix: np.ndarray  # (features, thetas)
     sums: Any = 0.0  # of its features
     squares: Any = 0.0  # the cross products of its columns
 
 
-def final_parts(likelihood: Likelihood, axes: list[Axis], state: State, level: float) -> Final:
+def final_parts(likelihood: FinalLoss, axes: list[Axis], state: State, level: float) -> Final:
     """By Newton's steps, from the thetas of `state` and the intercept `level`."""
     sample, groups = likelihood.sample, _groups(axes, state.inside)
     sizes = [block.matrix.shape[1] for block in state.inside]
@@ -76,7 +76,7 @@ def final_parts(likelihood: Likelihood, axes: list[Axis], state: State, level: f
     return Final(intercept, parts, float(edf[1:].sum()), converged)
 
 
-def _groups(axes: list[Axis], blocks: list[Block]) -> list[_Group]:
+def _groups(axes: list[Axis], blocks: list[BasisBlock]) -> list[_Group]:
     ends, groups = 1 + np.cumsum([block.matrix.shape[1] for block in blocks], dtype=int), []
     for key in dict.fromkeys(block.axes for block in blocks):
         own = [(block, end) for block, end in zip(blocks, ends) if block.axes == key]
@@ -87,7 +87,7 @@ def _groups(axes: list[Axis], blocks: list[Block]) -> list[_Group]:
 
 
 def _one_pass(
-    likelihood: Likelihood, groups: list[_Group], theta: np.ndarray
+    likelihood: FinalLoss, groups: list[_Group], theta: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The Hessian and the score. Only a block of rows is expanded at a time."""
     sample, family, kept = likelihood.sample, likelihood.family, np.flatnonzero(likelihood.v > 0)
@@ -127,7 +127,7 @@ def straight_parts(sample: Sample, axes: list[Axis], fit: LinearFit) -> tuple[fl
     return float(np.average(fit.predict(X), weights=w)), sorted(parts, key=lambda part: -part.size)
 
 
-def _shape(sample: Sample, axes: list[Axis], blocks: list[Block]) -> str:
+def _shape(sample: Sample, axes: list[Axis], blocks: list[BasisBlock]) -> str:
     if len(axes) == 2:
         return "pair"
     if axes[0].term in sample.codes:

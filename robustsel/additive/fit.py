@@ -26,7 +26,7 @@ from ..solvers.penalties import Penalty
 from ..solvers.standardize import standardize_sample
 from .basis import Axis
 from .blocks import CURVE, ROUGH, Blocks
-from .final import Final, Likelihood, final_parts, straight_parts
+from .final import Final, FinalLoss, final_parts, straight_parts
 from .model import AdditiveFit
 from .row_weights import ByCurves, curve_features, weigh_by_curves
 from .search import Search, State
@@ -111,7 +111,7 @@ def fit_additive(sample: Sample, curved: list[int], hidden: list[int], progress:
     if part is not sample:
         weights = _weigh_all(sample, judge, rows, weights, progress)
     family = family.overdispersed(alpha, family.exposure(sample))
-    likelihood = Likelihood(sample, family, weights.v * weights.precision, dispersion)
+    likelihood = FinalLoss(sample, family, weights.v * weights.precision, dispersion)
     final = final_parts(likelihood, axes, state, state.level + data.offset)
     fit = AdditiveFit(
         final.intercept, final.parts, 0.0, np.inf, 0.0, final.converged and settled.converged,
@@ -122,8 +122,8 @@ def fit_additive(sample: Sample, curved: list[int], hidden: list[int], progress:
 
 def _axes(sample: Sample, hidden: list[int]) -> list[Axis]:
     """One for each term that varies."""
-    terms = np.setdiff1d(sample.groups[sample.varying], hidden).tolist()
-    starts = np.searchsorted(sample.groups, [terms, np.add(terms, 1)])
+    terms = np.setdiff1d(sample.term_of[sample.varying], hidden).tolist()
+    starts = np.searchsorted(sample.term_of, [terms, np.add(terms, 1)])
     return [Axis.of(t, np.arange(a, b), sample.X, sample.w) for t, a, b in zip(terms, *starts)]
 
 
@@ -148,7 +148,7 @@ def _weigh_all(
 
 
 def _described(
-    fit: AdditiveFit, likelihood: Likelihood, final: Final, alpha: float, resolution: float
+    fit: AdditiveFit, likelihood: FinalLoss, final: Final, alpha: float, resolution: float
 ) -> AdditiveFit:
     """With its scale, and the share that it explains."""
     sample, family = likelihood.sample, likelihood.family

@@ -41,7 +41,7 @@ class CurveFeatures:
         for rows in row_slices(*A.shape):
             for own, loadings in zip(self.members, self.loadings):
                 A[rows, 1:] += features_of([self.axes[k] for k in own], sample.X[rows]) @ loadings
-        part = replace(sample, X=A, doubt=None, blank=None, codes={}, groups=np.arange(A.shape[1]))
+        part = replace(sample, X=A, doubt=None, blank=None, codes={}, term_of=np.arange(A.shape[1]))
         relative = sample.weight_type in ("precision", "relative")
         log_weight = np.log(sample.w) - self.log_weight if relative else np.zeros(len(A))
         return parts.Block(part, log_weight, sample.precision(self.noise_slopes, 1.0))

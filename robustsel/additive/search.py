@@ -11,7 +11,7 @@ from ..evidence.ridge_fit import RidgeProblem
 from ..evidence.terms import Terms
 from ..evidence.weigh import noise_of
 from ..solvers.weighted import WeightedLoss
-from .blocks import CURVE, LINE, PAIR, ROUGH, Block, Blocks
+from .blocks import CURVE, LINE, PAIR, ROUGH, BasisBlock, Blocks
 
 PRICES = {LINE: -0.5, CURVE: 0.5, ROUGH: 1.0, PAIR: 1.5}  # in log odds
 CURVES_OFFERED, PAIRS_OFFERED, PAIRED_TERMS = 30, 8, 12
@@ -22,7 +22,7 @@ _WIDTHS = 6.0 * 4.0 ** np.arange(6)
 class State:
     """A fit of the blocks that have been offered. Those with a width of 0 are out."""
 
-    blocks: list[Block]
+    blocks: list[BasisBlock]
     widths: np.ndarray  # (blocks,), the prior variances over that of the noise
     eta: np.ndarray  # (rows,), with any offset
     df: float
@@ -34,7 +34,7 @@ class State:
     contest: Contest | None = None
 
     @property
-    def inside(self) -> list[Block]:
+    def inside(self) -> list[BasisBlock]:
         return [block for block, width in zip(self.blocks, self.widths) if width]
 
 
@@ -114,7 +114,7 @@ class Search:
         eta = loss.data.sample.predictor(level, None) + problem.sample.X[:, at] @ theta
         return State(state.blocks, widths, eta, df, level, theta, ridge[inside], variance, contest)
 
-    def columns(self, blocks: list[Block]) -> np.ndarray:
+    def columns(self, blocks: list[BasisBlock]) -> np.ndarray:
         parts = [self._columns[block.key].T for block in blocks]
         return np.vstack([np.empty((0, len(self.loss.v))), *parts]).T
 
@@ -122,7 +122,7 @@ class Search:
         sizes = [block.matrix.shape[1] for block in state.blocks]
         X, groups = self.columns(state.blocks), np.arange(len(sizes)).repeat(sizes)
         sample = replace(
-            self.loss.data.sample, X=X, groups=groups, codes={}, doubt=None, blank=None
+            self.loss.data.sample, X=X, term_of=groups, codes={}, doubt=None, blank=None
         )
         loss = replace(self.loss, data=replace(self.loss.data, sample=sample))
         terms = Terms(np.r_[0, np.cumsum(sizes, dtype=int)], np.ones(len(groups)), {})
@@ -135,13 +135,13 @@ class Search:
         asked = [b.kind == CURVE and b.axes[0] in self.curved for b in state.blocks]
         return np.where(asked, 1e6, np.negative(prices))
 
-    def _offer(self, state: State, blocks: list[Block]) -> State:
+    def _offer(self, state: State, blocks: list[BasisBlock]) -> State:
         blocks = [self._scaled(block, state.eta) for block in blocks]
         return replace(
             state, blocks=state.blocks + blocks, widths=np.pad(state.widths, (0, len(blocks)))
         )
 
-    def _scaled(self, block: Block, eta: np.ndarray) -> Block:
+    def _scaled(self, block: BasisBlock, eta: np.ndarray) -> BasisBlock:
         """As `Terms` scales a block, so that one width suits them all."""
         columns, u = self.maker.columns(block), self.loss.working(eta).u
         trace = (u @ (columns - u @ columns / u.sum()) ** 2).sum()

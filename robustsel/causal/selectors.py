@@ -39,7 +39,7 @@ class Selection:
 
     def columns(self, sample: Sample, use_effects: bool = True) -> np.ndarray:
         effects = [r.variable for r in self.roles if r.role == "effect" and not use_effects]
-        return np.flatnonzero(np.isin(sample.groups, np.setdiff1d(self.kept, effects)))
+        return np.flatnonzero(np.isin(sample.term_of, np.setdiff1d(self.kept, effects)))
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class CausalFit(KernelFit):
 
 def _variables(sample: Sample, order: np.ndarray) -> tuple[Variable, list[Variable]]:
     """The response, and the terms in `order`, which settles ties."""
-    starts, ends = (np.searchsorted(sample.groups, order, side) for side in ("left", "right"))
+    starts, ends = (np.searchsorted(sample.term_of, order, side) for side in ("left", "right"))
     terms = [of_term(sample.X[:, start:end], sample.w) for start, end in zip(starts, ends)]
     return numeric(sample.y[:, None], sample.w), terms
 

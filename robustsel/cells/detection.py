@@ -77,7 +77,7 @@ class Witness:
 
 
 @dataclass(frozen=True)
-class Judge:
+class CellJudge:
     """All on the scale of normal scores. A column that is only context has infinite limits."""
 
     joint: JointNormal
@@ -131,7 +131,7 @@ class CellModel:
 
     marginals: Marginals
     response: Marginals | None
-    judge: Judge
+    judge: CellJudge
     judged: np.ndarray
     low: np.ndarray  # these three are of the sound cells
     high: np.ndarray
@@ -218,7 +218,7 @@ def _far(marginals: Marginals, columns: Any) -> np.ndarray:
     return np.sort(ends, axis=0)
 
 
-def _learn(Z: np.ndarray, exempt: np.ndarray, y: np.ndarray | None) -> tuple[Judge, np.ndarray]:
+def _learn(Z: np.ndarray, exempt: np.ndarray, y: np.ndarray | None) -> tuple[CellJudge, np.ndarray]:
     """The judge, and the cells that it was learned from."""
     blank, context = np.isnan(Z), exempt.all(axis=0)
 
@@ -247,7 +247,7 @@ def _learn(Z: np.ndarray, exempt: np.ndarray, y: np.ndarray | None) -> tuple[Jud
     beside = ends(gaps / joint.gap_sd, 1e-3)
     lower = (DOUBTFUL * unit / joint.gap_sd).clip(SUSPECT, beside)
     doubtful = np.where(witness.clear & ~context, lower, beside) if witness else beside
-    return Judge(joint, alone, beside, doubtful, witness), ~hidden
+    return CellJudge(joint, alone, beside, doubtful, witness), ~hidden
 
 
 def _median_of_present(values: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ def read_folds(cv: Any, used: np.ndarray, sample: Sample, seed: int) -> Folds:
         held = np.isin(units, order[: max(min(round(cv * count), count - 2), 1)])
         return [(np.flatnonzero(~held), np.flatnonzero(held))]
     groups = {}
-    if "Group" in type(cv).__name__ and sample.clusters is not None:  # the others would warn
+    if "Group" in type(cv).__name__ and sample.groups is not None:  # the others would warn
         groups["groups"] = np.full(n, -1)
         groups["groups"][used] = sample.units
     try:

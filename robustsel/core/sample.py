@@ -18,14 +18,14 @@ class Sample:
     X: Any  # in Fortran order, or sparse in compressed columns
     y: np.ndarray
     w: np.ndarray  # positive; their sum is the number of rows that they are worth
-    groups: np.ndarray  # the term of each column, in rising order
+    term_of: np.ndarray  # the term of each column, in rising order
     intercept: bool
     weight_type: str = "frequency"  # or "precision", "sampling", or "relative" if unknown
     weight_unit: float = 1.0  # the user's weights are `w` times this
     # These are shaped as X, if any of its cells were filled in or repaired.
     doubt: np.ndarray | None = None  # the sd of the true value about the one in X
     blank: np.ndarray | None = None  # the cells that were filled in
-    clusters: np.ndarray | None = None  # a code for each row's group, from the option `groups`
+    groups: np.ndarray | None = None  # a code for each row's group, from the option `groups`
     time: np.ndarray | None = None  # each row's time, in whole steps
     absorbed: np.ndarray | None = None  # (rows, factors), the levels of those after "|"
     worth: float = 1.0  # the share of an independent observation that each one counts as
@@ -61,21 +61,21 @@ class Sample:
     @property
     def units(self) -> np.ndarray:
         """Each row's independent unit, numbered from 0: its cluster, or else itself."""
-        if self.clusters is None:
+        if self.groups is None:
             return np.arange(len(self.y))
-        return np.unique(self.clusters, return_inverse=True)[1]
+        return np.unique(self.groups, return_inverse=True)[1]
 
     @property
     def is_dependent(self) -> bool:
         """Whether rows may share their noise."""
-        return self.clusters is not None or self.time is not None
+        return self.groups is not None or self.time is not None
 
     def take(self, rows: np.ndarray | slice) -> "Sample":
         cells: dict[str, Any] = {
             name: values[rows] if isinstance(rows, slice) else take_rows(values, rows)
             for name, values in self._by_cell.items()
         }
-        for name in ("y", "w", "clusters", "time", "absorbed", "offset", "repeats"):
+        for name in ("y", "w", "groups", "time", "absorbed", "offset", "repeats"):
             cells[name] = None if (values := getattr(self, name)) is None else values[rows]
         codes = {term: levels[rows] for term, levels in self.codes.items()}
         return replace(self, codes=codes, **cells)
@@ -87,14 +87,14 @@ class Sample:
 
     def columns(self, columns: np.ndarray | slice) -> "Sample":
         cells = {name: values.T[columns].T for name, values in self._by_cell.items()}
-        groups = self.groups[columns]
+        term_of = self.term_of[columns]
         # Some of a factor's columns no longer tell all its levels apart.
         whole = {
             term: levels
             for term, levels in self.codes.items()
-            if np.count_nonzero(groups == term) == np.count_nonzero(self.groups == term)
+            if np.count_nonzero(term_of == term) == np.count_nonzero(self.term_of == term)
         }
-        return replace(self, groups=groups, codes=whole, **cells)
+        return replace(self, term_of=term_of, codes=whole, **cells)
 
     @property
     def _by_cell(self) -> dict[str, Any]:

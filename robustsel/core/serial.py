@@ -28,7 +28,7 @@ class Timeline:
     def of(cls, sample: Sample, among: np.ndarray) -> "Timeline":
         assert sample.time is not None
         rows = np.flatnonzero(among)
-        groups = np.zeros(len(rows)) if sample.clusters is None else sample.clusters[rows]
+        groups = np.zeros(len(rows)) if sample.groups is None else sample.groups[rows]
         order = np.lexsort([sample.y[rows], sample.time[rows], groups])
         gaps = np.diff(sample.time[rows[order]], prepend=0)
         return cls(rows[order], np.where(np.diff(groups[order], prepend=-1) != 0, -1, gaps))

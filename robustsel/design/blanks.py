@@ -9,7 +9,7 @@ from ..cells.imputation import Imputer
 from ..core.parallel import SERIAL
 from ..core.sample import Sample
 from ..evidence.signals import Evidence
-from ..evidence.weigh import Weighed, weigh_terms
+from ..evidence.weigh import TermPosterior, weigh_terms
 from ..families import FAMILIES
 from ..formula.columns import Label, quoted
 from ..formula.factors import BLANK_LEVEL, Factor
@@ -38,11 +38,11 @@ def imputed(
         return replace(spec, imputer=imputer), filled, []
 
     # The default's evidence is asked once, with a term for each candidate.
-    groups = np.r_[sample.groups, len(spec.terms) + np.arange(len(candidates))]
-    asked = _with_indicators(filled, [holes[c] for c in candidates], groups)
+    term_of = np.r_[sample.term_of, len(spec.terms) + np.arange(len(candidates))]
+    asked = _with_indicators(filled, [holes[c] for c in candidates], term_of)
     asked = replace(asked.take(spread_rows(asked, _MOST_ROWS)), time=None)
     data = standardize_sample(asked, True, robust=True)
-    factor = np.ones(len(groups))
+    factor = np.ones(len(term_of))
     weighed = weigh_terms(robust_solver(data, factor, SCALED, SERIAL.track).weighted_loss, factor)
 
     for term, level in levels.items() if FAMILIES[sample.family].least_squares else ():
@@ -89,13 +89,13 @@ def _signals_from(evidence: Evidence, first: int) -> list[int]:
     return sorted(found)
 
 
-def _hides_other_levels(weighed: Weighed, term: int, level: int) -> bool:
+def _hides_other_levels(weighed: TermPosterior, term: int, level: int) -> bool:
     """Whether the blank rows scatter like a mixture of the levels: "unknown", and not "none"."""
     problem, sample = weighed.problem, weighed.problem.sample
     blank = sample.codes[term] == level
     if blank.all() or not blank.any():
         return False
-    effects = problem.fitted(weighed.mean * (sample.groups == term))[~blank]
+    effects = problem.fitted(weighed.mean * (sample.term_of == term))[~blank]
     narrow, wide = weighed.variance, weighed.variance + effects.var()
     resid = (problem.response - problem.fitted(weighed.mean))[blank]
     resid = resid[np.abs(resid - np.median(resid)) < 4 * wide**0.5]
@@ -106,19 +106,19 @@ def _hides_other_levels(weighed: Weighed, term: int, level: int) -> bool:
 
 def _with_doubt(sample: Sample, term: int, level: int) -> Sample:
     """So that no blank row is flagged for belonging to one of the levels."""
-    blank, columns = sample.codes[term] == level, np.flatnonzero(sample.groups == term)
+    blank, columns = sample.codes[term] == level, np.flatnonzero(sample.term_of == term)
     doubt = np.zeros(sample.X.shape, order="F") if sample.doubt is None else sample.doubt.copy("F")
     doubt[np.ix_(blank, columns)] = sample.X[np.ix_(~blank, columns)].std(axis=0)
     return replace(sample, doubt=doubt)
 
 
-def _with_indicators(sample: Sample, blanks: list[np.ndarray], groups: np.ndarray) -> Sample:
+def _with_indicators(sample: Sample, blanks: list[np.ndarray], term_of: np.ndarray) -> Sample:
     def widened(cells: np.ndarray | None) -> np.ndarray | None:
         return None if cells is None else np.pad(cells, [(0, 0), (0, len(blanks))]).copy("F")
 
     X = np.column_stack([sample.X, *blanks]).copy("F")
     return replace(
-        sample, X=X, groups=groups, doubt=widened(sample.doubt), blank=widened(sample.blank)
+        sample, X=X, term_of=term_of, doubt=widened(sample.doubt), blank=widened(sample.blank)
     )
 
 

@@ -127,11 +127,11 @@ def build_design(
     if absorbed:
         sample = replace(sample, absorbed=np.column_stack(values[numbers:lead]))
     if clusters is not None:
-        sample = replace(sample, clusters=clusters[used])
+        sample = replace(sample, groups=clusters[used])
         notes += report_groups(clusters[used])
     if times is not None:
         times = times[used]
-        sample = replace(sample, time=steps(times, sample.clusters))
+        sample = replace(sample, time=steps(times, sample.groups))
     if impute:
         notes += report_fills(spec, holes)
         numeric = {*sources, *(c for c, r in zip(inputs.labels, inputs.roles) if r == "number")}

@@ -16,7 +16,7 @@ _SATURATED = 0.9  # with so many columns for each row, it is the penalty that se
 
 
 @dataclass(frozen=True)
-class Tangle:
+class AliasedLevels:
     """Factors whose columns depend on each other in the training rows."""
 
     factors: list[int]
@@ -29,7 +29,9 @@ class Tangle:
         return (np.abs((X[:, self.columns] - self.mean) @ self.free) > 100 * _ROUNDING).any(axis=1)
 
 
-def find_tangles(spec: DesignSpec, X: np.ndarray, selected: np.ndarray) -> list[Tangle]:
+def find_aliased_levels(
+    spec: DesignSpec, X: np.ndarray, selected: np.ndarray
+) -> list[AliasedLevels]:
     """Among the terms of the `selected` columns of the training design `X`, and their margins."""
     used = [set(product.factors) for product in spec.only(selected).products]
     blocks = [
@@ -55,13 +57,13 @@ def find_tangles(spec: DesignSpec, X: np.ndarray, selected: np.ndarray) -> list[
     first, second = np.nonzero(np.abs(tied) > _ROUNDING)
     linked = np.array([[not set(a.factors).isdisjoint(b.factors) for a in blocks] for b in blocks])
     linked[block_of[first], block_of[second]] = True
-    group_of, tangles = connected_components(linked)[1][block_of], []
+    group_of, aliased = connected_components(linked)[1][block_of], []
     for group in np.unique(group_of[first]):
         own = np.flatnonzero(group_of == group)
         sizes, directions = np.linalg.eigh(tied[np.ix_(own, own)])
         factors = sorted({k for b in np.unique(block_of[own]) for k in blocks[b].factors})
-        tangles.append(Tangle(factors, columns[own], mean[own], directions[:, sizes > 0.5]))
-    return tangles
+        aliased.append(AliasedLevels(factors, columns[own], mean[own], directions[:, sizes > 0.5]))
+    return aliased
 
 
 def _columns(block: Product) -> np.ndarray:

@@ -12,7 +12,7 @@ from ..exceptions import InputError, _warn
 from ..formula.columns import Label, plain
 from ..formula.factors import BLANK, PLACES, UNSEEN, Factor, blank_rows
 from ..report.summary import listing
-from .combinations import Tangle
+from .combinations import AliasedLevels
 from .frames import SparseTable, Table, array_frame, as_table, is_table
 from .spec import LARGEST, DesignSpec, in_range
 
@@ -26,7 +26,7 @@ def predict_rows(
     predict: Callable[[np.ndarray], np.ndarray],
     unseen: str,
     linear: bool,
-    tangles: Sequence[Tangle] = (),
+    aliased: Sequence[AliasedLevels] = (),
 ) -> pd.Series:
     """`predict` of the design of `new`, plus any offset. It only needs the `needed` columns."""
     frame, part = new_table(spec, new), spec.only(needed)
@@ -64,9 +64,9 @@ def predict_rows(
     values = {k: encoded(factor) for k, factor in factors.items()}
     offsets = {factor.label: factor.as_offset(encoded(factor)) for factor in spec.offsets}
     X = part.assemble(direct, values, absorb=spec.imputer is not None)
-    for tangle in tangles:
-        unsettled = _unsettled(spec, tangle, values, frame.index, unseen)
-        X[np.ix_(unsettled, tangle.columns)] = tangle.mean
+    for alias in aliased:
+        unsettled = _unsettled(spec, alias, values, frame.index, unseen)
+        X[np.ix_(unsettled, alias.columns)] = alias.mean
         refused |= unsettled & (unseen == "nan")
     if spec.imputer and (gaps := np.isnan(X[:, needed]).any(axis=1) & fillable & ~refused).any():
         context = whole_design(spec, frame)[0][gaps]
@@ -115,13 +115,17 @@ def new_weights(spec: DesignSpec, new: Any, purpose: str) -> np.ndarray:
 
 
 def _unsettled(
-    spec: DesignSpec, tangle: Tangle, values: dict[int, np.ndarray], index: pd.Index, unseen: str
+    spec: DesignSpec,
+    alias: AliasedLevels,
+    values: dict[int, np.ndarray],
+    index: pd.Index,
+    unseen: str,
 ) -> np.ndarray:
     """The rows whose levels are known one by one, but not together."""
-    X = spec.only(tangle.columns).assemble(np.empty((len(index), 0)), values)
-    found = np.all([values[k] >= 0 for k in tangle.factors], axis=0) & tangle.unsettled(X)
+    X = spec.only(alias.columns).assemble(np.empty((len(index), 0)), values)
+    found = np.all([values[k] >= 0 for k in alias.factors], axis=0) & alias.unsettled(X)
     if unseen == "raise" and found.any():
-        row, factors = found.argmax(), {k: spec.factors[k] for k in tangle.factors}
+        row, factors = found.argmax(), {k: spec.factors[k] for k in alias.factors}
         levels = [f"{f.label} = {(f.levels or [])[values[k][row]]!r}" for k, f in factors.items()]
         raise InputError(
             f"Row {index[row]} has {listing(levels)}: a combination of levels that the fitted rows "

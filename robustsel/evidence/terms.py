@@ -24,7 +24,7 @@ class Terms:
     @classmethod
     def of(cls, sample: Sample, u: np.ndarray, mean: np.ndarray) -> "Terms":
         """Under the row weights `u`, about the columns' `mean`."""
-        starts = np.r_[np.flatnonzero(np.diff(sample.groups, prepend=-1)), len(mean)]
+        starts = np.r_[np.flatnonzero(np.diff(sample.term_of, prepend=-1)), len(mean)]
         squares = sample.matrix.gram_diagonal(u, mean)
         squares[squares <= FLAT * u.sum() * mean**2] = 0
         scale, blocks = 1 / np.sqrt(np.where(squares > 0, squares, np.inf)), {}
@@ -33,7 +33,7 @@ class Terms:
             if not squares[own].any():
                 continue
             gram = sample.matrix.columns(own).gram(u, mean[own])
-            codes = sample.codes.get(int(sample.groups[own.start]))
+            codes = sample.codes.get(int(sample.term_of[own.start]))
             # A factor's levels are alike. Other terms have no natural axes, so take their data's.
             block = _inverse_root(gram if codes is None else _level_squares(sample, own, codes))
             blocks[int(t)] = block * (len(gram) ** 0.5 / np.sum(block * (gram @ block))) ** 0.5

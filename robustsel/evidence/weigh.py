@@ -23,7 +23,7 @@ _BREAK_EVEN = 8.0  # a typical squared t-ratio at which a term is as likely in a
 
 
 @dataclass(frozen=True)
-class Weighed:
+class TermPosterior:
     """The outcome for every term that has columns. Arrays over terms are in the columns' order."""
 
     problem: Linearised
@@ -38,7 +38,7 @@ class Weighed:
     memory: Memory | None
 
 
-def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> Weighed:
+def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
     """`factor` is each column's penalty factor, and 0 forces its term in."""
     # 1. BIC's sparse fit starts the chain, and is where a family's loss is taken as quadratic.
     memory = None
@@ -77,9 +77,9 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> Weighed:
 
     probability = chances[:, 1:].sum(axis=1).clip(0, 1)
     ridge = inflation / (chances @ posterior.widths + 1e-100)
-    numbers, sizes = sample.groups[terms.starts[:-1]], terms.sums(mean**2) / np.sqrt(terms.sizes)
+    numbers, sizes = sample.term_of[terms.starts[:-1]], terms.sums(mean**2) / np.sqrt(terms.sizes)
     evidence = _evidence(contest, posterior, numbers, kept, probability, sizes)
-    return Weighed(
+    return TermPosterior(
         problem, order, probability, ridge, mean, posterior.variance, evidence, start, loss, memory
     )
 
@@ -105,7 +105,7 @@ def _recoded(loss: WeightedLoss) -> Sample:
 
 def _first_fit(loss: WeightedLoss, sample: Sample, factor: np.ndarray) -> PathPoint:
     penalty = Penalty("mcp", factor)
-    if sample.clusters is not None:
+    if sample.groups is not None:
         resid = loss.working(sample.predictor(0, None)).resid
         penalty = replace(penalty, cost=DesignEffects(loss.data)(resid))
     solver = loss.solver(sample)

@@ -36,7 +36,7 @@ class Binomial(Family):
     def information(self, eta: Array) -> Array:
         return self.derivatives(eta * 0, eta)[2]
 
-    def straight(self, y: Array, exposure: Array) -> Array:
+    def to_link_scale(self, y: Array, exposure: Array) -> Array:
         return logit((y * exposure + 0.5) / (exposure + 1))
 
     def law(self, y: Array) -> type[Law]:

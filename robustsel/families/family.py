@@ -49,7 +49,7 @@ class Family(ABC):
         """The mean curvature, and the variance of the score at a dispersion of 1."""
 
     @abstractmethod
-    def straight(self, y: Array, exposure: Array) -> Array:
+    def to_link_scale(self, y: Array, exposure: Array) -> Array:
         """y on the scale of eta, kept finite."""
 
     def law(self, y: Array) -> type[Law]:

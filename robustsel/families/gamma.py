@@ -32,7 +32,7 @@ class Gamma(Family):
     def information(self, eta: Array) -> Array:
         return np.ones(len(eta))
 
-    def straight(self, y: Array, exposure: Array) -> Array:
+    def to_link_scale(self, y: Array, exposure: Array) -> Array:
         return np.log(y)
 
     def law(self, y: Array) -> type[Law]:

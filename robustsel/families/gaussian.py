@@ -28,5 +28,5 @@ class Gaussian(Family):
     def information(self, eta: Array) -> Array:
         return np.ones(len(eta))
 
-    def straight(self, y: Array, exposure: Array) -> Array:
+    def to_link_scale(self, y: Array, exposure: Array) -> Array:
         return y

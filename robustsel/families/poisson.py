@@ -38,7 +38,7 @@ class Poisson(Family):
         mu = bounded_exp(eta)
         return mu if self.extra is None else mu / (1 + self.extra * mu)
 
-    def straight(self, y: Array, exposure: Array) -> Array:
+    def to_link_scale(self, y: Array, exposure: Array) -> Array:
         return np.log(y + 0.5 / exposure)
 
     def law(self, y: Array) -> type[Law]:

@@ -51,7 +51,7 @@ def double_selection(
         return _ranks(part, v, factor[others], more)
 
     rank = _ranks(data, v, factor, 0)
-    large = np.bincount(sample.groups)[sample.groups] >= FIXED_EFFECTS
+    large = np.bincount(sample.term_of)[sample.term_of] >= FIXED_EFFECTS
     found = [
         controls(
             data.sample.columns(np.array([j])).dense().X[:, 0], 0 if large[j] else NEXT_COLUMNS

@@ -105,7 +105,7 @@ class Scores:
         wanted = wanted @ (vectors.T / values)
         hat, pulls = whitened * np.sqrt(curvature)[:, None], whitened * self.scores[live, None]
         df: Any
-        if part.clusters is None:
+        if part.groups is None:
             moves, alone = _by_rows(pulls, hat * self.jackknife, part.counts)
             moves, df = self._in_time(part, moves, whitened, hat, part.counts.sum() - len(values))
         else:

@@ -28,7 +28,7 @@ def flags_follow(sample: Sample, fit: Unpenalised, contrasts: np.ndarray) -> np.
     pulls /= np.abs(pulls).max(axis=0) + 1e-300
     for marks in (flagged[rows] * 1.0, flagged[rows] * np.sign(fit.resid[rows])):
         depends = _pvalues(pulls, marks) < _LEVEL / len(contrasts)
-        if sample.clusters is not None:  # whole groups can be wrong, and fall in one arm by chance
+        if sample.groups is not None:  # whole groups can be wrong, and fall in one arm by chance
             sums = np.zeros((sample.units.max() + 1, len(contrasts)))
             np.add.at(sums, sample.units[rows], pulls * (marks - marks.mean())[:, None])
             depends &= sums.sum(axis=0) ** 2 > 4 * (sums**2).sum(axis=0)

@@ -19,7 +19,7 @@ _STRETCHES = 10
 def halves(sample: Sample, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """Random splits of the rows, which keep any groups whole, or else stretches of time."""
     units, rng = sample.units, np.random.default_rng(seed)
-    if sample.time is not None and sample.clusters is None:
+    if sample.time is not None and sample.groups is None:
         ranks = np.unique(sample.time, return_inverse=True)[1]
         if ranks.max() + 1 >= MIN_GROUPS_TO_HALVE:
             units = ranks * min(_STRETCHES, ranks.max() + 1) // (ranks.max() + 1)

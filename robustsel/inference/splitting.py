@@ -22,7 +22,7 @@ def one_split(
     half, rows = refilled(sample, halves[1]).take(halves[1]), len(halves[1])
     ranked = _screened(fit)[: rows // 3]
     # A third of the rows may go to columns, or up to half if a large factor needs them.
-    widest = np.bincount(half.groups)[half.groups[ranked]].max(initial=0)
+    widest = np.bincount(half.term_of)[half.term_of[ranked]].max(initial=0)
     room = np.clip(widest + rows / 10, rows / 3, rows / 2)
     found = method.refit(half, whole_terms(half, ranked, room)).estimates()
     return replace(found, converged=found.converged and fit.converged)
@@ -44,12 +44,12 @@ def whole_terms(sample: Sample, ranked: np.ndarray, room: float) -> np.ndarray:
 
     To leave out one dummy would silently move the baseline of the others.
     """
-    widths, terms = np.bincount(sample.groups, sample.varying), []
-    for term in dict.fromkeys(sample.groups[ranked].tolist()):
+    widths, terms = np.bincount(sample.term_of, sample.varying), []
+    for term in dict.fromkeys(sample.term_of[ranked].tolist()):
         if widths[term] <= room:
             terms.append(term)
             room -= widths[term]
-    return np.flatnonzero(np.isin(sample.groups, terms))
+    return np.flatnonzero(np.isin(sample.term_of, terms))
 
 
 def aggregate(splits: list[Estimates], p: int, level: float) -> np.ndarray:

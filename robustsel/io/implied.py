@@ -28,7 +28,7 @@ def _completed_rows(rows: Rows, spec: DesignSpec) -> Rows:
     """With the factors' codes. A file without `inputs` only has the design's plain columns."""
     sample, codes = rows.sample, {}
     for term, (_, contrast) in spec.factor_terms().items():
-        columns = np.flatnonzero(sample.groups == term)
+        columns = np.flatnonzero(sample.term_of == term)
         # Adding zero turns -0.0 into 0.0, whose bytes differ.
         level_of = {(values + 0.0).tobytes(): k for k, values in enumerate(contrast)}
         codes[term] = np.array(

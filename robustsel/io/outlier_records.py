@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..additive.row_weights import ByCurves, CurveFeatures
-from ..cells.detection import CellModel, Judge, Witness
+from ..cells.detection import CellJudge, CellModel, Witness
 from ..cells.marginals import Marginals
 from ..core.skew import Straightener
 from ..design.checker import Checker, Ranges
@@ -49,7 +49,7 @@ RECORDS = {
         high=Array, sd=Array, floors=Array, tails=Array)),
     "marginals": Record(Marginals, dict(
         middle=Array, width=Array, skew=Array, common=Array, varied=Array)),
-    "cell_judge": Record(Judge, dict(
+    "cell_judge": Record(CellJudge, dict(
         joint="joint", alone=Array, beside=Array, doubtful=Array, witness="witness")),
     "witness": Record(Witness, dict(scale=Number, intercept=Number, slopes=Array, clear=Array)),
 

@@ -22,7 +22,7 @@ from ..cells.imputation import Imputer
 from ..cells.joint import JointNormal
 from ..core.sample import Sample
 from ..design.checker import Checker
-from ..design.combinations import Tangle
+from ..design.combinations import AliasedLevels
 from ..design.design import Overview, Rows
 from ..design.inputs import Inputs
 from ..design.row_keys import RowKeys
@@ -54,7 +54,7 @@ class SavedModel:
     fit: Any
     calibration: Calibration | None
     rows: Rows | None
-    tangles: list[Tangle]
+    aliased: list[AliasedLevels]
     checker: Checker | None
 
 
@@ -76,8 +76,8 @@ RECORDS = {
         method=str, options=dict, design="design", overview="overview", calibration="calibration",
         fit=("linear_fit", "svr_fit", "bagged_fit", "causal_fit", "additive_fit"), rows="rows",
         tangles=Added(["tangle"], []), checker=Added("checker", None)),
-        attributes={"design": "spec"}),
-    "tangle": Record(Tangle, dict(factors=list, columns=Array, mean=Array, free=Array)),
+        attributes={"design": "spec", "tangles": "aliased"}),
+    "tangle": Record(AliasedLevels, dict(factors=list, columns=Array, mean=Array, free=Array)),
     "overview": Record(Overview, dict(
         used=int, dropped=int, flagged=int, notes=list, r_squared=Added(Number, None),
         kept=Added(Number, None), bic=Added(Number, None), even_intervals=Added(bool, True))),
@@ -97,7 +97,7 @@ RECORDS = {
         doubt=Added(Array, None), blank=Added(Array, None), clusters=Added(Array, None),
         worth=Added(Number, 1.0), family=Added(str, "gaussian"), offset=Added(Array, None),
         repeats=Added(Array, None), time=Added(Array, None),
-        absorbed=Added(Array, None))),
+        absorbed=Added(Array, None)), {"groups": "term_of", "clusters": "groups"}),
 
     "design": Record(DesignSpec, dict(
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,

@@ -48,8 +48,8 @@ class Absorber:
         counts = sample.counts * v
         spare = max(counts.sum() - self.used_levels(v), 1e-3 * counts.sum())
         w = np.maximum(u, 1e-12 * u.max()) * (spare / u.sum())
-        own = Sample(left[:, :-1], left[:, -1], w, sample.groups, False, "precision")
-        own = replace(own, repeats=sample.counts, clusters=sample.clusters, time=sample.time)
+        own = Sample(left[:, :-1], left[:, -1], w, sample.term_of, False, "precision")
+        own = replace(own, repeats=sample.counts, groups=sample.groups, time=sample.time)
         return Within(own, coef, eta, u, converged and solved)
 
     def effects(

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..evidence.ridge_fit import RidgeFit, RidgeProblem
-from ..evidence.weigh import Weighed
+from ..evidence.weigh import TermPosterior
 from ..solvers.path import PathPoint
 
 LEAST_ODDS = 2.0  # a false term in the list is taken to cost so many missed ones
@@ -20,7 +20,7 @@ _PER_DECADE, _DECADES, _MOST_STEPS, _BEYOND = 5, 2, 12, 3
 
 
 class EvidencePath:
-    def __init__(self, weighed: Weighed, forced: np.ndarray, box: np.ndarray | None):
+    def __init__(self, weighed: TermPosterior, forced: np.ndarray, box: np.ndarray | None):
         """`forced` is (columns,), and `box` any (2, columns) bounds on the slopes."""
         self.loss, self.weighed, problem = weighed.loss, weighed, weighed.problem
         order = weighed.order

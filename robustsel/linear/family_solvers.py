@@ -82,7 +82,7 @@ class RobustFamily(PlainFamily):
     def __init__(self, data: StandardizedSample, learned: Learned):
         self.data, self.family, self.learned = data, FAMILIES[data.sample.family], learned
         settled, self.v = learned.settled, learned.weights.v
-        block = learned.features.straight(settled.block)
+        block = learned.features.without_curves(settled.block)
         v = learned.taught.v
         self.pilot, self.sensitivity = settled.pilot.optimum(block, v), _sensitivity(settled)
         dispersion = self.pilot.dispersion * block.sample.worth

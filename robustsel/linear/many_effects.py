@@ -21,7 +21,7 @@ HUBER = 2.0  # in scales: the most that a row pulls on a start
 def straight_response(sample: Sample) -> np.ndarray:
     """On the link's scale, less any offset."""
     family = FAMILIES[sample.family]
-    return family.straight(sample.y, family.exposure(sample)) - sample.predictor(0, None)
+    return family.to_link_scale(sample.y, family.exposure(sample)) - sample.predictor(0, None)
 
 
 def huber_weights(resid: np.ndarray, w: np.ndarray) -> np.ndarray:
@@ -40,8 +40,8 @@ def with_summed_effects(sample: Sample, part: np.ndarray, doubt: np.ndarray) -> 
     X[:, :-1], X[:, -1], sds[:, -1] = sample.X, part, doubt
     if sample.doubt is not None:
         sds[:, :-1] = sample.doubt
-    groups = np.r_[sample.groups, sample.groups.max(initial=-1) + 1]
-    return replace(sample, X=X, doubt=sds, blank=None, groups=groups, intercept=True)
+    groups = np.r_[sample.term_of, sample.term_of.max(initial=-1) + 1]
+    return replace(sample, X=X, doubt=sds, blank=None, term_of=groups, intercept=True)
 
 
 def learn_beside(stand_in: Sample, schedule: Schedule, progress: Progress) -> Learned:

@@ -71,7 +71,7 @@ def _summed_effects(
         # With its miss capped, one wild row cannot call for a column, but a few that agree can.
         cap = 1.5 * HUBER * scale_of(y - fitted, w) if robust else np.inf
         capped = fitted + (y - fitted).clip(-cap, cap)
-        line = Sample(sample.X, capped, sample.counts, sample.groups, True)
+        line = Sample(sample.X, capped, sample.counts, sample.term_of, True)
         solver = LeastSquares(replace(data, sample=line, standardize=True), v, rough=True)
         point = best_by_bic(solver, Penalty("mcp", factor))
         chosen = np.flatnonzero((point.coef != 0) | (factor == 0))

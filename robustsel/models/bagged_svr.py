@@ -125,7 +125,7 @@ class BaggedSVR(KernelModel[BaggedSVRResult]):
         weights, seed, executor = None, options.seed, options.executor
         if options.weighting in ("learned", "relevance"):
             problem = make_problem(sample, True, "rbf", options.cache_size)
-            groups = sample.groups[problem.coordinates.columns]
+            groups = sample.term_of[problem.coordinates.columns]
             validation = make_validation(problem, sample, options.cv, seed, MAX_LEARNING_ROWS)
             start = pilot.start(problem.coordinates) if pilot else None
             members = options.n_estimators
@@ -149,7 +149,7 @@ def _attributes(sample: Sample, options: BaggedSVROptions) -> tuple[SVRProblem, 
     """The problem, and the attribute that each of its inputs belongs to."""
     problem = problem_for(sample, options)
     if options.weighting != "pca":
-        return problem, sample.groups[problem.coordinates.columns]
+        return problem, sample.term_of[problem.coordinates.columns]
     problem = principal_components(problem)
     return problem, np.arange(problem.Z.shape[1])
 

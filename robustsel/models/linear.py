@@ -151,7 +151,7 @@ class LinearModel(Model[LinearResult]):
         robust = cls._scales_robustly(options)
         data = standardize_sample(sample, options.standardize, robust, overwrite_x)
         solver = cls._solver(data, options, executor.track)
-        groups = sample.groups if options.penalty == "group" else None
+        groups = sample.term_of if options.penalty == "group" else None
         bounds = None if options.box is None else options.box * data.divisor
         kind, factor = options.penalty or "mcp", options.penalty_factor
         penalty = Penalty(kind, factor, options.l1_ratio, groups, bounds=bounds)

@@ -20,7 +20,7 @@ from ..outliers.quantile_residuals import fit_noise, outcomes
 from ..partitions.drawing import DrawnDesign
 from ..partitions.moments import Moments
 from ..partitions.reading import Reader
-from ..partitions.scan import Scan, Settled, Weigher, least_squares
+from ..partitions.scan import Scan, Solution, Weigher, least_squares
 from ..results.partitioned import PartitionedFamilyResult, PartitionedResult
 from ..solvers.standardize import standardize_sample
 from .stand_in import fit_stand_in
@@ -85,7 +85,7 @@ def _likelihood(alpha: float, sample: Sample) -> Family:
 
 
 def _least_squares_totals(
-    scan: Scan, settled: Settled, sample: Sample, fit: LinearFit, drawn: LinearFit
+    scan: Scan, settled: Solution, sample: Sample, fit: LinearFit, drawn: LinearFit
 ) -> tuple[LinearFit, int, float]:
     """The fit with its scale and R-squared; the flagged rows; minus twice the log likelihood."""
     moments, own, df = settled.moments, settled.stand_in, len(fit.selected) + sample.intercept
@@ -106,7 +106,7 @@ def _least_squares_totals(
 
 
 def _family_totals(
-    scan: Scan, settled: Settled, sample: Sample, fit: LinearFit, drawn: LinearFit
+    scan: Scan, settled: Solution, sample: Sample, fit: LinearFit, drawn: LinearFit
 ) -> tuple[LinearFit, int, float]:
     """The same for a family."""
     family, moments, law = FAMILIES[sample.family], settled.moments, None

@@ -191,5 +191,5 @@ class Leverage:
 def _on_link_scale(block: Block, held: Outcomes) -> tuple[np.ndarray, np.ndarray]:
     """The predictions and the responses, both less any offset."""
     offset = block.sample.predictor(0, None)
-    observed = FAMILIES[block.sample.family].straight(held.y, held.exposure)
+    observed = FAMILIES[block.sample.family].to_link_scale(held.y, held.exposure)
     return held.eta - offset, observed - offset

@@ -63,7 +63,9 @@ class FeatureMap:
             doubt[:, lead:start] = sample.doubt[:, self.chosen]
             if self.span is None:
                 doubt[:, start : start + count] = sample.doubt[:, self.others] / self.sd[:count]
-        part = replace(sample, X=A, doubt=doubt, blank=None, codes={}, groups=np.arange(A.shape[1]))
+        part = replace(
+            sample, X=A, doubt=doubt, blank=None, codes={}, term_of=np.arange(A.shape[1])
+        )
         return Block(part, self.log_weights(sample), sample.precision(self.noise_slopes, 1.0))
 
     def log_weights(self, sample: Sample) -> np.ndarray:
@@ -71,8 +73,7 @@ class FeatureMap:
             return np.log(sample.w) - self.log_weight
         return np.zeros(len(sample.y))
 
-    def straight(self, block: Block) -> Block:
-        """Without the curves."""
+    def without_curves(self, block: Block) -> Block:
         width = block.sample.X.shape[1] - len(self.curves.columns)
         return replace(block, sample=block.sample.columns(slice(width)))
 

@@ -30,7 +30,7 @@ class Recoding:
     def of(cls, sample: Sample, divisor: np.ndarray) -> "Recoding":
         contrasts = {}
         for term, keys in level_keys(sample).items():
-            codes, width = sample.codes[term], np.count_nonzero(sample.groups == term)
+            codes, width = sample.codes[term], np.count_nonzero(sample.term_of == term)
             # A filled level has its sds in the user's coding, and so keeps that.
             if codes.min() >= 0 and len(keys) <= width + 1 and sample.intercept:
                 shares = np.bincount(codes, sample.counts) / sample.counts.sum()
@@ -44,7 +44,7 @@ class Recoding:
         sample = with_whole_levels(sample, self.divisor)
         X = sample.X.copy("F") if self.contrasts else sample.X
         for term, contrast in self.contrasts.items():
-            X[:, sample.groups == term] = contrast[sample.codes[term]]
+            X[:, sample.term_of == term] = contrast[sample.codes[term]]
         doubt = None if sample.doubt is None else sample.doubt / self.divisor
         return replace(sample, X=X, doubt=doubt, blank=None)
 
@@ -55,7 +55,7 @@ class Recoding:
         intercepts = np.array([stage.intercept for stage in stages])
         coefs = np.array([stage.coef for stage in stages])
         for term, contrast in self.contrasts.items():
-            own = np.flatnonzero(sample.groups == term)
+            own = np.flatnonzero(sample.term_of == term)
             if coefs[:, own].any():
                 levels, rows = np.unique(sample.codes[term], return_index=True)
                 A = np.column_stack([np.ones(len(rows)), sample.matrix.columns(own).rows(rows)])

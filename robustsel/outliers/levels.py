@@ -15,10 +15,10 @@ _MANY_LEVELS = 6
 def levels(sample: Sample) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each factor or two-valued column, each row's level, and its columns."""
     for term, codes in sample.codes.items():
-        yield codes - codes.min(), np.flatnonzero(sample.groups == term)
-    X, wanted = sample.X, np.ones(len(sample.groups), bool)
+        yield codes - codes.min(), np.flatnonzero(sample.term_of == term)
+    X, wanted = sample.X, np.ones(len(sample.term_of), bool)
     for term in sample.codes:
-        wanted[sample.groups == term] = False
+        wanted[sample.term_of == term] = False
     wanted[numeric_columns(X[:: max(len(X) // 50, 1)])] = False
     for j in np.flatnonzero(wanted):
         if not len(numeric_columns(X[:, j : j + 1])):

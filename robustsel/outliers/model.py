@@ -100,7 +100,7 @@ class OutlierModel:
         if self.leverage and in_x is not None:
             v = np.where(in_x < 0, v * self.leverage.caps(sample.X), 0)
             score = np.maximum(score, in_x)
-        miss = FAMILIES[sample.family].straight(held.y, held.exposure) - held.eta
+        miss = FAMILIES[sample.family].to_link_scale(held.y, held.exposure) - held.eta
         return RowWeights(v, score, block.precision, miss)
 
     def is_tied(self, y: np.ndarray) -> np.ndarray:

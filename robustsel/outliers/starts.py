@@ -72,7 +72,7 @@ def _close_rows(block: Block, start: Start, fitted: np.ndarray, among: np.ndarra
     """Most of the rows `among`: those that a fit to the rows `fitted` predicts best."""
     y, trust, weights = block.sample.y, fitted * 1.0, start.noise.pilot_weights(block, None)
     held = start.pilot.stepped(block, y, trust, weights).held_out(block, y, trust * weights)
-    misses = FAMILIES[block.sample.family].straight(y, held.exposure) - held.eta
+    misses = FAMILIES[block.sample.family].to_link_scale(y, held.exposure) - held.eta
     w = block.counts * among
     return _nearest((misses - quantile(misses, w)) * weights**0.5, w, SETTINGS.low_share)
 
@@ -129,10 +129,10 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
 def on_link_scale(data: StandardizedSample) -> StandardizedSample:
     """A stand-in for least squares: the response on the link's scale, less any offset."""
     sample, family = data.sample, FAMILIES[data.sample.family]
-    y = family.straight(sample.y, family.exposure(sample)) - sample.predictor(0, None)
+    y = family.to_link_scale(sample.y, family.exposure(sample)) - sample.predictor(0, None)
     if sample.intercept:
         y -= quantile(y, sample.counts)
-    plain = Sample(sample.X, y, sample.counts, sample.groups, sample.intercept)
+    plain = Sample(sample.X, y, sample.counts, sample.term_of, sample.intercept)
     return replace(data, sample=plain, standardize=True, resolution=1e-7)
 
 

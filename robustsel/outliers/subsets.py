@@ -83,7 +83,7 @@ def level_keys(sample: Sample) -> dict[int, np.ndarray]:
     if not sample.codes:
         return {}
     marks = _bounded_response(sample)
-    if not np.isin(sample.groups, list(sample.codes)).all():
+    if not np.isin(sample.term_of, list(sample.codes)).all():
         marks = marks + np.tanh(sample.matrix.times(_plain_slopes(sample))) / np.pi
     values = sample.counts * (1 + marks / (4 * sample.counts.sum()))
     return {
@@ -97,7 +97,7 @@ def _plain_slopes(sample: Sample) -> np.ndarray:
     pull = sample.matrix.transposed_times(sample.counts * _bounded_response(sample))
     slopes = np.tanh(pull / sample.counts.sum())
     for term in sample.codes:
-        slopes[sample.groups == term] = 0
+        slopes[sample.term_of == term] = 0
     return slopes
 
 

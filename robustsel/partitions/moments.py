@@ -103,4 +103,4 @@ class Moments(Sums):
         w = np.tile(np.r_[np.full(2 * count, share / max(2 * count, 1)), 1 - share], 2) / 2
         X = centre + mean[:-1] + steps @ colour.T
         y = aim[0] + X @ aim[1:] + mean[-1] + steps @ pull + np.r_[resid, -resid]
-        return Sample(np.asfortranarray(X), y, w * self.rows, like.groups, like.intercept)
+        return Sample(np.asfortranarray(X), y, w * self.rows, like.term_of, like.intercept)

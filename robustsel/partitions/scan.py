@@ -102,7 +102,7 @@ class Weigher:
 
 
 @dataclass(frozen=True)
-class Settled:
+class Solution:
     moments: Moments
     stand_in: Sample
     coef: np.ndarray  # (1 + columns,), led by the intercept
@@ -118,7 +118,7 @@ class Scan:
     sensitivity: float  # see `LinearFit`
     executor: Executor
 
-    def settle(self, aim: np.ndarray, solve: Callable[[Moments, Sample], np.ndarray]) -> Settled:
+    def settle(self, aim: np.ndarray, solve: Callable[[Moments, Sample], np.ndarray]) -> Solution:
         """Newton passes from `aim`, with `solve` on each stand-in. Least squares takes one."""
         weigher, like = self.weigher, self.weigher.reader.like
         for _ in range(_MOST_PASSES):
@@ -132,9 +132,9 @@ class Scan:
             noise = moments.gram[-1, -1] / moments.weight
             near = reach**2 * length <= _NEAR_ENOUGH**2 * noise or reach < 1e-9
             if near or FAMILIES[like.family].least_squares:
-                return Settled(moments, stand_in, coef, aim, True)
+                return Solution(moments, stand_in, coef, aim, True)
             before, aim = aim, aim + step * min(1, _LONGEST_STEP / reach)
-        return Settled(moments, stand_in, coef, before, False)
+        return Solution(moments, stand_in, coef, before, False)
 
     def totals(self, aim: np.ndarray, null: float, scale: float, law: Law | None) -> Totals:
         """Without a judge, rows are flagged by a family's `law`, or else by the `scale`."""

@@ -33,7 +33,7 @@ class WithinEstimator(StandInEstimator):
     def method(self) -> Method:
         sample, kept = self.rows.sample, self.fit.weights > 0
         # The levels have taken some of the noise out of the residuals.
-        lost = self.absorber.used_levels(kept, sample.clusters) / (sample.counts @ kept)
+        lost = self.absorber.used_levels(kept, sample.groups) / (sample.counts @ kept)
         return Method(plain_solver, None, self.options.box, max(1 - lost, 1e-3) ** 0.5)
 
     def _refits(self, columns: np.ndarray) -> list[Unpenalised]:

@@ -152,7 +152,7 @@ class AdditiveResult(Result[AdditiveFit]):
             eta, sample = self._fitted + self._offset, self._rows.sample
             resid = self._resid
             if not self._family.least_squares:
-                resid = self._family.straight(sample.y, self._family.exposure(sample)) - eta
+                resid = self._family.to_link_scale(sample.y, self._family.exposure(sample)) - eta
         found = [
             panel_of(label, parts[label], self._spec, self._kept_rows, resid, self._fit.outliers)
             for label in wanted

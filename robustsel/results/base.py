@@ -21,9 +21,9 @@ from ..report.canvas import Axes, Figure
 from ..report.cell_plot import plot_cells
 from ..report.summary import Summary, Table
 from .cells import all_inputs
-from .held import F
 from .notes import flagged_total, on_outliers, on_ties
 from .predicting import Predicting
+from .state import F
 
 # The fields of a fit that have a value for each row.
 _BY_ROW = ("weights", "row_weights", "outliers", "scores")
@@ -163,10 +163,10 @@ class Result(Predicting[F], ABC):
             overview = self._overview_without_rows()
         fit = self._fit_to_save(rows is not None)
         calibration = self._calibration if rows else self._calibrated()
-        tangles, checker = ([], None) if rows else (self._tangles, self._checker)
+        aliased, checker = ([], None) if rows else (self._aliased, self._checker)
         method, options = self._options.method, vars(self._options)
         saved = SavedModel(
-            method, options, self._spec, overview, fit, calibration, rows, tangles, checker
+            method, options, self._spec, overview, fit, calibration, rows, aliased, checker
         )
         archive.write(path, saved)
 

@@ -59,7 +59,7 @@ def list_cells(
     inputs, sample, family = all_inputs(spec, rows), rows.sample, FAMILIES[spec.family]
     cells = inputs.repaired or inputs.cell_model()[1]
     eta = fit.predict(sample.X) + sample.predictor(0, None)
-    miss = family.straight(sample.y, family.exposure(sample)) - eta
+    miss = family.to_link_scale(sample.y, family.exposure(sample)) - eta
     # A row that is far out, or has a blank, may be wrong in ways that no one cell shows.
     unclear = far | np.isnan(inputs.values).any(axis=1)
     unclear[cells.rows] = False

@@ -80,7 +80,7 @@ def check_rows(checker: Checker, spec: DesignSpec, fit: Fit, frame: Table) -> pd
     rows, columns = np.nonzero(impossible)
     places = np.array([checker.labels.index(c) for c in checker.ranges.labels], int)
     at = np.r_[rows, cells.rows], np.r_[places[columns], cells.columns]
-    miss = family.straight(y, family.exposure(sample)) - eta
+    miss = family.to_link_scale(y, family.exposure(sample)) - eta
     blamed = culprits(
         spec, fit, sample.X, checker.typical, new.inputs, at, miss, std_resid, flagged
     )

@@ -293,7 +293,7 @@ class LinearResult(Result[LinearFit]):
             return margin(self._rows.sample.X)
         spec = replace(self._spec, offsets=[])
         with catch_warnings(action="ignore"):  # the prediction itself has given them
-            found = predict_rows(spec, new, self._fit.selected, margin, unseen, True, self._tangles)
+            found = predict_rows(spec, new, self._fit.selected, margin, unseen, True, self._aliased)
         return found.to_numpy()
 
     @cached_property

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.sample import Sample
 from ..design.averages import Contrasts, contrasts_of
 from ..design.checker import Checker, Ranges
-from ..design.combinations import Tangle
+from ..design.combinations import AliasedLevels
 from ..design.design import Overview, Rows
 from ..exceptions import InputError
 from ..families import FAMILIES
@@ -20,7 +20,7 @@ from ..inference.unpenalised import Method, Unpenalised, plain_solver
 from ..linear.fit import LinearFit
 from ..outliers.judges import ByResidual
 from ..partitions.drawing import DrawnDesign
-from ..partitions.scan import Scan, Settled, least_squares
+from ..partitions.scan import Scan, Solution, least_squares
 from ..report.summary import Table
 from .base import Result
 from .checking import learn_checker
@@ -40,7 +40,7 @@ class PartitionedEstimator(StandInEstimator):
 
     at_random: np.ndarray
     scan: Scan
-    settled: Settled
+    settled: Solution
 
     @cached_property
     def sample(self) -> Sample:
@@ -101,7 +101,7 @@ class PartitionedResult(LinearResult):
         overview: Overview,
         drawn: LinearFit,
         scan: Scan,
-        settled: Settled,
+        settled: Solution,
     ):
         super().__init__(model, design.spec, options, fit, overview, None)
         self._at_random, self._scan, self._settled = design.at_random, scan, settled
@@ -141,8 +141,8 @@ class PartitionedResult(LinearResult):
         return self._drawn._ranges
 
     @cached_property
-    def _tangles(self) -> list[Tangle]:
-        return self._drawn._tangles
+    def _aliased(self) -> list[AliasedLevels]:
+        return self._drawn._aliased
 
     @cached_property
     def _checker(self) -> Checker | None:
@@ -159,7 +159,7 @@ class PartitionedResult(LinearResult):
     def _for_workers(self, intervals: bool, checks: bool) -> Result[Any]:
         calibration = self._calibrated() if intervals else None
         parts = self._model, self._spec, self._options, self._fit, self._overview, None
-        light: LinearResult = self._plain(*parts, calibration, self._tangles)
+        light: LinearResult = self._plain(*parts, calibration, self._aliased)
         light._saved_checker, light._ranges = self._checker if checks else None, self._ranges
         return light
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..core.folds import make_folds
 from ..design.checker import Checker, Ranges
-from ..design.combinations import Tangle, find_tangles
+from ..design.combinations import AliasedLevels, find_aliased_levels
 from ..design.frames import is_dask
 from ..design.new_rows import new_table, new_weights, predict_rows
 from ..exceptions import InputError, _number, _unknown
@@ -18,10 +18,10 @@ from ..outliers.judges import Judge
 from ..partitions.passes import lazily
 from ..partitions.reading import refuse_shifts
 from .checking import check_rows, learn_checker, learn_ranges
-from .held import F, Held
+from .state import F, ResultState
 
 
-class Predicting(Held[F]):
+class Predicting(ResultState[F]):
     def predict(
         self,
         new: Any = None,
@@ -133,7 +133,7 @@ class Predicting(Held[F]):
         """On the link's scale."""
         fit, spec = self._fit, self._spec
         found = predict_rows(
-            spec, new, fit.selected, fit.predict, unseen, self._linear, self._tangles
+            spec, new, fit.selected, fit.predict, unseen, self._linear, self._aliased
         )
         if self._ranges:
             self._ranges.warn(new)
@@ -156,10 +156,10 @@ class Predicting(Held[F]):
         return judge
 
     @cached_property
-    def _tangles(self) -> list[Tangle]:
+    def _aliased(self) -> list[AliasedLevels]:
         if self._kept_rows is None or not self._linear:
-            return self._saved_tangles
-        return find_tangles(self._spec, self._kept_rows.sample.X, self._fit.selected)
+            return self._saved_aliased
+        return find_aliased_levels(self._spec, self._kept_rows.sample.X, self._fit.selected)
 
     def _interval(self, eta: np.ndarray, level: float, new: Any) -> tuple[np.ndarray, np.ndarray]:
         below, above = self._calibrated().offsets(eta, level, self._weights_of(new))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..core.sample import Sample
 from ..design.checker import Checker
-from ..design.combinations import Tangle
+from ..design.combinations import AliasedLevels
 from ..design.new_rows import new_table, predict_sparse
 from ..exceptions import InputError
 from .diagnostics import RowReport
@@ -48,7 +48,7 @@ class SparseResult(LinearResult):
         fit, kept = replace(self._fit, coef=self._fit.coef[columns]), self._saved_checker
         kind = LinearResult if self._family.least_squares else FamilyResult
         return kind(
-            self._model, spec, options, fit, self._overview, rows, None, self._saved_tangles, kept
+            self._model, spec, options, fit, self._overview, rows, None, self._saved_aliased, kept
         )
 
     def _predict_new(self, new: Any, unseen: str) -> pd.Series:
@@ -61,8 +61,8 @@ class SparseResult(LinearResult):
         return self._narrow._checker if self._is_narrow else None
 
     @cached_property
-    def _tangles(self) -> list[Tangle]:
-        return self._narrow._tangles
+    def _aliased(self) -> list[AliasedLevels]:
+        return self._narrow._aliased
 
     @cached_property
     def _report(self) -> RowReport:

@@ -60,12 +60,12 @@ class SerialEffects:
 
 def design_effects(data: StandardizedSample) -> Callable[[np.ndarray], np.ndarray]:
     """Each column's factor, from the residuals. That of groups covers the time within them."""
-    return SerialEffects(data) if data.sample.clusters is None else DesignEffects(data)
+    return SerialEffects(data) if data.sample.groups is None else DesignEffects(data)
 
 
 def row_worth(data: StandardizedSample) -> float:
     """What a row is worth to a typical column, before anything is fitted."""
-    if data.sample.clusters is None or not len(data.divisor):
+    if data.sample.groups is None or not len(data.divisor):
         return 1.0
     least = min(10 / data.sample.counts.sum(), 1)
     return max(float(1 / np.median(DesignEffects(data)(data.sample.y))), least)

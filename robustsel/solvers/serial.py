@@ -84,7 +84,7 @@ def _as_loss(loss: WeightedLoss, line: Timeline, white: np.ndarray) -> WeightedL
         rest -= np.outer(ones, ones @ rest / (ones @ ones))
         rest[:, np.abs(rest).max(axis=0) < 1e-9 * size] = 0
     even = np.ones(len(ones))
-    clusters = None if sample.clusters is None else sample.clusters[line.rows]
-    own = Sample(rest[:, 1:], rest[:, 0].copy(), even, sample.groups, False, clusters=clusters)
+    clusters = None if sample.groups is None else sample.groups[line.rows]
+    own = Sample(rest[:, 1:], rest[:, 0].copy(), even, sample.term_of, False, groups=clusters)
     data = replace(loss.data, sample=own, resolution=max(loss.data.resolution, 1e-12))
     return WeightedLoss(data, Gaussian(), even, 1.0, loss.sensitivity)

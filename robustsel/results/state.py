@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..design.checker import Checker
-from ..design.combinations import Tangle
+from ..design.combinations import AliasedLevels
 from ..design.design import Overview, Rows
 from ..design.spec import DesignSpec
 from ..exceptions import InputError
@@ -21,7 +21,7 @@ from .fit import Fit
 F = TypeVar("F", bound=Fit)
 
 
-class Held(Generic[F]):
+class ResultState(Generic[F]):
     _linear = False
 
     def __init__(
@@ -33,12 +33,12 @@ class Held(Generic[F]):
         overview: Overview,
         rows: Rows | None,
         calibration: Calibration | None = None,
-        tangles: list[Tangle] | None = None,
+        aliased: list[AliasedLevels] | None = None,
         checker: Checker | None = None,
     ):
         self._model, self._spec, self._options, self._fit = model, spec, options, fit
         self._overview, self._kept_rows, self._calibration = overview, rows, calibration
-        self._saved_tangles, self._saved_checker = tangles or [], checker
+        self._saved_aliased, self._saved_checker = aliased or [], checker
 
     @property
     def selected(self) -> list[Label]:
