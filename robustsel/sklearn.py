@@ -212,7 +212,7 @@ class RobustClassifier(ClassifierMixin, _Adapter):
                 f"Only binary classification is supported, but y has {len(classes)} class(es)."
             )
         family = FAMILIES.get(options.setdefault("family", "binomial"))
-        if family is None or not family.bounded:
+        if family is None or family.reads != "classes":
             raise InputError("A classifier's family is 'binomial'; use RobustRegressor for others.")
         self.result_ = _model(self.method)(codes * 1.0, X, **options).fit()
         self.classes_ = classes

@@ -15,7 +15,6 @@ from ..evidence.signals import Evidence
 from ..evidence.weigh import evidence_of_terms
 from ..families.deviance import deviance_of
 from ..linear.awlasso import robust_solver
-from ..linear.family_solvers import shortfall
 from ..linear.tuning import by_evidence
 from ..outliers.judges import ByModel, Judge
 from ..outliers.model import RowWeights
@@ -158,8 +157,7 @@ def _described(
         variance = np.average(resid**2, weights=w) * rows / max(rows - final.df - 1, 1)
         explained = r_squared(sample.y, resid, w, True)
         return replace(fit, scale=max(float(variance**0.5), resolution), r_squared=explained)
-    if not family.bounded:
-        shift = shortfall(sample, family, fit.weights, eta)
-        fit, eta = replace(fit, intercept=fit.intercept + shift), eta + shift
+    shift = family.shortfall(sample, fit.weights, eta)
+    fit, eta = replace(fit, intercept=fit.intercept + shift), eta + shift
     found = replace(deviance_of(sample, eta, ~fit.outliers, final.df), alpha=alpha)
     return replace(fit, scale=found.dispersion**0.5, r_squared=found.explained, deviance=found)

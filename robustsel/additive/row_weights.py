@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.matrix import row_slices
 from ..core.sample import Sample
-from ..families import FAMILIES
+from ..families import family_of
 from ..outliers import parts
 from ..outliers.features import FeatureMap
 from ..outliers.glm_pilot import GLMPilot
@@ -88,7 +88,7 @@ def weigh_by_curves(
     sample: Sample, line: ByModel, learned: Learned, features: CurveFeatures, trust: np.ndarray
 ) -> tuple[ByCurves, RowWeights, Settled]:
     """The rows start from their `trust`, and come back if the curves predict them."""
-    family, n = FAMILIES[sample.family], len(sample.y)
+    family, n = family_of(sample), len(sample.y)
     in_x, rows = line.errors_in_x(sample, np.ones(n, bool)), spread_rows(sample, SETTINGS.rows)
     part = replace(sample, y=sample.y - line.offset).take(rows)
     places = np.arange(len(rows))

@@ -10,7 +10,7 @@ from ..core.parallel import SERIAL
 from ..core.sample import Sample
 from ..evidence.signals import Evidence
 from ..evidence.weigh import TermPosterior, weigh_terms
-from ..families import FAMILIES
+from ..families import family_of
 from ..formula.columns import Label, quoted
 from ..formula.factors import BLANK_LEVEL, Factor
 from ..formula.reading import read_code
@@ -45,7 +45,7 @@ def imputed(
     factor = np.ones(len(term_of))
     weighed = weigh_terms(robust_solver(data, factor, SCALED, SERIAL.track).weighted_loss, factor)
 
-    for term, level in levels.items() if FAMILIES[sample.family].least_squares else ():
+    for term, level in levels.items() if family_of(sample).least_squares else ():
         if _hides_other_levels(weighed, term, level):
             sample = _with_doubt(sample, term, level)
     effects = [candidates[k] for k in _signals_from(weighed.evidence, len(spec.terms))]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..exceptions import InputError, _unknown, _warn
-from ..families import FAMILIES
+from ..families import family_of
 from ..formula.columns import Label, quoted
 from ..formula.factors import PLACES, Columns, Factor, blank_rows
 from ..formula.levels import Categorical
@@ -83,8 +83,8 @@ def build_design(
         found[1:] = [f.evaluate(mended, used, learn=True) for f in factors[1:]]
     if not used.all():
         found = [replace(value, values=value.values[used]) for value in found]
-    family, classes, weighted = FAMILIES[options.family], None, options.sample_weight is not None
-    if family.bounded:
+    family, classes, weighted = family_of(options), None, options.sample_weight is not None
+    if family.reads == "classes":
         found[0], classes = as_classes(found[0], factors[0].label, weighted)
     refuse_classes(found[0], factors[0])
 
@@ -114,8 +114,7 @@ def build_design(
     codes = {term: values[lead + k] for term, (k, _) in spec.factor_terms().items()}
 
     offset = np.hstack(values[1:numbers]).sum(axis=1) if numbers > 1 else None
-    offset, link_offset = (offset, None) if family.least_squares else (None, offset)
-    y = values[0][:, 0] - (0 if offset is None else offset)
+    y = values[0][:, 0].copy()
     family.check_response(y, spec.response, index)
     refuse_tiny_response(y, spec.response)
     declared = family.weight_type(y, options.weight_type) if weighted else None
@@ -123,7 +122,11 @@ def build_design(
     unit = float(weights.sum() / w.sum()) if weighted else 1.0
     doubt = repair.doubt(spec, X, direct, columns, used) if repair else None
     sample = Sample(X, y, w, spec.term_of, spec.intercept, weight_type, unit, doubt)
-    sample = replace(sample, family=family.name, offset=link_offset, codes=codes)
+    sample = replace(sample, family=family.name, codes=codes)
+    if offset is not None:
+        sample = family.with_offset(sample, offset)
+        refuse_tiny_response(sample.y, spec.response)
+        offset = offset if sample.offset is None else None
     if absorbed:
         sample = replace(sample, absorbed=np.column_stack(values[numbers:lead]))
     if clusters is not None:

@@ -9,7 +9,6 @@ import pandas as pd
 from ..cells.detection import CellModel
 from ..core.sample import Sample
 from ..exceptions import InputError, _warn
-from ..families import FAMILIES
 from ..families.law import Law
 from ..formula.columns import Label
 from ..formula.factors import BLANK, PLACES, UNSEEN, Factor
@@ -147,11 +146,3 @@ def response_of(spec: DesignSpec, frame: Table) -> np.ndarray:
     codes, seen = pd.factorize(found)
     number = {level: k for k, level in enumerate(spec.classes)}
     return np.array([*(number.get(printed(v), -1.0) for v in seen), np.nan], float)[codes]
-
-
-def impossible_responses(family: str, y: np.ndarray) -> np.ndarray:
-    """(rows,), those that the family cannot have at all."""
-    own = FAMILIES[family]
-    if own.least_squares:
-        return np.zeros(len(y), bool)
-    return (y < 0) | (y > 1) & own.bounded | (y == 0) & (not own.counted)

@@ -118,7 +118,7 @@ def noise_of(
 ) -> tuple[float, float, float]:
     """The response's sum of squares, the rows behind it, and a guess of the noise's variance."""
     total = float(working.u @ problem.response**2)
-    if not loss.family.least_squares:
+    if loss.known_dispersion is not None:
         return total + _KNOWN_DISPERSION, _KNOWN_DISPERSION, 1.0
     rows = max(loss.rows - problem.sample.intercept, 1.0)
     total = max(total, rows * loss.data.resolution**2)

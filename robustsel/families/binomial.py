@@ -4,14 +4,67 @@ import numpy as np
 from scipy.special import betainc, betaln, expit, logit, xlogy
 
 from ..exceptions import InputError
-from .family import Family
+from .family import CountingFamily, Family
 from .law import Array, Law, Outcomes, bounded_exp
 
 
-class Binomial(Family):
+class Classes(Law):
+    """An error is the toss of a coin, so half of all errors flip a label."""
+
+    name, free, is_binary = "classes", 0, True
+
+    @classmethod
+    def guess(cls, rows: Outcomes, w: Array) -> Law:
+        return cls(np.empty(0))
+
+    def log_density(self, rows: Outcomes) -> Array:
+        return -np.logaddexp(
+            0, (1 - 2 * rows.y) * rows.eta / np.sqrt(1 + np.pi / 8 * rows.variance)
+        )
+
+    def log_error(self, rows: Outcomes) -> Array:
+        return np.full(len(rows.y), np.log(0.5))
+
+    def tails(self, rows: Outcomes) -> tuple[Array, Array]:
+        chance = np.exp(self.log_density(rows))
+        return np.where(rows.y == 0, chance, 1), np.where(rows.y == 0, 1, chance)
+
+
+class Proportions(Law):
+    """Beta-binomial. Its tails are those of a binomial with fewer trials, and the same variance."""
+
+    name, free, of_trials = "proportions", 2, True
+
+    @classmethod
+    def guess(cls, rows: Outcomes, w: Array) -> Law:
+        return cls(np.array([np.log(0.01), 0]))
+
+    def _parts(self, rows: Outcomes) -> tuple[Array, ...]:
+        p, q = expit(np.clip([rows.eta, -rows.eta], -30, 30))
+        spread = np.exp(self.theta[0]) * (4 * p * q) ** expit(self.theta[1])
+        spread += 1e-6 + np.minimum(rows.variance * p * q, 1)
+        return np.maximum(rows.exposure, 1), p, q, spread
+
+    def log_density(self, rows: Outcomes) -> Array:
+        n, p, q, spread = self._parts(rows)
+        k, a, b = rows.y * n, p / spread, q / spread
+        return betaln(k + a, n - k + b) - betaln(a, b) - betaln(k + 1, n - k + 1) - np.log1p(n)
+
+    def log_error(self, rows: Outcomes) -> Array:
+        return -np.log1p(np.maximum(rows.exposure, 1))
+
+    def tails(self, rows: Outcomes) -> tuple[Array, Array]:
+        n, p, q, spread = self._parts(rows)
+        n = n / (1 + (n - 1) * spread / (1 + spread))
+        k, rest = rows.y * n, (1 - rows.y) * n
+        return betainc(rest + 1e-99, k + 1, q), betainc(k + 1e-99, rest + 1, p)
+
+
+class Binomial(CountingFamily):
     """Overdispersed proportions have Williams' (1982) weights."""
 
-    name, link_name, ratio, bounded = "binomial", "logit", "odds ratio", True
+    name, link_name, ratio = "binomial", "logit", "odds ratio"
+    laws, reads = (Classes, Proportions), "classes"
 
     def mean(self, eta: Array) -> Array:
         return expit(eta)
@@ -42,6 +95,15 @@ class Binomial(Family):
     def law(self, y: Array) -> type[Law]:
         return Proportions if (y * (1 - y)).any() else Classes
 
+    def impossible(self, y: Array) -> Array:
+        return (y < 0) | (y > 1)
+
+    def amounts(self, y: Array) -> Array:
+        return np.zeros(len(y))
+
+    def shift_to_total(self, observed: float, predicted: float) -> float:
+        return 0.0
+
     def weight_type(self, y: Array, declared: str | None) -> str | None:
         """Beside proportions, weights are trials."""
         if not (y % 1).any():
@@ -54,55 +116,3 @@ class Binomial(Family):
 
     def overdispersed(self, alpha: float, exposure: Array) -> Family:
         return Binomial(alpha * np.maximum(exposure - 1, 0) if alpha else None)
-
-
-class Classes(Law):
-    """An error is the toss of a coin, so half of all errors flip a label."""
-
-    free, is_binary = 0, True
-
-    @classmethod
-    def guess(cls, rows: Outcomes, w: Array) -> Law:
-        return cls(np.empty(0))
-
-    def log_density(self, rows: Outcomes) -> Array:
-        return -np.logaddexp(
-            0, (1 - 2 * rows.y) * rows.eta / np.sqrt(1 + np.pi / 8 * rows.variance)
-        )
-
-    def log_error(self, rows: Outcomes) -> Array:
-        return np.full(len(rows.y), np.log(0.5))
-
-    def tails(self, rows: Outcomes) -> tuple[Array, Array]:
-        chance = np.exp(self.log_density(rows))
-        return np.where(rows.y == 0, chance, 1), np.where(rows.y == 0, 1, chance)
-
-
-class Proportions(Law):
-    """Beta-binomial. Its tails are those of a binomial with fewer trials, and the same variance."""
-
-    free = 2
-
-    @classmethod
-    def guess(cls, rows: Outcomes, w: Array) -> Law:
-        return cls(np.array([np.log(0.01), 0]))
-
-    def _parts(self, rows: Outcomes) -> tuple[Array, ...]:
-        p, q = expit(np.clip([rows.eta, -rows.eta], -30, 30))
-        spread = np.exp(self.theta[0]) * (4 * p * q) ** expit(self.theta[1])
-        spread += 1e-6 + np.minimum(rows.variance * p * q, 1)
-        return np.maximum(rows.exposure, 1), p, q, spread
-
-    def log_density(self, rows: Outcomes) -> Array:
-        n, p, q, spread = self._parts(rows)
-        k, a, b = rows.y * n, p / spread, q / spread
-        return betaln(k + a, n - k + b) - betaln(a, b) - betaln(k + 1, n - k + 1) - np.log1p(n)
-
-    def log_error(self, rows: Outcomes) -> Array:
-        return -np.log1p(np.maximum(rows.exposure, 1))
-
-    def tails(self, rows: Outcomes) -> tuple[Array, Array]:
-        n, p, q, spread = self._parts(rows)
-        n = n / (1 + (n - 1) * spread / (1 + spread))
-        k, rest = rows.y * n, (1 - rows.y) * n
-        return betainc(rest + 1e-99, k + 1, q), betainc(k + 1e-99, rest + 1, p)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.sample import Sample
-from . import FAMILIES
+from . import family_of
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Deviance:
 
 def deviance_of(sample: Sample, eta: np.ndarray, kept: np.ndarray, df: float) -> Deviance:
     """On the `kept` rows, by the family's plain likelihood."""
-    family, eta = FAMILIES[sample.family], eta[kept]
+    family, eta = family_of(sample), eta[kept]
     sample = sample.columns(slice(0)).take(np.flatnonzero(kept))
     w, y = sample.w * (sample.weight_unit if sample.weight_type == "precision" else 1), sample.y
     null = sample.predictor(family.null_intercept(sample, w) * sample.intercept, None)

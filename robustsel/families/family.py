@@ -1,8 +1,9 @@
 """A family: how the mean follows the linear predictor, and what a miss costs."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -10,21 +11,24 @@ from ..core.sample import Sample
 from ..exceptions import InputError
 from .law import Array, Law, bounded_exp
 
+NOISY_TOTAL = 0.15  # a total with a larger relative error is only partly matched
+
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """A row's loss is half its deviance. `extra` is each row's overdispersion, if it has any."""
+    """A row's loss is half its deviance. The defaults suit a positive mean under a log link."""
 
     name: ClassVar[str]
     link_name: ClassVar[str] = "log"
     ratio: ClassVar[str]  # what the exponential of a slope is called
-    # The loss is a sum of squares. One Gram matrix then serves every fit, an offset is taken off
-    # the response, and the noise is a law of the residuals alone.
+    laws: ClassVar[tuple[type[Law], ...]] = ()  # the forms that its noise can take
+    reads: ClassVar[Literal["numbers", "classes"]] = "numbers"  # from the formula's left side
+    # The loss is a sum of squares. One Gram matrix then serves every fit, a Newton step is exact,
+    # and the noise is a law of the residuals alone.
     least_squares: ClassVar[bool] = False
-    bounded: ClassVar[bool] = False  # the mean is a share, and not the exponential of eta
-    counted: ClassVar[bool] = True  # the mean alone sets a least variance
 
-    extra: Any = None
+    extra: Any = None  # each row's overdispersion, if it has any
+    learned: Mapping[str, Array] = field(default_factory=dict)  # see `learn`
 
     def mean(self, eta: Array) -> Array:
         return bounded_exp(eta)
@@ -52,9 +56,78 @@ class Family(ABC):
     def to_link_scale(self, y: Array, exposure: Array) -> Array:
         """y on the scale of eta, kept finite."""
 
+    def learn(self, sample: Sample, eta: Array, v: Array) -> dict[str, Array]:
+        """What it estimates beside the slopes, under the row weights `v`.
+
+        A result saves these arrays, and gives them back as `learned` whenever it predicts.
+        """
+        return {}
+
+    def predict(self, eta: Array) -> Array:
+        """What a user gets for the linear predictor `eta`."""
+        return self.mean(eta)
+
     def law(self, y: Array) -> type[Law]:
-        """The noise by which such responses are judged, unless the loss is `least_squares`."""
-        raise NotImplementedError
+        """The one of its `laws` by which such responses are judged."""
+        return self.laws[0]
+
+    def follows_law(self, sample: Sample) -> bool:
+        """Whether that law is close enough to give prediction intervals."""
+        return True
+
+    def with_offset(self, sample: Sample, offset: Array) -> Sample:
+        """The sample with `offset` added to its linear predictor."""
+        return replace(sample, offset=sample.predictor(0, None) + offset)
+
+    def origin(self, sample: Sample) -> tuple[float, float]:
+        """What solvers take off the response, and the residual below which all is rounding."""
+        return 0.0, 1e-100
+
+    def impossible(self, y: Array) -> Array:
+        """Which responses it cannot have at all."""
+        return y < 0
+
+    def check_absorbing(self) -> None:
+        """Refuse the factors after "|", unless their levels can be estimated."""
+        raise InputError("Factors after '|' need the family 'gaussian' or 'poisson'.")
+
+    def at_lowest_mean(self, y: Array) -> Array:
+        """Which responses a mean only reaches as the linear predictor falls without end."""
+        return np.zeros(len(y), bool)
+
+    def repeats_by_chance(self) -> bool:
+        """Whether sound rows can be equal. If not, equal rows are copies of one observation."""
+        return False
+
+    def can_separate(self) -> bool:
+        """Whether the likelihood can keep rising as some slopes grow without end."""
+        return False
+
+    def amounts(self, y: Array) -> Array:
+        """Each row's part in a total that users care about. Zeros if there is no such total."""
+        return y
+
+    def shift_to_total(self, observed: float, predicted: float) -> float:
+        """What the intercept lacks for the predictions to add up to the `observed` total."""
+        return float(np.log(observed / predicted)) if observed > 0 else 0.0
+
+    def shortfall(self, sample: Sample, v: Array, eta: Array) -> float:
+        """What the intercept lacks for the kept rows' total. Only Poisson's likelihood gives 0."""
+        w = sample.w * (v > 0)
+        if not (total := w @ self.amounts(sample.y)):
+            return 0.0
+        # The likelihood's own intercept is steadier than a total that a few rows hold.
+        shift = self.null_intercept(replace(sample, offset=eta), w)
+        mean = self.mean(eta + shift)
+        error = np.linalg.norm(w * (sample.y - mean) / total / sample.counts**0.5)
+        return shift + self.shift_to_total(total, w @ mean) / max(error / NOISY_TOTAL, 1) ** 2
+
+    def on_link_scale(self, label: Any) -> Any:
+        """The name of the linear predictor, for a response with this `label`."""
+        return f"{self.link_name}({label})"
+
+    def dispersion_in_words(self, dispersion: float) -> str:
+        return f"{dispersion:.4g}"
 
     def check_response(self, y: Array, label: Any, rows: Any) -> None:
         """Refuse a response that the family cannot take. `rows` are the rows' labels."""
@@ -65,10 +138,8 @@ class Family(ABC):
         return declared
 
     def informative_share(self, sample: Sample) -> float:
-        """Classes and sparse counts tell about as much as the rows of their rarer kind."""
-        if not self.counted:
-            return 1.0
-        return 1 - max(np.average(sample.y == end, weights=sample.counts) for end in (0, 1))
+        """The share of the rows that they are worth to the slopes."""
+        return 1.0
 
     def overdispersed(self, alpha: float, exposure: Array) -> "Family":
         return self
@@ -92,30 +163,23 @@ class Family(ABC):
     def misfit(self, sample: Sample, eta: Array, dispersion: float) -> Array:
         """Minus twice each row's log likelihood, at a `dispersion` under the user's weights."""
         unit = sample.weight_unit if sample.weight_type == "precision" else 1.0
-        exposure, scale = self.exposure(sample), 1.0 if self.counted else dispersion / unit
+        exposure, scale = self.exposure(sample), self._likelihood_scale(dispersion / unit)
         own = exposure * self.deviance(sample.y, eta) / scale
         repeats = sample.w * self.exposure_unit(sample) / exposure
         return repeats * (own - 2 * self.best_loglik(sample.y, exposure, scale))
 
     def exposure_unit(self, sample: Sample) -> float:
         """Turns precision weights back into trials or exposure."""
-        return sample.weight_unit if self.counted and sample.weight_type == "precision" else 1.0
+        return 1.0
 
     def exposure(self, sample: Sample) -> Array:
         if sample.weight_type != "precision":
             return np.ones(len(sample.y))
         return sample.w / sample.counts * self.exposure_unit(sample)
 
-    def is_whole(self, sample: Sample) -> bool:
-        """Whether the responses count events, up to the rounding of a rate or a share."""
-        events = (sample.y * self.exposure(sample))[sample.y > 0]
-        gaps = np.abs(events - np.maximum(events.round(), 1))
-        return self.counted and bool(np.sum(gaps > 0.05) <= 0.1 * len(gaps))
-
     def least_dispersion(self, sample: Sample) -> float:
-        """Under the sample's own weights. Numbers that are not whole counts set no least."""
-        size = np.average(sample.y, weights=sample.w) if self.counted else 1.0
-        return 1 / self.exposure_unit(sample) if self.is_whole(sample) else 1e-14 * size
+        """Under the sample's own weights."""
+        return 1e-14
 
     def null_intercept(self, sample: Sample, w: Array) -> float:
         """That of a fit without slopes under the weights `w`. It is finite even for one class."""
@@ -133,9 +197,50 @@ class Family(ABC):
                 break
         return float(intercept)
 
+    def _likelihood_scale(self, dispersion: float) -> float:
+        return dispersion
+
     def _refuse(self, wrong: Array, needs: str, y: Array, label: Any, rows: Any) -> None:
         if wrong.any():
             raise InputError(
                 f"family={self.name!r} needs {needs}, but {label!r} is {y[wrong][0]:g} in row "
                 f"{rows[wrong.argmax()]}. Such rows: {wrong.sum():,}."
             )
+
+
+class CountingFamily(Family):
+    """The response counts events, so the mean alone sets a least variance."""
+
+    def repeats_by_chance(self) -> bool:
+        return True
+
+    def can_separate(self) -> bool:
+        return True
+
+    def at_lowest_mean(self, y: Array) -> Array:
+        return y == 0
+
+    def informative_share(self, sample: Sample) -> float:
+        """Classes and sparse counts tell about as much as the rows of their rarer kind."""
+        return 1 - max(np.average(sample.y == end, weights=sample.counts) for end in (0, 1))
+
+    def exposure_unit(self, sample: Sample) -> float:
+        return sample.weight_unit if sample.weight_type == "precision" else 1.0
+
+    def is_whole(self, sample: Sample) -> bool:
+        """Whether the responses count events, up to the rounding of a rate or a share."""
+        events = (sample.y * self.exposure(sample))[sample.y > 0]
+        gaps = np.abs(events - np.maximum(events.round(), 1))
+        return bool(np.sum(gaps > 0.05) <= 0.1 * len(gaps))
+
+    def least_dispersion(self, sample: Sample) -> float:
+        """Numbers that are not whole counts set no least."""
+        if self.is_whole(sample):
+            return 1 / self.exposure_unit(sample)
+        return 1e-14 * np.average(sample.y, weights=sample.w)
+
+    def dispersion_in_words(self, dispersion: float) -> str:
+        return f"{dispersion:.4g} times the variance of a {self.name} response"
+
+    def _likelihood_scale(self, dispersion: float) -> float:
+        return 1.0

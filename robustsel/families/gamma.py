@@ -14,42 +14,13 @@ LOGNORMAL_SHARE = 0.15  # of the noise of amounts, since a gamma's upper tail is
 HEAVIEST_TAIL = 0.7  # the most that the log of an amount may be skewed to the right
 
 
-class Gamma(Family):
-    name, ratio, counted = "gamma", "mean ratio", False
-
-    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
-        gap = np.log(y) - eta
-        ratio = bounded_exp(gap)
-        return ratio - 1 - gap, ratio - 1, ratio
-
-    def least_loss(self, y: Array) -> Array:
-        return np.zeros(len(y))
-
-    def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
-        shape = exposure / dispersion
-        return shape * (np.log(shape) - 1) - gammaln(shape) - np.log(y)
-
-    def information(self, eta: Array) -> Array:
-        return np.ones(len(eta))
-
-    def to_link_scale(self, y: Array, exposure: Array) -> Array:
-        return np.log(y)
-
-    def law(self, y: Array) -> type[Law]:
-        return Amounts
-
-    def check_response(self, y: Array, label: Any, rows: Any) -> None:
-        needs = "amounts above 0 (for amounts with zeros, 'poisson' fits the mean too)"
-        self._refuse(y <= 0, needs, y, label, rows)
-
-
 class Amounts(Law):
     """Prentice's (1974) generalised gamma, from the gamma through the lognormal to a power tail.
 
     Its spread may drift with the prediction, and a share is always lognormal.
     """
 
-    free, whole = 4, False
+    name, free, whole = "amounts", 4, False
 
     @classmethod
     def guess(cls, rows: Outcomes, w: Array) -> Law:
@@ -95,3 +66,32 @@ class Amounts(Law):
         scaled = shape * bounded_exp(skew * z)
         low, high = (gammainc(shape, scaled), gammaincc(shape, scaled))[:: 1 if skew > 0 else -1]
         return (1 - share) * low + share * ndtr(z), (1 - share) * high + share * ndtr(-z)
+
+
+class Gamma(Family):
+    name, ratio, laws = "gamma", "mean ratio", (Amounts,)
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
+        gap = np.log(y) - eta
+        ratio = bounded_exp(gap)
+        return ratio - 1 - gap, ratio - 1, ratio
+
+    def least_loss(self, y: Array) -> Array:
+        return np.zeros(len(y))
+
+    def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
+        shape = exposure / dispersion
+        return shape * (np.log(shape) - 1) - gammaln(shape) - np.log(y)
+
+    def information(self, eta: Array) -> Array:
+        return np.ones(len(eta))
+
+    def to_link_scale(self, y: Array, exposure: Array) -> Array:
+        return np.log(y)
+
+    def impossible(self, y: Array) -> Array:
+        return y <= 0
+
+    def check_response(self, y: Array, label: Any, rows: Any) -> None:
+        needs = "amounts above 0 (for amounts with zeros, 'poisson' fits the mean too)"
+        self._refuse(y <= 0, needs, y, label, rows)

@@ -1,13 +1,18 @@
 """A continuous response."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
+from ..core.sample import Sample
+from ..core.scales import quantile, spread
 from .family import Family
 from .law import Array
 
 
 class Gaussian(Family):
-    name, link_name, ratio, counted, least_squares = "gaussian", "identity", "slope", False, True
+    name, link_name, ratio, least_squares = "gaussian", "identity", "slope", True
 
     def mean(self, eta: Array) -> Array:
         return eta
@@ -30,3 +35,27 @@ class Gaussian(Family):
 
     def to_link_scale(self, y: Array, exposure: Array) -> Array:
         return y
+
+    def with_offset(self, sample: Sample, offset: Array) -> Sample:
+        """It is taken off the response, so least squares never sees it."""
+        return replace(sample, y=sample.y - offset)
+
+    def origin(self, sample: Sample) -> tuple[float, float]:
+        centre = float(quantile(sample.y, sample.w)) if sample.intercept else 0.0
+        size = float(spread((sample.y - centre)[:, None], sample.w)[0])
+        return centre, 1e-7 * size + 1e-14 * abs(centre) or 1e-100
+
+    def impossible(self, y: Array) -> Array:
+        return np.zeros(len(y), bool)
+
+    def check_absorbing(self) -> None:
+        return None
+
+    def null_intercept(self, sample: Sample, w: Array) -> float:
+        return float(np.average(sample.y - sample.predictor(0, None), weights=w))
+
+    def shortfall(self, sample: Sample, v: Array, eta: Array) -> float:
+        return 0.0
+
+    def on_link_scale(self, label: Any) -> Any:
+        return label

@@ -33,9 +33,11 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class Law(ABC):
+    name: ClassVar[str]  # in a saved file
     free: ClassVar[int]  # how many leading parameters are fitted
     is_binary: ClassVar[bool] = False  # errors look so like inliers that weights must be soft
-    whole: ClassVar[bool] = True
+    whole: ClassVar[bool] = True  # the response times its exposure is a whole number
+    of_trials: ClassVar[bool] = False  # the response is a share of its exposure
 
     theta: Array
 

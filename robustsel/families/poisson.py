@@ -5,58 +5,13 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, betaln, expit, gammaln, logit, xlogy
 
+from ..core.sample import Sample
 from ..core.scales import mad
 from ..exceptions import InputError
-from .family import Family
+from .family import CountingFamily, Family
 from .law import Array, Law, Outcomes, bounded_exp, flat_in_log
 
 WIDER_COUNTS = 5.0  # the extra variance of the wider share of counts, over that of the rest
-
-
-class Poisson(Family):
-    """Overdispersed counts are negative binomial, with the variance ``mu (1 + extra mu)``."""
-
-    name, ratio = "poisson", "rate ratio"
-
-    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
-        mu, extra = bounded_exp(eta), self.extra
-        if extra is None:
-            return mu - y * eta, y - mu, mu
-        share = 1 / (1 + extra * mu)
-        loss = (y + 1 / extra) * np.log1p(extra * mu) - y * eta
-        return loss, (y - mu) * share, mu * share * (1 + extra * y) * share
-
-    def least_loss(self, y: Array) -> Array:
-        if self.extra is None:
-            return y - xlogy(y, y)
-        return (y + 1 / self.extra) * np.log1p(self.extra * y) - xlogy(y, y)
-
-    def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
-        return -self.least_loss(y * exposure) - gammaln(y * exposure + 1)
-
-    def information(self, eta: Array) -> Array:
-        mu = bounded_exp(eta)
-        return mu if self.extra is None else mu / (1 + self.extra * mu)
-
-    def to_link_scale(self, y: Array, exposure: Array) -> Array:
-        return np.log(y + 0.5 / exposure)
-
-    def law(self, y: Array) -> type[Law]:
-        return Counts
-
-    def check_response(self, y: Array, label: Any, rows: Any) -> None:
-        if not y.any():
-            raise InputError(f"family='poisson' needs some count above 0, but {label!r} has none.")
-        self._refuse(y < 0, "counts of 0 or more", y, label, rows)
-
-    def weight_type(self, y: Array, declared: str | None) -> str | None:
-        """Beside rates, weights are exposure."""
-        if declared is None and (y % 1).any():
-            return "precision"
-        return declared
-
-    def overdispersed(self, alpha: float, exposure: Array) -> Family:
-        return Poisson(alpha * exposure if alpha else None)
 
 
 class Counts(Law):
@@ -65,7 +20,7 @@ class Counts(Law):
     Its extra variance is a power, 1 to 2, of the mean.
     """
 
-    free = 4
+    name, free = "counts", 4
 
     @classmethod
     def guess(cls, rows: Outcomes, w: Array) -> Law:
@@ -116,3 +71,53 @@ class Counts(Law):
     def traits(self) -> list[str]:
         zeros = expit(self.theta[2])
         return [f"{zeros:.0%} extra zeros"] if zeros > 0.05 else []
+
+
+class Poisson(CountingFamily):
+    """Overdispersed counts are negative binomial, with the variance ``mu (1 + extra mu)``."""
+
+    name, ratio, laws = "poisson", "rate ratio", (Counts,)
+
+    def derivatives(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
+        mu, extra = bounded_exp(eta), self.extra
+        if extra is None:
+            return mu - y * eta, y - mu, mu
+        share = 1 / (1 + extra * mu)
+        loss = (y + 1 / extra) * np.log1p(extra * mu) - y * eta
+        return loss, (y - mu) * share, mu * share * (1 + extra * y) * share
+
+    def least_loss(self, y: Array) -> Array:
+        if self.extra is None:
+            return y - xlogy(y, y)
+        return (y + 1 / self.extra) * np.log1p(self.extra * y) - xlogy(y, y)
+
+    def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
+        return -self.least_loss(y * exposure) - gammaln(y * exposure + 1)
+
+    def information(self, eta: Array) -> Array:
+        mu = bounded_exp(eta)
+        return mu if self.extra is None else mu / (1 + self.extra * mu)
+
+    def to_link_scale(self, y: Array, exposure: Array) -> Array:
+        return np.log(y + 0.5 / exposure)
+
+    def follows_law(self, sample: Sample) -> bool:
+        """Amounts with zeros follow no law of counts."""
+        return self.is_whole(sample)
+
+    def check_absorbing(self) -> None:
+        return None
+
+    def check_response(self, y: Array, label: Any, rows: Any) -> None:
+        if not y.any():
+            raise InputError(f"family='poisson' needs some count above 0, but {label!r} has none.")
+        self._refuse(y < 0, "counts of 0 or more", y, label, rows)
+
+    def weight_type(self, y: Array, declared: str | None) -> str | None:
+        """Beside rates, weights are exposure."""
+        if declared is None and (y % 1).any():
+            return "precision"
+        return declared
+
+    def overdispersed(self, alpha: float, exposure: Array) -> Family:
+        return Poisson(alpha * exposure if alpha else None)

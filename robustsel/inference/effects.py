@@ -8,7 +8,7 @@ from ..core.parallel import SERIAL
 from ..core.sample import Sample
 from ..evidence.weigh import in_time
 from ..exceptions import InputError
-from ..families import FAMILIES
+from ..families import family_of
 from ..linear.awlasso import robust_solver
 from ..linear.family_solvers import PlainFamily
 from ..outliers.self_paced import SCALED
@@ -34,7 +34,7 @@ def double_selection(
     always = np.union1d(wanted, np.flatnonzero(forced))
     if rows < len(always) + 5:
         raise InputError(f"{rows:,.0f} rows are too few for the effects of {len(always)} columns.")
-    worth = FAMILIES[sample.family].informative_share(sample)
+    worth = family_of(sample).informative_share(sample)
     if rows * worth >= ROWS_TO_KEEP_ALL * p and not (sample.is_sparse and p > GRAM_COLUMNS / 10):
         return np.arange(p)
     data = standardize_sample(sample, standardize=True, robust=True)

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 from ..core.sample import Sample
 from ..core.scales import m_scale, mad, quantile
 from ..exceptions import InputError
-from ..families import FAMILIES, Family
+from ..families import Family, family_of
 from ..outliers.quantile_residuals import fit_noise, outcomes, quantiles
 from ..outliers.residual_shape import Residuals, Shape
 from ..outliers.settings import SETTINGS
@@ -127,10 +127,10 @@ def calibrate_family(
 
     Amounts with zeros follow no law of counts, so there it is from the `kept` rows' ratios.
     """
-    family, part = FAMILIES[sample.family], sample.columns(slice(0)).take(rows)
+    family, part = family_of(sample), sample.columns(slice(0)).take(rows)
     held_out, counts = outcomes(part, predicted + part.predictor(0, None)), w * part.counts / part.w
     power, unit = float(sample.weight_type == "precision"), sample.weight_unit
-    if family.counted and not family.bounded and not family.is_whole(sample):
+    if not family.follows_law(sample):
         kept, law = kept[rows], np.empty(0)
         distances = 1 + (part.y / family.mean(held_out.eta) - 1) * part.w ** (power / 2)
     else:
@@ -156,7 +156,7 @@ def family_interval(
     exposure = np.broadcast_to(weights / calibration.unit if calibration.power else 1.0, len(eta))
     if len(calibration.law):
         law = family.law(np.full(1, 0.5))(calibration.law)
-        return quantiles(law, eta, float(ndtr(-calibration.reach(level))), exposure, family.bounded)
+        return quantiles(law, eta, float(ndtr(-calibration.reach(level))), exposure)
     # Where zeros fill the lower tail, the interval starts there, and all its misses lie above.
     low = calibration.reach((1 - level) / 2)
     ends = np.array([low, calibration.reach((1 + level) / 2 if low > 0 else level)])

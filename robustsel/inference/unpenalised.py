@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from ..core.sample import Sample
 from ..core.scales import quantile
-from ..families import FAMILIES
+from ..families import family_of
 from ..families.deviance import Deviance
 from ..linear.awlasso import PlainSquares
 from ..linear.family_solvers import PlainFamily
@@ -25,7 +25,7 @@ Solve = Callable[[StandardizedSample, np.ndarray], PathSolver]  # given the pena
 
 
 def plain_solver(data: StandardizedSample, factor: np.ndarray) -> PlainSquares | PlainFamily:
-    plain = FAMILIES[data.sample.family].least_squares
+    plain = family_of(data.sample).least_squares
     return PlainSquares(data) if plain else PlainFamily(data, factor)
 
 
@@ -104,13 +104,13 @@ class Method:
 
 
 def _resid(sample: Sample, coef: np.ndarray) -> np.ndarray:
-    return sample.y - FAMILIES[sample.family].mean(sample.predictor(coef[0], coef[1:]))
+    return sample.y - family_of(sample).mean(sample.predictor(coef[0], coef[1:]))
 
 
 def _whitened(
     data: StandardizedSample, slopes: np.ndarray, fit: FinalFit | LinearFit, free: Penalty
 ) -> Whitened | None:
-    sample, family = data.sample, FAMILIES[data.sample.family]
+    sample, family = data.sample, family_of(data.sample)
     if sample.time is None or fit.deviance and fit.deviance.separated:
         return None
     if fit.deviance:
@@ -135,7 +135,7 @@ def _whitened_scores(sample: Sample, white: Whitened, divisor: np.ndarray) -> Sc
 def _of_mean(
     sample: Sample, coef: np.ndarray, v: np.ndarray, sensitivity: float, deviance: Deviance | None
 ) -> Scores:
-    family, w = FAMILIES[sample.family], sample.w * v
+    family, w = family_of(sample), sample.w * v
     if deviance:
         family = family.overdispersed(deviance.alpha, family.exposure(sample))
     if deviance and deviance.separated:

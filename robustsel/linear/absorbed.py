@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.matrix import DenseMatrix, row_slices
 from ..core.sample import Sample
-from ..families import FAMILIES
+from ..families import family_of
 from ..solvers.absorbing import Levels
 from ..solvers.quadratic import damped_solve
 
@@ -30,7 +30,7 @@ class Within:
 class Absorber:
     def __init__(self, sample: Sample):
         assert sample.absorbed is not None
-        self.sample, self.family = sample, FAMILIES[sample.family]
+        self.sample, self.family = sample, family_of(sample)
         self.levels, self.offset = Levels(sample.absorbed), sample.predictor(0, None)
 
     def within(self, v: np.ndarray, tol: float = EXACT) -> Within:
@@ -131,9 +131,8 @@ class Absorber:
         return self.family.link((y + np.average(y, weights=v + 1e-300)) / 2)
 
     def _levels_without_events(self, v: np.ndarray) -> np.ndarray:
-        if not self.family.counted:
-            return np.zeros(self.levels.size, bool)
-        return np.asarray((self.levels.sums(v * self.sample.y) == 0) & (self.levels.sums(v) > 0))
+        others = self.levels.sums(v * ~self.family.at_lowest_mean(self.sample.y))
+        return np.asarray((others == 0) & (self.levels.sums(v * 1.0) > 0))
 
     def _without_events(self, v: np.ndarray) -> np.ndarray:
         """(rows,), those of a level whose mean is 0. They say nothing of the slopes."""

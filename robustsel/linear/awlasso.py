@@ -8,7 +8,7 @@ from ..core.parallel import Progress
 from ..core.scales import mad, quantile
 from ..core.serial import Timeline
 from ..evidence.weigh import in_time
-from ..families import FAMILIES
+from ..families import family_of
 from ..families.gaussian import Gaussian
 from ..outliers.learn import Learned, learn_outliers
 from ..outliers.residual_noise import ResidualNoise
@@ -31,7 +31,7 @@ def robust_solver(
     """The weights are learned once: at a large lambda, a fit known to be wrong would judge."""
     learn = learn_sparse if data.sample.is_sparse else learn_outliers
     learned = learn(data, factor, schedule, progress)
-    if not FAMILIES[data.sample.family].least_squares:
+    if not family_of(data.sample).least_squares:
         return RobustFamily(data, learned)
     solver = RobustSquares(data, learned)
     if (drift := _drift(solver, factor)) is None:

@@ -47,7 +47,7 @@ class EvidencePath:
         near = max(NEAR_ENOUGH[0] * self.loss.rows, NEAR_ENOUGH[1])
         sample, points, excess = self.loss.data.sample, [], []
         fit = RidgeFit(0.0, np.zeros(len(self.columns)), 0.0, 0.0)
-        if sample.intercept and not self.loss.family.least_squares:
+        if sample.intercept:
             fit = replace(
                 fit, level=self.loss.family.null_intercept(sample, sample.w * self.loss.v)
             )
@@ -130,9 +130,7 @@ class EvidencePath:
         coef = np.zeros(len(mean))
         coef[self.columns] = slopes
         intercept = fit.level - float(mean @ coef)
-        point = PathPoint(
-            lam, intercept, coef, fit.variance, loss.rows, fit.df, fit.converged, False
-        )
-        if not loss.family.least_squares:
-            point.dispersion = loss.dispersion
-        return point
+        return PathPoint(
+            lam, intercept, coef, fit.variance, loss.rows, fit.df, fit.converged, False,
+            loss.known_dispersion,
+        )  # fmt: skip

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.sample import Sample
 from ..core.scales import OUTLIER_CUTOFF
-from ..families import FAMILIES
+from ..families import family_of
 from ..families.deviance import Deviance, deviance_of
-from ..families.family import Family
 from ..outliers.features import FeatureMap
 from ..outliers.glm_pilot import GLMPilot
 from ..outliers.learn import Learned
@@ -24,14 +22,12 @@ from ..solvers.standardize import StandardizedSample, standardize_sample
 from ..solvers.weighted import WeightedLoss
 from .sparse_weights import stand_in
 
-NOISY_TOTAL = 0.15  # a total with a larger relative error is only partly matched
-
 
 class PlainFamily(PathSolver):
     """Trusts every row."""
 
     def __init__(self, data: StandardizedSample, factor: np.ndarray):
-        self.data, self.family = data, FAMILIES[data.sample.family]
+        self.data, self.family = data, family_of(data.sample)
         self.v, self.pilot = np.ones(len(data.sample.y)), _plain_pilot(data, factor)
         self.likelihood = Likelihood(data, self.family, self.v, self.pilot.dispersion)
 
@@ -80,7 +76,7 @@ class RobustFamily(PlainFamily):
     """Serves any penalty under learned weights and overdispersion."""
 
     def __init__(self, data: StandardizedSample, learned: Learned):
-        self.data, self.family, self.learned = data, FAMILIES[data.sample.family], learned
+        self.data, self.family, self.learned = data, family_of(data.sample), learned
         settled, self.v = learned.settled, learned.weights.v
         block = learned.features.without_curves(settled.block)
         v = learned.taught.v
@@ -92,26 +88,14 @@ class RobustFamily(PlainFamily):
         self.likelihood = Likelihood(data, self.pilot.likelihood(data.sample), self.v, dispersion)
 
     def conclude(self, point: PathPoint) -> FinalFit:
-        if self.data.sample.intercept and not self.family.bounded:
+        if self.data.sample.intercept:
             eta = self.data.sample.predictor(point.intercept, point.coef)
-            shift = shortfall(self.data.sample, self.likelihood.family, self.v, eta)
+            shift = self.likelihood.family.shortfall(self.data.sample, self.v, eta)
             point = replace(point, intercept=point.intercept + shift)
         found = self._deviance(point, ~self.learned.weights.outliers)
         scale = found.dispersion**0.5
         final = self.learned.final_fit(point, self.v, scale, np.inf, self.sensitivity)
         return replace(final, deviance=found)
-
-
-def shortfall(sample: Sample, likelihood: Family, v: np.ndarray, eta: np.ndarray) -> float:
-    """What the intercept lacks for the kept rows' total. Only Poisson's likelihood gives 0."""
-    w = sample.w * (v > 0)
-    if not (total := w @ sample.y):
-        return 0.0
-    # The likelihood's own intercept is steadier than a total that a few rows hold.
-    shift = likelihood.null_intercept(replace(sample, offset=eta), w)
-    mean = likelihood.mean(eta + shift)
-    error = np.linalg.norm(w * (sample.y - mean) / total / sample.counts**0.5)
-    return shift + float(np.log(total / (w @ mean)) / max(error / NOISY_TOTAL, 1) ** 2)
 
 
 def _plain_pilot(data: StandardizedSample, factor: np.ndarray) -> GLMPilot:
@@ -124,7 +108,7 @@ def _plain_pilot(data: StandardizedSample, factor: np.ndarray) -> GLMPilot:
     part, ones = replace(part, doubt=None, worth=1.0), np.ones(len(part.y))
     chosen, others = pilot_columns(on_link_scale(replace(data, sample=part)), factor, [ones])
     block = FeatureMap.of(part, part.counts, (chosen, others, none), np.zeros(len(factor)))(part)
-    pilot = GLMPilot(FAMILIES[part.family], part.intercept + len(chosen))
+    pilot = GLMPilot(family_of(part), part.intercept + len(chosen))
     return replace(pilot.stepped(block, part.y, ones, ones), alpha=0.0).optimum(block, ones)
 
 

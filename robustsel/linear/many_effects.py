@@ -10,7 +10,7 @@ import numpy as np
 from ..core.parallel import Progress
 from ..core.sample import Sample
 from ..core.scales import mad
-from ..families import FAMILIES
+from ..families import family_of
 from ..outliers.learn import Learned, learn_outliers
 from ..outliers.self_paced import Schedule
 from ..solvers.standardize import standardize_sample
@@ -20,7 +20,7 @@ HUBER = 2.0  # in scales: the most that a row pulls on a start
 
 def straight_response(sample: Sample) -> np.ndarray:
     """On the link's scale, less any offset."""
-    family = FAMILIES[sample.family]
+    family = family_of(sample)
     return family.to_link_scale(sample.y, family.exposure(sample)) - sample.predictor(0, None)
 
 

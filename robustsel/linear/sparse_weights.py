@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
-from ..families import FAMILIES
+from ..families import family_of
 from ..outliers.learn import Learned
 from ..outliers.self_paced import Schedule
 from ..solvers.least_squares import LeastSquares
@@ -33,7 +33,7 @@ def learn_sparse(
 ) -> Learned:
     beside, distinct_rows = stand_in(data, factor, robust=True)
     learned = learn_beside(beside, schedule, progress)
-    if FAMILIES[data.sample.family].counted:
+    if family_of(data.sample).repeats_by_chance():
         return learned
     return replace(learned, distinct=min(distinct_rows / data.sample.counts.sum(), 1.0))
 

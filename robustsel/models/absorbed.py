@@ -8,7 +8,7 @@ import numpy as np
 from ..core.sample import Sample
 from ..core.scales import beyond_cutoff, r_squared
 from ..design.design import Design
-from ..families import FAMILIES
+from ..families import family_of
 from ..families.deviance import deviance_of
 from ..linear.absorbed import Absorber
 from ..linear.absorbed_weights import learn_absorbed
@@ -78,7 +78,7 @@ def _with_offsets(design: Design, effects: list[np.ndarray], notes: list[str]) -
     found = [replace(f, effects=f.effects + own) for f, own in zip(spec.absorbed, effects)]
     spec = replace(spec, offsets=[f for f in spec.offsets if f.effects is None] + found)
     levels = np.sum([own[codes] for own, codes in zip(effects, sample.absorbed.T)], axis=0)
-    if FAMILIES[sample.family].least_squares:
+    if family_of(sample).least_squares:
         offset = levels if rows.offset is None else rows.offset + levels
         rows = replace(rows, sample=replace(sample, y=sample.y - levels), offset=offset)
     else:

@@ -9,7 +9,7 @@ from ..core.parallel import Progress
 from ..core.sample import Sample
 from ..design.design import Design
 from ..exceptions import InputError
-from ..families import FAMILIES
+from ..families import family_of
 from ..linear.awlasso import robust_solver
 from ..linear.awlasso_paper import PaperSchedule
 from ..linear.fit import LinearFit
@@ -73,7 +73,7 @@ class AWLassoOptions(BoundedOptions):
         given = [name for name in ("gamma", "mu", "k0", "k_end") if getattr(self, name)]
         if self.schedule == "paper":
             given.append("schedule='paper'")
-        if given and not FAMILIES[design.spec.family].least_squares:
+        if given and not family_of(design.spec).least_squares:
             raise InputError(f"{given[0]} is a rule for residuals, so it needs family='gaussian'.")
         if self.schedule == "paper" and (design.spec.absorbed or design.spec.sparse):
             raise InputError("schedule='paper' needs dense columns, and no factors after '|'.")

@@ -13,7 +13,7 @@ from ..design.design import Design
 from ..design.frames import is_dask
 from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
-from ..families import FAMILIES
+from ..families import family_of
 from ..linear.fit import LinearFit
 from ..outliers.self_paced import Schedule
 from ..partitions.drawing import DrawnDesign, draw_design
@@ -41,9 +41,8 @@ class BoundedOptions(LinearOptions):
 
     def resolve(self, design: Design) -> Self:
         resolved, spec = super().resolve(design), design.spec
-        family = FAMILIES[spec.family]
-        if spec.absorbed and not (family.least_squares or family.counted and not family.bounded):
-            raise InputError("Factors after '|' need the family 'gaussian' or 'poisson'.")
+        if spec.absorbed:
+            family_of(spec).check_absorbing()
         if self.bounds is None:
             return resolved
         if self.penalty == "group":
@@ -110,7 +109,7 @@ class BoundedModel(LinearModel):
 
     @classmethod
     def _result_class(cls, spec: DesignSpec) -> Any:
-        plain = FAMILIES[spec.family].least_squares
+        plain = family_of(spec).least_squares
         if spec.absorbed:
             return AbsorbedResult if plain else AbsorbedFamilyResult
         if spec.sparse:

@@ -11,7 +11,7 @@ from ..core.folds import make_folds
 from ..core.sample import Sample
 from ..core.scales import tau_scale
 from ..design.design import Design
-from ..families import FAMILIES
+from ..families import family_of
 from ..inference.refits import out_of_fold
 from ..results.comparison import Comparison
 from .base import Model
@@ -56,7 +56,7 @@ def _errors(
     sample: Sample, predicted: dict[str, np.ndarray], w: np.ndarray
 ) -> dict[str, tuple[float, float]]:
     """Each method's robust error and root mean square: for a family, of deviance residuals."""
-    family = FAMILIES[sample.family]
+    family = family_of(sample)
     if not family.least_squares:
         offset = sample.predictor(0, None)
         sizes = {k: family.deviance(sample.y, eta + offset) ** 0.5 for k, eta in predicted.items()}

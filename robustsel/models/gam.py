@@ -9,7 +9,7 @@ from ..core.sample import Sample
 from ..design.design import Design
 from ..design.spec import DesignSpec
 from ..exceptions import InputError
-from ..families import FAMILIES
+from ..families import family_of
 from ..results.additive import AdditiveFamilyResult, AdditiveResult
 from .base import Model
 from .options import INTERNAL, Options
@@ -71,7 +71,7 @@ class GAM(Model[AdditiveResult]):
 
     @classmethod
     def _result_class(cls, spec: DesignSpec) -> Any:
-        return AdditiveResult if FAMILIES[spec.family].least_squares else AdditiveFamilyResult
+        return AdditiveResult if family_of(spec).least_squares else AdditiveFamilyResult
 
     @classmethod
     def _fit(cls, sample: Sample, options: GAMOptions) -> AdditiveFit:

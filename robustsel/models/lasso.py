@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core.parallel import Progress
-from ..families import FAMILIES
-from ..linear.awlasso import PlainSquares
-from ..linear.family_solvers import PlainFamily
+from ..inference.unpenalised import plain_solver
 from ..solvers.path import PathSolver
 from ..solvers.standardize import StandardizedSample
 from .bounded import BoundedModel, BoundedOptions
@@ -44,9 +42,7 @@ class Lasso(BoundedModel):
 
     @classmethod
     def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
-        if not FAMILIES[data.sample.family].least_squares:
-            return PlainFamily(data, options.penalty_factor)
-        return PlainSquares(data)
+        return plain_solver(data, options.penalty_factor)
 
     @classmethod
     def _scales_robustly(cls, options: Any) -> bool:

@@ -10,7 +10,7 @@ from ..core.sample import Sample
 from ..core.scales import beyond_cutoff, r_squared
 from ..design.design import Overview
 from ..exceptions import InputError
-from ..families import FAMILIES
+from ..families import family_of
 from ..families.deviance import Deviance
 from ..families.family import Family
 from ..linear.fit import LinearFit
@@ -36,7 +36,7 @@ def refuse_refits(options: Any) -> None:
 def fit_partitioned(model: Any, design: DrawnDesign, options: Any) -> PartitionedResult:
     """`model` is the method's class."""
     refuse_refits(options)
-    sample, family = design.sample, FAMILIES[design.spec.family]
+    sample, family = design.sample, family_of(design.spec)
     scan, drawn = _taught_by_sample(model, design, options)
     start, fits = np.r_[drawn.intercept, drawn.coef], []
     if family.least_squares:  # the residuals then hold no effect, however slight
@@ -80,7 +80,7 @@ def _taught_by_sample(model: Any, design: DrawnDesign, options: Any) -> tuple[Sc
 
 
 def _likelihood(alpha: float, sample: Sample) -> Family:
-    family = FAMILIES[sample.family]
+    family = family_of(sample)
     return family.overdispersed(alpha, family.exposure(sample))
 
 
@@ -109,15 +109,15 @@ def _family_totals(
     scan: Scan, settled: Solution, sample: Sample, fit: LinearFit, drawn: LinearFit
 ) -> tuple[LinearFit, int, float]:
     """The same for a family."""
-    family, moments, law = FAMILIES[sample.family], settled.moments, None
+    family, moments, law = family_of(sample), settled.moments, None
     if not scan.weigher.judge:
         eta = sample.predictor(fit.intercept, fit.coef)
         law = fit_noise(sample.family, outcomes(sample, eta)).law
-    elif sample.intercept and not family.bounded and moments.totals[0] > 0:
+    elif sample.intercept:
         # As in memory, the kept rows' total is kept, whatever the likelihood.
         own, step = settled.stand_in, settled.coef - settled.aim
         moved = np.average(own.predictor(step[0], step[1:]), weights=own.w)
-        shift = np.log(moments.totals[0] / moments.totals[1]) - moved
+        shift = family.shift_to_total(moments.totals[0], moments.totals[1] * np.exp(moved))
         fit = replace(fit, intercept=fit.intercept + float(shift))
     null = family.null_intercept(sample, sample.w * (drawn.weights > 0)) * sample.intercept
     totals = scan.totals(np.r_[fit.intercept, fit.coef], null, drawn.scale, law)

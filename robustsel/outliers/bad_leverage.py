@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample
-from ..families import FAMILIES
+from ..families import family_of
 from ..families.law import Outcomes
 from .far_rows import FarRows
 from .features import FeatureMap
@@ -191,5 +191,5 @@ class Leverage:
 def _on_link_scale(block: Block, held: Outcomes) -> tuple[np.ndarray, np.ndarray]:
     """The predictions and the responses, both less any offset."""
     offset = block.sample.predictor(0, None)
-    observed = FAMILIES[block.sample.family].to_link_scale(held.y, held.exposure)
+    observed = family_of(block.sample).to_link_scale(held.y, held.exposure)
     return held.eta - offset, observed - offset

@@ -54,7 +54,7 @@ class GLMPilot(Pilot):
         _, score, curvature = self.likelihood(part).derivatives(y, eta)
         variance = np.abs(np.einsum("ij,ij->i", part.X @ self.covariance, part.X))
         own = own * part.w / self.dispersion
-        if self.family.counted:  # equal counts occur by chance, so the other copies stay
+        if self.family.repeats_by_chance():  # the other rows that are equal to it stay
             own = own / np.maximum(block.counts, 1)
         variance /= np.maximum(1 - own * curvature * variance, 1e-3)
         eta = eta - np.clip(own * score * variance, -10, 10)

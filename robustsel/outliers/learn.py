@@ -7,7 +7,7 @@ import numpy as np
 from ..core.parallel import Progress
 from ..core.sample import Sample
 from ..core.scales import commonest, mad
-from ..families import FAMILIES
+from ..families import family_of
 from ..solvers.path import FinalFit, PathPoint, Stage
 from ..solvers.standardize import StandardizedSample
 from .bad_leverage import Leverage
@@ -110,7 +110,7 @@ def _learn(
         line = on_link_scale(replace(data, sample=sample))
         chosen, others = pilot_columns(line, factor, [best.trust])
         features = _features(sample, replace(start, chosen=chosen, others=others), central)
-        pilot = GLMPilot(FAMILIES[sample.family], sample.intercept + len(chosen))
+        pilot = GLMPilot(family_of(sample), sample.intercept + len(chosen))
         best = settle(features(sample), pilot, start.noise, best.trust, allowed)
 
     # 5. Try the noise's rival form, and take back a long tail.
@@ -155,7 +155,7 @@ def _tied_response(
     value, share = commonest(sample.y, sample.counts)
     untied = sample.y != value
     if (
-        FAMILIES[sample.family].counted
+        family_of(sample).repeats_by_chance()
         or share <= SETTINGS.tied_share
         or sample.counts @ untied < 10
     ):

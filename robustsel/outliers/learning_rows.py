@@ -11,7 +11,7 @@ import numpy as np
 from ..cells.imputation import with_whole_levels
 from ..core.sample import Sample
 from ..core.ties import near_ties_merged
-from ..families import FAMILIES
+from ..families import family_of
 from ..solvers.design_effects import row_worth
 from ..solvers.path import Stage
 from ..solvers.standardize import StandardizedSample
@@ -84,7 +84,7 @@ class LearningRows:
             part = replace(part, repeats=repeats, w=part.w * repeats)
         order = spread_rows(part, len(rows))
         part, places = part.take(order), np.arange(len(rows))
-        measured, distinct = not FAMILIES[part.family].counted, 1.0
+        measured, distinct = not family_of(part).repeats_by_chance(), 1.0
         if part.weight_type == "frequency":
             part, places = merged_repeats(part)
         if measured:
@@ -105,7 +105,7 @@ def _subsample(sample: Sample, also: np.ndarray) -> tuple[np.ndarray, np.ndarray
     n, most = len(sample.y), SETTINGS.rows
     if n <= most:
         return np.arange(n), np.ones(n)
-    if not FAMILIES[sample.family].counted:
+    if not family_of(sample).repeats_by_chance():
         rows = np.union1d(spread_rows(sample, most), also)
         return rows, np.ones(len(rows))
     lowest, shares = sample.y == sample.y.min(), np.zeros(n)

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.matrix import row_slices
 from ..core.parallel import Progress
 from ..core.sample import Sample
-from ..families import FAMILIES
+from ..families import family_of
 from ..families.law import Outcomes
 from .bad_leverage import Leverage
 from .long_tail import LongTail
@@ -100,7 +100,7 @@ class OutlierModel:
         if self.leverage and in_x is not None:
             v = np.where(in_x < 0, v * self.leverage.caps(sample.X), 0)
             score = np.maximum(score, in_x)
-        miss = FAMILIES[sample.family].to_link_scale(held.y, held.exposure) - held.eta
+        miss = family_of(sample).to_link_scale(held.y, held.exposure) - held.eta
         return RowWeights(v, score, block.precision, miss)
 
     def is_tied(self, y: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.sample import Sample
-from ..families import FAMILIES
+from ..families import FAMILIES, family_of
 from ..families.law import Law, Outcomes
 from .response_noise import Mixture
 
@@ -13,7 +13,7 @@ _ROWS = 1_500
 
 
 def outcomes(sample: Sample, eta: np.ndarray) -> Outcomes:
-    exposure = FAMILIES[sample.family].exposure(sample)
+    exposure = family_of(sample).exposure(sample)
     return Outcomes(sample.y, eta, np.zeros(len(eta)), exposure, sample.counts)
 
 
@@ -32,21 +32,21 @@ def quantile_residuals(sample: Sample, eta: np.ndarray, seed: int | None = None)
 
 
 def quantiles(
-    law: Law, eta: np.ndarray, tail: float, exposure: np.ndarray | float = 1.0, share: bool = False
+    law: Law, eta: np.ndarray, tail: float, exposure: np.ndarray | float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The narrowest range of a response that leaves at most `tail` on each side, by bisection.
 
-    With an `exposure` that is a rate, or a `share` of so many trials.
+    With an `exposure` that is a rate, or a share of so many trials.
     """
     known, ends = np.isfinite(eta + exposure), np.full((2, len(eta)), np.nan)
     pairs = eta.round(3).clip(-200, 200) + 1j * exposure
     pairs, which = np.unique(pairs[known], return_inverse=True)
     grid, each = pairs.real, pairs.imag
-    centre = np.log(each) + grid * (not share) if law.whole else grid
+    centre = np.log(each) + grid * (not law.of_trials) if law.whole else grid
 
     def response(logarithm: np.ndarray) -> np.ndarray:
         y = np.floor(np.exp(logarithm)) / each if law.whole else np.exp(logarithm)
-        return np.minimum(y, 1) if share else y
+        return np.minimum(y, 1) if law.of_trials else y
 
     for side in (0, 1):
         inside, outside = centre + 40 * (1 - 2 * side), centre - 40 * (1 - 2 * side)

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.parallel import Progress
 from ..core.sample import Sample
 from ..core.scales import quantile
-from ..families import FAMILIES
+from ..families import family_of
 from ..solvers.least_squares import LeastSquares
 from ..solvers.path import Stage, best_by_bic
 from ..solvers.penalties import Penalty
@@ -41,7 +41,7 @@ def find_start(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> Start:
     """A trimmed fit resists the most, but it would take the rarer class or count for errors."""
-    if FAMILIES[data.sample.family].least_squares:
+    if family_of(data.sample).least_squares:
         return _by_trimming(data, factor, schedule, progress)
     return _by_subsets(data, factor)
 
@@ -72,7 +72,7 @@ def _close_rows(block: Block, start: Start, fitted: np.ndarray, among: np.ndarra
     """Most of the rows `among`: those that a fit to the rows `fitted` predicts best."""
     y, trust, weights = block.sample.y, fitted * 1.0, start.noise.pilot_weights(block, None)
     held = start.pilot.stepped(block, y, trust, weights).held_out(block, y, trust * weights)
-    misses = FAMILIES[block.sample.family].to_link_scale(y, held.exposure) - held.eta
+    misses = family_of(block.sample).to_link_scale(y, held.exposure) - held.eta
     w = block.counts * among
     return _nearest((misses - quantile(misses, w)) * weights**0.5, w, SETTINGS.low_share)
 
@@ -108,7 +108,7 @@ def _by_trimming(
 
 
 def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
-    family, line = FAMILIES[data.sample.family], on_link_scale(data)
+    family, line = family_of(data.sample), on_link_scale(data)
     sample, w, y, law = line.sample, line.sample.w, line.sample.y, family.law(data.sample.y)
     every, central = np.ones(len(w), bool), _central(sample)
     low = every
@@ -128,7 +128,7 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
 
 def on_link_scale(data: StandardizedSample) -> StandardizedSample:
     """A stand-in for least squares: the response on the link's scale, less any offset."""
-    sample, family = data.sample, FAMILIES[data.sample.family]
+    sample, family = data.sample, family_of(data.sample)
     y = family.to_link_scale(sample.y, family.exposure(sample)) - sample.predictor(0, None)
     if sample.intercept:
         y -= quantile(y, sample.counts)

@@ -13,7 +13,7 @@ from ..design.rows import RowCounts
 from ..design.spec import DesignSpec, in_range, refuse_non_finite
 from ..design.weights import refuse_impossible_weights
 from ..exceptions import InputError
-from ..families import FAMILIES
+from ..families import family_of
 from ..formula.columns import Label
 from ..formula.factors import UNSEEN, Factor
 
@@ -73,7 +73,7 @@ class Reader:
         w = self.needs.weights(frame) / self.like.weight_unit
         codes = {term: values[k] for term, (k, _) in spec.factor_terms().items()}
         sample = replace(self.like, X=X, y=y, w=w, offset=offset, codes=codes)
-        index, family = frame.index, FAMILIES[spec.family]
+        index, family = frame.index, family_of(spec)
         if not (in_range(X) and in_range(y + offset)):
             kept = np.flatnonzero(~self._blank_on_purpose(sample, values))
             sample, index = sample.take(kept), index[kept]
@@ -87,9 +87,7 @@ class Reader:
                 f"{index[np.argmin(sample.y)]}."
             )
         family.check_response(sample.y, spec.response, index)
-        if family.least_squares:
-            return replace(sample, y=sample.y - sample.predictor(0, None), offset=None)
-        return sample
+        return family.with_offset(replace(sample, offset=None), sample.predictor(0, None))
 
     def _blank_on_purpose(self, sample: Sample, values: dict[int, np.ndarray]) -> np.ndarray:
         """(rows,), as where a value falls outside the breaks of a ``cut``."""

@@ -13,7 +13,7 @@ from ..core.matrix import row_slices
 from ..core.parallel import Executor
 from ..core.sample import Sample
 from ..core.scales import OUTLIER_CUTOFF
-from ..families import FAMILIES
+from ..families import family_of
 from ..families.family import Family
 from ..families.law import Law
 from ..outliers.judges import ByModel
@@ -80,7 +80,7 @@ class Weigher:
         number: int,
     ) -> Totals:
         sample = self.reader(part)
-        family, eta = FAMILIES[sample.family], sample.predictor(aim[0], aim[1:])
+        family, eta = family_of(sample), sample.predictor(aim[0], aim[1:])
         if self.judge or not len(eta):
             flagged = self.weigh(sample)[1]
         elif law:
@@ -131,7 +131,7 @@ class Scan:
             length = stand_in.w @ stand_in.predictor(step[0], step[1:]) ** 2
             noise = moments.gram[-1, -1] / moments.weight
             near = reach**2 * length <= _NEAR_ENOUGH**2 * noise or reach < 1e-9
-            if near or FAMILIES[like.family].least_squares:
+            if near or family_of(like).least_squares:
                 return Solution(moments, stand_in, coef, aim, True)
             before, aim = aim, aim + step * min(1, _LONGEST_STEP / reach)
         return Solution(moments, stand_in, coef, before, False)

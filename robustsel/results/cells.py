@@ -11,7 +11,7 @@ from ..core.scales import OUTLIER_CUTOFF, quantile
 from ..design.design import Rows
 from ..design.inputs import Inputs
 from ..design.spec import DesignSpec
-from ..families import FAMILIES
+from ..families import family_of
 from ..formula.columns import Label
 from .fit import Fit
 
@@ -56,7 +56,7 @@ def list_cells(
     far: np.ndarray,
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The `cell_table`, and each row's suspect column or None. `far` rows are far out in x."""
-    inputs, sample, family = all_inputs(spec, rows), rows.sample, FAMILIES[spec.family]
+    inputs, sample, family = all_inputs(spec, rows), rows.sample, family_of(spec)
     cells = inputs.repaired or inputs.cell_model()[1]
     eta = fit.predict(sample.X) + sample.predictor(0, None)
     miss = family.to_link_scale(sample.y, family.exposure(sample)) - eta

@@ -7,11 +7,11 @@ import pandas as pd
 
 from ..core.matrix import row_slices
 from ..core.scales import quantile
-from ..design.checker import Checker, Ranges, impossible_responses
+from ..design.checker import Checker, Ranges
 from ..design.design import Rows
 from ..design.frames import Table
 from ..design.spec import DesignSpec
-from ..families import FAMILIES
+from ..families import family_of
 from ..outliers.judges import Judge
 from ..outliers.limits import Limits
 from ..outliers.quantile_residuals import fit_noise, outcomes
@@ -27,7 +27,7 @@ def learn_ranges(spec: DesignSpec, rows: Rows, fit: Fit) -> Ranges:
 
 def learn_checker(report: RowReport, judge: Judge, ranges: Ranges) -> Checker:
     spec, sample, law = report.spec, report.rows.sample, None
-    if not FAMILIES[spec.family].least_squares:
+    if not family_of(spec).least_squares:
         eta = report.fit.predict(sample.X) + sample.predictor(0, None)
         law = fit_noise(spec.family, outcomes(sample, eta)).law
     inputs = all_inputs(spec, report.rows)
@@ -40,10 +40,10 @@ def learn_checker(report: RowReport, judge: Judge, ranges: Ranges) -> Checker:
 
 
 def check_rows(checker: Checker, spec: DesignSpec, fit: Fit, frame: Table) -> pd.DataFrame:
-    new, family = checker.read(spec, frame, fit.selected), FAMILIES[spec.family]
+    new, family = checker.read(spec, frame, fit.selected), family_of(spec)
     sample, n = new.sample, len(frame)
     eta = fit.predict(sample.X) + sample.predictor(0, None)
-    invalid = impossible_responses(spec.family, sample.y)
+    invalid = family.impossible(sample.y)
     known = new.known & ~invalid
     y = np.where(known, sample.y, family.mean(eta.clip(-100, 100)))
     if checker.law is None:

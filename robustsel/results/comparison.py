@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..families import FAMILIES
+from ..families import family_of
 from ..report.canvas import Axes
 from ..report.comparison_plot import plot_errors
 from ..report.summary import Summary, table
@@ -70,7 +70,7 @@ class Comparison:
         ]
         notes = ["robust_error caps large residuals, so it shows how well most rows are predicted."]
         notes += self._on_curves()
-        if not FAMILIES[self._first._spec.family].least_squares:
+        if not family_of(self._first._spec).least_squares:
             notes.append("Both errors are of deviance residuals.")
         notes += [
             f"{name} did not converge." for name, r in self._results.items() if not r.converged

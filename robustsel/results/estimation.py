@@ -15,7 +15,7 @@ from ..design.spec import DesignSpec
 from ..evidence.signals import Evidence
 from ..evidence.weigh import weigh_terms
 from ..exceptions import InputError, _warn
-from ..families import FAMILIES
+from ..families import family_of
 from ..formula.columns import Label
 from ..inference.effects import double_selection
 from ..inference.estimates import Estimates
@@ -115,7 +115,7 @@ class Estimator:
             raise InputError(
                 "evidence() is about the centre of the data, so it needs quantile=0.5."
             )
-        fit, family = self.fit, FAMILIES[self.sample.family]
+        fit, family = self.fit, family_of(self.sample)
         v, sensitivity = fit.weights, fit.sensitivity
         if fit.noise is None and self.options.method != "lasso":
             v, sensitivity = ~fit.outliers * 1.0, 1.0

@@ -73,9 +73,10 @@ class WithFamily(Result[Any]):
         return {"Family": kind, "Explained": self._explained()}
 
     def _quality(self) -> dict[str, Any]:
-        found, dispersion = self._deviance, f"{self._deviance.dispersion:.4g}"
-        if self._family.counted:
-            dispersion += f" times the variance of a {self._family.name} response"
+        found, dispersion = (
+            self._deviance,
+            self._family.dispersion_in_words(self._deviance.dispersion),
+        )
         if found.alpha:
             dispersion += "; the slopes allow for that"
         return {

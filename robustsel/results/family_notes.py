@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..design.spec import DesignSpec
-from ..families import FAMILIES
+from ..families import family_of
 from ..formula.columns import quoted
 from ..linear.fit import LinearFit
 from .notes import on_curves
@@ -18,7 +18,7 @@ _OFF_TOTAL = 0.05
 def on_family_fit(
     spec: DesignSpec, sample: Sample, fit: LinearFit, eta: np.ndarray
 ) -> Iterator[str]:
-    family, kept = FAMILIES[sample.family], fit.weights > 0
+    family, kept = family_of(sample), fit.weights > 0
     wrong_side = ((eta > 0) != (sample.y == 1))[kept].any()
     if (
         fit.deviance
@@ -33,7 +33,7 @@ def on_family_fit(
             "sizes mean little. Check for a column that gives the answer away, or a small level."
         )
         return
-    if not family.bounded:
+    if family.amounts(sample.y).any():
         yield from _on_total(spec, sample, fit, family.mean(eta))
     # One step of IRLS is least squares on these, so a curve there is a curve in the fit.
     information = np.clip(family.information(eta), 1e-3 * np.median(family.information(eta)), None)

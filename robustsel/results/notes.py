@@ -8,7 +8,7 @@ from ..core.sample import Sample
 from ..core.scales import commonest
 from ..core.serial import Timeline
 from ..design.spec import DesignSpec
-from ..families import FAMILIES
+from ..families import family_of
 from ..formula.columns import quoted
 from ..inference.estimates import Estimates
 from ..linear.fit import LinearFit
@@ -23,7 +23,7 @@ _CHECKED_ROWS, _CHECKED_COLUMNS = 3_000, 60
 
 
 def on_ties(spec: DesignSpec, sample: Sample) -> list[str]:
-    if not FAMILIES[sample.family].least_squares:
+    if not family_of(sample).least_squares:
         return []
     if not (sample.y * (1 - sample.y)).any() and np.ptp(sample.y):
         return [
@@ -40,7 +40,8 @@ def on_ties(spec: DesignSpec, sample: Sample) -> list[str]:
 
 def flagged_total(sample: Sample, outliers: np.ndarray, y: np.ndarray) -> float:
     """The flagged rows' share of the total of an amount `y`, if that is much. Otherwise 0."""
-    if FAMILIES[sample.family].bounded or y[~outliers].min(initial=0) < 0 or not sample.w @ y > 0:
+    y = family_of(sample).amounts(y)
+    if y[~outliers].min(initial=0) < 0 or not sample.w @ y > 0:
         return 0.0
     share = float((sample.w * outliers) @ y / (sample.w @ y))
     return share if share > _LOST_TOTAL + np.average(outliers, weights=sample.w) else 0.0

@@ -12,7 +12,7 @@ from ..design.checker import Checker, Ranges
 from ..design.combinations import AliasedLevels
 from ..design.design import Overview, Rows
 from ..exceptions import InputError
-from ..families import FAMILIES
+from ..families import family_of
 from ..formula.columns import Label
 from ..inference.flags import flags_follow
 from ..inference.refits import warn_unconverged
@@ -72,7 +72,7 @@ class PartitionedEstimator(StandInEstimator):
     def _unpenalised(self) -> list[Sample]:
         """The stand-ins at the fit without a penalty: of the kept rows, then of all rows."""
         sample, found = self.rows.sample, [self.settled]
-        if not FAMILIES[sample.family].least_squares:
+        if not family_of(sample).least_squares:
             found = [self.scan.settle(self.settled.coef, lambda _, own: least_squares(own))]
         if self.settled.moments.flagged and self.scan.weigher.judge:
             start = self.method.refit(sample, np.arange(sample.X.shape[1])).scores.coef
@@ -84,7 +84,7 @@ class PartitionedEstimator(StandInEstimator):
 
     def _flags_follow(self, fit: Unpenalised, contrasts: np.ndarray) -> np.ndarray:
         sample = self.rows.sample
-        means = FAMILIES[sample.family].mean(sample.predictor(self.fit.intercept, self.fit.coef))
+        means = family_of(sample).mean(sample.predictor(self.fit.intercept, self.fit.coef))
         drawn = replace(fit, weights=self.fit.weights, resid=sample.y - means)
         return flags_follow(sample, drawn, contrasts)
 

@@ -11,7 +11,7 @@ from ..design.combinations import AliasedLevels
 from ..design.design import Overview, Rows
 from ..design.spec import DesignSpec
 from ..exceptions import InputError
-from ..families import FAMILIES, Family
+from ..families import Family, family_of
 from ..formula.columns import Label
 from ..inference.prediction import Calibration
 from ..inference.refits import Refit
@@ -87,7 +87,7 @@ class ResultState(Generic[F]):
 
     @property
     def _family(self) -> Family:
-        return FAMILIES[self._spec.family]
+        return family_of(self._spec)
 
     @property
     def _rows(self) -> Rows:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..design.spec import DesignSpec
 from ..evidence.signals import Evidence
-from ..families import FAMILIES
+from ..families import family_of
 from ..families.law import bounded_exp
 from ..formula.columns import Label
 from ..linear.evidence_path import LEAST_ODDS
@@ -40,7 +40,7 @@ def term_table(
     terms = np.unique(spec.term_of[fit.selected])
     terms = terms[np.argsort(-np.bincount(spec.term_of, sizes**2)[terms], kind="stable")]
     signals = fit.evidence.signals(SUMMARY_LEVEL) if fit.evidence else np.empty(0)
-    family = FAMILIES[spec.family]
+    family = family_of(spec)
 
     def line(label: Label, columns: np.ndarray) -> dict[str, Any]:
         found: dict[str, Any] = {"term": label, "slope": _span(fit.coef[columns])}

@@ -168,7 +168,7 @@ class Likelihood:
         sizes, factor = np.abs(at.coef) * self.unit, penalty.factor
         held = (penalty.tangent(sizes, lam) + penalty.levels(lam)[1] * factor > 0) | (sizes == 0)
         loose = np.flatnonzero(~held & (penalty.box != at.coef).all(axis=0))
-        if not (self.family.counted and len(loose) and (sure := self.sure(at)).any()):
+        if not (self.family.can_separate() and len(loose) and (sure := self.sure(at)).any()):
             return False
         return bool(undetermined(self.sample.columns(loose), self.u > 0, sure).any())
 

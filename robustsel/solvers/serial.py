@@ -40,7 +40,7 @@ def whitened(
         working = loss.working(sample.predictor(level_of(loss, coef), coef))
         w = working.u[line.rows] / loss.v[line.rows]
         memory = Memory.of(line, working.resid[line.rows], w)
-        if memory is None or found and memory == found.memory and loss.family.least_squares:
+        if memory is None or found and memory == found.memory and loss.known_dispersion is None:
             break
         trust = np.minimum(loss.v[line.rows] / np.median(loss.v[line.rows]), 1)
         values = [np.ones(len(w)), working.response[line.rows], sample.matrix.rows(line.rows)]
@@ -57,8 +57,6 @@ def level_of(loss: WeightedLoss, coef: np.ndarray) -> float:
     if not sample.intercept:
         return 0.0
     eta, w = np.where(kept, sample.predictor(0, coef), 0), sample.w * loss.v
-    if loss.family.least_squares:
-        return float(np.average(sample.y - eta, weights=w))
     return loss.family.null_intercept(replace(sample, offset=eta), w)
 
 
@@ -72,7 +70,7 @@ def unwhitened(loss: WeightedLoss, point: PathPoint) -> PathPoint:
         intercept=intercept,
         variance=max(float(misfit), loss.data.resolution**2),
         rows=loss.rows,
-        dispersion=None if loss.family.least_squares else loss.dispersion,
+        dispersion=loss.known_dispersion,
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..core.scales import quantile, root_mean_square, spread
-from ..families import FAMILIES
+from ..families import family_of
 
 _BLOCK_CELLS = 1 << 16
 
@@ -53,14 +53,9 @@ def standardize_sample(
     Z, centre, divisor = (
         _sparse(sample) if sample.is_sparse else _dense(sample, robust, overwrite_x)
     )
-    w = sample.w
-    if not FAMILIES[sample.family].least_squares:
-        return StandardizedSample(replace(sample, X=Z), centre, divisor, 0.0, standardize, 1e-100)
-    offset = float(quantile(sample.y, w)) if sample.intercept else 0.0
-    y = sample.y - offset
-    resolution = 1e-7 * float(spread(y[:, None], w)[0]) + 1e-14 * abs(offset)
-    scaled = replace(sample, X=Z, y=y)
-    return StandardizedSample(scaled, centre, divisor, offset, standardize, resolution or 1e-100)
+    offset, resolution = family_of(sample).origin(sample)
+    scaled = replace(sample, X=Z, y=sample.y - offset)
+    return StandardizedSample(scaled, centre, divisor, offset, standardize, resolution)
 
 
 def _sparse(sample: Sample) -> tuple[Any, np.ndarray, np.ndarray]:

@@ -33,6 +33,11 @@ class WeightedLoss:
     def rows(self) -> float:
         return float(self.data.sample.w @ self.v)
 
+    @property
+    def known_dispersion(self) -> float | None:
+        """None where each fit estimates it from its own residuals."""
+        return None if self.family.least_squares else self.dispersion
+
     def solver(self, sample: Sample) -> LeastSquares | Likelihood:
         """With a coarse path, to pick columns of `sample`, which has the same rows."""
         data = replace(self.data, sample=sample, standardize=True)

@@ -58,7 +58,7 @@ RULES = {
     "families.gamma.PULL_LIMIT": (40, FAMILIES),
     "families.gamma.LOGNORMAL_SHARE": (1e-9, FAMILIES),
     "families.poisson.WIDER_COUNTS": (1, FAMILIES),
-    "linear.family_solvers.NOISY_TOTAL": (inf, FAMILIES),
+    "families.family.NOISY_TOTAL": (inf, FAMILIES),
     "common_errors": (inf, ("additive",)),
     "svr.row_weights.VOUCHED": (0, KERNELS),
     "svr.row_weights.REGIME": (inf, KERNELS),
