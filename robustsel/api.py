@@ -9,6 +9,7 @@ from .design.design import Design
 from .exceptions import InputError, _unknown
 from .formula.functions import caller_namespace
 from .io import archive
+from .io.relearning import completion
 from .models.awlasso import AWLasso, AWLassoKeywords
 from .models.bagged_svr import BaggedSVR, BaggedSVRKeywords
 from .models.base import Model
@@ -24,13 +25,16 @@ from .models.selection import SelectKeywords, SelectOptions, select_terms
 from .models.sparse_lts import SparseLTS, SparseLTSKeywords
 from .models.svr import SVR, SVRKeywords
 from .models.wlad_lasso import WLADLasso
+from .results.absorbed import in_memory
 from .results.additive import AdditiveResult
 from .results.bagged_svr import BaggedSVRResult
 from .results.causal import CausalResult
 from .results.comparison import Comparison
 from .results.linear import LinearResult
 from .results.selection import SelectionResult
+from .results.state import ResultState
 from .results.svr import SVRResult
+from .results.training import Digest, NoRows
 
 _MODELS: list[type[Model]] = [
     AWLasso,
@@ -314,14 +318,9 @@ def load(path: str | PathLike, trusted: bool = False) -> Any:
         raise InputError(
             f"{str(path)!r} has a newer format ({error}). Upgrade robustsel."
         ) from None
-    return model._result_class(saved.spec)(
-        model,
-        saved.spec,
-        options,
-        saved.fit,
-        saved.overview,
-        saved.rows,
-        saved.calibration,
-        saved.aliased,
-        saved.checker,
-    )
+    state = ResultState(model, saved.spec, options, saved.fit, saved.overview, saved.learned)
+    if saved.rows:
+        return model._Result(in_memory(state, saved.rows, saved.calibration), completion(saved))
+    ranges = saved.checker.ranges if saved.checker else None
+    digest = Digest(ranges, tuple(saved.aliased), saved.checker, saved.calibration)
+    return model._Result(NoRows(state, digest))

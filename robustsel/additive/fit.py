@@ -1,23 +1,16 @@
 """Fits the additive model, by the steps in vignettes/methods.md."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..core.matrix import row_slices
 from ..core.parallel import Progress
 from ..core.sample import Sample
 from ..core.scales import r_squared
-from ..evidence.contest import sample_posterior
-from ..evidence.signals import Evidence
-from ..evidence.weigh import evidence_of_terms
 from ..families.deviance import deviance_of
 from ..linear.awlasso import robust_solver
 from ..linear.tuning import by_evidence
-from ..outliers.judges import ByModel, Judge
-from ..outliers.model import RowWeights
 from ..outliers.self_paced import SCALED
 from ..outliers.subsets import spread_rows
 from ..solvers.path import best_by_bic
@@ -26,40 +19,12 @@ from ..solvers.standardize import standardize_sample
 from .basis import Axis
 from .blocks import CURVE, ROUGH, Blocks
 from .final import Final, FinalLoss, final_parts, straight_parts
-from .model import AdditiveFit
-from .row_weights import ByCurves, curve_features, weigh_by_curves
+from .model import AdditiveFit, BlockContest
+from .row_weights import curve_features, weigh_by_curves
 from .search import Search, State
 
 ROWS_FOR_CURVES = 4  # for each column; with fewer, a search for curves only overfits
 _SEARCHED_ROWS = 20_000
-
-
-@dataclass(frozen=True)
-class Found:
-    """A fit, with what is needed to judge new rows and to weigh its terms."""
-
-    fit: AdditiveFit
-    judge: Judge
-    axes: list[Axis]
-    state: State | None = None
-
-    @cached_property
-    def evidence(self) -> Evidence:
-        """The blocks are drawn, and a term is in whenever one of its blocks is."""
-        if self.fit.evidence:
-            return self.fit.evidence
-        assert self.state and self.state.contest
-        contest, terms = self.state.contest, [axis.term for axis in self.axes]
-        draws = sample_posterior(contest, self.state.widths, len(self.state.eta)).draws
-        holds = np.zeros((len(self.state.blocks), max(terms) + 1), bool)
-        for b, block in enumerate(self.state.blocks):
-            holds[b, [terms[k] for k in block.axes]] = True
-        sizes, links = np.zeros(holds.shape[1]), np.zeros((holds.shape[1],) * 2)
-        for part in self.fit.parts:
-            sizes[[axis.term for axis in part.axes]] += part.size
-        links[np.ix_(terms, terms)] = contest.correlations[: len(terms), : len(terms)]  # the lines
-        drawn = draws @ holds
-        return evidence_of_terms(drawn, links, drawn.mean(axis=0), sizes)
 
 
 def searched_rows(sample: Sample) -> np.ndarray:
@@ -69,7 +34,9 @@ def searched_rows(sample: Sample) -> np.ndarray:
     return np.sort(spread_rows(sample, _SEARCHED_ROWS))
 
 
-def fit_additive(sample: Sample, curved: list[int], hidden: list[int], progress: Progress) -> Found:
+def fit_additive(
+    sample: Sample, curved: list[int], hidden: list[int], progress: Progress
+) -> AdditiveFit:
     """The terms that are `curved` get a curve whatever the evidence, and the `hidden` get none."""
     # 1. The linear default says which rows to start from.
     too_few = sample.counts.sum() < ROWS_FOR_CURVES * sample.X.shape[1] and not curved
@@ -78,12 +45,12 @@ def fit_additive(sample: Sample, curved: list[int], hidden: list[int], progress:
     data, factor = standardize_sample(part, True, robust=True), np.ones(sample.X.shape[1])
     solver = robust_solver(data, factor, SCALED, progress)
     learned, loss = solver.learned, solver.weighted_loss
-    line, axes = ByModel.of(learned.model, data), _axes(part.take(np.flatnonzero(solver.v)), hidden)
+    axes = _axes(part.take(np.flatnonzero(solver.v)), hidden)
     if too_few or not axes:
         if part is not sample:
             data = standardize_sample(sample, True, robust=True)
             solver = robust_solver(data, factor, SCALED, progress)
-        return Found(_straight(sample, axes, solver, factor), line, axes)
+        return _straight(sample, axes, solver, factor)
 
     # 2. Lines, curves and pairs compete under its weights.
     point = best_by_bic(loss.solver(data.sample), Penalty("mcp", factor))
@@ -96,7 +63,8 @@ def fit_additive(sample: Sample, curved: list[int], hidden: list[int], progress:
 
     # 3. The curves judge the rows, and the blocks compete again.
     features = curve_features(search, state, learned.features, data.divisor)
-    judge, weights, settled = weigh_by_curves(part, line, learned, features, (loss.v > 0) * 1.0)
+    learned = weigh_by_curves(part, learned, features, (loss.v > 0) * 1.0, progress)
+    model, weights, settled = learned.model, learned.weights, learned.settled
     alpha, dispersion, family = 0.0, 1.0, loss.family
     if not family.least_squares:
         pilot = settled.pilot
@@ -108,15 +76,25 @@ def fit_additive(sample: Sample, curved: list[int], hidden: list[int], progress:
 
     # 4. Every row is weighed, and has its part in the slopes.
     if part is not sample:
-        weights = _weigh_all(sample, judge, rows, weights, progress)
+        weights = model.weigh_rest(model.with_effects(sample), rows, weights, progress)
     family = family.overdispersed(alpha, family.exposure(sample))
     likelihood = FinalLoss(sample, family, weights.v * weights.precision, dispersion)
     final = final_parts(likelihood, axes, state, state.level + data.offset)
     fit = AdditiveFit(
         final.intercept, final.parts, 0.0, np.inf, 0.0, final.converged and settled.converged,
         likelihood.v, weights.outliers, weights.score, settled.noise.traits(), None, False,
+        outlier_model=model, contest=_contest(axes, state),
     )  # fmt: skip
-    return Found(_described(fit, likelihood, final, alpha, data.resolution), judge, axes, state)
+    return _described(fit, likelihood, final, alpha, data.resolution)
+
+
+def _contest(axes: list[Axis], state: State) -> BlockContest:
+    assert state.contest
+    terms = [axis.term for axis in axes]
+    holds = np.zeros((len(state.blocks), max(terms) + 1), bool)
+    for b, block in enumerate(state.blocks):
+        holds[b, [terms[k] for k in block.axes]] = True
+    return BlockContest(state.contest, state.widths, len(state.eta), terms, holds)
 
 
 def _axes(sample: Sample, hidden: list[int]) -> list[Axis]:
@@ -132,18 +110,8 @@ def _straight(sample: Sample, axes: list[Axis], solver: Any, factor: np.ndarray)
     return AdditiveFit(
         intercept, parts, fit.scale, fit.cutoff, fit.r_squared, fit.converged, fit.weights,
         fit.outliers, fit.scores, fit.noise or [], fit.deviance, bool(axes), fit.evidence,
+        fit.outlier_model,
     )  # fmt: skip
-
-
-def _weigh_all(
-    sample: Sample, judge: ByCurves, rows: np.ndarray, known: RowWeights, progress: Progress
-) -> RowWeights:
-    n = len(sample.y)
-    found, rest = RowWeights(*np.empty((4, n))), np.delete(np.arange(n), rows)
-    found.put(rows, known)
-    for block in progress(list(row_slices(len(rest), 64)), "rows"):
-        found.put(rest[block], judge.weigh(sample.take(rest[block]), rest[block] >= 0))
-    return found
 
 
 def _described(

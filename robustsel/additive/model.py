@@ -1,12 +1,15 @@
 """A fitted additive model: a part for each term and each pair, on the link's scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..core.matrix import row_slices
+from ..evidence.contest import Contest, sample_posterior
 from ..evidence.signals import Evidence
+from ..evidence.weigh import evidence_of_terms
 from ..families.deviance import Deviance
+from ..outliers.model import OutlierModel
 from .basis import Axis, features_of
 
 
@@ -36,6 +39,27 @@ class Part:
 
 
 @dataclass(frozen=True)
+class BlockContest:
+    """The last contest among the blocks. Its draws are only made when evidence is asked for."""
+
+    contest: Contest
+    widths: np.ndarray  # (blocks,), the likeliest
+    rows: int
+    terms: list[int]  # of the first blocks, which are the lines
+    holds: np.ndarray  # (blocks, terms)
+
+    def evidence(self, parts: list[Part]) -> Evidence:
+        """A term is in whenever one of its blocks is."""
+        terms, count = self.terms, self.holds.shape[1]
+        drawn = sample_posterior(self.contest, self.widths, self.rows).draws @ self.holds
+        sizes, links = np.zeros(count), np.zeros((count, count))
+        for part in parts:
+            sizes[[axis.term for axis in part.axes]] += part.size
+        links[np.ix_(terms, terms)] = self.contest.correlations[: len(terms), : len(terms)]
+        return evidence_of_terms(drawn, links, drawn.mean(axis=0), sizes)
+
+
+@dataclass(frozen=True)
 class AdditiveFit:
     intercept: float
     parts: list[Part]  # the largest first
@@ -50,6 +74,13 @@ class AdditiveFit:
     deviance: Deviance | None
     straight: bool  # the rows were too few for curves, so this is the linear default's fit
     evidence: Evidence | None = None
+    outlier_model: OutlierModel | None = None
+    contest: BlockContest | None = None  # until it has given the `evidence`
+
+    def with_evidence(self) -> "AdditiveFit":
+        if self.contest is None:
+            return self
+        return replace(self, evidence=self.contest.evidence(self.parts), contest=None)
 
     @property
     def selected(self) -> np.ndarray:

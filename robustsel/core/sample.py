@@ -8,7 +8,7 @@ import numpy as np
 
 from .matrix import DenseMatrix, Matrix, SparseMatrix, take_rows
 
-_MOST_FULL = 500
+_BY_ROW = "y", "w", "groups", "time", "absorbed", "offset", "repeats", "effect", "effect_variance"
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,18 @@ class Sample:
     # These are shaped as X, if any of its cells were filled in or repaired.
     doubt: np.ndarray | None = None  # the sd of the true value about the one in X
     blank: np.ndarray | None = None  # the cells that were filled in
-    groups: np.ndarray | None = None  # a code for each row's group, from the option `groups`
+    groups: np.ndarray | None = None  # a code for each row's group
     time: np.ndarray | None = None  # each row's time, in whole steps
     absorbed: np.ndarray | None = None  # (rows, factors), the levels of those after "|"
     worth: float = 1.0  # the share of an independent observation that each one counts as
     family: str = "gaussian"
     offset: np.ndarray | None = None  # on the link's scale. Least squares takes it off y instead
     repeats: np.ndarray | None = None  # in a subsample, the rows that each stands for; also in `w`
+    # Only the outlier model has these: a part of the linear predictor that other rows predict, such
+    # as the effect of the row's level, and its variance. Under least squares that variance is
+    # relative to the noise's.
+    effect: np.ndarray | None = None
+    effect_variance: np.ndarray | None = None
     # For each term that is one factor, the number of each row's level, or -1 where it was blank.
     codes: dict[int, np.ndarray] = field(default_factory=dict)
 
@@ -42,11 +47,6 @@ class Sample:
     @property
     def is_sparse(self) -> bool:
         return not isinstance(self.X, np.ndarray)
-
-    def full_columns(self) -> np.ndarray:
-        """Of a sparse sample, the few whose values are mostly stored."""
-        full = np.flatnonzero(2 * np.diff(self.X.indptr) > len(self.y))
-        return full[: _MOST_FULL if len(full) <= _MOST_FULL else 0]
 
     def dense(self) -> "Sample":
         return replace(self, X=self.X.toarray("F")) if self.is_sparse else self
@@ -66,6 +66,11 @@ class Sample:
         return np.unique(self.groups, return_inverse=True)[1]
 
     @property
+    def leading(self) -> int:
+        """How many features a pilot has before the columns: any intercept, and any `effect`."""
+        return self.intercept + (self.effect is not None)
+
+    @property
     def is_dependent(self) -> bool:
         """Whether rows may share their noise."""
         return self.groups is not None or self.time is not None
@@ -75,10 +80,17 @@ class Sample:
             name: values[rows] if isinstance(rows, slice) else take_rows(values, rows)
             for name, values in self._by_cell.items()
         }
-        for name in ("y", "w", "groups", "time", "absorbed", "offset", "repeats"):
+        for name in _BY_ROW:
             cells[name] = None if (values := getattr(self, name)) is None else values[rows]
         codes = {term: levels[rows] for term, levels in self.codes.items()}
         return replace(self, codes=codes, **cells)
+
+    def repeated(self, repeats: np.ndarray) -> "Sample":
+        """A subsample in which each row stands for so many."""
+        if repeats.max() == 1:
+            return self
+        every = repeats if self.repeats is None else self.repeats * repeats
+        return replace(self, repeats=every, w=self.w * repeats)
 
     def predictor(self, intercept: float, coef: np.ndarray | None) -> np.ndarray:
         """The linear predictor, with any `offset`."""

@@ -15,7 +15,6 @@ from ..formula.factors import BLANK, PLACES, UNSEEN, Factor
 from ..formula.levels import printed
 from ..formula.tokens import alias
 from ..outliers.distances import Metric
-from ..outliers.judges import Judge
 from ..outliers.limits import Limits
 from ..report.summary import listing
 from .frames import Table
@@ -56,7 +55,6 @@ class NewRows:
 
 @dataclass(frozen=True)
 class Checker:
-    judge: Judge
     law: Law | None  # of a family's quantile residuals
     metric: Metric
     cells: CellModel | None
@@ -95,6 +93,9 @@ class Checker:
         X = np.where(np.abs(X) < LARGEST, X, self.typical).copy("F")
         sample = Sample(X, y, w, spec.term_of, spec.intercept, self.weight_type, self.weight_unit)
         sample = replace(sample, doubt=doubt, family=spec.family, offset=offset, codes=codes)
+        if spec.absorbed:  # a row of an unseen level is not `known`, so any level will do
+            levels = [f.encode(_evaluated(spec, f, frame)).clip(0) for f in spec.absorbed]
+            sample = replace(sample, absorbed=np.column_stack(levels))
         inputs = new_inputs(frame, self.labels, self.roles, self.levels)
         return NewRows(sample, known, inputs, unseen)
 

@@ -1,7 +1,7 @@
 """A family: how the mean follows the linear predictor, and what a miss costs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
@@ -56,10 +56,11 @@ class Family(ABC):
     def to_link_scale(self, y: Array, exposure: Array) -> Array:
         """y on the scale of eta, kept finite."""
 
-    def learn(self, sample: Sample, eta: Array, v: Array) -> dict[str, Array]:
+    def learn(self, sample: Sample, predict: Callable[[Any], Array], v: Array) -> dict[str, Array]:
         """What it estimates beside the slopes, under the row weights `v`.
 
-        A result saves these arrays, and gives them back as `learned` whenever it predicts.
+        `predict` gives the linear predictor of `sample.X`, without any offset. A result saves
+        these arrays, and gives them back as `learned` whenever it predicts.
         """
         return {}
 

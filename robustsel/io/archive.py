@@ -18,12 +18,14 @@ from numpy.lib import format as npy
 from ..exceptions import InputError, _warn
 from ..formula.factors import Factor
 from ..formula.functions import Imported
-from . import format1, format2, schema
+from . import format1, format2, format3, schema
 from .implied import completed
+from .outlier_records import family_named
+from .records import UnknownFieldError
 from .safety import first_risk, risks
 from .values import Arrays, encode
 
-FORMAT = 3
+FORMAT = 4
 _HEADER = "robustsel.json"
 _LIBRARIES = ("math", "numpy", "pandas", "patsy", "scipy")
 
@@ -33,7 +35,12 @@ def write(path: str | os.PathLike, model: schema.SavedModel) -> None:
     if (outcome := model.spec.outcome) and (_own_object(outcome) or any(risks(outcome))):
         model = replace(model, spec=replace(model.spec, outcome=None))  # only check() reads it
     arrays: Arrays = {}
-    header = json.dumps({"format": FORMAT, "model": schema.write("model", model, arrays)})
+    try:
+        document = schema.write("model", model, arrays)
+        schema.read("model", document, arrays)
+    except (TypeError, UnknownFieldError) as error:
+        raise InputError(f"This model cannot be saved whole: {error}.") from error
+    header = json.dumps({"format": FORMAT, "model": document})
     with (
         _replacing(path) as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -106,7 +113,7 @@ def read(path: str | os.PathLike, trusted: bool) -> schema.SavedModel:
         try:
             model = _model(zipfile.ZipFile(file), os.fstat(file.fileno()).st_size)
             risk = None if trusted else first_risk(model.spec)
-        except schema.UnknownFieldError as error:
+        except UnknownFieldError as error:
             raise InputError(f"{name} has a newer format ({error}). Upgrade robustsel.") from None
         except Exception as error:  # zipfile, json and numpy each fail in many ways on bad bytes
             raise InputError(
@@ -127,7 +134,7 @@ def _model(archive: zipfile.ZipFile, size: int) -> schema.SavedModel:
             raise ValueError(f"{member.filename} has an impossible size or compression")
     header = json.loads(archive.read(_HEADER))
     if header["format"] > FORMAT:
-        raise schema.UnknownFieldError(f"format {header['format']}")
+        raise UnknownFieldError(f"format {header['format']}")
     members = (name for name in archive.namelist() if name != _HEADER)
     arrays = {name.removesuffix(".npy"): _array(archive.read(name)) for name in members}
     model = header["model"]
@@ -135,6 +142,9 @@ def _model(archive: zipfile.ZipFile, size: int) -> schema.SavedModel:
         model = format1.to_format_2(model, arrays)
     if header["format"] <= 2:
         model = format2.to_format_3(model, arrays)
+    if header["format"] <= 3:
+        model = format3.to_format_4(model)
+    family_named(model["design"].get("family", "gaussian"))
     return completed(schema.read("model", model, arrays))
 
 

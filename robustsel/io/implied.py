@@ -21,7 +21,17 @@ del _NUMPY_NAMES["log"]  # it always took a base
 
 def completed(model: SavedModel) -> SavedModel:
     spec = replace(model.spec, factors=[_in_todays_words(f) for f in model.spec.factors])
+    model = _with_sparse_view(model)
     return replace(model, spec=spec, rows=model.rows and _completed_rows(model.rows, spec))
+
+
+def _with_sparse_view(model: SavedModel) -> SavedModel:
+    """In format 3, the outlier model of sparse columns saw the computed and the selected ones."""
+    own = model.fit.outlier_model
+    if not own or own.view.columns is not None or len(own.view.centre) >= len(model.spec.labels):
+        return model
+    view = replace(own.view, columns=model.spec.among(model.fit.selected)[1])
+    return replace(model, fit=replace(model.fit, outlier_model=replace(own, view=view)))
 
 
 def _completed_rows(rows: Rows, spec: DesignSpec) -> Rows:

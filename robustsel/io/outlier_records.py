@@ -1,15 +1,19 @@
-"""The records of what `check` needs, which only a file without its rows holds."""
+"""The records of the outlier model, and of what else `check` needs in a file without rows.
+
+A family and its law are saved by name, so a new one needs no record.
+"""
+
+from typing import Any
 
 import numpy as np
 
-from ..additive.row_weights import ByCurves, CurveFeatures
+from ..additive.row_weights import CurveFeatures
 from ..cells.detection import CellJudge, CellModel, Witness
 from ..cells.marginals import Marginals
 from ..core.skew import Straightener
 from ..design.checker import Checker, Ranges
-from ..families.binomial import Binomial, Classes, Proportions
-from ..families.gamma import Amounts, Gamma
-from ..families.poisson import Counts, Poisson
+from ..families import FAMILIES, Family
+from ..families.law import Law
 from ..outliers.alike import Bump
 from ..outliers.bad_leverage import Leverage, LeverageCluster, WrongCells
 from ..outliers.distances import Metric
@@ -17,7 +21,6 @@ from ..outliers.far_rows import Box, Ellipsoid, FarRows
 from ..outliers.features import FeatureMap
 from ..outliers.glm_pilot import GLMPilot
 from ..outliers.isolated import Isolation
-from ..outliers.judges import ByModel, ByResidual
 from ..outliers.learning_rows import Recoding
 from ..outliers.limits import Limits
 from ..outliers.long_tail import LongTail
@@ -27,16 +30,36 @@ from ..outliers.residual_shape import Shape
 from ..outliers.response_noise import Mixture
 from ..outliers.ridge import RidgePilot
 from ..outliers.self_paced import Schedule
-from .records import Record
+from ..outliers.view import SmallEffects, View
+from ..svr.evidence import Process
+from ..svr.row_weights import KernelFeatures, KernelPilot
+from .records import Added, Record, UnknownFieldError
 
 Array, Number = np.ndarray, float | int
-_PILOT, _NOISE = ("ridge_pilot", "glm_pilot"), ("residual_noise", "mixture")
-_LAW = ("classes", "proportions", "counts", "amounts")
+_PILOT, _NOISE = ("ridge_pilot", "glm_pilot", "kernel_pilot"), ("residual_noise", "mixture")
+
+
+def family_named(name: str) -> Family:
+    if name not in FAMILIES:
+        raise UnknownFieldError(f"the family {name!r}")
+    return FAMILIES[name]
+
+
+def _law(name: str, theta: np.ndarray) -> Law:
+    laws = {law.name: law for family in FAMILIES.values() for law in family.laws}
+    if name not in laws:
+        raise UnknownFieldError(f"the law {name!r}")
+    return laws[name](theta)
+
+
+def _glm_pilot(family: str, **fields: Any) -> GLMPilot:
+    return GLMPilot(family_named(family), **fields)
+
 
 # fmt: off
 RECORDS = {
     "checker": Record(Checker, dict(
-        judge=("by_model", "by_curves", "by_residual"), law=_LAW, metric="metric",
+        law="law", metric="metric",
         cells="cell_model", ranges="ranges", labels=list, roles=list, levels=dict, typical=Array,
         commonest=dict, weight_type=str, weight_unit=Number)),
     "ranges": Record(Ranges, dict(labels=list, limits="limits")),
@@ -53,13 +76,17 @@ RECORDS = {
         joint="joint", alone=Array, beside=Array, doubtful=Array, witness="witness")),
     "witness": Record(Witness, dict(scale=Number, intercept=Number, slopes=Array, clear=Array)),
 
-    "by_residual": Record(ByResidual, dict(rejects=bool)),
-    "by_model": Record(ByModel, dict(
-        model="outlier_model", centre=Array, divisor=Array, offset=Number)),
     "outlier_model": Record(OutlierModel, dict(
-        recode="recoding", features=("features", "curve_features"), pilot=_PILOT, noise=_NOISE,
-        leverage="leverage", tail="long_tail", tied=tuple | None, gross=Number)),
-    "by_curves": Record(ByCurves, dict(line="by_model", model="outlier_model")),
+        view="view", recode="recoding", features=("features", "curve_features", "kernel_features"),
+        pilot=_PILOT, noise=_NOISE, leverage="leverage", tail="long_tail", tied=tuple | None,
+        gross=Number)),
+    "view": Record(View, dict(
+        centre=Array, divisor=Array, offset=Number, columns=Added(Array, None),
+        dummies=Added(list, []), effects=Added("effects", None), absorbed=Added(list, []))),
+    "effects": Record(SmallEffects, dict(
+        constant=Number, columns=Array, slopes=Array, levels=list)),
+    "kernel_features": Record(KernelFeatures, dict(
+        coordinates="coordinates", log_weight=Number, noise_slopes=Array)),
     "curve_features": Record(CurveFeatures, dict(
         axes=["axis"], members=list, loadings=list, centre=Array, log_weight=Number,
         noise_slopes=Array)),
@@ -72,10 +99,11 @@ RECORDS = {
 
     "ridge_pilot": Record(RidgePilot, dict(free=int, coef=Array, root=Array)),
     "glm_pilot": Record(GLMPilot, dict(
-        family=("binomial", "poisson", "gamma"), free=int, coef=Array, covariance=Array,
-        ridge=Number, alpha=Number, dispersion=Number, steps=int)),
-    **{family.name: Record(family, dict(extra=Array | None))
-       for family in (Binomial, Poisson, Gamma)},
+        family=str, free=int, coef=Array, covariance=Array, ridge=Number, alpha=Number,
+        dispersion=Number, steps=int), {"family": "family.name"}, _glm_pilot),
+    "kernel_pilot": Record(KernelPilot, dict(
+        process="process", inputs=Array, most_leverage=Number, precision=Array, y=Array)),
+    "process": Record(Process, dict(kernel="matern", noise=Number, level=Number)),
 
     "residual_noise": Record(ResidualNoise, dict(
         schedule="schedule", span=Number, resolution=Number, shape="shape",
@@ -87,10 +115,9 @@ RECORDS = {
     "shape": Record(Shape, dict(
         theta=Array, unit=Number, limits=Array, floor=Number, traits=tuple)),
     "mixture": Record(Mixture, dict(
-        law=_LAW, least_odds=Number, odds=Number, lone=bool, alike=["bump"])),
+        law="law", least_odds=Number, odds=Number, lone=bool, alike=["bump"])),
     "bump": Record(Bump, dict(middle=Number, spread=Number, share=Number)),
-    **{name: Record(law, dict(theta=Array))
-       for name, law in zip(_LAW, (Classes, Proportions, Counts, Amounts))},
+    "law": Record(Law, dict(name=str, theta=Array), make=_law),
 
     "leverage": Record(Leverage, dict(
         wrong_cells="wrong_cells", cluster="cluster", information=Array)),

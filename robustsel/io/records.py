@@ -1,5 +1,6 @@
 """How the saved format declares a record."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,4 +19,12 @@ class Record:
 
     build: type
     fields: dict[str, Any]
-    attributes: dict[str, str] = field(default_factory=dict)
+    attributes: dict[str, str] = field(default_factory=dict)  # where a field has another name
+    make: Callable[..., Any] | None = None  # takes the fields by their saved names, in its place
+
+    def holds(self, value: Any) -> bool:
+        return isinstance(value, self.build) if self.make else type(value) is self.build
+
+
+class UnknownFieldError(Exception):
+    """The file uses a field that a later release added."""

@@ -1,11 +1,13 @@
-"""Format 3, field by field. fields.md says what each field means.
+"""Format 4, field by field. fields.md says what each field means.
 
 The names here are the format, and the classes only lend their constructors. When an attribute is
 renamed, map the old name to it in `attributes`. A new field is `Added`, with the value that older
 files imply.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -41,7 +43,7 @@ from ..svr.predictor import Member, SVRPredictor
 from ..svr.problem import Coordinates, SVRParams
 from ..svr.tuning import KernelFit, Tuned
 from . import outlier_records
-from .records import Added, Record
+from .records import Added, Record, UnknownFieldError
 from .values import Arrays, decode, encode, index_from, index_parts
 
 
@@ -52,21 +54,19 @@ class SavedModel:
     spec: DesignSpec
     overview: Overview
     fit: Any
-    calibration: Calibration | None
-    rows: Rows | None
-    aliased: list[AliasedLevels]
-    checker: Checker | None
-
-
-class UnknownFieldError(Exception):
-    """The file uses a field that a later release added."""
+    learned: dict[str, np.ndarray]
+    calibration: Calibration | None = None
+    rows: Rows | None = None
+    aliased: Sequence[AliasedLevels] = ()
+    checker: Checker | None = None
 
 
 Array, Number, Label = np.ndarray, float | int, str | int
+_OUTLIERS = Added("outlier_model", None)
 _KERNEL_FIT = dict(
     machine="machine", tuned="tuned", selected=Array, scale=Number, r_squared=Number,
     converged=bool, outliers=Array, row_weights=Added(Array, None), noise=Added(list, None),
-    cutoff=Added(Number, 3.0), scores=Added(Array, None),
+    cutoff=Added(Number, 3.0), scores=Added(Array, None), outlier_model=_OUTLIERS,
 )  # fmt: skip
 _PREDICTOR = {"machine": "predictor"}
 
@@ -75,9 +75,9 @@ RECORDS = {
     "model": Record(SavedModel, dict(
         method=str, options=dict, design="design", overview="overview", calibration="calibration",
         fit=("linear_fit", "svr_fit", "bagged_fit", "causal_fit", "additive_fit"), rows="rows",
-        tangles=Added(["tangle"], []), checker=Added("checker", None)),
-        attributes={"design": "spec", "tangles": "aliased"}),
-    "tangle": Record(AliasedLevels, dict(factors=list, columns=Array, mean=Array, free=Array)),
+        learned=Added(dict, {}), aliased=Added(["aliased"], []), checker=Added("checker", None)),
+        attributes={"design": "spec"}),
+    "aliased": Record(AliasedLevels, dict(factors=list, columns=Array, mean=Array, free=Array)),
     "overview": Record(Overview, dict(
         used=int, dropped=int, flagged=int, notes=list, r_squared=Added(Number, None),
         kept=Added(Number, None), bic=Added(Number, None), even_intervals=Added(bool, True))),
@@ -92,12 +92,12 @@ RECORDS = {
     "cells": Record(BadCells, dict(
         rows=Array, columns=Array, values=Array, expected=Array, doubt=Array, size=Array)),
     "sample": Record(Sample, dict(
-        X=Array | csc_array, y=Array, w=Array, groups=Array, intercept=bool,
+        X=Array | csc_array, y=Array, w=Array, term_of=Array, intercept=bool,
         weight_type=Added(str, "frequency"), weight_unit=Added(Number, 1.0),
-        doubt=Added(Array, None), blank=Added(Array, None), clusters=Added(Array, None),
+        doubt=Added(Array, None), blank=Added(Array, None), groups=Added(Array, None),
         worth=Added(Number, 1.0), family=Added(str, "gaussian"), offset=Added(Array, None),
         repeats=Added(Array, None), time=Added(Array, None),
-        absorbed=Added(Array, None)), {"groups": "term_of", "clusters": "groups"}),
+        absorbed=Added(Array, None))),
 
     "design": Record(DesignSpec, dict(
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
@@ -122,7 +122,8 @@ RECORDS = {
         converged=bool, exact=bool, path="path", stages="stages", weights=Array, outliers=Array,
         penalty=Added(str, None), noise=Added(list, None), rival=Added(int, 0),
         sensitivity=Added(Number, 1.0), deviance=Added("deviance", None),
-        scores=Added(Array, None), evidence=Added("evidence", None), memory=Added(Number, None))),
+        scores=Added(Array, None), evidence=Added("evidence", None), memory=Added(Number, None),
+        outlier_model=_OUTLIERS)),
     "deviance": Record(Deviance, dict(
         value=Number, null=Number, dispersion=Number, alpha=Number, separated=bool)),
     "evidence": Record(Evidence, dict(
@@ -137,7 +138,7 @@ RECORDS = {
     "additive_fit": Record(AdditiveFit, dict(
         intercept=Number, parts=["part"], scale=Number, cutoff=Number, r_squared=Number,
         converged=bool, weights=Array, outliers=Array, scores=Array | None, noise=list,
-        deviance="deviance", straight=bool, evidence="evidence")),
+        deviance="deviance", straight=bool, evidence="evidence", outlier_model=_OUTLIERS)),
     "part": Record(Part, dict(
         shape=str, axes=["axis"], mean=Array, coef=Array, root=Array, edf=Number, size=Number)),
     "axis": Record(Axis, dict(
@@ -176,24 +177,25 @@ RECORDS = {
 # fmt: on
 
 
-def write(kind: Any, value: Any, arrays: Arrays) -> Any:
-    """`value`, of the given `kind`, as JSON."""
+def write(kind: Any, value: Any, arrays: Arrays, path: str = "model") -> Any:
+    """`value`, of the given `kind`, as JSON. Each array is named by the `path` of its field."""
     if isinstance(kind, list):
-        return [write(kind[0], item, arrays) for item in value]
-    if isinstance(kind, tuple):
-        return {k: write(k, value, arrays) for k in kind if RECORDS[k].build is type(value)}
-    if not isinstance(kind, str) or value is None:
-        return encode(index_parts(value) if kind is pd.Index else value, arrays)
-    record, document = RECORDS[kind], {}
+        return [write(kind[0], item, arrays, f"{path}.{k}") for k, item in enumerate(value)]
+    if not isinstance(kind, str | tuple) or value is None:
+        return encode(index_parts(value) if kind is pd.Index else value, arrays, path)
+    names = [k for k in (kind if isinstance(kind, tuple) else [kind]) if RECORDS[k].holds(value)]
+    if not names:
+        raise TypeError(f"the format has no place for a {type(value).__name__} as {path}")
+    record, document = RECORDS[names[0]], {}
     for name, own in record.fields.items():
-        part = getattr(value, record.attributes.get(name, name))
+        part = attrgetter(record.attributes.get(name, name))(value)
         if not (isinstance(own, Added) and _is_default(part, own.default)):
-            document[name] = write(getattr(own, "kind", own), part, arrays)
-    return document
+            document[name] = write(getattr(own, "kind", own), part, arrays, f"{path}.{name}")
+    return {names[0]: document} if isinstance(kind, tuple) else document
 
 
 def _is_default(value: Any, default: Any) -> bool:
-    if isinstance(default, dict):
+    if isinstance(default, dict | list):
         return not value
     return value is None if default is None else bool(np.array_equal(value, default))
 
@@ -221,5 +223,5 @@ def read(kind: Any, document: Any, arrays: Arrays) -> Any:
     for name, own in record.fields.items():
         implied = isinstance(own, Added) and name not in document
         part = own.default if implied else read(getattr(own, "kind", own), document[name], arrays)
-        parts[record.attributes.get(name, name)] = part
-    return record.build(**parts)
+        parts[name if record.make else record.attributes.get(name, name)] = part
+    return (record.make or record.build)(**parts)

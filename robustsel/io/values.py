@@ -38,8 +38,8 @@ _TAGS: dict[str, tuple[Any, Any, Any]] = {
 }
 
 
-def encode(value: Any, arrays: Arrays) -> Any:
-    """`value` as JSON. Its arrays go to `arrays`. Raises TypeError if it is not plain data."""
+def encode(value: Any, arrays: Arrays, name: str = "array") -> Any:
+    """`value` as JSON, with its arrays in `arrays` under this `name`. It must be plain data."""
     if isinstance(value, np.generic) and not isinstance(value, _NUMPY_TIME):
         value = value.item()
     if (
@@ -50,14 +50,14 @@ def encode(value: Any, arrays: Arrays) -> Any:
     ):
         return value
     if isinstance(value, np.ndarray) and value.dtype != object:
-        name = f"a{len(arrays)}"
+        name = f"{name}.{len(arrays)}" if name in arrays else name
         arrays[name] = value
         return {"array": name}
     if isinstance(value, list | np.ndarray):
-        return [encode(item, arrays) for item in value]
+        return [encode(item, arrays, name) for item in value]
     for tag, (kind, parts, _) in _TAGS.items():
         if isinstance(value, kind):
-            return {tag: encode(parts(value), arrays)}
+            return {tag: encode(parts(value), arrays, name)}
     raise TypeError(f"a {type(value).__name__} is not plain data")
 
 

@@ -18,8 +18,10 @@ from ..solvers.losses import SquaredLoss
 from ..solvers.path import FinalFit, PathPoint
 from ..solvers.standardize import StandardizedSample
 from ..solvers.weighted import WeightedLoss
+from ..storage.absorbed import AbsorbedStorage
+from ..storage.sparse import storage_of
+from ..storage.within import Absorber
 from .family_solvers import RobustFamily
-from .sparse_weights import learn_sparse
 
 _DRIFTING = 0.7  # the correlation of neighbours' noise from which they judge each other
 _GROSS = 6.0  # in scales of the residuals, beyond which even a run of flagged rows is no swing
@@ -29,8 +31,7 @@ def robust_solver(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> "RobustSquares | RobustFamily":
     """The weights are learned once: at a large lambda, a fit known to be wrong would judge."""
-    learn = learn_sparse if data.sample.is_sparse else learn_outliers
-    learned = learn(data, factor, schedule, progress)
+    learned = learn_outliers(storage_of(data, factor), schedule, progress)
     if not family_of(data.sample).least_squares:
         return RobustFamily(data, learned)
     solver = RobustSquares(data, learned)
@@ -38,9 +39,15 @@ def robust_solver(
         return solver
     # Against the line alone, a long swing would pass for errors, and hide the true ones.
     steady = replace(data, sample=replace(data.sample, y=data.sample.y - drift))
-    solver = RobustSquares(data, learn_outliers(steady, factor, schedule, progress))
+    solver = RobustSquares(data, learn_outliers(storage_of(steady, factor), schedule, progress))
     solver.cutoff = np.inf
     return solver
+
+
+def absorbed_weights(
+    absorber: Absorber, factor: np.ndarray, schedule: Schedule, progress: Progress
+) -> Learned:
+    return learn_outliers(AbsorbedStorage(absorber, factor), schedule, progress)
 
 
 def _drift(solver: "RobustSquares", factor: np.ndarray) -> np.ndarray | None:
@@ -72,7 +79,7 @@ class RobustSquares(LeastSquares):
         super().__init__(data, v)
         settled, rows = learned.settled, np.flatnonzero(learned.settled.allowed)
         block, held = settled.block.take(rows), settled.held.take(rows)
-        self.cutoff = self.noise.cutoff(block, held)
+        self.cutoff = learned.cutoff
         sensitivity = self.noise.sensitivity(block, held)
         self.weighted_loss = WeightedLoss(data, Gaussian(), v, 1.0, sensitivity, learned.distinct)
 
@@ -81,8 +88,8 @@ class RobustSquares(LeastSquares):
         scale = (point.variance * max(point.rows / spare, 1)) ** 0.5
         if point.variance <= self.least_variance * (1 + 1e-6):
             scale = self.data.resolution
-        cutoff = np.inf if self.learned.model.tied else self.cutoff
-        return self.learned.final_fit(point, self.v, scale, cutoff, self.weighted_loss.sensitivity)
+        sensitivity = self.weighted_loss.sensitivity
+        return self.learned.final_fit(point, self.v, scale, self.cutoff, sensitivity)
 
 
 class PlainSquares(LeastSquares):

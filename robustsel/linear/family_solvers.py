@@ -18,9 +18,9 @@ from ..outliers.starts import on_link_scale, pilot_columns
 from ..solvers.likelihood import Likelihood
 from ..solvers.path import FinalFit, PathPoint, PathSolver
 from ..solvers.penalties import Penalty
-from ..solvers.standardize import StandardizedSample, standardize_sample
+from ..solvers.standardize import StandardizedSample
 from ..solvers.weighted import WeightedLoss
-from .sparse_weights import stand_in
+from ..storage.sparse import storage_of
 
 
 class PlainFamily(PathSolver):
@@ -101,14 +101,14 @@ class RobustFamily(PlainFamily):
 def _plain_pilot(data: StandardizedSample, factor: np.ndarray) -> GLMPilot:
     """A fit that trusts every row, for the dispersion by which a plain lasso's path is scored."""
     none = np.empty(0, int)
-    if data.sample.is_sparse:
-        data = standardize_sample(stand_in(data, factor, robust=False)[0], True, robust=False)
-        factor = np.ones(len(data.divisor))
+    storage = storage_of(data, factor, robust=False)
+    dense = storage.block(storage.first_fit(lambda part: np.ones(len(part.data.sample.y))))
+    data, factor = dense.data, dense.factor
     part = LearningRows.of(data, Recoding({}, data.divisor), none).sample
     part, ones = replace(part, doubt=None, worth=1.0), np.ones(len(part.y))
     chosen, others = pilot_columns(on_link_scale(replace(data, sample=part)), factor, [ones])
     block = FeatureMap.of(part, part.counts, (chosen, others, none), np.zeros(len(factor)))(part)
-    pilot = GLMPilot(family_of(part), part.intercept + len(chosen))
+    pilot = GLMPilot(family_of(part), part.leading + len(chosen))
     return replace(pilot.stepped(block, part.y, ones, ones), alpha=0.0).optimum(block, ones)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from ..core.matrix import linear_part
 from ..evidence.signals import Evidence
 from ..families.deviance import Deviance
+from ..outliers.model import OutlierModel
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class LinearFit:
     scores: np.ndarray | None = None  # each row's log odds of being an error, by the outlier model
     evidence: Evidence | None = None  # where it chose the terms
     memory: float | None = None  # the noise's correlation in time, if the slopes allow for that
+    outlier_model: OutlierModel | None = None
 
     @property
     def selected(self) -> np.ndarray:

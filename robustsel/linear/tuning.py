@@ -159,6 +159,7 @@ def _linear_fit(solver: PathSolver, traced: _Traced) -> LinearFit:
         scores=final.scores,
         evidence=traced.evidence,
         memory=traced.memory,
+        outlier_model=final.outlier_model,
     )
 
 

@@ -10,12 +10,12 @@ from ..core.scales import beyond_cutoff, r_squared
 from ..design.design import Design
 from ..families import family_of
 from ..families.deviance import deviance_of
-from ..linear.absorbed import Absorber
-from ..linear.absorbed_weights import learn_absorbed
+from ..linear.awlasso import absorbed_weights
 from ..linear.fit import LinearFit
 from ..outliers.quantile_residuals import quantile_residuals
 from ..outliers.self_paced import Schedule
 from ..report.summary import listing
+from ..storage.within import Absorber
 from .stand_in import fit_stand_in
 
 
@@ -24,8 +24,9 @@ def fit_absorbed(
 ) -> tuple[Design, LinearFit]:
     """Under the outlier model's weights if there is a `schedule`, and otherwise on all rows."""
     sample, absorber = design.sample, Absorber(design.sample)
-    learned = learn_absorbed(absorber, schedule, options.executor.track) if schedule else None
-    v = learned.weights.v if learned else np.ones(len(sample.y))
+    factor, progress = options.penalty_factor, options.executor.track
+    learned = absorbed_weights(absorber, factor, schedule, progress) if schedule else None
+    v = learned.weights.v * learned.weights.precision if learned else np.ones(len(sample.y))
     within = absorber.within(v)
     fit = fit_stand_in(within.sample, options, within.u.sum() / (sample.w @ v))
     intercept, effects = absorber.effects(v, fit.coef, within.eta)
@@ -50,6 +51,8 @@ def fit_absorbed(
         settled = fit.converged and learned.settled.converged
         fit = replace(fit, outliers=learned.weights.outliers, scores=learned.weights.score)
         fit = replace(fit, noise=learned.model.noise.traits(), cutoff=np.inf, converged=settled)
+        view = replace(learned.model.view, absorbed=effects)
+        fit = replace(fit, outlier_model=replace(learned.model, view=view))
     return design, fit
 
 
@@ -78,9 +81,9 @@ def _with_offsets(design: Design, effects: list[np.ndarray], notes: list[str]) -
     found = [replace(f, effects=f.effects + own) for f, own in zip(spec.absorbed, effects)]
     spec = replace(spec, offsets=[f for f in spec.offsets if f.effects is None] + found)
     levels = np.sum([own[codes] for own, codes in zip(effects, sample.absorbed.T)], axis=0)
-    if family_of(sample).least_squares:
-        offset = levels if rows.offset is None else rows.offset + levels
-        rows = replace(rows, sample=replace(sample, y=sample.y - levels), offset=offset)
-    else:
-        rows = replace(rows, sample=replace(sample, offset=sample.predictor(0, None) + levels))
+    moved = family_of(sample).with_offset(sample, levels)
+    taken = (
+        None if moved.offset is not None else levels + (0 if rows.offset is None else rows.offset)
+    )
+    rows = replace(rows, sample=moved, offset=taken)
     return replace(design, spec=spec, rows=rows, notes=list(dict.fromkeys(design.notes + notes)))

@@ -1,25 +1,22 @@
 """The adaptive-weight lasso."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import numpy as np
 
 from ..core.parallel import Progress
-from ..core.sample import Sample
 from ..design.design import Design
 from ..exceptions import InputError
 from ..families import family_of
 from ..linear.awlasso import robust_solver
 from ..linear.awlasso_paper import PaperSchedule
 from ..linear.fit import LinearFit
-from ..outliers.judges import ByModel, Judge
-from ..outliers.learn import learn_outliers
 from ..outliers.self_paced import PAPER, SCALED, Schedule
 from ..report.summary import noise_in_words
 from ..results.linear import LinearResult
 from ..solvers.path import PathSolver
-from ..solvers.standardize import StandardizedSample, standardize_sample
+from ..solvers.standardize import StandardizedSample
 from .bounded import BoundedKeywords, BoundedModel, BoundedOptions
 
 _MAX_THRESHOLDS = 1_000
@@ -81,11 +78,7 @@ class AWLassoOptions(BoundedOptions):
 
     @property
     def thresholds(self) -> Schedule:
-        given = {k: v for k in ("gamma", "mu", "k0", "k_end") if (v := getattr(self, k))}
-        fixed = dict(
-            fixed_limit=self.k_end and 1 / self.k_end, fixed_ramp=bool(self.gamma or self.k_end)
-        )
-        return replace(PAPER if self.schedule == "paper" else SCALED, **given, **fixed)
+        return (PAPER if self.schedule == "paper" else SCALED).as_given(vars(self))
 
 
 class AWLasso(BoundedModel):
@@ -139,14 +132,6 @@ class AWLasso(BoundedModel):
     def _schedule(cls, options: Any) -> Schedule:
         schedule: Schedule = options.thresholds
         return schedule
-
-    @classmethod
-    def _judge(cls, sample: Sample, options: Any) -> Judge:
-        if options.schedule == "paper":
-            return super()._judge(sample, options)
-        data = standardize_sample(sample, options.standardize, robust=True)
-        factor, progress = options.penalty_factor, options.executor.track
-        return ByModel.of(learn_outliers(data, factor, options.thresholds, progress).model, data)
 
     @classmethod
     def _scales_robustly(cls, options: Any) -> bool:

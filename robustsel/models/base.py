@@ -10,13 +10,14 @@ from ..core.sample import Sample
 from ..design.arrays import design_from_arrays
 from ..design.build import build_design
 from ..design.design import Design, Rows
-from ..design.spec import DesignSpec
 from ..exceptions import ConvergenceWarning, InputError, _warn
+from ..families import family_of
 from ..formula.columns import Label
 from ..formula.functions import caller_namespace
-from ..outliers.judges import ByResidual, Judge
+from ..results.absorbed import in_memory
 from ..results.base import Result
-from ..results.notes import on_ties
+from ..results.state import ResultState
+from ..results.training import InMemory
 from .options import Keywords, Options, refuse_data_options
 
 R = TypeVar("R", bound=Result)
@@ -38,6 +39,8 @@ class Model(Generic[R]):
     _title: ClassVar[str]
     _Options: ClassVar[type[Options]]
     _Result: ClassVar[Any]
+    _is_linear: ClassVar[bool] = False
+    _rejects_flagged_rows: ClassVar[bool] = False  # though it has no outlier model
 
     def __init__(self, y: Any, X: Any, **options: Unpack[Keywords]):
         self._given: dict[str, Any] = dict(options)
@@ -135,7 +138,7 @@ class Model(Generic[R]):
     @classmethod
     def _solve(cls, design: Design, settings: Options) -> R:
         result = cls._result(design, settings)
-        for note in on_ties(design.spec, design.sample):
+        for note in result._state.scoring.on_response(design.sample):
             _warn(note)
         if not result.converged:
             _warn(
@@ -147,28 +150,20 @@ class Model(Generic[R]):
 
     @classmethod
     def _result(cls, design: Design, options: Any) -> R:
-        fitted, fit = cls._fit_design(design, options)
-        result: R = cls._result_class(design.spec)._of(cls, fitted, options, fit)
+        result: R = cls._Result(cls._trained(design, options, cls._fit(design.sample, options)))
         return result
 
     @classmethod
-    def _fit_design(cls, design: Design, options: Any) -> tuple[Design, Any]:
-        """The design as the result is to hold it, and the fit."""
-        return design, cls._fit(design.sample, options)
-
-    @classmethod
-    def _result_class(cls, spec: DesignSpec) -> Any:
-        return cls._Result
+    def _trained(cls, design: Design, options: Any, fit: Any) -> InMemory:
+        sample, overview = design.sample, design.overview(int(fit.outliers.sum()))
+        learned = family_of(sample).learn(sample, fit.predict, fit.weights)
+        state = ResultState(cls, design.spec, options, fit, overview, learned)
+        return in_memory(state, design.rows)
 
     @classmethod
     def _fit(cls, sample: Sample, options: Any) -> Any:
         """Fit the method to arrays, tuning and all."""
         raise NotImplementedError
-
-    @classmethod
-    def _judge(cls, sample: Sample, options: Any) -> Judge:
-        """What judges new rows as the method judges those of `sample`."""
-        return ByResidual(rejects=options.method == "sparse_lts")
 
     @classmethod
     def _refit_tuned(cls, sample: Sample, options: Any, fit: Any) -> Any:

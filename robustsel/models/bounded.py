@@ -17,10 +17,7 @@ from ..families import family_of
 from ..linear.fit import LinearFit
 from ..outliers.self_paced import Schedule
 from ..partitions.drawing import DrawnDesign, draw_design
-from ..results.absorbed import AbsorbedFamilyResult, AbsorbedResult
-from ..results.family import FamilyResult
 from ..results.linear import LinearResult
-from ..results.sparse import SparseFamilyResult, SparseResult
 from .absorbed import fit_absorbed
 from .linear import LinearKeywords, LinearModel, LinearOptions
 from .partitioned import fit_partitioned, refuse_refits
@@ -55,6 +52,9 @@ class BoundedOptions(LinearOptions):
                 raise _unknown("bounds term", name, spec.terms)
             box[:, spec.columns_of(name)] = _bound(f"bounds of {name!r}", pair)
         return replace(resolved, bounds=box if np.isfinite(box).any() else None)
+
+    def among(self, columns: np.ndarray) -> Self:
+        return replace(super().among(columns), bounds=None)
 
     def as_given(self, spec: DesignSpec) -> dict[str, Any]:
         pairs = None if self.bounds is None else dict(zip(spec.labels, self.bounds.T.tolist()))
@@ -104,28 +104,16 @@ class BoundedModel(LinearModel):
     @classmethod
     def _result(cls, design: Design, options: Any) -> LinearResult:
         if isinstance(design, DrawnDesign):
-            return fit_partitioned(cls, design, options)
+            return LinearResult(fit_partitioned(cls, design, options))
+        if design.spec.absorbed:
+            design, fit = fit_absorbed(design, options, cls._schedule(options))
+            return LinearResult(cls._trained(design, options, fit))
         return super()._result(design, options)
-
-    @classmethod
-    def _result_class(cls, spec: DesignSpec) -> Any:
-        plain = family_of(spec).least_squares
-        if spec.absorbed:
-            return AbsorbedResult if plain else AbsorbedFamilyResult
-        if spec.sparse:
-            return SparseResult if plain else SparseFamilyResult
-        return LinearResult if plain else FamilyResult
 
     @classmethod
     def _schedule(cls, options: Any) -> Schedule | None:
         """That of the outlier model, if the method has it."""
         return None
-
-    @classmethod
-    def _fit_design(cls, design: Design, options: Any) -> tuple[Design, Any]:
-        if design.spec.absorbed:
-            return fit_absorbed(design, options, cls._schedule(options))
-        return super()._fit_design(design, options)
 
     @classmethod
     def _refit_stand_in(cls, options: Any, fit: Any, sample: Sample, rows: np.ndarray) -> Any:

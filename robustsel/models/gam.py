@@ -7,10 +7,8 @@ from ..additive.fit import fit_additive
 from ..additive.model import AdditiveFit
 from ..core.sample import Sample
 from ..design.design import Design
-from ..design.spec import DesignSpec
 from ..exceptions import InputError
-from ..families import family_of
-from ..results.additive import AdditiveFamilyResult, AdditiveResult
+from ..results.additive import AdditiveResult
 from .base import Model
 from .options import INTERNAL, Options
 
@@ -68,14 +66,11 @@ class GAM(Model[AdditiveResult]):
 
     _title = "Additive model"
     _Options = GAMOptions
-
-    @classmethod
-    def _result_class(cls, spec: DesignSpec) -> Any:
-        return AdditiveResult if family_of(spec).least_squares else AdditiveFamilyResult
+    _Result = AdditiveResult
 
     @classmethod
     def _fit(cls, sample: Sample, options: GAMOptions) -> AdditiveFit:
-        return fit_additive(sample, options.curved, options.hidden, options.executor.track).fit
+        return fit_additive(sample, options.curved, options.hidden, options.executor.track)
 
     @classmethod
     def _refit_tuned(cls, sample: Sample, options: Any, fit: Any) -> AdditiveFit:

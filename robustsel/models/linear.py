@@ -97,6 +97,10 @@ class LinearOptions(Options):
             factor[spec.columns_of(name)] = value
         return replace(super().resolve(design), penalty_factor=factor)
 
+    def among(self, columns: np.ndarray) -> Self:
+        """For a fit of only these columns."""
+        return replace(self, penalty_factor=self.penalty_factor[columns])
+
     def as_given(self, spec: DesignSpec) -> dict[str, Any]:
         names = [spec.terms[t] for t in spec.term_of] if self.penalty == "group" else spec.labels
         factors = {name: f for name, f in zip(names, self.penalty_factor.tolist()) if f != 1}
@@ -107,6 +111,7 @@ class LinearModel(Model[LinearResult]):
     """The base class of the linear models, which differ in their `_solver`."""
 
     _Result = LinearResult
+    _is_linear = True
 
     if TYPE_CHECKING:
 

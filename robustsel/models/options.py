@@ -94,6 +94,11 @@ class Options:
     def executor(self) -> Executor:
         return Executor(self.n_jobs, self.progress)
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the fit is linear, and nothing is selected, shrunk or bounded."""
+        return False
+
     def resolve(self, design: Design) -> Self:
         """These options with labels and row positions resolved against `design`."""
         self.check_family(design.spec.family)

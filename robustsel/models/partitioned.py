@@ -15,13 +15,12 @@ from ..families.deviance import Deviance
 from ..families.family import Family
 from ..linear.fit import LinearFit
 from ..linear.tuning import by_evidence
-from ..outliers.judges import ByModel
 from ..outliers.quantile_residuals import fit_noise, outcomes
 from ..partitions.drawing import DrawnDesign
 from ..partitions.moments import Moments
 from ..partitions.reading import Reader
 from ..partitions.scan import Scan, Solution, Weigher, least_squares
-from ..results.partitioned import PartitionedFamilyResult, PartitionedResult
+from ..results.partitioned import InPartitions, PartitionedEstimator
 from ..solvers.standardize import standardize_sample
 from .stand_in import fit_stand_in
 
@@ -33,7 +32,7 @@ def refuse_refits(options: Any) -> None:
         raise InputError("schedule='paper' needs the rows in memory; the default takes Dask.")
 
 
-def fit_partitioned(model: Any, design: DrawnDesign, options: Any) -> PartitionedResult:
+def fit_partitioned(model: Any, design: DrawnDesign, options: Any) -> InPartitions:
     """`model` is the method's class."""
     refuse_refits(options)
     sample, family = design.sample, family_of(design.spec)
@@ -54,6 +53,7 @@ def fit_partitioned(model: Any, design: DrawnDesign, options: Any) -> Partitione
     converged = fits[-1].converged and drawn.converged and settled.converged
     fit = replace(fits[-1], converged=converged, noise=drawn.noise, cutoff=drawn.cutoff)
     fit = replace(fit, weights=np.empty(0), outliers=np.empty(0, bool))
+    fit = replace(fit, outlier_model=drawn.outlier_model)
     finish = _least_squares_totals if family.least_squares else _family_totals
     fit, flagged, misfit = finish(scan, settled, sample, fit, drawn)
 
@@ -61,8 +61,11 @@ def fit_partitioned(model: Any, design: DrawnDesign, options: Any) -> Partitione
     bic = misfit + np.log(moments.kept) * (len(fit.selected) + sample.intercept)
     notes, dropped = design.overview(0).notes, design.counts.rows - moments.used
     overview = Overview(moments.used, dropped, flagged, notes, None, moments.kept, float(bic))
-    kind = PartitionedResult if family.least_squares else PartitionedFamilyResult
-    return kind(model, design, options, fit, overview, drawn, scan, settled)
+    drawn = replace(drawn, intercept=fit.intercept, coef=fit.coef, rival=0)
+    rows = model._trained(design, options, drawn)
+    own = model, design.spec, design.rows, options, drawn, design.at_random, scan, settled
+    state = replace(rows.state, fit=fit, overview=overview)
+    return InPartitions(state, rows, PartitionedEstimator(*own))
 
 
 def _taught_by_sample(model: Any, design: DrawnDesign, options: Any) -> tuple[Scan, LinearFit]:
@@ -71,11 +74,10 @@ def _taught_by_sample(model: Any, design: DrawnDesign, options: Any) -> tuple[Sc
     data = standardize_sample(sample, options.standardize, model._scales_robustly(options))
     solver = model._solver(data, options, executor.track)
     drawn = by_evidence(solver, options.penalty_factor)
-    judge = ByModel.of(solver.learned.model, data) if model._schedule(options) else None
     likelihood = partial(_likelihood, drawn.deviance.alpha if drawn.deviance else 0.0)
     reader = Reader(design.spec, design.needs, sample.take(np.empty(0, int)))
     kept = sample.X[drawn.weights > 0]
-    weigher = Weigher(reader, judge, likelihood, np.median(kept, axis=0))
+    weigher = Weigher(reader, drawn.outlier_model, likelihood, np.median(kept, axis=0))
     return Scan(design.data, weigher, kept, drawn.sensitivity, executor), drawn
 
 
@@ -93,7 +95,7 @@ def _least_squares_totals(
     variance = np.average(resid**2, weights=own.w)
     misfit = np.log(2 * np.pi * max(variance * moments.weight / moments.rows, 1e-300)) + 1
     misfit = moments.kept * misfit - moments.log_weights
-    if scan.weigher.judge:
+    if scan.weigher.model:
         scale = max(np.sqrt(variance * moments.rows / max(moments.rows - df, 1)), 1e-100)
         explained = r_squared(own.y, resid, own.w, sample.intercept)
         fit = replace(fit, scale=float(scale), r_squared=explained, exact=drawn.exact)
@@ -110,7 +112,7 @@ def _family_totals(
 ) -> tuple[LinearFit, int, float]:
     """The same for a family."""
     family, moments, law = family_of(sample), settled.moments, None
-    if not scan.weigher.judge:
+    if not scan.weigher.model:
         eta = sample.predictor(fit.intercept, fit.coef)
         law = fit_noise(sample.family, outcomes(sample, eta)).law
     elif sample.intercept:

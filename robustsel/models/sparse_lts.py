@@ -58,6 +58,7 @@ class SparseLTS(LinearModel):
 
     _title = "Sparse LTS"
     _Options = SparseLTSOptions
+    _rejects_flagged_rows = True
 
     if TYPE_CHECKING:
 

@@ -8,7 +8,6 @@ import numpy as np
 from ..core.folds import folds_within
 from ..core.sample import Sample
 from ..exceptions import InputError
-from ..outliers.judges import ByResidual, Judge
 from ..results.svr import SVRResult
 from ..svr.kernel_matrix import Kernel
 from ..svr.problem import SVRProblem, make_problem, refuse_many_rows
@@ -82,22 +81,20 @@ class KernelModel(Model[R]):
         refuse_many_rows(sample)
         if not options.robust:
             return cls._fit_kept(sample, options, tuned, None)
-        found = kernel_weights(sample, options.seed, options.executor.track)
+        learned, kernel = kernel_weights(sample, options.seed, options.executor.track)
+        found, noise = learned.weights, learned.model.noise
         v = found.v if cls._takes_soft_weights(options) else (found.v > 0) * 1.0
         if np.count_nonzero(v) < 3 or len(np.unique(sample.units[v > 0])) < 2:
             v = np.ones(len(v))
         rows = np.flatnonzero(v)
         part = replace(sample.take(rows), w=(sample.w * v)[rows])
         options = replace(options, cv=folds_within(options.cv, rows, len(v)))
-        fit = cls._fit_kept(part, options, tuned, found.kernel)
-        fit = replace(fit, row_weights=v, outliers=v == 0, scores=found.scores, noise=found.noise)
-        return replace(fit, cutoff=found.cutoff, converged=fit.converged and found.converged)
-
-    @classmethod
-    def _judge(cls, sample: Sample, options: Any) -> Judge:
-        if not options.robust:
-            return ByResidual(rejects=False)
-        return kernel_weights(sample, options.seed, options.executor.track).judge
+        fit = cls._fit_kept(part, options, tuned, kernel)
+        return replace(
+            fit, row_weights=v, outliers=v == 0, scores=found.score, noise=noise.traits(),
+            cutoff=learned.cutoff, converged=fit.converged and learned.settled.converged,
+            outlier_model=learned.model,
+        )  # fmt: skip
 
     @classmethod
     def _takes_soft_weights(cls, options: Any) -> bool:

@@ -13,7 +13,7 @@ _CLIP = 1e4  # in scales, at which a cell is as wild as it can be
 
 @dataclass(frozen=True)
 class FeatureMap:
-    """Any intercept and the `chosen` columns, which are free; then the others and some curves."""
+    """Any intercept and effect and the `chosen` columns, which are free; then others and curves."""
 
     chosen: np.ndarray
     others: np.ndarray
@@ -49,11 +49,16 @@ class FeatureMap:
         live = values > 1e-10 * values[-1]
         return replace(features, span=Z.T @ (vectors[:, live] / np.sqrt(values[live])))
 
+    def block(self, given: Sample, recoded: Sample) -> Block:
+        return self(recoded)
+
     def __call__(self, sample: Sample) -> Block:
-        lead, count, doubt = int(sample.intercept), len(self.others), None
+        lead, count, doubt = sample.leading, len(self.others), None
         start = lead + len(self.chosen)
         A = np.empty((len(sample.y), start + len(self.sd)), order="F")
         A[:, :lead], A[:, lead:start] = 1, sample.X.T[self.chosen].T.clip(-_CLIP, _CLIP)
+        if sample.effect is not None:
+            A[:, 1] = sample.effect
         self._shrink(sample.X, A[:, start:])
         if self.span is not None:
             others = A[:, start : start + count] @ self.span
@@ -63,15 +68,7 @@ class FeatureMap:
             doubt[:, lead:start] = sample.doubt[:, self.chosen]
             if self.span is None:
                 doubt[:, start : start + count] = sample.doubt[:, self.others] / self.sd[:count]
-        part = replace(
-            sample, X=A, doubt=doubt, blank=None, codes={}, term_of=np.arange(A.shape[1])
-        )
-        return Block(part, self.log_weights(sample), sample.precision(self.noise_slopes, 1.0))
-
-    def log_weights(self, sample: Sample) -> np.ndarray:
-        if sample.weight_type in ("precision", "relative"):
-            return np.log(sample.w) - self.log_weight
-        return np.zeros(len(sample.y))
+        return Block.of(sample, A, self.log_weight, self.noise_slopes, doubt)
 
     def without_curves(self, block: Block) -> Block:
         width = block.sample.X.shape[1] - len(self.curves.columns)

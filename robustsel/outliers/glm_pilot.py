@@ -60,6 +60,8 @@ class GLMPilot(Pilot):
         eta = eta - np.clip(own * score * variance, -10, 10)
         if part.doubt is not None:
             variance += part.doubt**2 @ self.coef**2
+        if part.effect_variance is not None:
+            variance += part.effect_variance
         return Outcomes(y, eta, variance, self.family.exposure(part), block.counts)
 
     def optimum(self, block: Block, v: np.ndarray) -> Self:

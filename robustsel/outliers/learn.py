@@ -1,4 +1,4 @@
-"""Learns the outlier model for a linear fit, by the steps in vignettes/methods.md."""
+"""Learns the outlier model for any storage, by the steps in vignettes/methods.md."""
 
 from dataclasses import dataclass, replace
 
@@ -18,12 +18,14 @@ from .learning_rows import LearningRows, Recoding
 from .levels import lost_levels
 from .long_tail import LongTail
 from .model import OutlierModel, RowWeights
-from .parts import Block, Noise, Pilot
+from .parts import Noise
 from .residual_noise import ResidualNoise
 from .self_paced import Schedule
 from .settings import SETTINGS
 from .settle import Settled, settle
 from .starts import Start, find_start, first_subsets, on_link_scale, pilot_columns
+from .storage import HeldOutFit, Storage
+from .view import View, with_effect
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,14 @@ class Learned:
     distinct: float  # the share of the rows that are no copy of another
     blank: Noise  # the noise before it was fitted
 
+    @property
+    def cutoff(self) -> float:
+        """The residual in scales from which rows are rejected, if one number says that."""
+        settled, rows = self.settled, np.flatnonzero(self.settled.allowed)
+        if self.model.tied or not isinstance(settled.noise, ResidualNoise):
+            return np.inf
+        return settled.noise.cutoff(settled.block.take(rows), settled.held.take(rows))
+
     def final_fit(
         self, point: PathPoint, v: np.ndarray, scale: float, cutoff: float, sensitivity: float
     ) -> FinalFit:
@@ -47,21 +57,42 @@ class Learned:
         return FinalFit(
             point, v, self.weights.outliers, scale, cutoff, self.stages, self.model.noise.traits(),
             round(self.rival * len(v)), sensitivity, scores=self.weights.score,
+            outlier_model=self.model,
         )  # fmt: skip
 
 
-def learn_outliers(
-    data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
-) -> Learned:
-    """The weights depend on no penalty. Columns whose `factor` is 0 are known to matter."""
-    learned = _learn(data, factor, schedule, progress, np.empty(0, int))
-    weights, sample = learned.weights, data.sample
-    scale = max(mad(weights.miss, sample.counts * weights.v), data.resolution)
-    rows, columns = lost_levels(sample, weights.miss / scale, ~weights.outliers)
-    if len(rows):
-        factor = np.where(np.isin(np.arange(len(factor)), columns), 0, factor)
-        learned = _learn(data, factor, schedule, progress, rows)
+def learn_outliers(storage: Storage, schedule: Schedule, progress: Progress) -> Learned:
+    """The model, and every row's weight under it. Neither depends on any penalty."""
+
+    def weigh(part: Storage) -> np.ndarray:
+        return learn_outliers(part, schedule, progress).weights.v
+
+    learned = _beside(storage.first_fit(weigh), storage, schedule, progress)
+    if second := storage.second_fit(learned.weights.v):
+        return _beside(second, storage, schedule, progress)
     return learned
+
+
+def _beside(
+    fit: HeldOutFit | None, storage: Storage, schedule: Schedule, progress: Progress
+) -> Learned:
+    """Learn from a dense block of the rows, beside the storage's own `fit`; then weigh the rest."""
+    block, sample = storage.block(fit), storage.data.sample
+    data, scale_up = block.data, len(sample.y) / len(block.rows)
+    learned = _learn(data, block.factor, schedule, progress, np.empty(0, int), scale_up)
+    weights = learned.weights
+    scale = max(mad(weights.miss, data.sample.counts * weights.v), data.resolution)
+    rows, columns = lost_levels(data.sample, weights.miss / scale, ~weights.outliers)
+    if len(rows):
+        factor = np.where(np.isin(np.arange(len(block.factor)), columns), 0, block.factor)
+        learned = _learn(data, factor, schedule, progress, rows, scale_up)
+    model, weights = replace(learned.model, view=block.view), learned.weights
+    if fit is not None:
+        weights = model.weigh_rest(with_effect(sample, fit.of_rows), block.rows, weights, progress)
+        learned = replace(learned, stages=())  # they are fits to other columns than the design's
+    return replace(
+        learned, model=replace(model, view=block.view.behind(storage.data)), weights=weights
+    )
 
 
 def _learn(
@@ -70,13 +101,17 @@ def _learn(
     schedule: Schedule,
     progress: Progress,
     trusted: np.ndarray,
+    scale_up: float,
 ) -> Learned:
-    """Every start includes the `trusted` rows. Masks have a value for each learning row."""
+    """On dense rows that each stand for `scale_up`. Every start includes the `trusted` ones.
+
+    The model that it gives takes rows on the scale of `data`. Masks are over the learning rows.
+    """
     # 1. Take the rows to learn from, and set aside those with an isolated cell or a tied response.
     recoding = Recoding.of(data.sample, data.divisor)
     learning = LearningRows.of(data, recoding, trusted)
     sample, w = learning.sample, learning.sample.counts
-    isolation = Isolation.of(sample.X, learning.scale_up)
+    isolation = Isolation.of(sample.X, scale_up := scale_up * learning.scale_up)
     tied, untied = _tied_response(sample, data.resolution)
     ordinary = untied & ~isolation.cells(sample.X).any(axis=1)
     if w @ ordinary < w @ untied / 2:
@@ -110,42 +145,21 @@ def _learn(
         line = on_link_scale(replace(data, sample=sample))
         chosen, others = pilot_columns(line, factor, [best.trust])
         features = _features(sample, replace(start, chosen=chosen, others=others), central)
-        pilot = GLMPilot(family_of(sample), sample.intercept + len(chosen))
+        pilot = GLMPilot(family_of(sample), sample.leading + len(chosen))
         best = settle(features(sample), pilot, start.noise, best.trust, allowed)
 
     # 5. Try the noise's rival form, and take back a long tail.
-    best = _or_rival(best)
-    tail = LongTail.find(best, learning.scale_up)
+    best = or_rival(best)
+    tail = LongTail.find(best, scale_up)
 
-    model = OutlierModel(recoding, features, best.pilot, best.noise, leverage, tail, tied)
+    view = View.unscaled(len(factor))
+    model = OutlierModel(view, recoding, features, best.pilot, best.noise, leverage, tail, tied)
     taught = model.weigh_given(sample, best.block, best.held, in_x)
-    weights = model.weigh_all(data.sample, learning.rows, taught.take(learning.places), progress)
+    weights = model.weigh_rest(data.sample, learning.rows, taught.take(learning.places), progress)
     stages = recoding.undone(data.sample, start.stages)
     return Learned(
         model, weights, best, taught, features, stages, rival, learning.distinct, start.noise
     )
-
-
-def settle_again(
-    learned: Learned,
-    block: Block,
-    pilot: Pilot,
-    trust: np.ndarray,
-    allowed: np.ndarray,
-    scale_up: float,
-) -> tuple[Settled, LongTail | None, float]:
-    """With another pilot, on rows that each stand for `scale_up`; and `OutlierModel.gross`."""
-    allowed, gross = allowed & ~learned.model.is_tied(block.sample.y), np.inf
-    best = _or_rival(settle(block, pilot, learned.blank, trust, allowed))
-    rejected = allowed & (best.trust < 0.5)
-    noise, common = best.noise, np.average(rejected, weights=block.counts) > SETTINGS.common_errors
-    if common and isinstance(noise, ResidualNoise) and not noise.straightener:
-        # Common errors claim the noise's own tail too, so that is learned again without their heap.
-        gross = np.exp(noise.error_size[0] - 2 * noise.error_size[1])
-        allowed = allowed & ~(rejected & (np.abs(best.held.y - best.held.eta) > gross))
-        gross = max(gross, np.abs(best.held.y - best.held.eta)[allowed].max(initial=0) * 1.001)
-        best = settle(block, pilot, learned.blank, allowed * 1.0, allowed)
-    return best, LongTail.find(best, scale_up), float(gross)
 
 
 def _tied_response(
@@ -213,7 +227,7 @@ def _readmit(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
     return whole if harm < SETTINGS.clearly + SETTINGS.far_harm * w.sum() else best
 
 
-def _or_rival(best: Settled) -> Settled:
+def or_rival(best: Settled) -> Settled:
     block, allowed = best.block, best.allowed
     noise = best.noise.rival(block.take(np.flatnonzero(allowed)), best.trust[allowed])
     if noise is None:

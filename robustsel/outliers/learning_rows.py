@@ -76,12 +76,11 @@ class LearningRows:
     def of(cls, data: StandardizedSample, recoding: Recoding, also: np.ndarray) -> "LearningRows":
         """All rows, or a subsample of many that has at least the rows `also`."""
         sample = data.sample
-        rows, repeats = _subsample(sample, also)
+        rows, repeats = subsample_rows(sample, also, SETTINGS.rows)
         part = recoding(sample.take(rows))
         y = near_ties_merged(part.y[:, None], 0.6)[:, 0]
         part = replace(part, X=near_ties_merged(part.X), y=y)
-        if repeats.max() > 1:
-            part = replace(part, repeats=repeats, w=part.w * repeats)
+        part = part.repeated(repeats)
         order = spread_rows(part, len(rows))
         part, places = part.take(order), np.arange(len(rows))
         measured, distinct = not family_of(part).repeats_by_chance(), 1.0
@@ -100,9 +99,9 @@ class LearningRows:
         return found
 
 
-def _subsample(sample: Sample, also: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def subsample_rows(sample: Sample, also: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """Rows, and how many each stands for. A rare class, or counts above zero, lose few."""
-    n, most = len(sample.y), SETTINGS.rows
+    n = len(sample.y)
     if n <= most:
         return np.arange(n), np.ones(n)
     if not family_of(sample).repeats_by_chance():

@@ -1,18 +1,19 @@
 """The outlier model as it was learned: a small object that weighs any block of rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from ..core.matrix import row_slices
-from ..core.parallel import Progress
+from ..core.parallel import SERIAL, Progress
 from ..core.sample import Sample
 from ..families import family_of
 from ..families.law import Outcomes
 from .bad_leverage import Leverage
+from .learning_rows import Recoding
 from .long_tail import LongTail
-from .parts import Block, Noise, Pilot
+from .parts import Block, Features, Noise, Pilot
+from .view import View, with_effect
 
 _TIED_SCORE = -10.0  # a response that most rows share is no error
 
@@ -25,6 +26,10 @@ class RowWeights:
     score: np.ndarray  # the log odds that the row is an error
     precision: np.ndarray  # below 1 for a row with a filled or repaired cell that matters
     miss: np.ndarray  # the held-out residual, on the link's scale
+
+    @classmethod
+    def empty(cls, rows: int) -> "RowWeights":
+        return cls(*np.empty((4, rows)))
 
     @property
     def outliers(self) -> np.ndarray:
@@ -40,46 +45,64 @@ class RowWeights:
 
 @dataclass(frozen=True)
 class OutlierModel:
-    """It takes rows on the scale of the sample that it was learned from."""
+    """It takes rows in the data's units, however they are stored."""
 
-    recode: Callable[[Sample], Sample] | None
-    features: Callable[[Sample], Block]
+    view: View
+    recode: Recoding
+    features: Features
     pilot: Pilot
     noise: Noise
-    leverage: Leverage | None = None
+    leverage: Leverage
     tail: LongTail | None = None
     tied: tuple[float, float] | None = None  # the range of a response that most rows share
     gross: float = np.inf  # the miss beyond which a row is an error, whatever the noise's tails
 
-    def recoded(self, sample: Sample) -> Sample:
-        return self.recode(sample) if self.recode else sample
-
     def weigh(self, sample: Sample, known: np.ndarray | None = None) -> RowWeights:
         """Rows that had no part in the learning. Only the `known` responses have a say."""
-        sample = self.recoded(sample)
-        block = self.features(sample)
+        none = np.empty(0, int), RowWeights.empty(0)
+        return self.weigh_rest(self.with_effects(sample), *none, known=known)
+
+    def with_effects(self, sample: Sample) -> Sample:
+        effects = self.view.effects
+        return with_effect(
+            self.view.without_levels(sample), effects.of(sample) if effects else None
+        )
+
+    def weigh_rest(
+        self,
+        sample: Sample,
+        rows: np.ndarray,
+        taught: RowWeights,
+        progress: Progress = SERIAL.track,
+        known: np.ndarray | None = None,
+    ) -> RowWeights:
+        """Every row of `sample`, a block at a time, but for the `rows` that have `taught` it."""
+        n = len(sample.y)
+        found, rest = RowWeights.empty(n), np.delete(np.arange(n), rows)
+        found.put(rows, taught)
+        width = max(len(self.view.centre), len(self.pilot.coef)) // 2
+        for block in progress(list(row_slices(len(rest), max(width, 8))), "rows"):
+            part = rest[block] if len(rows) else block
+            found.put(part, self._weigh(sample.take(part), None if known is None else known[part]))
+        return found
+
+    def recoded(self, sample: Sample) -> Sample:
+        return self.recode(self.view(sample))
+
+    def _weigh(self, given: Sample, known: np.ndarray | None) -> RowWeights:
+        sample = self.recoded(given)
+        block = self.features.block(given, sample)
         held = self.pilot.held_out(block, self.noise.response(sample.y), 0.0)
         silent = self.is_tied(sample.y) if known is None else self.is_tied(sample.y) | ~known
-        in_x = self.leverage.log_odds(sample, ~silent) if self.leverage else None
+        in_x = self.leverage.log_odds(sample, ~silent)
         return self.weigh_given(sample, block, held, in_x, silent)
-
-    def weigh_all(
-        self, sample: Sample, rows: np.ndarray, known: RowWeights, progress: Progress
-    ) -> RowWeights:
-        """Every row of `sample`, a block at a time, of which the given `rows` are `known`."""
-        n, p = sample.matrix.shape
-        found, rest = RowWeights(*np.empty((4, n))), np.delete(np.arange(n), rows)
-        found.put(rows, known)
-        for part in progress(list(row_slices(len(rest), max(p, 16))), "rows"):
-            found.put(rest[part], self.weigh(sample.take(rest[part])))
-        return found
 
     def weigh_given(
         self,
         sample: Sample,
         block: Block,
         held: Outcomes,
-        in_x: np.ndarray | None = None,
+        in_x: np.ndarray,
         silent: np.ndarray | None = None,
     ) -> RowWeights:
         """From recoded rows, their features, predictions and log odds of an error in x.
@@ -97,9 +120,7 @@ class OutlierModel:
             v, score = v * (over < 0), np.where(over < 0, score, np.maximum(score, over))
         silent = self.is_tied(sample.y) if silent is None else silent
         v[silent], score[silent] = 1.0, _TIED_SCORE
-        if self.leverage and in_x is not None:
-            v = np.where(in_x < 0, v * self.leverage.caps(sample.X), 0)
-            score = np.maximum(score, in_x)
+        v, score = np.where(in_x < 0, v * self.leverage.caps(sample.X), 0), np.maximum(score, in_x)
         miss = family_of(sample).to_link_scale(held.y, held.exposure) - held.eta
         return RowWeights(v, score, block.precision, miss)
 

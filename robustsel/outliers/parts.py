@@ -1,9 +1,9 @@
 """What the outlier model is made of: a held-out predictor and a noise, which meet on a block."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -19,12 +19,39 @@ class Block:
     log_weight: np.ndarray  # (rows,), of a sample weight that may bear on the spread
     precision: np.ndarray  # (rows,), the share of the residual variance that fills do not cause
 
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        features: np.ndarray,
+        log_weight: float,
+        noise_slopes: np.ndarray,
+        doubt: np.ndarray | None = None,
+    ) -> "Block":
+        """`log_weight` is the training rows' mean. `noise_slopes` are slopes over a fit's scale."""
+        columns, logs = np.arange(features.shape[1]), np.zeros(len(features))
+        if sample.weight_type in ("precision", "relative"):
+            logs = np.log(sample.w) - log_weight
+        part = replace(sample, X=features, doubt=doubt, blank=None, codes={}, term_of=columns)
+        return cls(part, logs, sample.precision(noise_slopes, 1.0))
+
+    @cached_property
+    def variance(self) -> np.ndarray:
+        """(rows,), of a least squares residual over that of noise: with fills and any effect."""
+        own = self.sample.effect_variance
+        return 1 / self.precision + (0 if own is None else own)
+
     @cached_property
     def counts(self) -> np.ndarray:
         return self.sample.counts
 
     def take(self, rows: np.ndarray) -> "Block":
         return Block(self.sample.take(rows), self.log_weight[rows], self.precision[rows])
+
+
+class Features(Protocol):
+    def block(self, given: Sample, recoded: Sample) -> Block:
+        """From the same rows twice: in the data's units, and as the linear pilot has them."""
 
 
 @dataclass(frozen=True)

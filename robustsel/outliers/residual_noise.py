@@ -88,7 +88,7 @@ class ResidualNoise(Noise):
         return self.shape.scores(rows)[0]
 
     def pilot_weights(self, block: Block, held: Outcomes | None) -> np.ndarray:
-        return block.precision * np.exp(self.shape.bounded_power * block.log_weight)
+        return np.exp(self.shape.bounded_power * block.log_weight) / block.variance
 
     def row_weights(self, held: Outcomes, scores: RowScores) -> np.ndarray:
         assert isinstance(scores, ResidualScores)
@@ -149,7 +149,7 @@ class ResidualNoise(Noise):
 
     def _guessed(self, block: Block, held: Outcomes, trust: np.ndarray, among: np.ndarray) -> Self:
         w, kept = block.counts * among, block.counts * (trust > trust.max() / 2)
-        scale = mad((held.y - held.eta) * np.sqrt(block.precision), kept)
+        scale = mad((held.y - held.eta) / np.sqrt(block.variance), kept)
         errors = min(max(1 - trust @ w / w.sum(), 0.01), 0.5)
         df = kept.sum() - kept @ (held.variance / (1 + held.variance))
         shape = Shape.normal(scale, self.resolution, errors, self.shape.bounded_power, df)
@@ -171,7 +171,7 @@ class ResidualNoise(Noise):
     def _residuals(self, block: Block, held: Outcomes, to_fit: bool = False) -> Residuals:
         """Each residual over its sd, which grows with extrapolation and with filled cells."""
         extrapolation = held.variance * np.exp(self.shape.weight_power * block.log_weight)
-        sd = np.sqrt((1 / block.precision + extrapolation) / (1 + self.leverage))
+        sd = np.sqrt((block.variance + extrapolation) / (1 + self.leverage))
         log_error = self._log_error(block) - self._log_slope(block) + np.log(sd)
         position = np.zeros(len(sd))
         if to_fit or not self.shape.symmetric:

@@ -1,9 +1,10 @@
 """The self-paced weight rule of AWLASSO, and its falling sequence of k."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil, log
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,12 @@ class Schedule:
     k_end: float
     fixed_limit: float | None = None  # 1 / k_end, if the user set it; otherwise it is learned
     fixed_ramp: bool = False  # the user set gamma or k_end, so the rule holds for any noise
+
+    def as_given(self, options: Mapping[str, Any]) -> "Schedule":
+        """With those of gamma, mu, k0 and k_end that the user's `options` set."""
+        given = {name: options[name] for name in ("gamma", "mu", "k0", "k_end") if options[name]}
+        limit = 1 / given["k_end"] if "k_end" in given else None
+        return replace(self, **given, fixed_limit=limit, fixed_ramp=bool(limit or "gamma" in given))
 
     def above_end(self) -> list[float]:
         """k0, k0 / mu, ... for as long as k is above k_end."""

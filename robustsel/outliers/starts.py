@@ -80,6 +80,8 @@ def _close_rows(block: Block, start: Start, fitted: np.ndarray, among: np.ndarra
 def _by_trimming(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> Start:
+    if data.sample.effect is not None:
+        data = _less_effect(data)
     sample, w = data.sample, data.sample.counts
     stages = trimmed_start(subsample(data), factor, schedule, progress)
     first, relevant = stages[-1], by_relevance(sample)
@@ -101,10 +103,15 @@ def _by_trimming(
 
     span = max(error_span(sample.y, resid, kept, w), data.resolution)
     noise = ResidualNoise.blank(schedule, span, data.resolution, sample.weight_type)
-    pilot, slopes = RidgePilot(sample.intercept + len(chosen)), _noise_slopes(data, first)
+    pilot, slopes = RidgePilot(sample.leading + len(chosen)), _noise_slopes(data, first)
     # Trimming can drop a whole branch or level, so the broad start has every row.
     every = np.ones(len(w), bool)
     return Start(chosen, others, far_rows, [kept], every, pilot, noise, slopes, tuple(stages))
+
+
+def _less_effect(data: StandardizedSample) -> StandardizedSample:
+    y = data.sample.y - data.sample.effect
+    return replace(data, sample=replace(data.sample, y=y - quantile(y, data.sample.counts)))
 
 
 def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
@@ -122,14 +129,16 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
     far_rows = FarRows.of(sample.X, w, _enough(core, every, w), watched)
 
     subsets, broad = ([every], None) if law.is_binary else ([every, low], low)
-    pilot, noise = GLMPilot(family, sample.intercept + len(chosen)), Mixture(law(np.empty(0)))
+    pilot, noise = GLMPilot(family, data.sample.leading + len(chosen)), Mixture(law(np.empty(0)))
     return Start(chosen, others, far_rows, subsets, broad, pilot, noise, np.zeros(len(factor)))
 
 
 def on_link_scale(data: StandardizedSample) -> StandardizedSample:
-    """A stand-in for least squares: the response on the link's scale, less any offset."""
+    """A stand-in for least squares: the response on the link's scale, less offset and effect."""
     sample, family = data.sample, family_of(data.sample)
     y = family.to_link_scale(sample.y, family.exposure(sample)) - sample.predictor(0, None)
+    if sample.effect is not None:
+        y -= sample.effect
     if sample.intercept:
         y -= quantile(y, sample.counts)
     plain = Sample(sample.X, y, sample.counts, sample.term_of, sample.intercept)

@@ -106,6 +106,8 @@ def spread_rows(sample: Sample, size: int) -> np.ndarray:
     n, order = len(sample.y), np.argsort(sample.y)
     if (np.diff(sample.y[order]) == 0).any():
         place = sample.matrix.times(_plain_slopes(sample))
+        if sample.effect is not None:
+            place += sample.effect
         for term, keys in level_keys(sample).items():
             place += np.r_[np.sin(keys), 0][sample.codes[term]]
         order = np.lexsort([place, sample.y])
@@ -117,8 +119,9 @@ def merged_repeats(sample: Sample) -> tuple[Sample, np.ndarray]:
     new = np.ones(len(sample.y), bool)
     tied = np.flatnonzero(sample.y[1:] == sample.y[:-1])
     new[tied + 1] = (sample.X[tied] != sample.X[tied + 1]).any(axis=1)
-    if sample.offset is not None:
-        new[1:] |= np.diff(sample.offset) != 0
+    for values in (sample.offset, sample.effect):
+        if values is not None:
+            new[1:] |= np.diff(values) != 0
     if new.all():
         return sample, np.arange(len(new))
     rows = np.flatnonzero(new)

@@ -9,14 +9,13 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..core.matrix import row_slices
 from ..core.parallel import Executor
 from ..core.sample import Sample
 from ..core.scales import OUTLIER_CUTOFF
 from ..families import family_of
 from ..families.family import Family
 from ..families.law import Law
-from ..outliers.judges import ByModel
+from ..outliers.model import OutlierModel
 from ..outliers.quantile_residuals import outcomes
 from .moments import Moments, Sums
 from .passes import one_pass
@@ -50,20 +49,16 @@ class Weigher:
     """What goes to the workers."""
 
     reader: Reader
-    judge: ByModel | None  # without one, every row is trusted
+    model: OutlierModel | None  # without one, every row is trusted
     likelihood: Callable[[Sample], Family]
     centre: np.ndarray  # (columns,), about which the sums lose no digits
 
     def weigh(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         """The row weights, and which rows are flagged."""
-        n, p = sample.X.shape
-        v, flagged = np.ones(n), np.zeros(n, bool)
-        if self.judge is None:
-            return v, flagged
-        for rows in row_slices(n, max(p // 2, 8)):
-            found = self.judge.model.weigh(self.judge.scaled(sample.take(rows)))
-            v[rows], flagged[rows] = found.v, found.outliers
-        return v, flagged
+        if self.model is None:
+            return np.ones(len(sample.y)), np.zeros(len(sample.y), bool)
+        found = self.model.weigh(sample)
+        return found.v, found.outliers
 
     def moments(self, aim: np.ndarray, part: pd.DataFrame, number: int) -> Moments:
         sample = self.reader(part)
@@ -81,7 +76,7 @@ class Weigher:
     ) -> Totals:
         sample = self.reader(part)
         family, eta = family_of(sample), sample.predictor(aim[0], aim[1:])
-        if self.judge or not len(eta):
+        if self.model or not len(eta):
             flagged = self.weigh(sample)[1]
         elif law:
             flagged = np.abs(law.scores(outcomes(sample, eta))) > OUTLIER_CUTOFF
@@ -137,11 +132,11 @@ class Scan:
         return Solution(moments, stand_in, coef, before, False)
 
     def totals(self, aim: np.ndarray, null: float, scale: float, law: Law | None) -> Totals:
-        """Without a judge, rows are flagged by a family's `law`, or else by the `scale`."""
+        """Without an outlier model, flags come from a family's `law`, or the `scale`."""
         return self._sum(partial(self.weigher.totals, aim, null, scale, law), "totals")
 
     def on_all_rows(self, probe: np.ndarray) -> "Scan":
-        weigher = replace(self.weigher, judge=None)
+        weigher = replace(self.weigher, model=None)
         return replace(self, weigher=weigher, probe=probe, sensitivity=1.0)
 
     def _sum(self, work: Callable[[pd.DataFrame, int], T], label: str) -> T:

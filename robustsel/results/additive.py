@@ -9,18 +9,17 @@ from warnings import catch_warnings
 import numpy as np
 import pandas as pd
 
-from ..additive.fit import ROWS_FOR_CURVES, Found, fit_additive, searched_rows
+from ..additive.fit import ROWS_FOR_CURVES
 from ..additive.model import AdditiveFit
 from ..design.new_rows import new_table, predict_rows
+from ..evidence.signals import Evidence
 from ..exceptions import InputError, _number, _unknown
 from ..formula.columns import Label, unused_name
-from ..outliers.judges import Judge
 from ..report import row_plots, term_plots
 from ..report.canvas import Axes, Figure
 from ..report.evidence_plot import plot_evidence
 from ..report.summary import Table, noise_in_words, table
 from .base import Result
-from .family import WithFamily
 from .term_panels import panel_of
 from .terms import evidence_table
 
@@ -108,8 +107,8 @@ class AdditiveResult(Result[AdditiveFit]):
             ``probability``, ``selected`` and ``signal``, as for a linear method.
         """
         level = _number("level", level, 0, 1, "()")
-        evidence = self._fit.evidence or self._found.evidence
-        return evidence_table(self._spec, self._fit.selected, evidence, level)
+        assert self._evidence
+        return evidence_table(self._spec, self._fit.selected, self._evidence, level)
 
     def plot_evidence(self, level: float = 0.9, ax: Axes = None) -> Axes:
         """Draw the likeliest terms' probabilities, with stand-ins side by side.
@@ -147,14 +146,12 @@ class AdditiveResult(Result[AdditiveFit]):
         for label in wanted:
             if label not in parts:
                 raise _unknown("term", label, parts)
-        resid = None
-        if self._kept_rows:
-            eta, sample = self._fitted + self._offset, self._rows.sample
-            resid = self._resid
-            if not self._family.least_squares:
-                resid = self._family.to_link_scale(sample.y, self._family.exposure(sample)) - eta
+        rows = resid = None
+        if whole := self._training.in_memory:
+            rows, sample = whole.rows, whole.rows.sample
+            resid = self._family.to_link_scale(sample.y, self._family.exposure(sample)) - whole.eta
         found = [
-            panel_of(label, parts[label], self._spec, self._kept_rows, resid, self._fit.outliers)
+            panel_of(label, parts[label], self._spec, rows, resid, self._fit.outliers)
             for label in wanted
         ]
         hidden = len(parts) - len(wanted) if terms is None else 0
@@ -187,18 +184,11 @@ class AdditiveResult(Result[AdditiveFit]):
         return row_plots.plot_weights(self._report.standing(), None, "", ax)
 
     @cached_property
-    def _found(self) -> Found:
-        """The search once more, for what a fit does not keep."""
-        sample, options = self._rows.sample, self._options
-        part = sample.take(searched_rows(sample))
-        return fit_additive(part, options.curved, options.hidden, options.executor.track)
+    def _evidence(self) -> Evidence | None:
+        return self._fit.evidence or self._whole_fit.with_evidence().evidence
 
-    def _judge(self) -> Judge:
-        return self._found.judge
-
-    def _fit_to_save(self, with_rows: bool) -> Any:
-        fit = super()._fit_to_save(with_rows)
-        return fit if with_rows or fit.evidence else replace(fit, evidence=self._found.evidence)
+    def _fit_to_save(self) -> AdditiveFit:
+        return replace(self._whole_fit, evidence=self._evidence, contest=None)
 
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         terms, fit = self.terms, self._fit
@@ -210,7 +200,3 @@ class AdditiveResult(Result[AdditiveFit]):
         if fit.straight:
             notes.insert(0, f"With under {ROWS_FOR_CURVES} rows a column, every term is a line.")
         return facts, [table("Terms, largest first", columns, most)], notes
-
-
-class AdditiveFamilyResult(WithFamily, AdditiveResult):
-    """An additive result with a link. Its parts are on that scale, and predictions are means."""

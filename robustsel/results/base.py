@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..core.sample import Sample
-from ..core.scales import r_squared
 from ..design.design import Design, Overview
 from ..exceptions import InputError, _number
+from ..formula.columns import Label
 from ..io import archive
 from ..io.schema import SavedModel
 from ..report import row_plots
@@ -21,12 +20,11 @@ from ..report.canvas import Axes, Figure
 from ..report.cell_plot import plot_cells
 from ..report.summary import Summary, Table
 from .cells import all_inputs
-from .notes import flagged_total, on_outliers, on_ties
+from .diagnostics import RowReport
+from .notes import flagged_total
 from .predicting import Predicting
 from .state import F
 
-# The fields of a fit that have a value for each row.
-_BY_ROW = ("weights", "row_weights", "outliers", "scores")
 _NAIVE = ("bse", "pvalues", "tvalues", "conf_int", "cov_params")
 
 
@@ -34,19 +32,56 @@ class Result(Predicting[F], ABC):
     """A fitted model. `robustsel.fit` and ``Model.fit`` make these."""
 
     _predicts_from_rows = False
-    _axis_names = "Fitted value", "Standardised residual"
 
-    @classmethod
-    def _of(cls, model: Any, design: Design, options: Any, fit: F) -> "Result[F]":
-        overview = design.overview(int(fit.outliers.sum()))
-        return cls(model, design.spec, options, fit, overview, design.rows)
+    @property
+    def selected(self) -> list[Label]:
+        """The labels of the columns that the model uses, in the design's order."""
+        return [self._spec.labels[j] for j in self._fit.selected]
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._overview.used
+
+    @property
+    def scale(self) -> float:
+        """A robust estimate of the residuals' standard deviation."""
+        return float(self._fit.scale)
+
+    @property
+    def converged(self) -> bool:
+        """Whether every solver met its tolerance."""
+        return bool(self._fit.converged)
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The fitted value of each row used."""
+        return self._by_row(self._training.whole.predictions, "fit")
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less the fitted value, for each row used."""
+        return self._by_row(self._training.whole.resid, "resid")
+
+    @property
+    def weights(self) -> pd.Series:
+        """The weight in [0, 1] that the method gave each row, apart from any sample_weight."""
+        return self._by_row(self._fit.weights, "weight")
+
+    @property
+    def outliers(self) -> pd.Index:
+        """The labels of the rows not to trust."""
+        return self._rows.index[self._fit.outliers]
+
+    @property
+    def rsquared(self) -> float:
+        """The share of the variance that is explained, on the rows that the fit keeps."""
+        return float(self._fit.r_squared)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What looks wrong with the data or the fit, and what to try. Empty if nothing does."""
-        found = self._findings(self._kept_rows.sample) if self._kept_rows else []
-        found += self._report.on_grave_cells() if self._kept_rows else []
-        return (*self._overview.notes, *found)
+        return (*self._overview.notes, *self._training.findings())
 
     @cached_property
     def model(self) -> Any:
@@ -111,9 +146,9 @@ class Result(Predicting[F], ABC):
         cutoffs = self._fit.cutoff, self._report.distances.metric.cutoff
         return row_plots.plot_diagnostics(
             self._report.standing(),
-            self._fitted + self._offset,
+            self._training.whole.fitted + self._training.whole.offset,
             *cutoffs,
-            self._axis_names,
+            self._state.scoring.axis_names,
             self._rows.times,
             ax,
         )
@@ -133,9 +168,9 @@ class Result(Predicting[F], ABC):
         -------
         Axes
         """
-        rows, predicted, w = self._held_out
-        y, flagged = self._response, self._fit.outliers
-        means = self._family.mean(predicted + np.broadcast_to(self._offset, len(y))[rows])
+        whole = self._training.whole
+        (rows, predicted, w), y, flagged = whole.held_out, whole.response, self._fit.outliers
+        means = self._family.predict(predicted + whole.offset[rows])
         both = bool(flagged_total(self._rows.sample, flagged, y))
         return plot_calibration(means, y[rows], w, flagged[rows], both, self._spec.response, ax)
 
@@ -158,17 +193,17 @@ class Result(Predicting[F], ABC):
                 "support vectors, which are training rows, and its coefficients give their "
                 "responses back. Save it with its data, or fit a linear method."
             )
-        rows, overview = self._kept_rows if data else None, self._overview
-        if rows is None:
-            overview = self._overview_without_rows()
-        fit = self._fit_to_save(rows is not None)
-        calibration = self._calibration if rows else self._calibrated()
-        aliased, checker = ([], None) if rows else (self._aliased, self._checker)
+        state, training = replace(self._state, fit=self._fit_to_save()), self._training
+        if data and training.in_memory:
+            rows = training.in_memory.rows
+            own = dict[str, Any](rows=rows, calibration=training.in_memory.known_calibration)
+        else:
+            state = replace(state.without_rows(), overview=self._overview_without_rows())
+            own = dict(calibration=training.calibration, checker=training.checker)
+            own["aliased"] = list(training.aliased)
         method, options = self._options.method, vars(self._options)
-        saved = SavedModel(
-            method, options, self._spec, overview, fit, calibration, rows, aliased, checker
-        )
-        archive.write(path, saved)
+        saved = method, options, self._spec, state.overview, state.fit, state.learned
+        archive.write(path, SavedModel(*saved, **own))
 
     @abstractmethod
     def plot_tuning(self, ax: Axes = None) -> Axes:
@@ -190,7 +225,7 @@ class Result(Predicting[F], ABC):
         most = None if max_rows is None else _number("max_rows", max_rows, 1, whole=True)
         overview = self._overview
         own, tables, notes = self._describe(most)
-        if overview.flagged and self._kept_rows:
+        if overview.flagged and self._training.in_memory:
             tables.append(self._report.worst_rows(most and (most + 1) // 2))
         if any(t.shortened for t in tables):
             notes.insert(0, "summary(max_rows=None) shows every row of these tables.")
@@ -203,7 +238,7 @@ class Result(Predicting[F], ABC):
             ),
             **self._headlines(),
         }
-        details = {**own, **self._quality()}
+        details = {**own, **self._state.scoring.quality()}
         if self.converged:
             details["Converged"] = "yes"
         else:
@@ -232,38 +267,37 @@ class Result(Predicting[F], ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         # The model holds the options as they were given, and a generator of folds cannot pickle.
-        # A kernel's checker cannot either. Both are made again when they are needed.
-        return {k: v for k, v in vars(self).items() if k not in ("model", "_checker", "_found")}
+        return {k: v for k, v in vars(self).items() if k != "model"}
 
     @abstractmethod
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         """The method's own facts, tables and notes for the summary."""
 
-    def _fit_to_save(self, with_rows: bool) -> Any:
-        fit: Any = self._fit
-        empty = {k: v[:0] for k, v in vars(fit).items() if k in _BY_ROW and v is not None}
-        return fit if with_rows else replace(fit, **empty)
+    @property
+    def _report(self) -> RowReport:
+        return self._training.whole.report
 
-    def _quality(self) -> dict[str, Any]:
-        return {"Scale": self.scale}
+    @property
+    def _link_scale(self) -> Label:
+        label: Label = self._family.on_link_scale(self._spec.response)
+        return label
+
+    def _fit_to_save(self) -> F:
+        return self._whole_fit
 
     def _headlines(self) -> dict[str, Any]:
-        return {"R-squared": self._explained()}
-
-    def _findings(self, sample: Sample) -> list[str]:
-        return [
-            *on_ties(self._spec, sample),
-            *on_outliers(self._spec, sample, self._fit.outliers, self._response),
-        ]
+        levels = [f"{f.label} ({len(f.levels or ()):,} levels)" for f in self._spec.absorbed]
+        explained = self._explained() + (", within the levels" if levels else "")
+        absorbed = {"Absorbed": ", ".join(levels)} if levels else {}
+        return absorbed | self._state.scoring.headlines(explained)
 
     def _overview_without_rows(self) -> Overview:
         return replace(self._overview, notes=list(self.notes), r_squared=self._overall_r_squared())
 
     def _overall_r_squared(self) -> float | None:
-        if self._kept_rows is None:
+        if (whole := self._training.in_memory) is None:
             return self._overview.r_squared
-        sample = self._kept_rows.sample
-        return r_squared(sample.y, sample.y - self._fitted, sample.w, sample.intercept)
+        return self._state.scoring.explained(whole.rows.sample, whole.eta)
 
     def _explained(self) -> str:
         shares = {"the kept rows": self._fit.r_squared, "all rows": self._overall_r_squared()}

@@ -5,19 +5,22 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..core.matrix import row_slices
-from ..core.scales import quantile
+from ..core.scales import OUTLIER_CUTOFF, quantile
 from ..design.checker import Checker, Ranges
 from ..design.design import Rows
 from ..design.frames import Table
 from ..design.spec import DesignSpec
+from ..exceptions import InputError
 from ..families import family_of
-from ..outliers.judges import Judge
+from ..families.law import Law
 from ..outliers.limits import Limits
-from ..outliers.quantile_residuals import fit_noise, outcomes
+from ..outliers.model import OutlierModel
+from ..outliers.quantile_residuals import outcomes
 from .cells import all_inputs, culprits, numbers_behind
 from .diagnostics import RowReport, standing
 from .fit import Fit
+from .sparse import dense_part, widened
+from .state import ResultState
 
 
 def learn_ranges(spec: DesignSpec, rows: Rows, fit: Fit) -> Ranges:
@@ -25,23 +28,28 @@ def learn_ranges(spec: DesignSpec, rows: Rows, fit: Fit) -> Ranges:
     return Ranges(labels, Limits.of(values[~fit.outliers] if not fit.outliers.all() else values))
 
 
-def learn_checker(report: RowReport, judge: Judge, ranges: Ranges) -> Checker:
-    spec, sample, law = report.spec, report.rows.sample, None
-    if not family_of(spec).least_squares:
-        eta = report.fit.predict(sample.X) + sample.predictor(0, None)
-        law = fit_noise(spec.family, outcomes(sample, eta)).law
+def learn_checker(report: RowReport, law: Law | None, ranges: Ranges) -> Checker:
+    spec, sample = report.spec, report.rows.sample
     inputs = all_inputs(spec, report.rows)
     commonest = {t: int(np.bincount(codes.clip(0)).argmax()) for t, codes in sample.codes.items()}
     return Checker(
-        judge, law, report.distances.metric, inputs.cell_model()[0], ranges, inputs.labels,
+        law, report.distances.metric, inputs.cell_model()[0], ranges, inputs.labels,
         inputs.roles, inputs.levels, quantile(sample.X, sample.w), commonest, sample.weight_type,
         sample.weight_unit,
     )  # fmt: skip
 
 
-def check_rows(checker: Checker, spec: DesignSpec, fit: Fit, frame: Table) -> pd.DataFrame:
+def check_rows(
+    state: ResultState, checker: Checker, model: OutlierModel | None, frame: Table
+) -> pd.DataFrame:
+    spec, fit, dense = dense_part(state.spec, state.fit, state.overview.used)
+    if len(fit.selected) < len(state.fit.selected):
+        raise InputError(
+            f"check() copies the selected columns, and {len(state.fit.selected):,} of "
+            f"{state.overview.used:,} rows are too many. Fit with a larger lam."
+        )
     new, family = checker.read(spec, frame, fit.selected), family_of(spec)
-    sample, n = new.sample, len(frame)
+    sample = new.sample
     eta = fit.predict(sample.X) + sample.predictor(0, None)
     invalid = family.impossible(sample.y)
     known = new.known & ~invalid
@@ -55,14 +63,15 @@ def check_rows(checker: Checker, spec: DesignSpec, fit: Fit, frame: Table) -> pd
         sample = replace(sample, y=y)
         std_resid = checker.law.scores(outcomes(sample, eta))
 
-    weights, flagged, scores = np.ones(n), np.zeros(n, bool), None
-    for block in row_slices(n, max(sample.X.shape[1], 64)):
-        part = sample.take(block)
-        found = checker.judge(part, known[block], std_resid[block])
-        weights[block], flagged[block] = found.weights, found.flagged
-        if found.scores is not None:
-            scores = np.empty(n) if scores is None else scores
-            scores[block] = found.scores
+    if model:
+        whole = (
+            widened(sample, dense, state.spec, frame, model.view) if state.spec.sparse else sample
+        )
+        found = model.weigh(whole, known)
+        weights, flagged, scores = found.v * found.precision, found.outliers, found.score
+    else:
+        flagged, scores = known & (np.abs(std_resid) > OUTLIER_CUTOFF), None
+        weights = 1.0 - flagged * state.model._rejects_flagged_rows
     # A response can bear an impossible value out. Without one, nothing does.
     impossible = checker.ranges.beyond(frame)
     wrong = invalid | impossible.any(axis=1) & ~known

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from ..families import family_of
 from ..report.canvas import Axes
 from ..report.comparison_plot import plot_errors
 from ..report.summary import Summary, table
@@ -70,7 +69,7 @@ class Comparison:
         ]
         notes = ["robust_error caps large residuals, so it shows how well most rows are predicted."]
         notes += self._on_curves()
-        if not family_of(self._first._spec).least_squares:
+        if getattr(self._first._fit, "deviance", None):
             notes.append("Both errors are of deviance residuals.")
         notes += [
             f"{name} did not converge." for name, r in self._results.items() if not r.converged
@@ -93,7 +92,7 @@ class Comparison:
     def _on_curves(self) -> list[str]:
         """Sets the best curved method against the best linear one."""
         errors = self.table["robust_error"]
-        linear = np.array([result._linear for result in self._results.values()])
+        linear = np.array([result._model._is_linear for result in self._results.values()])
         if linear.all() or not linear.any() or not errors[linear].min():
             return []
         line, curve = errors[linear].idxmin(), errors[~linear].idxmin()

@@ -50,7 +50,6 @@ class Estimator:
     rows: Rows
     options: Any
     fit: LinearFit
-    df_resid: float
 
     @cached_property
     def sample(self) -> Sample:
@@ -129,7 +128,10 @@ class Estimator:
 
     @cached_property
     def _own(self) -> Unpenalised:
-        if self.df_resid < 1:
+        if (
+            self.sample.counts @ (self.fit.weights > 0)
+            < len(self.fit.selected) + self.spec.intercept + 1
+        ):
             raise InputError("With lam=0, standard errors need more rows than columns.")
         return self.method.of_fit(self.sample, self.fit)
 

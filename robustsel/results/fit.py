@@ -4,6 +4,8 @@ from typing import Protocol
 
 import numpy as np
 
+from ..outliers.model import OutlierModel
+
 
 class Fit(Protocol):
     """A method's fit, on arrays."""
@@ -24,4 +26,6 @@ class Fit(Protocol):
     def outliers(self) -> np.ndarray: ...
     @property
     def scores(self) -> np.ndarray | None: ...
+    @property
+    def outlier_model(self) -> OutlierModel | None: ...
     def predict(self, X: np.ndarray) -> np.ndarray: ...

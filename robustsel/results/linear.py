@@ -1,18 +1,13 @@
 """The result of a linear method."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
-from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
 
-from ..core.sample import Sample
 from ..design.design import Overview
-from ..design.new_rows import predict_rows
 from ..exceptions import InputError, _number
 from ..formula.columns import Label
 from ..inference.stability import false_selections, frequencies
@@ -22,20 +17,14 @@ from ..report import path_plots, row_plots
 from ..report.canvas import Axes, Figure
 from ..report.coefficient_plot import plot_intervals
 from ..report.evidence_plot import plot_evidence
-from ..report.summary import Table, listing
+from ..report.summary import Table
 from .base import Result
-from .estimation import Estimator
-from .notes import on_forced_slopes, on_linear_fit, on_rival
 from .stability import StabilityResult
 from .terms import evidence_table, term_table
-
-_CHECKED_EFFECTS = 100  # each takes a path of its own, and a summary must not wait for more
 
 
 class LinearResult(Result[LinearFit]):
     """A fitted linear model, with its path and its row weights."""
-
-    _linear = True
 
     @property
     def params(self) -> pd.Series:
@@ -75,8 +64,9 @@ class LinearResult(Result[LinearFit]):
 
     @property
     def df_resid(self) -> float:
-        """The number of rows that the fit keeps, less its selected columns and its intercept."""
-        return self._kept_and_bic[0] - self.df_model - self._spec.intercept
+        """The number of rows that the fit keeps, less its slopes, intercept and absorbed levels."""
+        levels = sum(len(f.levels or ()) - 1 for f in self._spec.absorbed)
+        return self._kept_and_bic[0] - self.df_model - self._spec.intercept - levels
 
     @property
     def bic(self) -> float:
@@ -112,7 +102,7 @@ class LinearResult(Result[LinearFit]):
         terms = list(term) if isinstance(term, list | tuple | pd.Index | np.ndarray) else [term]
         if not terms:
             raise InputError("effect() needs a term, or a list of some.")
-        return self._estimator.effect(terms, _number("level", level, 0, 1, "()"))
+        return self._training.estimator.effect(terms, _number("level", level, 0, 1, "()"))
 
     def inference(self, level: float = 0.95, *, splits: int = 50) -> pd.DataFrame:
         """Give confidence intervals and p-values that allow for the selection.
@@ -136,7 +126,8 @@ class LinearResult(Result[LinearFit]):
         """
         level = _number("level", level, 0, 1, "()")
         splits = _number("splits", splits, 1, whole=True)
-        return self._estimator.inference(level, splits, self._refit)
+        whole = self._training.whole
+        return whole.estimator.inference(level, splits, whole.refit)
 
     def plot_coefficients(self, table: pd.DataFrame | None = None, ax: Axes = None) -> Axes:
         """Draw slopes with their intervals, each for one standard deviation of its column.
@@ -181,8 +172,9 @@ class LinearResult(Result[LinearFit]):
         """
         threshold = _number("threshold", threshold, 0.5, 1, "(]")
         pairs = _number("pairs", pairs, 1, whole=True)
-        sample, options = self._estimator.sample, self._options
-        shares = frequencies(sample, self._refit, pairs, options.seed, options.executor.map)
+        whole, options = self._training.whole, self._options
+        sample = whole.estimator.sample
+        shares = frequencies(sample, whole.refit, pairs, options.seed, options.executor.map)
         bound = false_selections(shares[(options.penalty_factor > 0) & sample.varying], threshold)
         return StabilityResult(
             pd.Series(shares, self._spec.labels, name="frequency"), threshold, bound
@@ -213,7 +205,7 @@ class LinearResult(Result[LinearFit]):
         ['air_flow', 'water_temp']
         """
         level = _number("level", level, 0, 1, "()")
-        evidence = self._fit.evidence or self._estimator.evidence
+        evidence = self._fit.evidence or self._training.estimator.evidence
         return evidence_table(self._spec, self._fit.selected, evidence, level)
 
     def plot_evidence(self, level: float = 0.9, ax: Axes = None) -> Axes:
@@ -280,37 +272,13 @@ class LinearResult(Result[LinearFit]):
         )
 
     @cached_property
-    def _estimator(self) -> Estimator:
-        return Estimator(
-            self._model, self._spec, self._rows, self._options, self._fit, self.df_resid
-        )
-
-    def _margin(self, new: Any, level: float, unseen: str) -> np.ndarray:
-        if not self._options.is_fixed:
-            return super()._margin(new, level, unseen)
-        margin = partial(self._estimator.fixed.margin, level=level)
-        if new is None:
-            return margin(self._rows.sample.X)
-        spec = replace(self._spec, offsets=[])
-        with catch_warnings(action="ignore"):  # the prediction itself has given them
-            found = predict_rows(spec, new, self._fit.selected, margin, unseen, True, self._aliased)
-        return found.to_numpy()
-
-    @cached_property
     def _kept_and_bic(self) -> tuple[float, float]:
         if self._overview.kept is not None and self._overview.bic is not None:
             return self._overview.kept, self._overview.bic
-        n, misfit = self._kept_and_misfit()
+        whole = self._training.whole
+        n = float(whole.rows.sample.counts[self._fit.weights > 0].sum())
+        misfit = self._state.scoring.misfit(whole.rows.sample, whole.eta)
         return n, float(misfit + np.log(n) * (self.df_model + self._spec.intercept))
-
-    def _kept_and_misfit(self) -> tuple[float, float]:
-        """The number of kept rows, and minus twice their log likelihood."""
-        sample, kept = self._rows.sample, self._fit.weights > 0
-        counts, w, resid = sample.counts[kept], sample.w[kept], (sample.y - self._fitted)[kept]
-        n = float(counts.sum())
-        with np.errstate(divide="ignore"):
-            deviance = n * (np.log(2 * np.pi * (w @ resid**2) / n) + 1) - np.log(w / counts).sum()
-        return n, float(deviance)
 
     def _weight_history(self) -> pd.DataFrame | None:
         """Weights by threshold, for up to 200 rows spread over the largest residuals."""
@@ -331,26 +299,9 @@ class LinearResult(Result[LinearFit]):
             history.loc[np.inf] = self._fit.weights[rows]
         return history
 
-    def _on_form(self, sample: Sample) -> Iterator[str]:
-        return on_linear_fit(self._spec, sample, self._fit)
-
-    def _findings(self, sample: Sample) -> list[str]:
-        notes = [*super()._findings(sample), *on_rival(self._fit, self.nobs)]
-        notes += self._on_form(sample)
-        if (box := self._options.box) is not None:
-            slopes = self._fit.coef
-            held = np.flatnonzero(np.isclose(box, slopes, 1e-9, 0).any(axis=0) & (slopes != 0))
-            if len(held):
-                notes.append(f"At a bound: {listing([self._spec.labels[j] for j in held])}.")
-        with suppress(InputError):  # where effects cannot be estimated, there is nothing to compare
-            few = np.sum(self._options.penalty_factor == 0) <= _CHECKED_EFFECTS
-            if few and not self._options.is_fixed and self._estimator.forced is not None:
-                notes += on_forced_slopes(self._spec, self._fit, self._estimator.forced)
-        return notes
-
     def _overview_without_rows(self) -> Overview:
         overview = super()._overview_without_rows()
-        if self._kept_rows is None:
+        if self._training.in_memory is None:
             return overview
         return replace(overview, kept=self._kept_and_bic[0], bic=self.bic)
 
@@ -359,7 +310,7 @@ class LinearResult(Result[LinearFit]):
 
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         fit, options = self._fit, self._options
-        notes = ["For intervals and p-values, call inference(), or effect() for one term."]
+        notes = [self._training.advice]
         if fit.exact:
             notes.insert(
                 0, "At least half the rows lie exactly on the fit, so any other row is flagged."

@@ -23,8 +23,6 @@ _CHECKED_ROWS, _CHECKED_COLUMNS = 3_000, 60
 
 
 def on_ties(spec: DesignSpec, sample: Sample) -> list[str]:
-    if not family_of(sample).least_squares:
-        return []
     if not (sample.y * (1 - sample.y)).any() and np.ptp(sample.y):
         return [
             f"The response {spec.response!r} is only 0 or 1, but is fitted as if it were "

@@ -1,27 +1,33 @@
 """What a result says of new rows: predictions, intervals and checks."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any, Generic, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from ..core.folds import make_folds
-from ..design.checker import Checker, Ranges
-from ..design.combinations import AliasedLevels, find_aliased_levels
+from ..design.design import Rows
 from ..design.frames import is_dask
-from ..design.new_rows import new_table, new_weights, predict_rows
+from ..design.new_rows import new_table, new_weights
 from ..exceptions import InputError, _number, _unknown
-from ..inference.prediction import Calibration, calibrate, calibrate_weighted
-from ..inference.refits import out_of_fold
-from ..outliers.judges import Judge
 from ..partitions.passes import lazily
 from ..partitions.reading import refuse_shifts
-from .checking import check_rows, learn_checker, learn_ranges
+from .checking import check_rows
 from .state import F, ResultState
+from .training import Digest, NoRows, Training
 
 
-class Predicting(ResultState[F]):
+class Predicting(Generic[F]):
+    def __init__(self, training: Training, completion: Callable[[], F] | None = None):
+        """An older file lacks a part of its fit, which the `completion` supplies when needed."""
+        self._training, self._completion = training, completion
+        self._state: ResultState[F] = training.state
+        self._model, self._spec = self._state.model, self._state.spec
+        self._options, self._fit = self._state.options, self._state.fit
+        self._overview, self._family = self._state.overview, self._state.family
+
     def predict(
         self,
         new: Any = None,
@@ -68,21 +74,25 @@ class Predicting(ResultState[F]):
         if which not in ("mean", "linear"):
             raise _unknown("value of which", which, ["mean", "linear"])
         level = _number("level", level, 0, 1, "()")
-        if which == "linear" and interval == "prediction" and not self._family.least_squares:
-            raise InputError("A prediction interval is for the response, so it needs which='mean'.")
+        if interval == "prediction":
+            self._state.scoring.check_interval(which)
+        training = self._training
         if is_dask(new):
-            light = self._for_workers(intervals=interval == "prediction", checks=False)
+            light = self._for_workers(
+                calibration=training.calibration if interval == "prediction" else None,
+                fixed=training.fixed_estimates() if interval == "confidence" else None,
+            )
             asked = dict(interval=interval, level=level, unseen=unseen, which=which)
             return self._lazily(new, partial(light.predict, **asked))
         if new is None:
-            linear = self._by_row(self._fitted + self._offset, "fit")
+            linear = self._by_row(training.whole.fitted + training.whole.offset, "fit")
         else:
-            linear = self._predict_new(new := new_table(self._spec, new), unseen)
-        eta, mean = linear.to_numpy(), self._family.mean if which == "mean" else np.asarray
+            linear = training.predict(new := new_table(self._spec, new), unseen)
+        eta, mean = linear.to_numpy(), self._family.predict if which == "mean" else np.asarray
         if interval is None:
             return pd.Series(mean(eta), linear.index, name="fit", copy=True)
         if interval == "confidence":
-            margin = self._margin(new, level, unseen)
+            margin = training.margin(new, level, unseen)
             low, high = mean(eta - margin), mean(eta + margin)
         else:
             low, high = self._interval(eta, level, new)
@@ -110,89 +120,45 @@ class Predicting(ResultState[F]):
         >>> result.check(new).query("flagged")["suspect"].to_dict()
         {1: 'air_flow'}
         """
-        if self._checker is None:
+        if (checker := self._training.checker) is None:
             raise InputError(
                 "check() needs more than this file holds: an earlier release saved it with "
                 "data=False. Fit and save the model again."
             )
         if is_dask(new):
-            return self._lazily(new, self._for_workers(intervals=False, checks=True).check)
-        return check_rows(self._checker, self._spec, self._fit, new_table(self._spec, new))
+            return self._lazily(new, self._for_workers(checker=checker).check)
+        model = self._whole_fit.outlier_model
+        return check_rows(self._state, checker, model, new_table(self._spec, new))
+
+    @cached_property
+    def _whole_fit(self) -> F:
+        return self._completion() if self._completion else self._fit
+
+    @property
+    def _rows(self) -> Rows:
+        return self._training.whole.rows
+
+    def _by_row(self, values: np.ndarray, name: str) -> pd.Series:
+        return pd.Series(values, self._rows.index, name=name, copy=True)
 
     def _lazily(self, new: Any, work: Any) -> Any:
         refuse_shifts([*self._spec.factors, *self._spec.offsets])
         return lazily(new, work)
 
-    def _for_workers(self, intervals: bool, checks: bool) -> "Predicting[Any]":
-        """What goes to each partition of new rows. Whatever takes a refit is learned here, once."""
-        if intervals:
-            self._calibrated()
-        return self
-
-    def _predict_new(self, new: Any, unseen: str) -> pd.Series:
-        """On the link's scale."""
-        fit, spec = self._fit, self._spec
-        found = predict_rows(
-            spec, new, fit.selected, fit.predict, unseen, self._linear, self._aliased
-        )
-        if self._ranges:
-            self._ranges.warn(new)
-        return found
-
-    @cached_property
-    def _ranges(self) -> Ranges | None:
-        if self._kept_rows is None:
-            return self._saved_checker.ranges if self._saved_checker else None
-        return learn_ranges(self._spec, self._kept_rows, self._fit)
-
-    @cached_property
-    def _checker(self) -> Checker | None:
-        if self._kept_rows is None or self._ranges is None:
-            return self._saved_checker
-        return learn_checker(self._report, self._judge(), self._ranges)
-
-    def _judge(self) -> Judge:
-        judge: Judge = self._model._judge(self._rows.sample, self._options)
-        return judge
-
-    @cached_property
-    def _aliased(self) -> list[AliasedLevels]:
-        if self._kept_rows is None or not self._linear:
-            return self._saved_aliased
-        return find_aliased_levels(self._spec, self._kept_rows.sample.X, self._fit.selected)
+    def _for_workers(self, **needed: Any) -> Self:
+        """Without the training rows. Whatever of a `Digest` is `needed` has been learned once."""
+        training = self._training
+        fit: Any = self._whole_fit if "checker" in needed else self._fit
+        fit = fit if "checker" in needed else replace(fit, outlier_model=None)
+        digest = Digest(training.ranges, training.aliased, **needed)
+        return type(self)(NoRows(replace(self._state, fit=fit).without_rows(), digest))
 
     def _interval(self, eta: np.ndarray, level: float, new: Any) -> tuple[np.ndarray, np.ndarray]:
-        below, above = self._calibrated().offsets(eta, level, self._weights_of(new))
-        return eta + below, eta + above
-
-    def _weights_of(self, new: Any) -> np.ndarray | float:
-        """The rows' sample weights, if their intervals follow those."""
-        if not self._calibrated().power:
-            return 1.0
-        if new is None:
-            return self._rows.sample.w * self._rows.sample.weight_unit
-        return new_weights(self._spec, new, "A prediction interval") if self._spec.keys else 1.0
-
-    def _margin(self, new: Any, level: float, unseen: str) -> np.ndarray:
-        """Half the width of each row's confidence interval."""
-        raise InputError(
-            "interval='confidence' needs a linear method with lam=0, since it cannot allow for "
-            "selection or shrinkage. Use interval='prediction'."
-        )
-
-    @cached_property
-    def _held_out(self) -> tuple[np.ndarray, Any, np.ndarray]:
-        sample, options = self._rows.sample, self._options
-        folds = make_folds(options.cv, sample, options.seed)
-        return out_of_fold(sample, self._refit, folds, options.executor.map)
-
-    def _calibrated(self) -> Calibration:
-        if self._calibration is None:
-            sample, (rows, predicted, w) = self._rows.sample, self._held_out
-            resid, offset = sample.y[rows] - predicted, np.broadcast_to(self._offset, len(sample.y))
-            predicted = None if self._overview.even_intervals else predicted + offset[rows]
-            if self._spec.keys:
-                self._calibration = calibrate_weighted(sample, rows, resid, predicted, w)
-            else:
-                self._calibration = calibrate(resid, predicted, w)
-        return self._calibration
+        if (calibration := self._training.calibration) is None:
+            raise InputError("This model was saved without its prediction intervals. Fit it again.")
+        weights: np.ndarray | float = 1.0
+        if calibration.power and new is None:
+            weights = self._rows.sample.w * self._rows.sample.weight_unit
+        elif calibration.power and self._spec.keys:
+            weights = new_weights(self._spec, new, "A prediction interval")
+        return self._state.scoring.interval(calibration, eta, level, weights)

@@ -1,83 +1,63 @@
-"""The result of a linear fit to sparse columns."""
+"""What a result does differently for sparse columns, of which only a few can be made dense."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..core.sample import Sample
-from ..design.checker import Checker
-from ..design.combinations import AliasedLevels
-from ..design.new_rows import new_table, predict_sparse
-from ..exceptions import InputError
-from .diagnostics import RowReport
-from .family import FamilyResult
-from .linear import LinearResult
+from ..design.frames import Table
+from ..design.new_rows import predict_sparse
+from ..design.spec import LARGEST, DesignSpec
+from ..outliers.view import View
 
 _MOST_COLUMNS, _MOST_CELLS = 500, 1e8  # that are selected, for a dense copy of just those
 
 
-class SparseResult(LinearResult):
-    """Its cells, and new rows, are judged on the selected columns alone."""
+def dense_part(spec: DesignSpec, fit: Any, rows: int) -> tuple[DesignSpec, Any, Any]:
+    """The design and the fit on the columns that can be dense, and the places of those.
 
-    def check(self, new: Any) -> pd.DataFrame:
-        if not self._is_narrow:
-            raise InputError(
-                f"check() copies the selected columns, and {len(self._fit.selected):,} of "
-                f"{self.nobs:,} rows are too many. Fit with a larger lam."
-            )
-        return self._narrow.check(new_table(self._spec, new))
-
-    check.__doc__ = LinearResult.check.__doc__
-
-    @property
-    def _is_narrow(self) -> bool:
-        count = len(self._fit.selected)
-        return count <= _MOST_COLUMNS and count * self.nobs <= _MOST_CELLS
-
-    @cached_property
-    def _narrow(self) -> LinearResult:
-        """The same fit on dense columns: the computed ones, and the selected if they are few."""
-        spec, columns = self._spec.among(self._fit.selected[: None if self._is_narrow else 0])
-        rows, options = self._kept_rows, self._options
-        rows = rows and replace(rows, sample=rows.sample.columns(columns).dense())
-        options = replace(options, penalty_factor=options.penalty_factor[columns], bounds=None)
-        fit, kept = replace(self._fit, coef=self._fit.coef[columns]), self._saved_checker
-        kind = LinearResult if self._family.least_squares else FamilyResult
-        return kind(
-            self._model, spec, options, fit, self._overview, rows, None, self._saved_aliased, kept
-        )
-
-    def _predict_new(self, new: Any, unseen: str) -> pd.Series:
-        if self._is_narrow and len(new) * len(self._fit.selected) <= _MOST_CELLS:
-            return self._narrow._predict_new(new, unseen)
-        return predict_sparse(self._spec, new, self._fit.intercept, self._fit.coef, unseen)
-
-    @cached_property
-    def _checker(self) -> Checker | None:
-        return self._narrow._checker if self._is_narrow else None
-
-    @cached_property
-    def _aliased(self) -> list[AliasedLevels]:
-        return self._narrow._aliased
-
-    @cached_property
-    def _report(self) -> RowReport:
-        narrow, fitted = self._narrow, self.fittedvalues.to_numpy()
-        return RowReport(narrow._spec, narrow._rows, narrow._fit, fitted, self._std_resid)
-
-    def _margin(self, new: Any, level: float, unseen: str) -> np.ndarray:
-        if self._options.is_fixed and self._is_narrow:
-            return self._narrow._margin(new, level, unseen)
-        return super(LinearResult, self)._margin(new, level, unseen)
-
-    def _on_form(self, sample: Sample) -> Iterator[str]:
-        if self._is_narrow:
-            yield from self._narrow._on_form(self._narrow._rows.sample)
+    Of a sparse design, they are the computed columns, and the selected ones if those are few.
+    """
+    if not spec.sparse:
+        return spec, fit, slice(None)
+    few = len(fit.selected) <= _MOST_COLUMNS and len(fit.selected) * rows <= _MOST_CELLS
+    narrow, columns = spec.among(fit.selected[: None if few else 0])
+    return narrow, replace(fit, coef=fit.coef[columns]), columns
 
 
-class SparseFamilyResult(SparseResult, FamilyResult):
-    """The same with a link."""
+def predict_wide(
+    spec: DesignSpec, fit: Any, dense_fit: Any, new: Table, unseen: str
+) -> pd.Series | None:
+    """From the stored values alone, if a dense copy of the selected columns would be too large."""
+    count = len(fit.selected)
+    if spec.sparse and (len(dense_fit.selected) < count or len(new) * count > _MOST_CELLS):
+        return predict_sparse(spec, new, fit.intercept, fit.coef, unseen)
+    return None
+
+
+def widened(
+    narrow: Sample, columns: np.ndarray, spec: DesignSpec, new: Table, view: View
+) -> Sample:
+    """New rows with their dense `columns`, and the others that the outlier model reads.
+
+    Of those, what is absent or blank takes its typical value.
+    """
+    p = len(spec.labels)
+    seen, typical = np.arange(p) if view.columns is None else view.columns, np.zeros(p)
+    typical[seen] = view.centre
+    wanted = np.union1d(seen, view.effects.columns if view.effects else seen)
+    wanted = np.setdiff1d(wanted, columns)
+    places = np.array([new.positions.get(spec.labels[j], -1) for j in wanted], int)
+    is_read = np.r_[new.numeric, False][places]
+    values = sparse.coo_array(new.sparse_numbers(places[is_read]))
+    fills = typical[wanted[is_read]][values.col]
+    values.data = np.where(np.abs(values.data) < LARGEST, values.data, fills)
+    ones = sparse.csc_array(np.ones((len(new), 1)))
+    absent = ones @ sparse.csc_array(typical[wanted[~is_read]][None])
+    X = sparse.hstack([sparse.csc_array(narrow.X), values, absent], "coo")
+    at = np.r_[columns, wanted[is_read], wanted[~is_read]][X.col]
+    X = sparse.csc_array((X.data, (X.row, at)), (len(new), p))
+    return replace(narrow, X=X, term_of=spec.term_of)

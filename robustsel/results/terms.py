@@ -44,7 +44,7 @@ def term_table(
 
     def line(label: Label, columns: np.ndarray) -> dict[str, Any]:
         found: dict[str, Any] = {"term": label, "slope": _span(fit.coef[columns])}
-        if not family.least_squares:
+        if fit.deviance:
             found[family.ratio] = _span(bounded_exp(fit.coef[columns]))
         if standardised:
             found["per sd"] = sizes[columns[0]] if len(columns) == 1 else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from math import inf, log
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -66,6 +66,7 @@ class FinalFit:
     sensitivity: float = 1.0  # see `LinearFit`
     deviance: Deviance | None = None
     scores: np.ndarray | None = None  # see `LinearFit`
+    outlier_model: Any = None  # the same
 
 
 class PathSolver(ABC):

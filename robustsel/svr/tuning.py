@@ -11,6 +11,7 @@ from ..core.folds import Fold, Folds, folds_within, make_folds
 from ..core.parallel import Executor
 from ..core.sample import Sample
 from ..core.scales import OUTLIER_CUTOFF, beyond_cutoff, m_scale, r_squared
+from ..outliers.model import OutlierModel
 from .kernel_matrix import FullMatrix, Kernel, Source
 from .predictor import SVRPredictor, assemble
 from .problem import SVRParams, SVRProblem
@@ -230,6 +231,7 @@ class KernelFit:
     noise: list[str] | None = None
     cutoff: float = OUTLIER_CUTOFF
     scores: np.ndarray | None = None  # each row's log odds of being an error
+    outlier_model: OutlierModel | None = None
 
     @property
     def weights(self) -> np.ndarray:

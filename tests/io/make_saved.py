@@ -86,7 +86,7 @@ def details(result, new):
     """What a loaded model gives by refitting, or from its rows."""
     interval = None if result._spec.family == "binomial" else "prediction"
     found = {"interval": result.predict(new, interval).to_numpy().tolist()}
-    if result._kept_rows is None:
+    if result._training.in_memory is None:
         found["checked"] = result.check(new)[["weight", "std_resid"]].to_numpy().tolist()
     else:
         rows = result.diagnostics()

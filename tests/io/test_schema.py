@@ -7,14 +7,20 @@ import pytest
 from robustsel.io import outlier_records, schema
 
 PAGE = (Path(__file__).parents[2] / "robustsel" / "io" / "fields.md").read_text("utf8")
+# The design's columns give the codes, a contest is saved as its evidence, and a law's class has
+# its name. Only rows on their way through the outlier model have an effect.
+UNSAVED = {
+    "sample": {"codes", "effect", "effect_variance"},
+    "additive_fit": {"contest"},
+    "law": {"name"},
+}
 
 
 @pytest.mark.parametrize("name", schema.RECORDS)
 def test_each_record_fills_its_class_and_is_documented(name):
     record = schema.RECORDS[name]
-    attributes = {record.attributes.get(field, field) for field in record.fields}
-    implied = {"codes"} if name == "sample" else set()  # the design's columns give them
-    assert attributes | implied == {field.name for field in fields(record.build)}
+    attributes = {record.attributes.get(field, field).split(".")[0] for field in record.fields}
+    assert attributes ^ UNSAVED.get(name, set()) == {field.name for field in fields(record.build)}
     if name in outlier_records.RECORDS:  # the page only points to these
         return
     (row,) = re.findall(rf"^\| `{name}` \|(.*)", PAGE, re.M)

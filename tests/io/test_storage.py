@@ -26,8 +26,23 @@ def file(table, tmp_path):
     return tmp_path / "model.npz"
 
 
-def test_every_method_has_a_fixture_in_the_current_format():
-    assert set(METHODS) <= {p.stem for p in SAVED if p.parent.name == f"format{FORMAT}"}
+def test_every_method_has_a_fixture():
+    assert set(METHODS) <= {p.stem for p in SAVED if p.parent.name == SAVED[-1].parent.name}
+
+
+def test_arrays_are_named_by_their_fields(file):
+    with np.load(file, allow_pickle=False) as archive:
+        assert_allclose(archive["model.fit.coef"], rs.load(file).params[1:])
+        assert "model.fit.outlier_model.pilot.coef" in archive
+
+
+def test_a_part_that_the_format_has_no_place_for_is_an_error(table, file):
+    result = rs.fit("y ~ .", table)
+    model = result._fit.outlier_model
+    other = type("OtherPilot", (type(model.pilot),), {})(**vars(model.pilot))
+    object.__setattr__(model, "pilot", other)
+    with pytest.raises(rs.InputError, match="cannot be saved whole.*OtherPilot"):
+        result.save(file)
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda p: f"{p.parent.name}-{p.stem}")
@@ -50,7 +65,7 @@ def test_earlier_files_keep_their_rows_and_refit(path, tmp_path):
     # Intervals come from refits, which use today's method.
     interval = None if path.stem == "binomial" else "prediction"
     found, before = result.predict(new, interval).to_numpy(), np.array(expected["interval"])
-    if result._options.method == "awlasso" and "labels" in expected and interval:
+    if result._whole_fit.outlier_model and "labels" in expected and interval:
         assert_allclose(found[:, 0], before[:, 0])
         widths = (found[:, 2] - found[:, 1]) / (before[:, 2] - before[:, 1])
         assert 0.6 < np.median(widths) < 1.5

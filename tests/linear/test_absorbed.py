@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from large_tables import SLOPES, wages
 
 import robustsel as rs
-from robustsel.linear import absorbed_weights
 from robustsel.solvers.absorbing import Levels
+from robustsel.storage import absorbed
 
 FORMULA = "y ~ . | worker + firm"
 FAMILIES = ["gaussian", "poisson"]
@@ -67,7 +67,7 @@ def test_clustered_errors_are_those_of_the_dummies():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_errors_are_flagged_and_do_not_move_the_slopes(family, many, monkeypatch):
     if many:
-        monkeypatch.setattr(absorbed_weights, "_MANY_ROWS", 2500)
+        monkeypatch.setattr(absorbed, "MANY_ROWS", 2500)
     data, bad = wages(6000, 500, 20, family=family)
     data.loc[:9, "x0"], bad[:10] = 999, True
     result = rs.fit(FORMULA, data, family=family)

@@ -16,6 +16,7 @@ from robustsel.core.ties import near_ties_merged
 from robustsel.outliers.learn import learn_outliers
 from robustsel.outliers.residual_noise import ResidualNoise
 from robustsel.outliers.self_paced import SCALED
+from robustsel.outliers.storage import Storage
 from robustsel.solvers.standardize import standardize_sample
 
 
@@ -30,8 +31,8 @@ def test_it_weighs_rows_that_it_never_saw_in_blocks_of_any_size(family):
     sample = rs.AWLasso.from_formula("y ~ .", data, family=family)._design.sample
     whole = standardize_sample(sample, True, True)
     half = replace(whole, sample=whole.sample.take(np.arange(0, 1_200, 2)))
-    saved = pickle.dumps(learn_outliers(half, np.ones(8), SCALED, SERIAL.track).model)
-    model, new = pickle.loads(saved), whole.sample.take(np.arange(1, 1_200, 2))
+    saved = pickle.dumps(learn_outliers(Storage(half, np.ones(8)), SCALED, SERIAL.track).model)
+    model, new = pickle.loads(saved), sample.take(np.arange(1, 1_200, 2))
     found = model.weigh(new)
     assert len(saved) < 20_000 and found.outliers[:2].all()
     assert found.outliers[wrong[1::2]].mean() > 0.9 and found.outliers[~wrong[1::2]].mean() < 0.01

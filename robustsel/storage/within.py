@@ -24,6 +24,7 @@ class Within:
     coef: np.ndarray
     eta: np.ndarray  # (rows,), with the levels and any offset
     u: np.ndarray  # (rows,), the weights under which the levels were taken out
+    effects: np.ndarray  # (levels,), up to a constant
     converged: bool
 
 
@@ -50,7 +51,9 @@ class Absorber:
         w = np.maximum(u, 1e-12 * u.max()) * (spare / u.sum())
         own = Sample(left[:, :-1], left[:, -1], w, sample.term_of, False, "precision")
         own = replace(own, repeats=sample.counts, groups=sample.groups, time=sample.time)
-        return Within(own, coef, eta, u, converged and solved)
+        assert effects is not None
+        levels = effects[:, -1] - effects[:, :-1] @ coef
+        return Within(own, coef, eta, u, levels, converged and solved)
 
     def effects(
         self, v: np.ndarray, coef: np.ndarray, eta: np.ndarray

@@ -1,0 +1,69 @@
+"""The outlier model once more, with a curved pilot in place of the line."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.parallel import Progress
+from ..core.sample import Sample
+from .learn import Learned, or_rival
+from .long_tail import LongTail
+from .parts import Block, Features, Noise, Pilot
+from .residual_noise import ResidualNoise
+from .settings import SETTINGS
+from .settle import Settled, settle
+from .subsets import merged_repeats, spread_rows
+
+# Gives a blank pilot and a blank noise for the rows that will teach them, from their first trust.
+Parts = Callable[[Block, np.ndarray], tuple[Pilot, Noise]]
+
+
+def with_curves(
+    line: Learned,
+    sample: Sample,
+    features: Features,
+    parts: Parts,
+    trust: np.ndarray,
+    most_rows: int,
+    progress: Progress,
+) -> Learned:
+    """The rows of `sample` start from their `trust`, and come back if the curves predict them.
+
+    No curve may explain an error in x, so the `line` goes on judging those.
+    """
+    sample, rows = line.model.with_effects(sample), spread_rows(sample, most_rows)
+    given, places = sample.take(rows), np.arange(len(rows))
+    if given.weight_type == "frequency":  # copies of a row must not vouch for each other
+        given, places = merged_repeats(given)
+    given = replace(given, worth=line.settled.block.sample.worth)
+    recoded, trust = line.model.recoded(given), trust[rows[np.unique(places, True)[1]]]
+    block, untied = features.block(given, recoded), ~line.model.is_tied(recoded.y)
+    in_x = line.model.leverage.log_odds(recoded, untied)
+    best, gross = _settled(block, *parts(block, trust), trust, untied & (in_x < 0))
+
+    # A curve is flat beyond its rows, so an isolated group needs no cap on its pull.
+    uncapped = replace(line.model.leverage, information=np.full(recoded.X.shape[1], np.inf))
+    model = replace(
+        line.model, features=features, pilot=best.pilot, noise=best.noise, leverage=uncapped,
+        tail=LongTail.find(best, len(sample.y) / len(rows)), gross=gross,
+    )  # fmt: skip
+    taught = model.weigh_given(recoded, block, best.held, in_x)
+    weights = model.weigh_rest(sample, rows, taught.take(places), progress)
+    return replace(line, model=model, weights=weights, settled=best, taught=taught)
+
+
+def _settled(
+    block: Block, pilot: Pilot, blank: Noise, trust: np.ndarray, allowed: np.ndarray
+) -> tuple[Settled, float]:
+    """The fit, and the miss beyond which a row is an error whatever the noise's tails."""
+    best = or_rival(settle(block, pilot, blank, trust, allowed))
+    rejected, noise = allowed & (best.trust < 0.5), best.noise
+    common = np.average(rejected, weights=block.counts) > SETTINGS.common_errors
+    if not common or not isinstance(noise, ResidualNoise) or noise.straightener:
+        return best, np.inf
+    # Common errors claim the noise's own tail too, so that is learned again without their heap.
+    gross, miss = np.exp(noise.error_size[0] - 2 * noise.error_size[1]), best.held.y - best.held.eta
+    allowed = allowed & ~(rejected & (np.abs(miss) > gross))
+    gross = max(gross, np.abs(miss[allowed]).max(initial=0) * 1.001)
+    return settle(block, pilot, blank, allowed * 1.0, allowed), float(gross)

@@ -1,0 +1,79 @@
+"""All that the outlier model knows of how the rows are stored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..solvers.standardize import StandardizedSample, standardize_sample
+from .learning_rows import subsample_rows
+from .view import Effect, SmallEffects, View, dense_block, with_effect
+
+_BLOCK_ROWS = 20_000
+_ROWS_OF_A_LEVEL = 20
+
+
+@dataclass(frozen=True)
+class HeldOutFit:
+    """A fit of whatever is too large to be dense columns. Each row's part leaves that row out."""
+
+    columns: np.ndarray | None = None  # of the design, that are left to the outlier model
+    dummies: list[int] = field(default_factory=list)  # see `View`
+    effects: SmallEffects | None = None
+    of_rows: Effect | None = None
+
+
+@dataclass(frozen=True)
+class DenseBlock:
+    """The rows from which the outlier model is learned."""
+
+    data: StandardizedSample  # whose centre and divisor refer to the data's own units
+    rows: np.ndarray  # of the storage
+    factor: np.ndarray  # (columns,), 0 for those that are known to matter
+    view: View  # gives such a block from the storage's own rows
+
+
+class Storage:
+    """Dense rows. Another kind of storage only has to say what its held-out fit is.
+
+    Sums over the rows come from `data.sample.matrix`.
+    """
+
+    def __init__(self, data: StandardizedSample, factor: np.ndarray):
+        """Columns whose `factor` is 0 are known to matter."""
+        self.data, self.factor = data, factor
+
+    def first_fit(self, weigh: Callable[["Storage"], np.ndarray]) -> HeldOutFit | None:
+        """Before any row has a weight. `weigh` gives the row weights of a part of the rows."""
+        return None
+
+    def second_fit(self, v: np.ndarray) -> HeldOutFit | None:
+        """Under the row weights `v`, if the first fit may have been led astray."""
+        return None
+
+    def block(self, fit: HeldOutFit | None) -> DenseBlock:
+        data, sample = self.data, self.data.sample
+        if fit is None:
+            every = np.arange(len(sample.y))
+            return DenseBlock(data, every, self.factor, View.unscaled(len(self.factor)))
+        sample = with_effect(sample, fit.of_rows)
+        rows, repeats = subsample_rows(sample, self._scarce_rows(fit), _BLOCK_ROWS)
+        part = dense_block(sample.take(rows).repeated(repeats), fit.columns, fit.dummies)
+        own = standardize_sample(part, True, robust=True, overwrite_x=True)
+        view = replace(View.of(own), columns=fit.columns, dummies=fit.dummies, effects=fit.effects)
+        whole = view.behind(data)
+        own = replace(own, centre=whole.centre, divisor=whole.divisor, offset=whole.offset)
+        factor = self.factor if fit.columns is None else self.factor[fit.columns]
+        return DenseBlock(own, rows, np.pad(factor, (0, len(own.divisor) - len(factor))), view)
+
+    def _scarce_rows(self, fit: HeldOutFit) -> np.ndarray:
+        """Some of each level that an even subsample might miss."""
+        sample, found = self.data.sample, [np.empty(0, int)]
+        factors = list(sample.codes.values())
+        if fit.dummies and sample.absorbed is not None:
+            factors += list(sample.absorbed.T)
+        for codes in factors if len(sample.y) > _BLOCK_ROWS else ():
+            counts = np.bincount(codes + 1)
+            for level in np.flatnonzero(counts * _BLOCK_ROWS < _ROWS_OF_A_LEVEL * len(codes)):
+                found.append(np.flatnonzero(codes + 1 == level)[:_ROWS_OF_A_LEVEL])
+        return np.concatenate(found)

@@ -1,0 +1,114 @@
+"""The design as the outlier model sees it: a few dense, scaled columns, and one summed effect."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..families import family_of
+from ..solvers.standardize import StandardizedSample
+
+Effect = tuple[np.ndarray, np.ndarray]  # for each row, its value and its variance
+
+
+@dataclass(frozen=True)
+class SmallEffects:
+    """Effects that are too many to be columns, such as those of rare words or of workers."""
+
+    constant: float
+    columns: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # of a sparse design
+    slopes: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))  # and their variances
+    levels: list[np.ndarray] = field(default_factory=list)  # (2, levels) for each absorbed factor
+
+    def of(self, sample: Sample) -> Effect:
+        """For rows that had no part in them."""
+        found = np.full((2, len(sample.y)), [[self.constant], [0.0]])
+        if len(self.columns):
+            X = sample.X[:, self.columns]
+            found += [X @ self.slopes[0], X**2 @ self.slopes[1]]
+        if sample.absorbed is not None:
+            for levels, codes in zip(self.levels, sample.absorbed.T):
+                found += levels[:, codes]
+        return found[0], found[1]
+
+
+@dataclass(frozen=True)
+class View:
+    """Its columns are some of the design's, and then the dummies of any absorbed factors."""
+
+    centre: np.ndarray
+    divisor: np.ndarray
+    offset: float  # taken off the response
+    columns: np.ndarray | None = None  # of the design; None for all
+    dummies: list[int] = field(default_factory=list)  # the number of levels of each factor
+    effects: SmallEffects | None = None
+    # A result holds its absorbed levels as offsets. The model was learned without these.
+    absorbed: list[np.ndarray] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, data: StandardizedSample) -> "View":
+        return cls(data.centre, data.divisor, data.offset)
+
+    @classmethod
+    def unscaled(cls, columns: int) -> "View":
+        return cls(np.zeros(columns), np.ones(columns), 0.0)
+
+    def without_levels(self, sample: Sample) -> Sample:
+        """New rows as the training rows were, before the absorbed levels became offsets."""
+        if not self.absorbed:
+            return sample
+        assert sample.absorbed is not None
+        levels = [effects[codes] for effects, codes in zip(self.absorbed, sample.absorbed.T)]
+        return family_of(sample).with_offset(sample, -np.sum(levels, axis=0))
+
+    def __call__(self, sample: Sample) -> Sample:
+        """A scaled copy of rows in the data's units."""
+        sample = dense_block(sample, self.columns, self.dummies)
+        X = np.subtract(sample.X, self.centre, order="F")
+        X *= 1 / self.divisor
+        return replace(sample, X=X.clip(-1e50, 1e50, out=X), y=sample.y - self.offset)
+
+    def behind(self, data: StandardizedSample) -> "View":
+        """From the view of the scaled `data`, that of the same rows in their own units."""
+        columns, padding = slice(None) if self.columns is None else self.columns, self.dummies
+        padding = [0, sum(padding) - len(padding)]
+        centre = np.pad(data.centre[columns], padding)
+        divisor = np.pad(data.divisor[columns], padding, constant_values=1)
+        if effects := self.effects:
+            slopes = effects.slopes / data.divisor[effects.columns] ** [[1], [2]]
+            constant = effects.constant - slopes[0] @ data.centre[effects.columns]
+            effects = replace(effects, constant=float(constant), slopes=slopes)
+        return replace(
+            self, centre=centre + self.centre * divisor, divisor=self.divisor * divisor,
+            offset=self.offset + data.offset, effects=effects,
+        )  # fmt: skip
+
+
+def dense_block(sample: Sample, columns: np.ndarray | None, dummies: list[int]) -> Sample:
+    """These `columns`, and a term for each absorbed factor that has so many levels."""
+    sample = (sample if columns is None else sample.columns(columns)).dense()
+    if not dummies:
+        return sample
+    assert sample.absorbed is not None
+    first, widths = sample.term_of.max(initial=-1) + 1, np.subtract(dummies, 1)
+    levels = {first + k: codes for k, codes in enumerate(sample.absorbed.T) if widths[k]}
+    blocks = [codes[:, None] == np.arange(1, dummies[k - first]) for k, codes in levels.items()]
+    doubt, blank = (
+        None if cells is None else np.pad(cells, [(0, 0), (0, widths.sum())])
+        for cells in (sample.doubt, sample.blank)
+    )
+    return replace(
+        sample, X=np.asfortranarray(np.hstack([sample.X, *blocks])), doubt=doubt, blank=blank,
+        term_of=np.r_[sample.term_of, first + np.arange(len(widths)).repeat(widths)],
+        codes=sample.codes | levels, intercept=True,
+    )  # fmt: skip
+
+
+def with_effect(sample: Sample, effect: Effect | None) -> Sample:
+    """Added to any that it has. Such an effect is only known up to a constant."""
+    if effect is None:
+        return sample
+    value, variance = effect
+    if sample.effect is not None and sample.effect_variance is not None:
+        value, variance = value + sample.effect, variance + sample.effect_variance
+    return replace(sample, effect=value, effect_variance=variance, intercept=True)

@@ -1,0 +1,1 @@
+"""Sparse columns and absorbed factors, as the outlier model reads them."""
