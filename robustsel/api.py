@@ -10,20 +10,31 @@ from .exceptions import InputError, _unknown
 from .formula.functions import caller_namespace
 from .io import archive
 from .io.relearning import completion
-from .models.awlasso import AWLasso, AWLassoKeywords
-from .models.bagged_svr import BaggedSVR, BaggedSVRKeywords
+from .models.awlasso import AWLasso
+from .models.bagged_svr import BaggedSVR
 from .models.base import Model
-from .models.bounded import BoundedKeywords
-from .models.causal import CausalKeywords, CausalSVR
+from .models.causal import CausalSVR
 from .models.compare import CompareOptions, compare_on
 from .models.gam import GAM
-from .models.lad_lasso import LADLasso, LADLassoKeywords
+from .models.keywords import (
+    AnyKeywords,
+    AWLassoKeywords,
+    BaggedSVRKeywords,
+    BoundedKeywords,
+    CausalKeywords,
+    Keywords,
+    LADLassoKeywords,
+    LinearKeywords,
+    SelectKeywords,
+    SparseLTSKeywords,
+    SVRKeywords,
+)
+from .models.lad_lasso import LADLasso
 from .models.lasso import Lasso
-from .models.linear import LinearKeywords
-from .models.options import Keywords, refuse_data_options
-from .models.selection import SelectKeywords, SelectOptions, select_terms
-from .models.sparse_lts import SparseLTS, SparseLTSKeywords
-from .models.svr import SVR, SVRKeywords
+from .models.options import refuse_data_options
+from .models.selection import SelectOptions, select_terms
+from .models.sparse_lts import SparseLTS
+from .models.svr import SVR
 from .models.wlad_lasso import WLADLasso
 from .results.absorbed import in_memory
 from .results.additive import AdditiveResult
@@ -57,12 +68,6 @@ def _model(method: str) -> type[Model]:
     return METHODS[method]
 
 
-class _AnyKeywords(
-    AWLassoKeywords, LADLassoKeywords, SparseLTSKeywords, BaggedSVRKeywords, CausalKeywords
-):
-    """For a method that is only known when the program runs."""
-
-
 # fmt: off
 @overload
 def fit(formula: str, data: Any, method: Literal["awlasso"] = ...,
@@ -93,7 +98,7 @@ def fit(formula: str, data: Any, method: Literal["gam"],
         **options: Unpack[Keywords]) -> AdditiveResult: ...
 @overload
 def fit(formula: str, data: Any, method: str,
-        **options: Unpack[_AnyKeywords]) -> Any: ...
+        **options: Unpack[AnyKeywords]) -> Any: ...
 # fmt: on
 def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any:
     """Fit a regression, choosing its columns and finding its outliers.

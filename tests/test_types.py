@@ -1,37 +1,10 @@
 """What editors and type checkers see."""
 
-from dataclasses import fields
+import runpy
 from pathlib import Path
 
-import pytest
 from mypy import api
 
-from robustsel.api import METHODS
-from robustsel.design.build import DataOptions
-from robustsel.models import (
-    awlasso,
-    bagged_svr,
-    bounded,
-    causal,
-    lad_lasso,
-    linear,
-    options,
-    sparse_lts,
-    svr,
-)
-from robustsel.models.options import INTERNAL
-
-KEYWORDS = {
-    "awlasso": awlasso.AWLassoKeywords,
-    "lasso": bounded.BoundedKeywords,
-    "lad_lasso": lad_lasso.LADLassoKeywords,
-    "wlad_lasso": linear.LinearKeywords,
-    "sparse_lts": sparse_lts.SparseLTSKeywords,
-    "gam": options.Keywords,
-    "svr": svr.SVRKeywords,
-    "bagged_svr": bagged_svr.BaggedSVRKeywords,
-    "causal": causal.CausalKeywords,
-}
 SCRIPT = """\
 import robustsel as rs
 
@@ -52,12 +25,9 @@ rs.select("y ~ .", data, alfa=0.1)  # wrong
 """
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_the_typed_keywords_are_the_options(method):
-    options = (*fields(DataOptions), *fields(METHODS[method]._Options))
-    assert set(KEYWORDS[method].__annotations__) == {
-        option.name for option in options if option.metadata != INTERNAL
-    }
+def test_the_typed_keywords_are_those_that_the_options_declare():
+    made = runpy.run_path(str(Path(__file__).parent / "models" / "make_keywords.py"))
+    assert made["PATH"].read_text() == made["source"]()
 
 
 def test_mypy_accepts_a_users_script_and_finds_its_mistakes(tmp_path, monkeypatch):

@@ -34,7 +34,12 @@ class Timeline:
         return cls(rows[order], np.where(np.diff(groups[order], prepend=-1) != 0, -1, gaps))
 
     def neighbours(self, values: np.ndarray, sound: np.ndarray) -> np.ndarray:
-        """For each of the sample's rows, the median of the nearest `sound` others in its group."""
+        """For each of the sample's rows, the median of the nearest `sound` others in its group.
+
+        It is NaN where there are too few of those to outvote an error.
+        """
+        if not sound.any():
+            return np.full(len(values), np.nan)
         group, own = np.cumsum(self.gaps < 0), sound[self.rows]
         places, before = np.flatnonzero(own), np.cumsum(own) - own
         reach = np.arange(_NEIGHBOURS)
@@ -44,7 +49,7 @@ class Timeline:
             values[self.rows[near]], mask=~inside | (group[near] != group[:, None])
         )
         found = np.zeros(len(values))
-        found[self.rows] = np.ma.median(others, axis=1).filled(0)
+        found[self.rows] = np.where(others.count(axis=1) < 3, np.nan, np.ma.median(others, axis=1))
         return found
 
 

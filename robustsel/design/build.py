@@ -23,7 +23,7 @@ from .layout import lay_out
 from .plan import Plan, plan_design
 from .repair import Repair
 from .response import as_classes, refuse_classes
-from .row_keys import RowKeys, longest_gap, places, read_times, steps
+from .row_keys import RowKeys, longest_gap, places, read_times, steps, usual_step
 from .rows import RowCounts, refuse_empty, report_fills
 from .spec import LARGEST, in_range, refuse_non_finite, refuse_tiny_response
 from .weights import as_declared, report_groups, row_groups, row_weights
@@ -134,7 +134,9 @@ def build_design(
         notes += report_groups(clusters[used])
     if times is not None:
         times = times[used]
-        sample = replace(sample, time=steps(times, sample.groups))
+        step = usual_step(times, sample.groups)
+        sample = replace(sample, time=steps(times, sample.groups, step))
+        spec = replace(spec, keys=replace(row_keys, step=step))
     if impute:
         notes += report_fills(spec, holes)
         numeric = {*sources, *(c for c, r in zip(inputs.labels, inputs.roles) if r == "number")}

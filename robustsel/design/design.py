@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,10 +21,11 @@ class DataOptions:
     """The options that decide which rows and columns a design has."""
 
     sample_weight: Any = None
-    weight_type: str | None = None
+    weight_type: Literal["frequency", "precision", "sampling"] | None = None
     groups: Any = None
     time: Any = None
-    missing: str | None = None  # drops rows, unless that costs over half of them
+    # Left out, it drops rows, unless that costs over half of them.
+    missing: Literal["drop", "raise", "impute"] | None = None
     repair: bool = False
     max_cells: float = 5e8
     family: str = "gaussian"

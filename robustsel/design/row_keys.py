@@ -22,6 +22,7 @@ class RowKeys:
     columns: dict[str, Label | None]  # by option; None if it came as an array
     dated: bool  # the index was the time
     longest: float  # the gap in time beyond which the row before is no lag
+    step: float | None = None  # the usual gap in time
 
     def column(self, option: str, frame: Table, purpose: str) -> pd.Series | None:
         if option not in self.columns:
@@ -35,14 +36,27 @@ class RowKeys:
             raise InputError(f"{purpose} needs the column {label!r}, which was the fit's {option}.")
         return frame.column(frame.positions[label])
 
+    def timeline(self, frame: Table) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """New rows' groups and their times in steps, if they have all of those."""
+        labels = [self.columns[option] for option in ("groups", "time") if option in self.columns]
+        if not len(frame) or any(label not in frame.positions for label in labels):
+            return None, None
+        codes, times = self._groups_and_times(frame)
+        if times is None or np.isnan(times).any():
+            return None, None
+        return codes, steps(times, codes, self.step)
+
     def places(self, frame: Table) -> pd.Series:
         """Those of new rows. See `places`."""
+        return places(len(frame), *self._groups_and_times(frame), self.longest)
+
+    def _groups_and_times(self, frame: Table) -> tuple[np.ndarray | None, np.ndarray | None]:
         groups, time = (self.column(option, frame, "A lag") for option in ("groups", "time"))
         codes = None if groups is None else pd.factorize(groups)[0]
         if time is not None:
             time = time.set_axis(frame.index)
         times = read_times(time, frame.index) if time is not None or self.dated else None
-        return places(len(frame), codes, times, self.longest)
+        return codes, times
 
 
 def read_times(given: Any, index: pd.Index) -> np.ndarray | None:
@@ -79,13 +93,17 @@ def _numbers(times: np.ndarray) -> np.ndarray:
     return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 
-def steps(times: np.ndarray, groups: np.ndarray | None) -> np.ndarray | None:
-    """Whole steps of the usual gap within a group, or None if there is only one time."""
-    times = _numbers(times)
-    gaps = _sorted(groups, times, len(times))[1]
-    if not len(gaps := gaps[gaps > 0]):
+def usual_step(times: np.ndarray, groups: np.ndarray | None) -> float | None:
+    """The usual gap within a group, or None if there is only one time."""
+    gaps = _sorted(groups, _numbers(times), len(times))[1]
+    return float(np.median(gaps[gaps > 0])) if (gaps > 0).any() else None
+
+
+def steps(times: np.ndarray, groups: np.ndarray | None, step: float | None) -> np.ndarray | None:
+    """The times in whole steps. Without a `step`, they set their own."""
+    if (step := step or usual_step(times, groups)) is None:
         return None
-    step, (distinct, which) = np.median(gaps), np.unique(times, return_inverse=True)
+    distinct, which = np.unique(_numbers(times), return_inverse=True)
     counts = np.diff(distinct, prepend=distinct[0]) / step
     # Rounding each gap keeps months whole. Times closer than half a step must add up first.
     regular = (counts[1:] > 0.5).all()

@@ -17,6 +17,7 @@ from ..families.law import Law
 from ..outliers.alike import Bump
 from ..outliers.bad_leverage import Leverage, LeverageCluster, WrongCells
 from ..outliers.distances import Metric
+from ..outliers.drift import Drift
 from ..outliers.far_rows import Box, Ellipsoid, FarRows
 from ..outliers.features import FeatureMap
 from ..outliers.glm_pilot import GLMPilot
@@ -79,7 +80,9 @@ RECORDS = {
     "outlier_model": Record(OutlierModel, dict(
         view="view", recode="recoding", features=("features", "curve_features", "kernel_features"),
         pilot=_PILOT, noise=_NOISE, leverage="leverage", tail="long_tail", tied=tuple | None,
-        gross=Number)),
+        gross=Number, drift=Added("drift", None))),
+    "drift": Record(Drift, dict(
+        line="effects", correlation=Number, limit=Number, reach=Number, variance=Number)),
     "view": Record(View, dict(
         centre=Array, divisor=Array, offset=Number, columns=Added(Array, None),
         dummies=Added(list, []), effects=Added("effects", None), absorbed=Added(list, []))),

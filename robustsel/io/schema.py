@@ -105,7 +105,8 @@ RECORDS = {
         positional=list | None, offsets=Added(["factor"], []), imputer=Added("imputer", None),
         family=Added(str, "gaussian"), classes=Added(list, None), keys=Added("keys", None),
         outcome=Added("factor", None), sparse=Added(bool, False))),
-    "keys": Record(RowKeys, dict(columns=dict, dated=bool, longest=Number)),
+    "keys": Record(RowKeys, dict(columns=dict, dated=bool, longest=Number,
+        step=Added(Number, None))),
     "imputer": Record(Imputer, dict(
         middle=Array, unit=Array, low=Array, high=Array, joint="joint")),
     "joint": Record(JointNormal, dict(centre=Array, sd=Array, loadings=Array, noise=Number)),

@@ -5,63 +5,75 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.parallel import Progress
-from ..core.scales import mad, quantile
-from ..core.serial import Timeline
 from ..evidence.weigh import in_time
 from ..families import family_of
 from ..families.gaussian import Gaussian
+from ..outliers.drift import Drift
 from ..outliers.learn import Learned, learn_outliers
 from ..outliers.residual_noise import ResidualNoise
 from ..outliers.self_paced import Schedule
+from ..outliers.storage import Storage
+from ..outliers.view import SmallEffects
 from ..solvers.least_squares import LeastSquares
 from ..solvers.losses import SquaredLoss
 from ..solvers.path import FinalFit, PathPoint
-from ..solvers.standardize import StandardizedSample
+from ..solvers.serial import Whitened
+from ..solvers.standardize import StandardizedSample, standardize_sample
 from ..solvers.weighted import WeightedLoss
 from ..storage.absorbed import AbsorbedStorage
 from ..storage.sparse import storage_of
-from ..storage.within import Absorber
+from ..storage.within import ROUGH, Absorber
 from .family_solvers import RobustFamily
-
-_DRIFTING = 0.7  # the correlation of neighbours' noise from which they judge each other
-_GROSS = 6.0  # in scales of the residuals, beyond which even a run of flagged rows is no swing
 
 
 def robust_solver(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> "RobustSquares | RobustFamily":
     """The weights are learned once: at a large lambda, a fit known to be wrong would judge."""
-    learned = learn_outliers(storage_of(data, factor), schedule, progress)
+    storage = storage_of(data, factor)
+    learned = learn_outliers(storage, schedule, progress)
     if not family_of(data.sample).least_squares:
         return RobustFamily(data, learned)
     solver = RobustSquares(data, learned)
-    if (drift := _drift(solver, factor)) is None:
+    if not (white := in_time(solver.weighted_loss, factor)):
         return solver
-    # Against the line alone, a long swing would pass for errors, and hide the true ones.
-    steady = replace(data, sample=replace(data.sample, y=data.sample.y - drift))
-    solver = RobustSquares(data, learn_outliers(storage_of(steady, factor), schedule, progress))
-    solver.cutoff = np.inf
-    return solver
+    line = SmallEffects.of_slopes(white.point.coef)
+    return RobustSquares(data, _with_drift(learned, storage, line, white, schedule, progress))
 
 
 def absorbed_weights(
     absorber: Absorber, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> Learned:
-    return learn_outliers(AbsorbedStorage(absorber, factor), schedule, progress)
+    storage = AbsorbedStorage(absorber, factor)
+    learned = learn_outliers(storage, schedule, progress)
+    if absorber.sample.time is None or not absorber.family.least_squares:
+        return learned
+    fit = absorber.within(learned.weights.v, ROUGH)
+    loss = PlainSquares(standardize_sample(fit.sample, True, False)).weighted_loss
+    if not (white := in_time(replace(loss, v=~learned.weights.outliers * 1.0), factor)):
+        return learned
+    levels = [np.array([own, 0 * own]) for own in absorber.levels.by_factor(fit.effects)]
+    line = replace(SmallEffects.of_slopes(fit.coef), levels=levels)
+    return _with_drift(learned, storage, line, white, schedule, progress)
 
 
-def _drift(solver: "RobustSquares", factor: np.ndarray) -> np.ndarray | None:
-    """(rows,), each one's residual as its neighbours in time have it, if that says much."""
-    white = in_time(solver.weighted_loss, factor)
-    if white is None or white.memory.correlation < _DRIFTING or solver.learned.model.tied:
-        return None
-    sample, resid = solver.data.sample, solver.data.resid(0, white.point.coef)
-    resid -= quantile(resid, sample.counts)
-    line = Timeline.of(sample, np.ones(len(resid), bool))
-    if np.mean(line.gaps == 0) > 0.1:
-        return None
-    sound = (solver.v > 0) | (np.abs(resid) < _GROSS * mad(resid, sample.counts))
-    return white.memory.correlation * line.neighbours(resid, sound)
+def _with_drift(
+    learned: Learned,
+    storage: Storage,
+    line: SmallEffects,
+    white: Whitened,
+    schedule: Schedule,
+    progress: Progress,
+) -> Learned:
+    """Judge the rows again, against their neighbours, if the residuals of the `line` drift."""
+    data = storage.data
+    drift = Drift.find(data.sample, line, white.memory, ~learned.weights.outliers)
+    if drift is None or learned.model.tied:
+        return learned
+    learned = learn_outliers(storage.beside(drift.of(data.sample)), schedule, progress)
+    line = drift.line.behind(data)
+    drift = replace(drift, line=replace(line, constant=line.constant + data.offset))
+    return replace(learned, model=replace(learned.model, drift=drift))
 
 
 class RobustSquares(LeastSquares):
@@ -79,7 +91,6 @@ class RobustSquares(LeastSquares):
         super().__init__(data, v)
         settled, rows = learned.settled, np.flatnonzero(learned.settled.allowed)
         block, held = settled.block.take(rows), settled.held.take(rows)
-        self.cutoff = learned.cutoff
         sensitivity = self.noise.sensitivity(block, held)
         self.weighted_loss = WeightedLoss(data, Gaussian(), v, 1.0, sensitivity, learned.distinct)
 
@@ -89,7 +100,7 @@ class RobustSquares(LeastSquares):
         if point.variance <= self.least_variance * (1 + 1e-6):
             scale = self.data.resolution
         sensitivity = self.weighted_loss.sensitivity
-        return self.learned.final_fit(point, self.v, scale, self.cutoff, sensitivity)
+        return self.learned.final_fit(point, self.v, scale, self.learned.cutoff, sensitivity)
 
 
 class PlainSquares(LeastSquares):

@@ -1,7 +1,6 @@
 """Fits a design with absorbed factors. Their effects then become offsets of the result."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -16,15 +15,16 @@ from ..outliers.quantile_residuals import quantile_residuals
 from ..outliers.self_paced import Schedule
 from ..report.summary import listing
 from ..storage.within import Absorber
+from .linear import LinearOptions
 from .stand_in import fit_stand_in
 
 
 def fit_absorbed(
-    design: Design, options: Any, schedule: Schedule | None
+    design: Design, options: LinearOptions, schedule: Schedule | None
 ) -> tuple[Design, LinearFit]:
     """Under the outlier model's weights if there is a `schedule`, and otherwise on all rows."""
     sample, absorber = design.sample, Absorber(design.sample)
-    factor, progress = options.penalty_factor, options.executor.track
+    factor, progress = options.factor, options.executor.track
     learned = absorbed_weights(absorber, factor, schedule, progress) if schedule else None
     v = learned.weights.v * learned.weights.precision if learned else np.ones(len(sample.y))
     within = absorber.within(v)

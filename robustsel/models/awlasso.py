@@ -17,37 +17,30 @@ from ..report.summary import noise_in_words
 from ..results.linear import LinearResult
 from ..solvers.path import PathSolver
 from ..solvers.standardize import StandardizedSample
-from .bounded import BoundedKeywords, BoundedModel, BoundedOptions
+from .bounded import AnyStorageModel, BoundedOptions
+from .keywords import AWLassoKeywords
+from .options import Criterion, PenaltyName
 
 _MAX_THRESHOLDS = 1_000
-
-
-class AWLassoKeywords(BoundedKeywords, total=False):
-    schedule: Literal["scaled", "paper"]
-    gamma: Any
-    mu: float
-    k0: float
-    k_end: float
 
 
 @dataclass(frozen=True)
 class AWLassoOptions(BoundedOptions):
     method = "awlasso"
 
-    criterion: Any = None
-    penalty: Any = None
-    schedule: str = "scaled"
-    gamma: Any = None
-    mu: Any = None
-    k0: Any = None
-    k_end: Any = None
+    criterion: Criterion | None = None
+    penalty: PenaltyName | None = None
+    schedule: Literal["scaled", "paper"] = "scaled"
+    gamma: float | None = None
+    mu: float | None = None
+    k0: float | None = None
+    k_end: float | None = None
 
     @property
     def least_squares(self) -> bool:
         return self.schedule == "scaled"
 
     def __post_init__(self) -> None:
-        self._choice("schedule", ("scaled", "paper"))
         paper = self.schedule == "paper"
         if self.criterion is None:
             # These penalties ask for a sparse fit, and a lambda means something only with its own.
@@ -81,7 +74,7 @@ class AWLassoOptions(BoundedOptions):
         return (PAPER if self.schedule == "paper" else SCALED).as_given(vars(self))
 
 
-class AWLasso(BoundedModel):
+class AWLasso(AnyStorageModel[AWLassoOptions]):
     """The adaptive-weight lasso (Guo, Wang and Su 2019): selects columns and weights rows.
 
     Learns a weight v for each row, and minimises ``sum(v r^2) / (2 sum(v)) + penalty``. The
@@ -123,22 +116,23 @@ class AWLasso(BoundedModel):
         def fit(self, **options: Unpack[AWLassoKeywords]) -> LinearResult: ...
 
     @classmethod
-    def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
+    def _solver(
+        cls, data: StandardizedSample, options: AWLassoOptions, progress: Progress
+    ) -> PathSolver:
         if options.schedule == "paper":
             return PaperSchedule(data, options.thresholds, options.seed)
-        return robust_solver(data, options.penalty_factor, options.thresholds, progress)
+        return robust_solver(data, options.factor, options.thresholds, progress)
 
     @classmethod
-    def _schedule(cls, options: Any) -> Schedule:
-        schedule: Schedule = options.thresholds
-        return schedule
+    def _schedule(cls, options: AWLassoOptions) -> Schedule:
+        return options.thresholds
 
     @classmethod
-    def _scales_robustly(cls, options: Any) -> bool:
+    def _scales_robustly(cls, options: AWLassoOptions) -> bool:
         return options.schedule == "scaled"
 
     @classmethod
-    def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
+    def _facts(cls, options: AWLassoOptions, fit: LinearFit) -> dict[str, Any]:
         steps, facts = options.thresholds, {}
         gamma, k_end = steps.gamma, steps.k_end
         if options.schedule == "paper":

@@ -15,34 +15,26 @@ from ..svr.learned import STYLES, fit_learned, learn_attributes
 from ..svr.problem import SVRProblem, make_problem
 from ..svr.row_weights import KnownKernel
 from ..svr.tuning import MAX_LEARNING_ROWS, make_validation, tune
+from .keywords import BaggedSVRKeywords
 from .options import Candidates
-from .svr import KernelModel, SVRKeywords, SVROptions, problem_for
+from .svr import KernelModel, SVROptions, problem_for
 
 _OF_DRAWN_MEMBERS = "subset_size", "bootstrap", "kernel", "C", "gamma", "epsilon", "standardize"
-
-
-class BaggedSVRKeywords(SVRKeywords, total=False):
-    weighting: Literal["learned", "svr", "pca", "linear_svr", "uniform", "relevance"]
-    subset_size: Candidates
-    n_estimators: int
-    bootstrap: bool
 
 
 @dataclass(frozen=True)
 class BaggedSVROptions(SVROptions):
     method = "bagged_svr"
 
-    weighting: str = "learned"
-    subset_size: Any = None
-    n_estimators: Any = None
+    weighting: Literal["learned", "svr", "pca", "linear_svr", "uniform", "relevance"] = "learned"
+    subset_size: Candidates = None
+    n_estimators: int | None = None
     bootstrap: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._flag("bootstrap")
-        self._choice("weighting", ("learned", "svr", "pca", "linear_svr", "uniform", "relevance"))
         if self.n_estimators is None:
-            self._set("n_estimators", 50 if self.draws else len(STYLES))
+            self._set("n_estimators", self.members)
         self._numbers("subset_size", 1, whole=True)
         self._number("n_estimators", 1, whole=True)
         for name in () if self.draws else _OF_DRAWN_MEMBERS:
@@ -51,6 +43,10 @@ class BaggedSVROptions(SVROptions):
                     f"{name} is an option of the paper's ensemble, and not of the default's "
                     "learned kernels. For that ensemble, also pass weighting='svr'."
                 )
+
+    @property
+    def members(self) -> int:
+        return self.n_estimators or (50 if self.draws else len(STYLES))
 
     @property
     def draws(self) -> bool:
@@ -64,7 +60,7 @@ class BaggedSVROptions(SVROptions):
         return super().resolve(design)
 
 
-class BaggedSVR(KernelModel[BaggedSVRResult]):
+class BaggedSVR(KernelModel[BaggedSVROptions, BaggedSVRResult]):
     """Attribute-weighted bagged SVR: an ensemble for curves and interactions.
 
     By default the members are least-squares SVRs, which minimise ``|f|^2 + C sum(w v r^2)``. Their
@@ -115,12 +111,12 @@ class BaggedSVR(KernelModel[BaggedSVRResult]):
         def fit(self, **options: Unpack[BaggedSVRKeywords]) -> BaggedSVRResult: ...
 
     @classmethod
-    def _takes_soft_weights(cls, options: Any) -> bool:
+    def _takes_soft_weights(cls, options: BaggedSVROptions) -> bool:
         return not options.draws
 
     @classmethod
     def _fit_kept(
-        cls, sample: Sample, options: Any, tuned: Any, pilot: KnownKernel | None
+        cls, sample: Sample, options: BaggedSVROptions, tuned: Any, pilot: KnownKernel | None
     ) -> BaggedFit:
         weights, seed, executor = None, options.seed, options.executor
         if options.weighting in ("learned", "relevance"):
@@ -128,7 +124,7 @@ class BaggedSVR(KernelModel[BaggedSVRResult]):
             groups = sample.term_of[problem.coordinates.columns]
             validation = make_validation(problem, sample, options.cv, seed, MAX_LEARNING_ROWS)
             start = pilot.start(problem.coordinates) if pilot else None
-            members = options.n_estimators
+            members = options.members
             if not options.draws:
                 return fit_learned(problem, groups, validation, members, seed, start, executor)
             attribute = np.unique(groups, return_inverse=True)[1]
@@ -158,7 +154,7 @@ def _plan(
     options: BaggedSVROptions, size: Any, C_factors: tuple[float, ...], weights: np.ndarray | None
 ) -> BaggingPlan:
     sizes = None if size is None else np.atleast_1d(size)
-    members, rescale = options.n_estimators, not isinstance(options.gamma, float)
+    members, rescale = options.members, not isinstance(options.gamma, float)
     return BaggingPlan(
         options.weighting,
         sizes,

@@ -18,12 +18,14 @@ from ..results.absorbed import in_memory
 from ..results.base import Result
 from ..results.state import ResultState
 from ..results.training import InMemory
-from .options import Keywords, Options, refuse_data_options
+from .keywords import Keywords
+from .options import Options, refuse_data_options
 
+Opt = TypeVar("Opt", bound=Options)
 R = TypeVar("R", bound=Result)
 
 
-class Model(Generic[R]):
+class Model(Generic[Opt, R]):
     """The base class of all models.
 
     Parameters
@@ -37,7 +39,7 @@ class Model(Generic[R]):
     """
 
     _title: ClassVar[str]
-    _Options: ClassVar[type[Options]]
+    _Options: type[Opt]
     _Result: ClassVar[Any]
     _is_linear: ClassVar[bool] = False
     _rejects_flagged_rows: ClassVar[bool] = False  # though it has no outlier model
@@ -136,7 +138,7 @@ class Model(Generic[R]):
         return result
 
     @classmethod
-    def _solve(cls, design: Design, settings: Options) -> R:
+    def _solve(cls, design: Design, settings: Opt) -> R:
         result = cls._result(design, settings)
         for note in result._state.scoring.on_response(design.sample):
             _warn(note)
@@ -149,29 +151,29 @@ class Model(Generic[R]):
         return result
 
     @classmethod
-    def _result(cls, design: Design, options: Any) -> R:
+    def _result(cls, design: Design, options: Opt) -> R:
         result: R = cls._Result(cls._trained(design, options, cls._fit(design.sample, options)))
         return result
 
     @classmethod
-    def _trained(cls, design: Design, options: Any, fit: Any) -> InMemory:
+    def _trained(cls, design: Design, options: Opt, fit: Any) -> InMemory:
         sample, overview = design.sample, design.overview(int(fit.outliers.sum()))
         learned = family_of(sample).learn(sample, fit.predict, fit.weights)
         state = ResultState(cls, design.spec, options, fit, overview, learned)
         return in_memory(state, design.rows)
 
     @classmethod
-    def _fit(cls, sample: Sample, options: Any) -> Any:
+    def _fit(cls, sample: Sample, options: Opt) -> Any:
         """Fit the method to arrays, tuning and all."""
         raise NotImplementedError
 
     @classmethod
-    def _refit_tuned(cls, sample: Sample, options: Any, fit: Any) -> Any:
+    def _refit_tuned(cls, sample: Sample, options: Opt, fit: Any) -> Any:
         """As `_fit`, but taking from `fit` whatever cross-validation chose there."""
         raise NotImplementedError
 
     @classmethod
-    def _refit(cls, options: Options, fit: Any, sample: Sample, rows: np.ndarray) -> Any:
+    def _refit(cls, options: Opt, fit: Any, sample: Sample, rows: np.ndarray) -> Any:
         """Fit to `rows` of `sample`: tuned as `fit` was, or afresh if that is None."""
         part, options = sample.take(rows), options.within(rows, len(sample.y))
         return cls._fit(part, options) if fit is None else cls._refit_tuned(part, options, fit)

@@ -1,10 +1,10 @@
-"""What the lasso and AWLASSO share beyond the other linear methods: families and bounds."""
+"""What only the lasso and AWLASSO take: families, bounds, and any storage."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import inf
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 import numpy as np
 
@@ -19,22 +19,18 @@ from ..outliers.self_paced import Schedule
 from ..partitions.drawing import DrawnDesign, draw_design
 from ..results.linear import LinearResult
 from .absorbed import fit_absorbed
-from .linear import LinearKeywords, LinearModel, LinearOptions
+from .keywords import BoundedKeywords
+from .linear import LinearModel, LinearOptions
+from .options import Bound, Resolved
 from .partitioned import fit_partitioned, refuse_refits
 from .stand_in import StandIn
-
-Bound = tuple[float | None, float | None]
-
-
-class BoundedKeywords(LinearKeywords, total=False):
-    bounds: Bound | Mapping[Any, Bound] | None
 
 
 @dataclass(frozen=True)
 class BoundedOptions(LinearOptions):
     takes_families = takes_large = True
 
-    bounds: Any = None
+    bounds: Bound | Mapping[Any, Bound] | None | Resolved = None
 
     def resolve(self, design: Design) -> Self:
         resolved, spec = super().resolve(design), design.spec
@@ -47,7 +43,7 @@ class BoundedOptions(LinearOptions):
         box = np.repeat([[-inf], [inf]], len(spec.labels), axis=1)
         if not hasattr(self.bounds, "keys"):
             box[:] = _bound("bounds", self.bounds)
-        for name, pair in self.bounds.items() if hasattr(self.bounds, "keys") else ():
+        for name, pair in getattr(self.bounds, "items", tuple)():
             if name not in spec.terms and name not in spec.labels:
                 raise _unknown("bounds term", name, spec.terms)
             box[:, spec.columns_of(name)] = _bound(f"bounds of {name!r}", pair)
@@ -56,13 +52,16 @@ class BoundedOptions(LinearOptions):
     def among(self, columns: np.ndarray) -> Self:
         return replace(super().among(columns), bounds=None)
 
+    def on_scale(self, sd: np.ndarray) -> Self:
+        return replace(super().on_scale(sd), bounds=None if self.box is None else self.box * sd)
+
     def as_given(self, spec: DesignSpec) -> dict[str, Any]:
-        pairs = None if self.bounds is None else dict(zip(spec.labels, self.bounds.T.tolist()))
+        pairs = None if self.box is None else dict(zip(spec.labels, self.box.T.tolist()))
         return super().as_given(spec) | {"bounds": pairs}
 
     @property
     def box(self) -> np.ndarray | None:
-        return self.bounds
+        return self.bounds if isinstance(self.bounds, np.ndarray) else None
 
 
 def _bound(name: str, pair: Any) -> list[list[float]]:
@@ -79,8 +78,11 @@ def _bound(name: str, pair: Any) -> list[list[float]]:
     return [[low], [high]]
 
 
-class BoundedModel(LinearModel):
-    """A linear model on the coordinate-descent kernel."""
+Opt = TypeVar("Opt", bound=BoundedOptions)
+
+
+class AnyStorageModel(LinearModel[Opt]):
+    """A linear model that also takes sparse columns, absorbed factors and Dask frames."""
 
     if TYPE_CHECKING:
 
@@ -102,7 +104,7 @@ class BoundedModel(LinearModel):
         return cls._holding(draw_design(formula, data, caller, of_data, own.executor), options)
 
     @classmethod
-    def _result(cls, design: Design, options: Any) -> LinearResult:
+    def _result(cls, design: Design, options: Opt) -> LinearResult:
         if isinstance(design, DrawnDesign):
             return LinearResult(fit_partitioned(cls, design, options))
         if design.spec.absorbed:
@@ -111,16 +113,16 @@ class BoundedModel(LinearModel):
         return super()._result(design, options)
 
     @classmethod
-    def _schedule(cls, options: Any) -> Schedule | None:
+    def _schedule(cls, options: Opt) -> Schedule | None:
         """That of the outlier model, if the method has it."""
         return None
 
     @classmethod
-    def _refit_stand_in(cls, options: Any, fit: Any, sample: Sample, rows: np.ndarray) -> Any:
+    def _refit_stand_in(cls, options: Opt, fit: Any, sample: Sample, rows: np.ndarray) -> Any:
         return StandIn._refit(options, fit, sample, rows)
 
     @classmethod
-    def _fit(cls, sample: Sample, options: LinearOptions) -> LinearFit:
+    def _fit(cls, sample: Sample, options: Opt) -> LinearFit:
         fit = super()._fit(sample, options)
         if options.box is None:
             return fit

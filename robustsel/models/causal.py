@@ -15,13 +15,9 @@ from ..results.causal import CausalResult
 from ..svr.problem import SVRProblem
 from ..svr.row_weights import KnownKernel
 from ..svr.tuning import KernelFit, fit_svr, make_validation, tune
-from .selection import SelectKeywords, SelectOptions, Selector, select_terms
-from .svr import KernelModel, SVRKeywords, SVROptions, problem_for
-
-
-class CausalKeywords(SelectKeywords, SVRKeywords, total=False):
-    selector: Selector
-    use_effects: bool
+from .keywords import CausalKeywords
+from .selection import SelectOptions, select_terms
+from .svr import KernelModel, SVROptions, problem_for
 
 
 @dataclass(frozen=True)
@@ -32,12 +28,11 @@ class CausalOptions(SelectOptions, SVROptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._flag("use_effects")
         if not self.use_effects and self.selector in ("mrmr", "migs"):
             raise InputError("use_effects=False needs roles, and a ranking does not find them.")
 
 
-class CausalSVR(KernelModel[CausalResult]):
+class CausalSVR(KernelModel[CausalOptions, CausalResult]):
     """Causal feature selection (Chen Yiming), then a tuned SVR on what it keeps.
 
     Keeps the terms that the others do not separate from the response, by kernel tests of
@@ -77,7 +72,7 @@ class CausalSVR(KernelModel[CausalResult]):
 
     @classmethod
     def _fit_kept(
-        cls, sample: Sample, options: Any, tuned: Any, pilot: KnownKernel | None
+        cls, sample: Sample, options: CausalOptions, tuned: Any, pilot: KnownKernel | None
     ) -> KernelFit:
         if tuned:
             return _refit(sample, options, tuned)

@@ -40,7 +40,7 @@ class GAMOptions(Options):
         return replace(super().resolve(design), curved=curved, hidden=hidden)
 
 
-class GAM(Model[AdditiveResult]):
+class GAM(Model[GAMOptions, AdditiveResult]):
     """An additive model that finds which terms are lines, which are curves, and which interact.
 
     On the link's scale the mean is ``a + sum(f_j(x_j)) + sum(f_jk(x_j, x_k))``. Each part is a few
@@ -73,5 +73,5 @@ class GAM(Model[AdditiveResult]):
         return fit_additive(sample, options.curved, options.hidden, options.executor.track)
 
     @classmethod
-    def _refit_tuned(cls, sample: Sample, options: Any, fit: Any) -> AdditiveFit:
+    def _refit_tuned(cls, sample: Sample, options: GAMOptions, fit: Any) -> AdditiveFit:
         return cls._fit(sample, options)

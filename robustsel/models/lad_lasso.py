@@ -13,11 +13,8 @@ from ..solvers.losses import QuantileLoss
 from ..solvers.path import PathSolver
 from ..solvers.quantile import QuantileSolver
 from ..solvers.standardize import StandardizedSample
-from .linear import LinearKeywords, LinearModel, LinearOptions
-
-
-class LADLassoKeywords(LinearKeywords, total=False):
-    quantile: float
+from .keywords import LADLassoKeywords
+from .linear import LinearModel, LinearOptions
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class LADLassoOptions(AbsoluteLossOptions):
         self._number("quantile", 0, 1, ends="()")
 
 
-class LADLasso(LinearModel):
+class LADLasso(LinearModel[LADLassoOptions]):
     """The LAD-LASSO (Wang, Li and Jiang 2007), solved exactly. Resists outliers in y, not in x.
 
     Minimises ``sum(w |r|) / sum(w) + lam |b|_1``, on columns scaled by their MAD.
@@ -77,14 +74,16 @@ class LADLasso(LinearModel):
         def fit(self, **options: Unpack[LADLassoKeywords]) -> LinearResult: ...
 
     @classmethod
-    def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
+    def _solver(
+        cls, data: StandardizedSample, options: LADLassoOptions, progress: Progress
+    ) -> PathSolver:
         loss, v = QuantileLoss(options.quantile), np.ones(len(data.sample.y))
-        return QuantileSolver(data, loss, v, options.penalty_factor)
+        return QuantileSolver(data, loss, v, options.factor)
 
     @classmethod
-    def _quantile(cls, options: Any) -> float:
+    def _quantile(cls, options: LADLassoOptions) -> float:
         return options.quantile
 
     @classmethod
-    def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
+    def _facts(cls, options: LADLassoOptions, fit: LinearFit) -> dict[str, Any]:
         return {"Quantile": options.quantile, **super()._facts(options, fit)}

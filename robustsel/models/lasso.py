@@ -1,13 +1,12 @@
 """The ordinary lasso."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ..core.parallel import Progress
 from ..inference.unpenalised import plain_solver
 from ..solvers.path import PathSolver
 from ..solvers.standardize import StandardizedSample
-from .bounded import BoundedModel, BoundedOptions
+from .bounded import AnyStorageModel, BoundedOptions
 
 
 @dataclass(frozen=True)
@@ -16,7 +15,7 @@ class LassoOptions(BoundedOptions):
     least_squares = True
 
 
-class Lasso(BoundedModel):
+class Lasso(AnyStorageModel[LassoOptions]):
     """The lasso (Tibshirani 1996) and the elastic net. Not robust.
 
     With row weights w that sum to W, minimises, as glmnet and scikit-learn scale it,
@@ -41,9 +40,11 @@ class Lasso(BoundedModel):
     _Options = LassoOptions
 
     @classmethod
-    def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
-        return plain_solver(data, options.penalty_factor)
+    def _solver(
+        cls, data: StandardizedSample, options: LassoOptions, progress: Progress
+    ) -> PathSolver:
+        return plain_solver(data, options.factor)
 
     @classmethod
-    def _scales_robustly(cls, options: Any) -> bool:
+    def _scales_robustly(cls, options: LassoOptions) -> bool:
         return False

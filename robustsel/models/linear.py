@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from ..solvers.path import PathSolver, adaptive
 from ..solvers.penalties import Penalty
 from ..solvers.standardize import StandardizedSample, standardize_sample
 from .base import Model
-from .options import Candidates, Keywords, Options
+from .keywords import LinearKeywords
+from .options import Candidates, Criterion, Options, PenaltyName, Resolved
 
 _PENALTIES = {
     "lasso": "lasso",
@@ -31,30 +32,17 @@ _PENALTIES = {
 }
 
 
-class LinearKeywords(Keywords, total=False):
-    lam: Candidates
-    criterion: Literal["auto", "bic", "cv"]
-    rule: Literal["min", "1se"]
-    penalty: Literal["lasso", "adaptive", "scad", "mcp", "group"]
-    l1_ratio: float
-    penalty_factor: Mapping[Any, float] | None
-
-
 @dataclass(frozen=True)
 class LinearOptions(Options):
-    lam: Any = None
-    criterion: Any = "bic"
-    rule: str = "min"
-    penalty: Any = "lasso"
+    lam: Candidates = None
+    criterion: Criterion | None = "bic"
+    rule: Literal["min", "1se"] = "min"
+    penalty: PenaltyName | None = "lasso"
     l1_ratio: float = 1.0
-    penalty_factor: Any = None
+    penalty_factor: Mapping[Any, float] | None | Resolved = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._choice("criterion", ("auto", "bic", "cv"))
-        self._choice("rule", ("min", "1se"))
-        if self.penalty is not None or self.criterion != "auto":
-            self._choice("penalty", _PENALTIES)
         if self.criterion == "auto" and not self.least_squares:
             raise InputError(
                 "criterion='auto' needs method='lasso', or 'awlasso' with its default schedule. "
@@ -71,6 +59,17 @@ class LinearOptions(Options):
         return False
 
     @property
+    def lams(self) -> float | np.ndarray | None:
+        """`lam`, once it has been checked."""
+        return self.lam if self.lam is None or isinstance(self.lam, float) else np.asarray(self.lam)
+
+    @property
+    def factor(self) -> np.ndarray:
+        """Each column's multiple of lambda."""
+        assert isinstance(self.penalty_factor, np.ndarray)
+        return self.penalty_factor
+
+    @property
     def box(self) -> np.ndarray | None:
         """A row of each column's least slope and one of its greatest, if any is bounded."""
         return None
@@ -78,12 +77,12 @@ class LinearOptions(Options):
     @property
     def is_fixed(self) -> bool:
         """Whether nothing is selected, shrunk or bounded."""
-        free = isinstance(self.lam, float) and self.lam == 0 or not self.penalty_factor.any()
+        free = isinstance(self.lam, float) and self.lam == 0 or not self.factor.any()
         return free and self.box is None
 
     def resolve(self, design: Design) -> Self:
         spec, given = design.spec, {} if self.penalty_factor is None else self.penalty_factor
-        if not (isinstance(given, Mapping) or hasattr(given, "keys")):
+        if not hasattr(given, "items"):
             raise InputError("penalty_factor must map terms to numbers, as in {'age': 0}.")
         factor = np.ones(len(spec.labels))
         for name, value in given.items():
@@ -99,15 +98,22 @@ class LinearOptions(Options):
 
     def among(self, columns: np.ndarray) -> Self:
         """For a fit of only these columns."""
-        return replace(self, penalty_factor=self.penalty_factor[columns])
+        return replace(self, penalty_factor=self.factor[columns])
+
+    def on_scale(self, sd: np.ndarray) -> Self:
+        """For a fit of columns that have already been divided by `sd`."""
+        return replace(self, standardize=False)
 
     def as_given(self, spec: DesignSpec) -> dict[str, Any]:
         names = [spec.terms[t] for t in spec.term_of] if self.penalty == "group" else spec.labels
-        factors = {name: f for name, f in zip(names, self.penalty_factor.tolist()) if f != 1}
+        factors = {name: f for name, f in zip(names, self.factor.tolist()) if f != 1}
         return super().as_given(spec) | {"penalty_factor": factors}
 
 
-class LinearModel(Model[LinearResult]):
+Opt = TypeVar("Opt", bound=LinearOptions)
+
+
+class LinearModel(Model[Opt, LinearResult]):
     """The base class of the linear models, which differ in their `_solver`."""
 
     _Result = LinearResult
@@ -123,47 +129,47 @@ class LinearModel(Model[LinearResult]):
         def fit(self, **options: Unpack[LinearKeywords]) -> LinearResult: ...
 
     @classmethod
-    def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
+    def _solver(cls, data: StandardizedSample, options: Opt, progress: Progress) -> PathSolver:
         raise NotImplementedError
 
     @classmethod
-    def _scales_robustly(cls, options: Any) -> bool:
+    def _scales_robustly(cls, options: Opt) -> bool:
         return True
 
     @classmethod
-    def _quantile(cls, options: Any) -> float | None:
+    def _quantile(cls, options: Opt) -> float | None:
         """The quantile that the method fits, or None for weighted least squares."""
         return None
 
     @classmethod
-    def _fit(cls, sample: Sample, options: LinearOptions) -> LinearFit:
+    def _fit(cls, sample: Sample, options: Opt) -> LinearFit:
         by_folds = options.criterion == "cv"
         folds = make_folds(options.cv, sample, options.seed) if by_folds else None
         by_evidence = options.criterion == "auto"
-        tuning = Tuning(options.lam, folds, options.rule, by_evidence, options.penalty is not None)
+        tuning = Tuning(options.lams, folds, options.rule, by_evidence, options.penalty is not None)
         return tune_lambda(sample, partial(cls._prepare, options), tuning, options.executor)
 
     @classmethod
-    def _refit_tuned(cls, sample: Sample, options: LinearOptions, fit: LinearFit) -> LinearFit:
+    def _refit_tuned(cls, sample: Sample, options: Opt, fit: LinearFit) -> LinearFit:
         if options.criterion == "cv":
             options = replace(options, lam=fit.lam, criterion="bic", rule="min")
         return cls._fit(sample, options)
 
     @classmethod
     def _prepare(
-        cls, options: LinearOptions, sample: Sample, executor: Executor, overwrite_x: bool
+        cls, options: Opt, sample: Sample, executor: Executor, overwrite_x: bool
     ) -> tuple[PathSolver, Penalty]:
         robust = cls._scales_robustly(options)
         data = standardize_sample(sample, options.standardize, robust, overwrite_x)
         solver = cls._solver(data, options, executor.track)
         groups = sample.term_of if options.penalty == "group" else None
         bounds = None if options.box is None else options.box * data.divisor
-        kind, factor = options.penalty or "mcp", options.penalty_factor
+        kind, factor = options.penalty or "mcp", options.factor
         penalty = Penalty(kind, factor, options.l1_ratio, groups, bounds=bounds)
         return solver, adaptive(solver, penalty) if options.penalty == "adaptive" else penalty
 
     @classmethod
-    def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
+    def _facts(cls, options: Opt, fit: LinearFit) -> dict[str, Any]:
         """The summary's lines on the settings."""
         among = f"among {len(fit.path.lams)} values"
         kind = fit.penalty or options.penalty

@@ -1,9 +1,11 @@
 """The options that every method has, and the checks on option values."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cache
 from math import inf
-from typing import Any, ClassVar, Literal, Self, TypedDict
+from types import UnionType
+from typing import Any, ClassVar, Literal, Self, Union, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -14,29 +16,26 @@ from ..design.spec import DesignSpec
 from ..exceptions import InputError, _number, _unknown
 from ..families import FAMILIES
 
+Candidates = float | Sequence[float] | np.ndarray | None
+Criterion = Literal["auto", "bic", "cv"]
+PenaltyName = Literal["lasso", "adaptive", "scad", "mcp", "group"]
+Bound = tuple[float | None, float | None]
+Resolved = np.ndarray  # what `resolve` makes of an option, with a value for each column
 # Marks a field that `resolve` fills in, and that is no option of the user's.
 INTERNAL = {"internal": True}
 
 
-Candidates = float | Sequence[float] | np.ndarray | None
-
-
-class Keywords(TypedDict, total=False):
-    """The options as type checkers and editors see them. `Options` has the defaults and checks."""
-
-    sample_weight: Any
-    weight_type: Literal["frequency", "precision", "sampling"] | None
-    groups: Any
-    time: Any
-    missing: Literal["drop", "raise", "impute"] | None
-    repair: bool
-    max_cells: float
-    family: Literal["gaussian", "binomial", "poisson", "gamma"]
-    standardize: bool
-    seed: int
-    n_jobs: int | None
-    progress: bool | None
-    cv: Any
+@cache
+def _declared(options: Any) -> tuple[dict[str, tuple], list[str]]:
+    """The values of each option that is a choice of words, and the options that are flags."""
+    choices, flags = {}, []
+    for name, kind in get_type_hints(options).items():
+        kinds = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+        if get_origin(kinds[0]) is Literal:
+            choices[name] = get_args(kinds[0])
+        elif kinds[0] is bool:
+            flags.append(name)
+    return choices, flags
 
 
 def refuse_data_options(given: Mapping[str, Any], where: str) -> None:
@@ -47,7 +46,10 @@ def refuse_data_options(given: Mapping[str, Any], where: str) -> None:
 
 @dataclass(frozen=True)
 class Options:
-    """Options that are checked, and turned into plain Python values, as they are made."""
+    """Options that are checked, and turned into plain Python values, as they are made.
+
+    A field is an option's only declaration. keywords.py is generated from the fields.
+    """
 
     method: ClassVar[str]
     takes_families: ClassVar[bool] = False
@@ -61,13 +63,17 @@ class Options:
     cv: Any = 10
 
     def __post_init__(self) -> None:
-        self._flag("standardize")
+        choices, flags = _declared(cast(Hashable, type(self)))
+        for name in (*choices, *flags):
+            if getattr(self, name) is not None or getattr(type(self), name) is not None:
+                if name in choices:
+                    self._choice(name, choices[name])
+                else:
+                    self._flag(name)
         self._number("seed", 0, whole=True)
         self._number("n_jobs", -inf, whole=True)
         if self.n_jobs == 0:
             raise InputError("n_jobs must not be 0; use 1, or -1 for all cores.")
-        if self.progress is not None:
-            self._flag("progress")
 
     @classmethod
     def split(cls, given: Mapping[str, Any]) -> tuple[DataOptions, Self]:

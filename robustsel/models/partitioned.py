@@ -22,17 +22,18 @@ from ..partitions.reading import Reader
 from ..partitions.scan import Scan, Solution, Weigher, least_squares
 from ..results.partitioned import InPartitions, PartitionedEstimator
 from ..solvers.standardize import standardize_sample
+from .linear import LinearOptions
 from .stand_in import fit_stand_in
 
 
-def refuse_refits(options: Any) -> None:
+def refuse_refits(options: LinearOptions) -> None:
     if options.criterion == "cv":
         raise InputError("A Dask frame takes criterion='auto' or 'bic'; 'cv' needs it in memory.")
     if not options.least_squares:
         raise InputError("schedule='paper' needs the rows in memory; the default takes Dask.")
 
 
-def fit_partitioned(model: Any, design: DrawnDesign, options: Any) -> InPartitions:
+def fit_partitioned(model: Any, design: DrawnDesign, options: LinearOptions) -> InPartitions:
     """`model` is the method's class."""
     refuse_refits(options)
     sample, family = design.sample, family_of(design.spec)
@@ -68,12 +69,14 @@ def fit_partitioned(model: Any, design: DrawnDesign, options: Any) -> InPartitio
     return InPartitions(state, rows, PartitionedEstimator(*own))
 
 
-def _taught_by_sample(model: Any, design: DrawnDesign, options: Any) -> tuple[Scan, LinearFit]:
+def _taught_by_sample(
+    model: Any, design: DrawnDesign, options: LinearOptions
+) -> tuple[Scan, LinearFit]:
     """What the passes need, and the sample's own fit."""
     sample, executor = design.sample, options.executor
     data = standardize_sample(sample, options.standardize, model._scales_robustly(options))
     solver = model._solver(data, options, executor.track)
-    drawn = by_evidence(solver, options.penalty_factor)
+    drawn = by_evidence(solver, options.factor)
     likelihood = partial(_likelihood, drawn.deviance.alpha if drawn.deviance else 0.0)
     reader = Reader(design.spec, design.needs, sample.take(np.empty(0, int)))
     kept = sample.X[drawn.weights > 0]

@@ -5,12 +5,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..causal.cache import APPROXIMATIONS
 from ..causal.selectors import Selection, by_information, by_tests, by_validated_information
 from ..core.sample import Sample
 from ..design.design import Design
 from ..exceptions import InputError, _unknown, _warn
-from .options import INTERNAL, Keywords, Options
+from .options import INTERNAL, Options
 
 SELECTORS = {
     "causal": ("alpha", "approximation", "max_sets", "search"),
@@ -20,41 +19,27 @@ SELECTORS = {
 }
 
 
-Selector = Literal["causal", "blanket", "mrmr", "migs"]
-
-
-class SelectKeywords(Keywords, total=False):
-    alpha: float
-    approximation: Literal["auto", "exact", "low_rank"]
-    search: Literal["regrow", "paper"]
-    max_sets: int
-    n_features: int
-
-
 @dataclass(frozen=True)
 class SelectOptions(Options):
     method = "select"
 
     cv: Any = 5
-    selector: str = "causal"
-    alpha: Any = None
-    approximation: str = "auto"
-    search: Any = None
-    max_sets: Any = None
-    n_features: Any = None
+    selector: Literal["causal", "blanket", "mrmr", "migs"] = "causal"
+    alpha: float | None = None
+    approximation: Literal["auto", "exact", "low_rank"] = "auto"
+    search: Literal["regrow", "paper"] | None = None
+    max_sets: int | None = None
+    n_features: int | None = None
     # The terms sorted by name, so that no tie is settled by the order of the columns.
     order: Any = field(default=None, metadata=INTERNAL)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if not isinstance(self.selector, str) or self.selector not in SELECTORS:
             raise _unknown("selection method", self.selector, SELECTORS)
-        self._choice("approximation", APPROXIMATIONS)
+        super().__post_init__()
         self._number("alpha", 0, 1, ends="()")
         self._number("max_sets", 1, whole=True)
         self._number("n_features", 1, whole=True)
-        if self.search is not None:
-            self._choice("search", ("regrow", "paper"))
         if self.selector == "causal" and self.search != "paper" and self.max_sets is not None:
             raise InputError("max_sets limits the subsets that search='paper' tries: set that too.")
         for name in ("alpha", "approximation", "search", "max_sets", "n_features"):

@@ -9,12 +9,8 @@ from ..linear.sparse_lts import TrimmedLasso
 from ..results.linear import LinearResult
 from ..solvers.path import PathSolver
 from ..solvers.standardize import StandardizedSample
-from .linear import LinearKeywords, LinearModel, LinearOptions
-
-
-class SparseLTSKeywords(LinearKeywords, total=False):
-    trim: float
-    reweight: bool
+from .keywords import SparseLTSKeywords
+from .linear import LinearModel, LinearOptions
 
 
 @dataclass(frozen=True)
@@ -27,10 +23,9 @@ class SparseLTSOptions(LinearOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._number("trim", 0, 0.5)
-        self._flag("reweight")
 
 
-class SparseLTS(LinearModel):
+class SparseLTS(LinearModel[SparseLTSOptions]):
     """Sparse least trimmed squares (Alfons, Croux and Gelper 2013).
 
     Minimises ``sum(r^2) / (2 h) + lam |b|_1`` over the slopes and the ``h = ceil((1 - trim) n)``
@@ -70,12 +65,14 @@ class SparseLTS(LinearModel):
         def fit(self, **options: Unpack[SparseLTSKeywords]) -> LinearResult: ...
 
     @classmethod
-    def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
-        factor, trim = options.penalty_factor, options.trim
+    def _solver(
+        cls, data: StandardizedSample, options: SparseLTSOptions, progress: Progress
+    ) -> PathSolver:
+        factor, trim = options.factor, options.trim
         return TrimmedLasso(data, factor, trim, options.reweight, options.seed, progress)
 
     @classmethod
-    def _facts(cls, options: Any, fit: LinearFit) -> dict[str, Any]:
+    def _facts(cls, options: SparseLTSOptions, fit: LinearFit) -> dict[str, Any]:
         after = "then reweighted" if options.reweight else "raw fit"
         trimming = f"{100 * options.trim:g}% of the rows, {after}"
         return {"Trimming": trimming, **super()._facts(options, fit)}

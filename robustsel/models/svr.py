@@ -1,7 +1,7 @@
 """Support vector regression."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
 import numpy as np
 
@@ -14,18 +14,8 @@ from ..svr.problem import SVRProblem, make_problem, refuse_many_rows
 from ..svr.row_weights import KnownKernel, kernel_weights
 from ..svr.tuning import Grid, KernelFit, fit_svr, make_validation, tune
 from .base import Model, R
-from .options import Candidates, Keywords, Options
-
-
-class SVRKeywords(Keywords, total=False):
-    kernel: Literal["rbf", "linear", "poly"]
-    C: Candidates
-    gamma: Any
-    epsilon: Candidates
-    degree: int
-    coef0: float
-    cache_size: float
-    robust: bool
+from .keywords import SVRKeywords
+from .options import Candidates, Options
 
 
 @dataclass(frozen=True)
@@ -33,25 +23,23 @@ class SVROptions(Options):
     method = "svr"
 
     cv: Any = 5
-    kernel: str = "rbf"
-    C: Any = None
-    gamma: Any = None
-    epsilon: Any = None
-    degree: Any = None
-    coef0: Any = None
+    kernel: Literal["rbf", "linear", "poly"] = "rbf"
+    C: Candidates = None
+    gamma: Candidates = None
+    epsilon: Candidates = None
+    degree: int | None = None
+    coef0: float | None = None
     cache_size: float = 512
     robust: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._choice("kernel", ("rbf", "linear", "poly"))
         self._numbers("C", 0, ends="()")
         self._numbers("gamma", 0, ends="()")
         self._numbers("epsilon", 0)
         self._number("degree", 1, 20, whole=True)
         self._number("coef0", 0)
         self._number("cache_size", 0, ends="()")
-        self._flag("robust")
         if self.kernel != "poly" and (self.degree, self.coef0) != (None, None):
             raise InputError("degree and coef0 need kernel='poly'.")
 
@@ -65,19 +53,22 @@ class SVROptions(Options):
         return Grid(Kernel(self.kernel, 1.0, self.degree or 3, coef0), C, gamma, epsilon)
 
 
-class KernelModel(Model[R]):
+Opt = TypeVar("Opt", bound=SVROptions)
+
+
+class KernelModel(Model[Opt, R]):
     """The base class of the kernel methods, which fit the rows that their weights keep."""
 
     @classmethod
-    def _fit(cls, sample: Sample, options: Any) -> Any:
+    def _fit(cls, sample: Sample, options: Opt) -> Any:
         return cls._weighted(sample, options, None)
 
     @classmethod
-    def _refit_tuned(cls, sample: Sample, options: Any, fit: Any) -> Any:
+    def _refit_tuned(cls, sample: Sample, options: Opt, fit: Any) -> Any:
         return cls._weighted(sample, options, fit)
 
     @classmethod
-    def _weighted(cls, sample: Sample, options: Any, tuned: Any) -> KernelFit:
+    def _weighted(cls, sample: Sample, options: Opt, tuned: Any) -> KernelFit:
         refuse_many_rows(sample)
         if not options.robust:
             return cls._fit_kept(sample, options, tuned, None)
@@ -97,19 +88,19 @@ class KernelModel(Model[R]):
         )  # fmt: skip
 
     @classmethod
-    def _takes_soft_weights(cls, options: Any) -> bool:
+    def _takes_soft_weights(cls, options: Opt) -> bool:
         """An epsilon-insensitive loss bounds a row's pull by itself."""
         return False
 
     @classmethod
     def _fit_kept(
-        cls, sample: Sample, options: Any, tuned: Any, pilot: KnownKernel | None
+        cls, sample: Sample, options: Opt, tuned: Any, pilot: KnownKernel | None
     ) -> KernelFit:
         """Fit with the settings of the earlier fit `tuned`, or if that is None find them."""
         raise NotImplementedError
 
 
-class SVR(KernelModel[SVRResult[KernelFit]]):
+class SVR(KernelModel[SVROptions, SVRResult[KernelFit]]):
     """Epsilon support vector regression (Vapnik 1995), tuned by cross-validation.
 
     Minimises ``|f|^2 / 2 + C sum(w max(|r| - epsilon, 0))`` over the kernel's functions f.
@@ -154,7 +145,7 @@ class SVR(KernelModel[SVRResult[KernelFit]]):
 
     @classmethod
     def _fit_kept(
-        cls, sample: Sample, options: Any, tuned: Any, pilot: KnownKernel | None
+        cls, sample: Sample, options: SVROptions, tuned: Any, pilot: KnownKernel | None
     ) -> KernelFit:
         problem = problem_for(sample, options)
         if tuned:

@@ -1,7 +1,6 @@
 """LAD-LASSO with rows weighted down by their leverage."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ class WLADLassoOptions(AbsoluteLossOptions):
     method = "wlad_lasso"
 
 
-class WLADLasso(LinearModel):
+class WLADLasso(LinearModel[WLADLassoOptions]):
     """The weighted LAD-LASSO (Arslan 2012). Resists outliers in y, and moderate ones in x.
 
     Minimises ``sum(v |r|) / sum(v) + lam |b|_1`` with ``v = min(1, p / d^2)``, where d is a robust
@@ -46,11 +45,13 @@ class WLADLasso(LinearModel):
     _Options = WLADLassoOptions
 
     @classmethod
-    def _solver(cls, data: StandardizedSample, options: Any, progress: Progress) -> PathSolver:
+    def _solver(
+        cls, data: StandardizedSample, options: WLADLassoOptions, progress: Progress
+    ) -> PathSolver:
         distances = robust_distances(data.sample.X, data.sample.w)
         v = 1 / np.maximum(distances.squared / max(len(distances.metric.columns), 1), 1)
-        return QuantileSolver(data, QuantileLoss(0.5), v, options.penalty_factor)
+        return QuantileSolver(data, QuantileLoss(0.5), v, options.factor)
 
     @classmethod
-    def _quantile(cls, options: Any) -> float:
+    def _quantile(cls, options: WLADLassoOptions) -> float:
         return 0.5

@@ -46,7 +46,7 @@ class Learned:
     def cutoff(self) -> float:
         """The residual in scales from which rows are rejected, if one number says that."""
         settled, rows = self.settled, np.flatnonzero(self.settled.allowed)
-        if self.model.tied or not isinstance(settled.noise, ResidualNoise):
+        if self.model.tied or self.model.drift or not isinstance(settled.noise, ResidualNoise):
             return np.inf
         return settled.noise.cutoff(settled.block.take(rows), settled.held.take(rows))
 

@@ -10,6 +10,7 @@ from ..core.sample import Sample
 from ..families import family_of
 from ..families.law import Outcomes
 from .bad_leverage import Leverage
+from .drift import Drift
 from .learning_rows import Recoding
 from .long_tail import LongTail
 from .parts import Block, Features, Noise, Pilot
@@ -56,17 +57,18 @@ class OutlierModel:
     tail: LongTail | None = None
     tied: tuple[float, float] | None = None  # the range of a response that most rows share
     gross: float = np.inf  # the miss beyond which a row is an error, whatever the noise's tails
+    drift: Drift | None = None
 
     def weigh(self, sample: Sample, known: np.ndarray | None = None) -> RowWeights:
         """Rows that had no part in the learning. Only the `known` responses have a say."""
         none = np.empty(0, int), RowWeights.empty(0)
-        return self.weigh_rest(self.with_effects(sample), *none, known=known)
+        return self.weigh_rest(self.with_effects(sample, known), *none, known=known)
 
-    def with_effects(self, sample: Sample) -> Sample:
-        effects = self.view.effects
-        return with_effect(
-            self.view.without_levels(sample), effects.of(sample) if effects else None
-        )
+    def with_effects(self, sample: Sample, known: np.ndarray | None = None) -> Sample:
+        """New rows, with the effects of their levels, rare columns and neighbours in time."""
+        sample, effects = self.view.without_levels(sample), self.view.effects
+        sample = with_effect(sample, self.drift.of(sample, known) if self.drift else None)
+        return with_effect(sample, effects.of(sample) if effects else None)
 
     def weigh_rest(
         self,

@@ -45,6 +45,10 @@ class Settings:
     tail_rows: float = 5  # the fewest rejected rows that can show a long tail
     flip_prior: float = 10.0  # the fall of the log prior with the share of wrong classes
 
+    # Time.
+    drifting: float = 0.7  # the correlation of neighbours' noise from which they judge each other
+    swing: float = 6.0  # in scales of the residuals, beyond which even a run of rows is no swing
+
     # Far rows.
     central_share: float = 0.85  # of the rows, whose sds set how far the others are
     far: float = 3.5  # in those sds

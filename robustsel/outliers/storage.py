@@ -1,7 +1,9 @@
 """All that the outlier model knows of how the rows are stored."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -50,6 +52,12 @@ class Storage:
     def second_fit(self, v: np.ndarray) -> HeldOutFit | None:
         """Under the row weights `v`, if the first fit may have been led astray."""
         return None
+
+    def beside(self, effect: Effect) -> Self:
+        """The same rows, with a further part of their linear predictor that is known."""
+        other = copy(self)
+        other.data = replace(self.data, sample=with_effect(self.data.sample, effect))
+        return other
 
     def block(self, fit: HeldOutFit | None) -> DenseBlock:
         data, sample = self.data, self.data.sample

@@ -16,9 +16,15 @@ class SmallEffects:
     """Effects that are too many to be columns, such as those of rare words or of workers."""
 
     constant: float
-    columns: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # of a sparse design
+    columns: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     slopes: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))  # and their variances
     levels: list[np.ndarray] = field(default_factory=list)  # (2, levels) for each absorbed factor
+
+    @classmethod
+    def of_slopes(cls, coef: np.ndarray) -> "SmallEffects":
+        """Taken as certain."""
+        used = np.flatnonzero(coef)
+        return cls(0.0, used, np.array([coef[used], np.zeros(len(used))]))
 
     def of(self, sample: Sample) -> Effect:
         """For rows that had no part in them."""
@@ -30,6 +36,12 @@ class SmallEffects:
             for levels, codes in zip(self.levels, sample.absorbed.T):
                 found += levels[:, codes]
         return found[0], found[1]
+
+    def behind(self, data: StandardizedSample) -> "SmallEffects":
+        """From slopes of the scaled `data`, those of the same columns in their own units."""
+        slopes = self.slopes / data.divisor[self.columns] ** [[1], [2]]
+        constant = self.constant - slopes[0] @ data.centre[self.columns]
+        return replace(self, constant=float(constant), slopes=slopes)
 
 
 @dataclass(frozen=True)
@@ -74,10 +86,7 @@ class View:
         padding = [0, sum(padding) - len(padding)]
         centre = np.pad(data.centre[columns], padding)
         divisor = np.pad(data.divisor[columns], padding, constant_values=1)
-        if effects := self.effects:
-            slopes = effects.slopes / data.divisor[effects.columns] ** [[1], [2]]
-            constant = effects.constant - slopes[0] @ data.centre[effects.columns]
-            effects = replace(effects, constant=float(constant), slopes=slopes)
+        effects = self.effects.behind(data) if self.effects else None
         return replace(
             self, centre=centre + self.centre * divisor, divisor=self.divisor * divisor,
             offset=self.offset + data.offset, effects=effects,

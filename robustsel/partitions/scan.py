@@ -148,6 +148,8 @@ def least_squares(stand_in: Sample) -> np.ndarray:
     u = stand_in.w / stand_in.w.sum()
     mean, level = u @ stand_in.X * stand_in.intercept, u @ stand_in.y * stand_in.intercept
     Z = (stand_in.X - mean) * np.sqrt(u)[:, None]
-    sd = np.where(stand_in.varying, np.linalg.norm(Z, axis=0), np.inf)
+    # A column can vary among the rejected rows alone.
+    sd = np.linalg.norm(Z, axis=0)
+    sd = np.where(stand_in.varying & (sd > 1e-14 * np.abs(mean)), sd, np.inf)
     slopes = np.linalg.lstsq(Z / sd, (stand_in.y - level) * np.sqrt(u), 1e-7)[0] / sd
     return np.r_[level - mean @ slopes, slopes]

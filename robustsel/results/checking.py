@@ -64,6 +64,9 @@ def check_rows(
         std_resid = checker.law.scores(outcomes(sample, eta))
 
     if model:
+        if model.drift and spec.keys:
+            groups, time = spec.keys.timeline(frame)
+            sample = replace(sample, groups=groups, time=time)
         whole = (
             widened(sample, dense, state.spec, frame, model.view) if state.spec.sparse else sample
         )

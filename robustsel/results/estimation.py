@@ -100,7 +100,7 @@ class Estimator:
     @cached_property
     def forced(self) -> Estimates | None:
         """The effects of the unpenalised columns, if the others are penalised."""
-        columns = np.flatnonzero((self.options.penalty_factor == 0) & self.sample.varying)
+        columns = np.flatnonzero((self.options.factor == 0) & self.sample.varying)
         if not len(columns):
             return None
         found = self.method.refit(self.sample, self._controlled(columns))
@@ -124,7 +124,7 @@ class Estimator:
             eta = self.sample.predictor(fit.intercept, fit.coef)
             dispersion = family.dispersion(self.sample, eta, v, len(fit.selected) + 1)
         loss = WeightedLoss(data, family, v, dispersion, sensitivity)
-        return weigh_terms(loss, self.options.penalty_factor).evidence
+        return weigh_terms(loss, self.options.factor).evidence
 
     @cached_property
     def _own(self) -> Unpenalised:
@@ -147,7 +147,7 @@ class Estimator:
         if self.options.is_fixed:
             return np.arange(len(self.spec.labels))
         self._refuse_other_quantiles()
-        forced = self.options.penalty_factor == 0
+        forced = self.options.factor == 0
         if (box := self.options.box) is not None:
             forced = forced | (box[0] > 0) | (box[1] < 0)
         return double_selection(self.sample, wanted, forced, self._selects_robustly())
@@ -207,7 +207,7 @@ class StandInEstimator(Estimator):
 
     @cached_property
     def evidence(self) -> Evidence:
-        data, factor = standardize_sample(self.sample, True, False), self.options.penalty_factor
+        data, factor = standardize_sample(self.sample, True, False), self.options.factor
         return weigh_terms(plain_solver(data, factor).weighted_loss, factor).evidence
 
     @cached_property

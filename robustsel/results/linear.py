@@ -175,7 +175,7 @@ class LinearResult(Result[LinearFit]):
         whole, options = self._training.whole, self._options
         sample = whole.estimator.sample
         shares = frequencies(sample, whole.refit, pairs, options.seed, options.executor.map)
-        bound = false_selections(shares[(options.penalty_factor > 0) & sample.varying], threshold)
+        bound = false_selections(shares[(options.factor > 0) & sample.varying], threshold)
         return StabilityResult(
             pd.Series(shares, self._spec.labels, name="frequency"), threshold, bound
         )
@@ -315,7 +315,7 @@ class LinearResult(Result[LinearFit]):
             notes.insert(
                 0, "At least half the rows lie exactly on the fit, so any other row is flagged."
             )
-        terms = term_table(self._spec, fit, options.penalty_factor == 0, options.standardize, most)
+        terms = term_table(self._spec, fit, options.factor == 0, options.standardize, most)
         facts = self._model._facts(options, fit)
         if fit.memory is not None:
             facts["Time"] = f"neighbours' noise correlates by {fit.memory:.2f}; slopes allow for it"

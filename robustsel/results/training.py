@@ -271,7 +271,7 @@ def on_slopes(training: InMemory) -> list[str]:
         if len(held):
             notes.append(f"At a bound: {listing([spec.labels[j] for j in held])}.")
     with suppress(InputError):  # where effects cannot be estimated, there is nothing to compare
-        few = np.sum(options.penalty_factor == 0) <= _CHECKED_EFFECTS
+        few = np.sum(options.factor == 0) <= _CHECKED_EFFECTS
         if few and not options.is_fixed and training.estimator.forced is not None:
             notes += on_forced_slopes(spec, fit, training.estimator.forced)
     return notes

@@ -65,10 +65,22 @@ def design_effects(data: StandardizedSample) -> Callable[[np.ndarray], np.ndarra
 
 def row_worth(data: StandardizedSample) -> float:
     """What a row is worth to a typical column, before anything is fitted."""
-    if data.sample.groups is None or not len(data.divisor):
+    sample = data.sample
+    if sample.groups is None or not len(data.divisor):
+        return 1.0
+    # The levels of a factor that is nested in the groups take up all that those share.
+    factors = [*sample.codes.values(), *(() if sample.absorbed is None else sample.absorbed.T)]
+    if any(is_nested(codes, sample.groups) for codes in factors):
         return 1.0
     least = min(10 / data.sample.counts.sum(), 1)
     return max(float(1 / np.median(DesignEffects(data)(data.sample.y))), least)
+
+
+def is_nested(codes: np.ndarray, groups: np.ndarray) -> bool:
+    """Whether each level lies within one group."""
+    group = np.zeros(codes.max() + 2, groups.dtype)  # the last place is for blanks
+    group[codes] = groups
+    return np.array_equal(group[codes], groups)
 
 
 def with_costs(solver: PathSolver, penalty: Penalty, points: list[PathPoint]) -> Penalty:

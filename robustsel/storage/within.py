@@ -8,6 +8,7 @@ from ..core.matrix import DenseMatrix, row_slices
 from ..core.sample import Sample
 from ..families import family_of
 from ..solvers.absorbing import Levels
+from ..solvers.design_effects import is_nested
 from ..solvers.quadratic import damped_solve
 
 ROUGH, EXACT = 1e-5, 1e-15  # of a column's sum of squares, that the levels may still explain
@@ -84,12 +85,8 @@ class Absorber:
         """Their degrees of freedom. A factor that is nested in the groups `beside` costs none."""
         totals, count = self.levels.by_factor(self.levels.sums(v * 1.0)), 1
         for codes, total in zip(self.levels.places.T, totals):
-            if beside is not None:
-                group = np.zeros(self.levels.size, beside.dtype)
-                group[codes] = beside
-                if np.array_equal(group[codes], beside):
-                    continue
-            count += int(np.count_nonzero(total)) - 1
+            if beside is None or not is_nested(codes, beside):
+                count += int(np.count_nonzero(total)) - 1
         return float(count)
 
     def leverage(self, u: np.ndarray, prior: float = 0.0) -> np.ndarray:
