@@ -85,7 +85,7 @@ def predict_rows(
 
 
 def predict_sparse(
-    spec: DesignSpec, frame: Table, intercept: float, coef: np.ndarray, unseen: str
+    spec: DesignSpec, frame: Table, intercept: float, coef: np.ndarray, unseen: str, ceiling: float
 ) -> pd.Series:
     """A linear prediction that reads only the stored values of the plain columns."""
     used = np.flatnonzero(coef[spec.direct])
@@ -103,7 +103,11 @@ def predict_sparse(
     found = predict_rows(
         rest, frame, np.flatnonzero(own), lambda X: intercept + X @ own, unseen, True
     )
-    return found + direct @ coef[spec.direct[used]]
+    found += direct @ coef[spec.direct[used]]
+    if ceiling == np.inf:
+        return found
+    offsets = predict_rows(rest, frame, used[:0], lambda X: np.zeros(len(X)), unseen, True)
+    return found.clip(upper=ceiling + offsets)
 
 
 def new_weights(spec: DesignSpec, new: Any, purpose: str) -> np.ndarray:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.sample import Sample
+from ..outliers.settings import SETTINGS
 from ..solvers.design_effects import design_effects
 from ..solvers.weighted import WeightedLoss, Working
 from .terms import Terms
-
-ONE_ROW_SHARE = 0.8
 
 
 @dataclass(frozen=True)
@@ -85,6 +84,6 @@ def one_row_inflation(problem: Linearised, ratios: np.ndarray) -> np.ndarray:
         j = terms.starts[t]
         x = sample.X[:, [j]].toarray()[:, 0] if sample.is_sparse else sample.X[:, j]
         share = np.max(u * (x - problem.mean[j]) ** 2) * terms.scale[j] ** 2
-        if share > ONE_ROW_SHARE:
+        if share > SETTINGS.one_row_share:
             found[t] = 1 / max(1 - share, 1 / ratios[t])
     return found

@@ -19,6 +19,7 @@ from .signals import Evidence
 from .terms import Terms
 
 _KNOWN_DISPERSION = 1e9  # as a number of rows that have estimated it
+_SURE = 0.1  # the share of its information without slopes, below which a row is fitted without fail
 _BREAK_EVEN = 8.0  # a typical squared t-ratio at which a term is as likely in as out
 
 
@@ -46,7 +47,9 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
         loss, memory = white.loss, white.memory
     sample, recoded = loss.data.sample, _recoded(loss)
     start = _first_fit(loss, recoded, factor)
-    working = loss.working(recoded.predictor(start.intercept, start.coef))
+    working = loss.working(
+        _within_reach(loss, recoded.predictor(start.intercept, start.coef), start)
+    )
     problem = Linearised.of(sample, working)
     terms, cross = problem.terms, problem.cross(problem.response)
     total, rows, variance = noise_of(loss, problem, working, start.df)
@@ -93,6 +96,20 @@ def in_time(loss: WeightedLoss, factor: np.ndarray) -> Whitened | None:
         return _first_fit(own, own.data.sample, factor)
 
     return None if (start := sparse(loss)).eased else whitened(loss, start.coef, sparse)
+
+
+def _within_reach(loss: WeightedLoss, eta: np.ndarray, start: PathPoint) -> np.ndarray:
+    """Where to take the loss as quadratic.
+
+    Rows that are fitted without fail have no curvature left, so what separates them would look
+    unknown however much it explains (Hauck and Donner 1977). They are taken nearer to the mean.
+    """
+    if not start.eased:
+        return eta
+    family, sample = loss.family, loss.data.sample
+    null = sample.predictor(family.null_intercept(sample, sample.w * loss.v), None)
+    sure = family.information(eta) < _SURE * family.information(null)
+    return np.where(sure, null + np.clip(eta - null, np.log(_SURE), -np.log(_SURE)), eta)
 
 
 def _recoded(loss: WeightedLoss) -> Sample:

@@ -1,5 +1,7 @@
 """Two classes, or proportions of a number of trials."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import betainc, betaln, expit, logit, xlogy
 
@@ -49,6 +51,10 @@ class Proportions(Law):
         n, p, q, spread = self._parts(rows)
         k, a, b = rows.y * n, p / spread, q / spread
         return betaln(k + a, n - k + b) - betaln(a, b) - betaln(k + 1, n - k + 1) - np.log1p(n)
+
+    def link_variance(self, rows: Outcomes) -> Array:
+        n, p, q, spread = self._parts(replace(rows, variance=0 * rows.variance))
+        return (1 + n * spread) / (n * p * q + 0.5)
 
     def log_error(self, rows: Outcomes) -> Array:
         return -np.log1p(np.maximum(rows.exposure, 1))

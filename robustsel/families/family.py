@@ -11,6 +11,7 @@ from ..core.sample import Sample
 from ..exceptions import InputError
 from .law import Array, Law, bounded_exp
 
+RUNAWAY = 2.0  # times the largest response, from which a prediction has run away
 NOISY_TOTAL = 0.15  # a total with a larger relative error is only partly matched
 
 
@@ -122,6 +123,18 @@ class Family(ABC):
         mean = self.mean(eta + shift)
         error = np.linalg.norm(w * (sample.y - mean) / total / sample.counts**0.5)
         return shift + self.shift_to_total(total, w @ mean) / max(error / NOISY_TOTAL, 1) ** 2
+
+    def ceiling(self, sample: Sample, eta: Array, kept: Array) -> float:
+        """The most that the linear predictor may be, less any offset; infinite unless it ran away.
+
+        A log link multiplies the effect of a far value. Where that puts one of the fit's own rows
+        far above every response, the data has shown that the growth does not go on.
+        """
+        if not self.amounts(sample.y[kept]).any():
+            return np.inf
+        offset = sample.predictor(0, None)
+        top = (self.to_link_scale(sample.y, self.exposure(sample)) - offset)[kept].max()
+        return float(top) if (eta - offset).max() > top + np.log(RUNAWAY) else np.inf
 
     def on_link_scale(self, label: Any) -> Any:
         """The name of the linear predictor, for a response with this `label`."""

@@ -1,5 +1,6 @@
 """Amounts above zero."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,9 @@ class Amounts(Law):
     def log_error(self, rows: Outcomes) -> Array:
         z, sd, _ = self._parts(rows)
         return flat_in_log(z * sd, sd**2)
+
+    def link_variance(self, rows: Outcomes) -> Array:
+        return self._parts(replace(rows, variance=0 * rows.variance))[1] ** 2
 
     def log_ratios(self, rows: Outcomes) -> tuple[Array, float]:
         return np.log(rows.y) - rows.eta, 0.0

@@ -57,6 +57,10 @@ class Law(ABC):
     def tails(self, rows: Outcomes) -> tuple[Array, Array]:
         """The chance of a response at most as high as each, and of one at least as high."""
 
+    def link_variance(self, rows: Outcomes) -> Array:
+        """Roughly, that of each response on the link's scale. Only its pattern matters much."""
+        return 1 / rows.exposure
+
     def log_ratios(self, rows: Outcomes) -> tuple[Array, Array | float] | None:
         """Of each response to its mean, and the log of the width that it covers on that scale."""
         return None

@@ -1,5 +1,6 @@
 """Counts, and rates over an exposure."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,10 @@ class Counts(Law):
     def log_error(self, rows: Outcomes) -> Array:
         (mean, size, *_), (ratio, log_width) = self._parts(rows), self.log_ratios(rows)
         return log_width + flat_in_log(ratio, 1 / size[0] + 1 / mean)
+
+    def link_variance(self, rows: Outcomes) -> Array:
+        mean, size, *_ = self._parts(replace(rows, variance=0 * rows.variance))
+        return 1 / size[0] + 1 / (mean + 0.5)
 
     def log_ratios(self, rows: Outcomes) -> tuple[Array, Array]:
         k, mean = rows.y * rows.exposure, bounded_exp(rows.eta) * rows.exposure

@@ -143,7 +143,7 @@ def _model(archive: zipfile.ZipFile, size: int) -> schema.SavedModel:
     if header["format"] <= 2:
         model = format2.to_format_3(model, arrays)
     if header["format"] <= 3:
-        model = format3.to_format_4(model)
+        model = format3.to_format_4(model, arrays)
     family_named(model["design"].get("family", "gaussian"))
     return completed(schema.read("model", model, arrays))
 

@@ -20,11 +20,11 @@ from ..outliers.distances import Metric
 from ..outliers.drift import Drift
 from ..outliers.far_rows import Box, Ellipsoid, FarRows
 from ..outliers.features import FeatureMap
+from ..outliers.few_values import FewValues
 from ..outliers.glm_pilot import GLMPilot
 from ..outliers.isolated import Isolation
 from ..outliers.learning_rows import Recoding
 from ..outliers.limits import Limits
-from ..outliers.long_tail import LongTail
 from ..outliers.model import OutlierModel
 from ..outliers.residual_noise import ResidualNoise
 from ..outliers.residual_shape import Shape
@@ -38,6 +38,7 @@ from .records import Added, Record, UnknownFieldError
 
 Array, Number = np.ndarray, float | int
 _PILOT, _NOISE = ("ridge_pilot", "glm_pilot", "kernel_pilot"), ("residual_noise", "mixture")
+_KNOWN = dict(few_values="few_values", verdicts=Added(Array, None))
 
 
 def family_named(name: str) -> Family:
@@ -79,7 +80,7 @@ RECORDS = {
 
     "outlier_model": Record(OutlierModel, dict(
         view="view", recode="recoding", features=("features", "curve_features", "kernel_features"),
-        pilot=_PILOT, noise=_NOISE, leverage="leverage", tail="long_tail", tied=tuple | None,
+        pilot=_PILOT, noise=_NOISE, leverage="leverage", tied=tuple | None,
         gross=Number, drift=Added("drift", None))),
     "drift": Record(Drift, dict(
         line="effects", correlation=Number, limit=Number, reach=Number, variance=Number)),
@@ -98,7 +99,6 @@ RECORDS = {
         chosen=Array, others=Array, curves="straightener", centre=Array, sd=Array,
         log_weight=Number, noise_slopes=Array, span=Array | None)),
     "straightener": Record(Straightener, dict(columns=Array, end=Array, width=Array)),
-    "long_tail": Record(LongTail, dict(start=Number, end=Number)),
 
     "ridge_pilot": Record(RidgePilot, dict(free=int, coef=Array, root=Array)),
     "glm_pilot": Record(GLMPilot, dict(
@@ -111,14 +111,15 @@ RECORDS = {
     "residual_noise": Record(ResidualNoise, dict(
         schedule="schedule", span=Number, resolution=Number, shape="shape",
         straightener="straightener", knots=Array, leverage=Number, least_odds=Number,
-        error_size=tuple)),
+        error_size=tuple, **_KNOWN)),
+    "few_values": Record(FewValues, dict(values=Array, step=Number, origin=Number)),
     "schedule": Record(Schedule, dict(
         gamma=Number, mu=Number, k0=Number, k_end=Number, fixed_limit=Number | None,
         fixed_ramp=bool)),
     "shape": Record(Shape, dict(
         theta=Array, unit=Number, limits=Array, floor=Number, traits=tuple)),
     "mixture": Record(Mixture, dict(
-        law="law", least_odds=Number, odds=Number, lone=bool, alike=["bump"])),
+        law="law", least_odds=Number, odds=Number, lone=bool, alike=["bump"], **_KNOWN)),
     "bump": Record(Bump, dict(middle=Number, spread=Number, share=Number)),
     "law": Record(Law, dict(name=str, theta=Array), make=_law),
 

@@ -124,7 +124,7 @@ RECORDS = {
         penalty=Added(str, None), noise=Added(list, None), rival=Added(int, 0),
         sensitivity=Added(Number, 1.0), deviance=Added("deviance", None),
         scores=Added(Array, None), evidence=Added("evidence", None), memory=Added(Number, None),
-        outlier_model=_OUTLIERS)),
+        outlier_model=_OUTLIERS, ceiling=Added(Number, np.inf))),
     "deviance": Record(Deviance, dict(
         value=Number, null=Number, dispersion=Number, alpha=Number, separated=bool)),
     "evidence": Record(Evidence, dict(

@@ -13,6 +13,7 @@ from ..outliers.glm_pilot import GLMPilot
 from ..outliers.learn import Learned
 from ..outliers.learning_rows import LearningRows, Recoding
 from ..outliers.quantile_residuals import quantile_residuals
+from ..outliers.settings import SETTINGS
 from ..outliers.settle import Settled
 from ..outliers.starts import on_link_scale, pilot_columns
 from ..solvers.likelihood import Likelihood
@@ -66,9 +67,12 @@ class PlainFamily(PathSolver):
         assert final.deviance
         return final.deviance.explained
 
-    def _deviance(self, point: PathPoint, kept: np.ndarray) -> Deviance:
+    def _deviance(self, point: PathPoint, kept: np.ndarray, ceiling: float = np.inf) -> Deviance:
         sample = self.data.sample
-        found = deviance_of(sample, sample.predictor(point.intercept, point.coef), kept, point.df)
+        eta = sample.predictor(point.intercept, point.coef)
+        found = deviance_of(
+            sample, np.minimum(eta, sample.predictor(ceiling, None)), kept, point.df
+        )
         return replace(found, alpha=self.pilot.alpha, separated=point.eased)
 
 
@@ -81,6 +85,11 @@ class RobustFamily(PlainFamily):
         block = learned.features.without_curves(settled.block)
         v = learned.taught.v
         self.pilot, self.sensitivity = settled.pilot.optimum(block, v), _sensitivity(settled)
+        part, w = block.sample, block.sample.w * v
+        means = self.family.mean(part.predictor(0, self.pilot.coef))
+        if self.pilot.alpha and w @ self.family.amounts(means) > SETTINGS.overshoot * (w @ part.y):
+            # Overdispersion excuses large misses, so a mean of the wrong form runs away.
+            self.pilot = replace(self.pilot, alpha=0.0).optimum(block, v)
         dispersion = self.pilot.dispersion * block.sample.worth
         if len(learned.features.others):
             # The weights followed every column, which then looks surer than it is.
@@ -88,14 +97,18 @@ class RobustFamily(PlainFamily):
         self.likelihood = Likelihood(data, self.pilot.likelihood(data.sample), self.v, dispersion)
 
     def conclude(self, point: PathPoint) -> FinalFit:
-        if self.data.sample.intercept:
-            eta = self.data.sample.predictor(point.intercept, point.coef)
-            shift = self.likelihood.family.shortfall(self.data.sample, self.v, eta)
-            point = replace(point, intercept=point.intercept + shift)
-        found = self._deviance(point, ~self.learned.weights.outliers)
-        scale = found.dispersion**0.5
-        final = self.learned.final_fit(point, self.v, scale, np.inf, self.sensitivity)
-        return replace(final, deviance=found)
+        sample, kept = self.data.sample, ~self.learned.weights.outliers
+        eta = sample.predictor(point.intercept, point.coef)
+        ceiling = self.family.ceiling(sample, eta, kept)
+        if sample.intercept:
+            eta = np.minimum(eta, sample.predictor(ceiling, None))
+            shift = self.likelihood.family.shortfall(sample, self.v, eta)
+            point, ceiling = replace(point, intercept=point.intercept + shift), ceiling + shift
+        found = self._deviance(point, kept, ceiling)
+        final = self.learned.final_fit(
+            point, self.v, found.dispersion**0.5, np.inf, self.sensitivity
+        )
+        return replace(final, deviance=found, ceiling=ceiling)
 
 
 def _plain_pilot(data: StandardizedSample, factor: np.ndarray) -> GLMPilot:

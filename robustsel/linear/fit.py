@@ -63,6 +63,7 @@ class LinearFit:
     evidence: Evidence | None = None  # where it chose the terms
     memory: float | None = None  # the noise's correlation in time, if the slopes allow for that
     outlier_model: OutlierModel | None = None
+    ceiling: float = np.inf  # of the predictions; see `Family.ceiling`
 
     @property
     def selected(self) -> np.ndarray:
@@ -70,4 +71,4 @@ class LinearFit:
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Without any offset, and for a family on the link's scale."""
-        return self.intercept + linear_part(X, self.coef)
+        return np.minimum(self.intercept + linear_part(X, self.coef), self.ceiling)

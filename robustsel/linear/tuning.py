@@ -160,6 +160,7 @@ def _linear_fit(solver: PathSolver, traced: _Traced) -> LinearFit:
         evidence=traced.evidence,
         memory=traced.memory,
         outlier_model=final.outlier_model,
+        ceiling=final.ceiling,
     )
 
 

@@ -98,7 +98,7 @@ def _is_identifier(values: pd.Series) -> bool:
 
 def _spellings(index: pd.Index, label: Label, values: pd.Series) -> pd.DataFrame | None:
     """Rare levels that are a common one in another case, or with stray spaces."""
-    if values.dtype.kind != "Opt":
+    if values.dtype.kind != "O":
         return None
     codes, levels = pd.factorize(values)
     counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(levels)))

@@ -54,7 +54,7 @@ def fit_partitioned(model: Any, design: DrawnDesign, options: LinearOptions) -> 
     converged = fits[-1].converged and drawn.converged and settled.converged
     fit = replace(fits[-1], converged=converged, noise=drawn.noise, cutoff=drawn.cutoff)
     fit = replace(fit, weights=np.empty(0), outliers=np.empty(0, bool))
-    fit = replace(fit, outlier_model=drawn.outlier_model)
+    fit = replace(fit, outlier_model=drawn.outlier_model, ceiling=drawn.ceiling)
     finish = _least_squares_totals if family.least_squares else _family_totals
     fit, flagged, misfit = finish(scan, settled, sample, fit, drawn)
 

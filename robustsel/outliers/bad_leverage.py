@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample
+from ..core.scales import quantile
 from ..families import family_of
 from ..families.law import Outcomes
 from .far_rows import FarRows
@@ -15,8 +16,6 @@ from .parts import Block, Noise, Pilot
 from .quantile_residuals import outcomes
 from .settings import SETTINGS
 from .settle import Settled
-
-_PRIOR_ROWS = 4.0  # of the genuine kind, so that a few rows make no cluster
 
 
 @dataclass(frozen=True)
@@ -87,11 +86,19 @@ class LeverageCluster:
 
         def share(rows: np.ndarray, among: np.ndarray) -> float:
             """Beyond the share that the fit misses among the central rows too."""
-            found = float(w @ (rows & among) / (w @ among + _PRIOR_ROWS))
+            found = float(w @ (rows & among) / (w @ among + SETTINGS.prior_rows))
             return (found - usual) / max(1 - usual, 0.5)
 
+        def is_heap(rows: np.ndarray) -> bool:
+            """A long tail in x spreads over orders of magnitude, where errors lie together."""
+            low, high = (quantile(np.abs(expected[rows]), w[rows], q) for q in (0.25, 0.75))
+            return bool(high < SETTINGS.heap_ratio * low)
+
         sides = [
-            s for s in rule.sides if share(contrary, s * expected > reach) > SETTINGS.cluster_share
+            s
+            for s in rule.sides
+            if share(contrary, s * expected > reach) > SETTINGS.cluster_share
+            and is_heap(off & (s * expected > 0))
         ]
         has_remote = share(off, remote) > SETTINGS.remote_share
         if sides or has_remote:
@@ -157,7 +164,8 @@ class Leverage:
         remote = far_rows.remote_rows(sample.X) & known
         leverage = cls(wrong_cells, LeverageCluster.find(central, remote), np.zeros(0))
         odds = leverage.log_odds(sample, informative)
-        if (odds[central.allowed] >= 0).all():  # too few rows to tell a cluster from the rest
+        # Errors are never most of the rows, nor all of the central ones.
+        if (odds[central.allowed] >= 0).all() or np.average(odds >= 0, weights=sample.counts) > 0.5:
             leverage = replace(leverage, cluster=None)
             odds = np.where(central.allowed, -np.inf, odds)
         # In a wide table, only the columns that seem to matter are watched.

@@ -7,12 +7,12 @@ import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
-from .learn import Learned, or_rival
-from .long_tail import LongTail
+from .learn import Learned
 from .parts import Block, Features, Noise, Pilot
 from .residual_noise import ResidualNoise
 from .settings import SETTINGS
 from .settle import Settled, settle
+from .sound_case import reconsidered
 from .subsets import merged_repeats, spread_rows
 
 # Gives a blank pilot and a blank noise for the rows that will teach them, from their first trust.
@@ -40,13 +40,18 @@ def with_curves(
     recoded, trust = line.model.recoded(given), trust[rows[np.unique(places, True)[1]]]
     block, untied = features.block(given, recoded), ~line.model.is_tied(recoded.y)
     in_x = line.model.leverage.log_odds(recoded, untied)
-    best, gross = _settled(block, *parts(block, trust), trust, untied & (in_x < 0))
+    central, (pilot, blank) = (
+        ~line.model.leverage.wrong_cells.far_rows(recoded.X),
+        parts(block, trust),
+    )
+    best, gross = _settled(block, pilot, blank, trust, untied & (in_x < 0))
+    best = reconsidered(best, central, len(sample.y) / len(rows))
 
     # A curve is flat beyond its rows, so an isolated group needs no cap on its pull.
     uncapped = replace(line.model.leverage, information=np.full(recoded.X.shape[1], np.inf))
     model = replace(
         line.model, features=features, pilot=best.pilot, noise=best.noise, leverage=uncapped,
-        tail=LongTail.find(best, len(sample.y) / len(rows)), gross=gross,
+        gross=gross,
     )  # fmt: skip
     taught = model.weigh_given(recoded, block, best.held, in_x)
     weights = model.weigh_rest(sample, rows, taught.take(places), progress)
@@ -57,10 +62,10 @@ def _settled(
     block: Block, pilot: Pilot, blank: Noise, trust: np.ndarray, allowed: np.ndarray
 ) -> tuple[Settled, float]:
     """The fit, and the miss beyond which a row is an error whatever the noise's tails."""
-    best = or_rival(settle(block, pilot, blank, trust, allowed))
+    best = settle(block, pilot, blank, trust, allowed)
     rejected, noise = allowed & (best.trust < 0.5), best.noise
     common = np.average(rejected, weights=block.counts) > SETTINGS.common_errors
-    if not common or not isinstance(noise, ResidualNoise) or noise.straightener:
+    if not common or not isinstance(noise, ResidualNoise):
         return best, np.inf
     # Common errors claim the noise's own tail too, so that is learned again without their heap.
     gross, miss = np.exp(noise.error_size[0] - 2 * noise.error_size[1]), best.held.y - best.held.eta

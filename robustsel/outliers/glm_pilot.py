@@ -49,6 +49,9 @@ class GLMPilot(Pilot):
             pilot = replace(pilot, alpha=_alpha(self.family, part, self._eta(part), v))
         return pilot.with_dispersion(part, v)._newton(part, v)
 
+    def restarted(self) -> Self:
+        return type(self)(self.family, self.free)
+
     def held_out(self, block: Block, y: np.ndarray, own: np.ndarray | float) -> Outcomes:
         part, eta = block.sample, self._eta(block.sample)
         _, score, curvature = self.likelihood(part).derivatives(y, eta)

@@ -12,17 +12,19 @@ from ..solvers.path import FinalFit, PathPoint, Stage
 from ..solvers.standardize import StandardizedSample
 from .bad_leverage import Leverage
 from .features import FeatureMap
+from .few_values import FewValues
 from .glm_pilot import GLMPilot
 from .isolated import Isolation
 from .learning_rows import LearningRows, Recoding
 from .levels import lost_levels
-from .long_tail import LongTail
 from .model import OutlierModel, RowWeights
 from .parts import Noise
 from .residual_noise import ResidualNoise
+from .ridge import RidgePilot
 from .self_paced import Schedule
 from .settings import SETTINGS
 from .settle import Settled, settle
+from .sound_case import reconsidered
 from .starts import Start, find_start, first_subsets, on_link_scale, pilot_columns
 from .storage import HeldOutFit, Storage
 from .view import View, with_effect
@@ -112,7 +114,9 @@ def _learn(
     learning = LearningRows.of(data, recoding, trusted)
     sample, w = learning.sample, learning.sample.counts
     isolation = Isolation.of(sample.X, scale_up := scale_up * learning.scale_up)
+    few = FewValues.of(sample.y, w / sample.worth)
     tied, untied = _tied_response(sample, data.resolution)
+    data = replace(data, resolution=max(data.resolution, SETTINGS.rounding * few.step))
     ordinary = untied & ~isolation.cells(sample.X).any(axis=1)
     if w @ ordinary < w @ untied / 2:
         ordinary = untied
@@ -120,13 +124,15 @@ def _learn(
     # 2. Start: choose the pilot's columns, and find the far rows.
     part = replace(data, sample=sample.take(np.flatnonzero(ordinary)), standardize=True)
     start = find_start(part, factor, schedule, progress)
-    central = ordinary & ~start.far_rows(sample.X)
+    start = replace(start, noise=replace(start.noise, few_values=few))
+    far = start.far_rows(sample.X)
+    central = ordinary & ~far
     features = _features(sample, start, central)
     block = features(sample)
 
     # 3. Settle the central rows from each first subset, and take the likeliest.
     subsets = first_subsets(block, start, ordinary, central, tied is not None)
-    vouched = learning.mask(trusted)
+    vouched = learning.mask(trusted) | few.holds(sample.y) * isinstance(start.pilot, RidgePilot)
     candidates = [
         settle(block, start.pilot, start.noise, (rows | vouched) * 1.0, central)
         for rows in progress(subsets, "noise")
@@ -148,12 +154,11 @@ def _learn(
         pilot = GLMPilot(family_of(sample), sample.leading + len(chosen))
         best = settle(features(sample), pilot, start.noise, best.trust, allowed)
 
-    # 5. Try the noise's rival form, and take back a long tail.
-    best = or_rival(best)
-    tail = LongTail.find(best, scale_up)
+    # 5. Take back the rejected rows that a kinder account of the noise explains.
+    best = reconsidered(best, ~far, scale_up)
 
     view = View.unscaled(len(factor))
-    model = OutlierModel(view, recoding, features, best.pilot, best.noise, leverage, tail, tied)
+    model = OutlierModel(view, recoding, features, best.pilot, best.noise, leverage, tied)
     taught = model.weigh_given(sample, best.block, best.held, in_x)
     weights = model.weigh_rest(data.sample, learning.rows, taught.take(learning.places), progress)
     stages = recoding.undone(data.sample, start.stages)
@@ -191,7 +196,7 @@ def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:
     merits = np.array([candidate.merit for candidate in candidates])
     best = candidates[merits.argmax()]
     close = [
-        c for c, merit in zip(candidates, merits) if merit > merits.max() - SETTINGS.close_call
+        c for c, merit in zip(candidates, merits) if merit >= merits.max() - SETTINGS.close_call
     ]
     differ = [(c.scores.inlier_log_odds > 0) != (best.scores.inlier_log_odds > 0) for c in close]
     return best, max(float(np.average(rows, weights=best.block.counts)) for rows in differ)
@@ -225,13 +230,3 @@ def _readmit(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
     w = block.counts * (central.allowed & allowed)
     harm = w @ (best.scores.loglik - whole.scores.loglik)
     return whole if harm < SETTINGS.clearly + SETTINGS.far_harm * w.sum() else best
-
-
-def or_rival(best: Settled) -> Settled:
-    block, allowed = best.block, best.allowed
-    noise = best.noise.rival(block.take(np.flatnonzero(allowed)), best.trust[allowed])
-    if noise is None:
-        return best
-    other = settle(block, best.pilot, noise, best.trust, allowed)
-    outdoes = noise.outdoes(other.scores, best.scores, block.counts * allowed)
-    return other if outdoes and other.merit > best.merit else best

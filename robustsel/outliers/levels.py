@@ -1,15 +1,18 @@
 """Factor levels, which a trimmed fit tends to lose whole."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
 from ..core.sample import Sample
 from ..core.scales import quantile
 from .far_rows import numeric_columns
+from .few_values import FewValues
 from .settings import SETTINGS
 
 _MANY_LEVELS = 6
+_MOST = 0.75  # of some rows
 
 
 def levels(sample: Sample) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -57,16 +60,42 @@ def lost_levels(sample: Sample, z: np.ndarray, kept: np.ndarray) -> tuple[np.nda
     """The rows of mostly rejected levels whose residuals `z`, in scales, agree; and the columns.
 
     A robust fit drops a rare level with a large effect, and its dummy then has nothing to fit.
+    The same happens to one dose of a few, and to the rows in which a rare amount is not zero.
     """
     w, found = sample.counts, np.zeros(len(z), bool)
     wanted = np.zeros(sample.X.shape[1], bool)
-    for level, columns in levels(sample) if not kept.all() else ():
+    for level, columns in chain(levels(sample), _doses(sample)) if not kept.all() else ():
         lost = np.bincount(level, w * ~kept)
         for k in np.flatnonzero(
             (2 * lost > np.bincount(level, w)) & (lost >= SETTINGS.agreeing_rows)
         ):
             rows = np.flatnonzero(level == k)
-            agree = np.abs(z[rows] - quantile(z[rows], w[rows])) < 2.5
+            agree = np.abs(z[rows] - quantile(z[rows], w[rows])) < SETTINGS.agreement
             if w[rows] @ (agree & ~kept[rows]) >= w[rows].sum() / 2:
                 found[rows[agree]] = wanted[columns] = True
+    for column, rows, x in _rare_amounts(sample) if not kept.all() else ():
+        lost = w[rows] * ~kept[rows]
+        if lost.sum() >= SETTINGS.agreeing_rows and len(np.unique(x)) > 2:
+            slope = quantile(z[rows] / x, w[rows] * np.abs(x))
+            agree = np.abs(z[rows] - slope * x) < SETTINGS.agreement
+            if min(np.average(agree, weights=own) for own in (w[rows], lost)) > _MOST:
+                found[rows[agree]] = wanted[column] = True
     return np.flatnonzero(found), np.flatnonzero(wanted)
+
+
+def _doses(sample: Sample) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """As `levels`, for the numeric columns that take a few values in step."""
+    probe = np.sort(sample.X[:: max(len(sample.y) // 50, 1)], axis=0)
+    values = np.count_nonzero(np.diff(probe, axis=0), axis=0) + 1
+    for j in np.flatnonzero((values > 2) & (values <= _MANY_LEVELS)):
+        if FewValues.of(x := sample.X[:, j], sample.counts).holds(x).all():
+            yield np.unique(x, return_inverse=True)[1], np.array([j])
+
+
+def _rare_amounts(sample: Sample) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Each column that mostly has one value, such as 0; its other rows; and their distances."""
+    probe = sample.X[:: max(len(sample.y) // 50, 1)]
+    middle = np.median(probe, axis=0)
+    for column in np.flatnonzero(np.mean(probe == middle, axis=0) > _MOST):
+        gaps = sample.X[:, column] - middle[column]
+        yield int(column), np.flatnonzero(gaps), gaps[gaps != 0]

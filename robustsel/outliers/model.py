@@ -12,7 +12,6 @@ from ..families.law import Outcomes
 from .bad_leverage import Leverage
 from .drift import Drift
 from .learning_rows import Recoding
-from .long_tail import LongTail
 from .parts import Block, Features, Noise, Pilot
 from .view import View, with_effect
 
@@ -54,7 +53,6 @@ class OutlierModel:
     pilot: Pilot
     noise: Noise
     leverage: Leverage
-    tail: LongTail | None = None
     tied: tuple[float, float] | None = None  # the range of a response that most rows share
     gross: float = np.inf  # the miss beyond which a row is an error, whatever the noise's tails
     drift: Drift | None = None
@@ -113,10 +111,6 @@ class OutlierModel:
         """
         scores = self.noise.judge(block, held)
         score, v = -scores.inlier_log_odds, self.noise.row_weights(held, scores)
-        if self.tail and (excess := self.noise.log_excess(held)) is not None:
-            genuine = (score >= 0) & self.tail.holds(excess)
-            v[genuine] = self.noise.tail_weights(held)[genuine]
-            score[genuine] = excess[genuine] - self.tail.end
         if self.gross < np.inf:
             over = (np.abs(held.y - held.eta) / self.gross) ** 2 - 1
             v, score = v * (over < 0), np.where(over < 0, score, np.maximum(score, over))

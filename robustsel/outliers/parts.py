@@ -1,7 +1,7 @@
 """What the outlier model is made of: a held-out predictor and a noise, which meet on a block."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Protocol, Self
 
@@ -9,6 +9,8 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..families.law import Outcomes
+from .few_values import NO_ERROR, FewValues
+from .settings import SETTINGS
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,23 @@ class Block:
         return Block(self.sample.take(rows), self.log_weight[rows], self.precision[rows])
 
 
+@dataclass(frozen=True)
+class Misses:
+    """Responses against their predictions, on the link's scale. Arrays have the shape (rows,)."""
+
+    observed: np.ndarray
+    values: np.ndarray
+    sd: np.ndarray  # of each, relative to the others: for its weight and for extrapolation
+    centre: np.ndarray  # of the noise there
+    width: np.ndarray  # of the noise there
+    span: float  # over which errors are spread
+    is_logarithmic: bool
+
+    @property
+    def relative(self) -> np.ndarray:
+        return self.values / self.sd
+
+
 class Features(Protocol):
     def block(self, given: Sample, recoded: Sample) -> Block:
         """From the same rows twice: in the data's units, and as the linear pilot has them."""
@@ -62,10 +81,25 @@ class RowScores:
     loglik: np.ndarray  # under the mixture of noise and errors
 
 
+@dataclass(frozen=True, kw_only=True)
 class Noise(ABC):
     """A mixture of a family's noise and of errors, about held-out predictions."""
 
     least_turns: ClassVar[int] = 0  # of the loop, if one refit does not reach the optimum
+    rival_first: ClassVar[bool] = False  # its rival is a simpler form, and so is tried first
+
+    few_values: FewValues = field(default_factory=FewValues)  # which are no errors
+    # Two rows: the size up to which a miss is no error, and that from which it is one. The columns
+    # are for misses below the prediction and above it. See `with_verdicts`.
+    verdicts: np.ndarray | None = None
+
+    @abstractmethod
+    def misses(self, block: Block, held: Outcomes) -> Misses | None:
+        """None if the size of a miss says too little to reopen a row's case."""
+
+    @abstractmethod
+    def restarted(self, least_scale: float) -> Self:
+        """Blank again. A noise with a free scale keeps at least that one."""
 
     @abstractmethod
     def refitted(self, block: Block, held: Outcomes, trust: np.ndarray, among: np.ndarray) -> Self:
@@ -102,19 +136,50 @@ class Noise(ABC):
         """Another form of this noise that deserves a try, if there is one."""
 
     @abstractmethod
-    def log_excess(self, held: Outcomes) -> np.ndarray | None:
-        """The log of how far each response is above its prediction, if that may be long-tailed."""
-
-    @abstractmethod
     def traits(self) -> list[str]: ...
-
-    def tail_weights(self, held: Outcomes) -> np.ndarray:
-        """Below 1 where a genuine row would pull harder on the slopes than it deserves."""
-        return np.ones(len(held.y))
 
     def outdoes(self, scores: RowScores, other: RowScores, counts: np.ndarray) -> bool:
         """Whether this rival, being the likelier, may take the place of the `other`."""
         return True
+
+    def with_verdicts(
+        self,
+        misses: Misses,
+        kept: np.ndarray,
+        back: np.ndarray,
+        errors: np.ndarray,
+        scale_up: float,
+    ) -> Self:
+        """Blank again, and sure of misses like those of the `kept` rows, `back` or `errors`.
+
+        A side on which rows come back has a long tail, which reaches further in the whole table.
+        """
+        verdicts = np.full((2, 2), np.inf)
+        for side, sizes in enumerate([-misses.relative, misses.relative]):
+            tail = sizes[back].max(initial=0)
+            inner = max(tail, sizes[kept].max(initial=0))
+            tolerated = self.extended(1.1 * inner, scale_up**0.5 if tail else 1.0)
+            # Where kept rows and errors miss by as much, the noise's law tells them apart.
+            sound, gross = (_short_of_next(sizes[errors], size) for size in (tail, inner))
+            verdicts[:, side] = min(tolerated, sound), gross
+        typical = float(np.median(np.abs(misses.relative[back])))
+        return replace(self.restarted(typical / SETTINGS.tolerated_scales), verdicts=verdicts)
+
+    def extended(self, miss: float, factor: float) -> float:
+        """The miss of a response that is `factor` times as far out."""
+        return miss * factor
+
+    def known(self, block: Block, held: Outcomes) -> np.ndarray:
+        """What is added to the log density of errors, by the `verdicts` and the `few_values`."""
+        found, few = np.zeros(len(held.y)), self.few_values
+        if self.verdicts is not None and (misses := self.misses(block, held)):
+            sizes, above = np.abs(misses.relative), (misses.values > 0).astype(int)
+            sound, gross = self.verdicts[:, above]
+            found = NO_ERROR * ((sizes > gross) - 1.0 * (sizes < sound))
+        if len(few.values):
+            found += SETTINGS.off_scale * few.is_off_grid(block.sample.y)
+            found[few.holds(block.sample.y)] = -NO_ERROR
+        return found
 
     def response(self, y: np.ndarray) -> np.ndarray:
         """The response on the scale on which the pilot fits it."""
@@ -130,6 +195,15 @@ class Pilot(ABC):
     def stepped(self, block: Block, y: np.ndarray, trust: np.ndarray, weights: np.ndarray) -> Self:
         """A step towards the fit to `y` under ``trust * weights``; all the way, if it is linear."""
 
+    def restarted(self) -> Self:
+        """Without what its next step would remember of earlier ones."""
+        return self
+
     @abstractmethod
     def held_out(self, block: Block, y: np.ndarray, own: np.ndarray | float) -> Outcomes:
         """Each row's prediction, once the weight that it had in the fit, `own`, is taken out."""
+
+
+def _short_of_next(sizes: np.ndarray, start: float) -> float:
+    following = sizes[sizes > start].min(initial=np.inf)
+    return float(max(0.9 * following, (start + following) / 2))

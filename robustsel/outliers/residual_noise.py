@@ -11,7 +11,8 @@ from ..core.scales import mad, quantile
 from ..core.skew import Straightener
 from ..families.law import Outcomes
 from .alike import Bump
-from .parts import Block, Noise, RowScores
+from .few_values import NO_ERROR
+from .parts import Block, Misses, Noise, RowScores
 from .residual_shape import Residuals, Shape
 from .self_paced import Schedule, self_paced, sensitivity
 from .settings import SETTINGS
@@ -43,6 +44,25 @@ class ResidualNoise(Noise):
         power = float(weight_type == "precision")
         return cls(schedule, span, resolution, Shape.normal(1, resolution, 0.01, power, 1))
 
+    def misses(self, block: Block, held: Outcomes) -> Misses | None:
+        if self.schedule.fixed_limit:
+            return None
+        sd = self._sd(block, held) * np.exp(-self.shape.weight_power * block.log_weight / 2)
+        centre, below, above = self.shape.shape(self._position(held))
+        width = np.maximum(np.sqrt(below * above), self.resolution)
+        return Misses(
+            held.y,
+            held.y - held.eta,
+            sd,
+            centre * sd,
+            width * sd,
+            self.span,
+            bool(self.straightener),
+        )
+
+    def restarted(self, least_scale: float) -> Self:
+        return replace(self, resolution=max(self.resolution, least_scale), least_odds=0.0)
+
     def response(self, y: np.ndarray) -> np.ndarray:
         return self.straightener(y[:, None])[:, 0] if self.straightener else y
 
@@ -71,16 +91,20 @@ class ResidualNoise(Noise):
         shortfall = np.maximum(self.error_size[0] - size, 0) / self.error_size[1]
         odds = np.log(np.exp(common - shortfall**2 / 2) + exp(self.least_odds))
         limit = np.sqrt(np.maximum(2 * (peak - rows.log_error - odds), SETTINGS.least_score**2))
+        known = self.known(block, held)
+        limit = np.where(known >= NO_ERROR, np.minimum(limit, 0.9 * score), limit)
         if self.schedule.fixed_limit:
             limit[:] = self.schedule.fixed_limit
         evidence = peak - score**2 / 2 - rows.log_error
-        loglik = np.logaddexp(evidence, common) - np.logaddexp(0, common) + self._log_error(block)
+        loglik = np.logaddexp(evidence, common) - np.logaddexp(0, common)
+        loglik += self._log_error(block) + known
         return ResidualScores((limit**2 - score**2) / 2, loglik, score, limit)
 
     def log_density(self, block: Block, held: Outcomes) -> np.ndarray:
         rows = self._residuals(block, held)
         score, peak = self.shape.scores(rows)
-        return peak - score**2 / 2 - rows.log_error + self._log_error(block)
+        error = self._log_error(block) + self.known(block, held)
+        return peak - score**2 / 2 - rows.log_error + error
 
     def normal_scores(self, block: Block, held: Outcomes, contrary: np.ndarray) -> np.ndarray:
         rows = self._residuals(block, replace(held, variance=held.variance + self.leverage))
@@ -103,7 +127,7 @@ class ResidualNoise(Noise):
 
     def cutoff(self, block: Block, held: Outcomes) -> float:
         """The residual in scales from which rows are rejected, if one number says that."""
-        if self.traits():
+        if self.traits() or self.verdicts is not None or len(self.few_values.values):
             return np.inf
         return float(quantile(self.judge(block, held).limit, block.counts, 0.25))
 
@@ -111,6 +135,7 @@ class ResidualNoise(Noise):
         assert isinstance(scores, ResidualScores)
         w, resid = block.counts * among, held.y - held.eta
         merit = w @ scores.loglik - self.shape.parameters / 2 * log(w.sum())
+        merit -= SETTINGS.log_scale_price * bool(self.straightener)
         gross = w * (scores.score > 2 * scores.limit)
         if w.sum() < SETTINGS.shape_rows:  # some subset of so few always looks tight
             merit -= SETTINGS.rejection_price * (w - gross) @ (scores.score > scores.limit)
@@ -121,26 +146,22 @@ class ResidualNoise(Noise):
         return float(merit)
 
     def rival(self, block: Block, trust: np.ndarray) -> Noise | None:
-        """The same on a log scale, for a skewed response that has rows to take back."""
-        kept = block.counts * (trust > 0.5)
-        if trust.min() > 0.5 or not (self.shape.traits and block.sample.intercept):
+        """The same on a log scale, where the rows are too few to show a skewed shape."""
+        w, y = block.counts, block.sample.y
+        few_rejected = w @ (trust < 0.5) < max(SETTINGS.common_errors * w.sum(), 3)
+        if few_rejected or w.sum() >= SETTINGS.shape_rows or len(self.few_values.values):
             return None
-        straightener = Straightener.of(block.sample.y[:, None], kept, np.arange(1))
-        if kept.sum() < SETTINGS.shape_rows or not len(straightener.columns):
+        straightener = Straightener.of(y[:, None], w, np.arange(1))
+        if not (len(straightener.columns) and block.sample.intercept):
             return None
-        return replace(self, straightener=straightener, resolution=1e-7, least_odds=0.0)
+        return replace(
+            self, straightener=straightener, resolution=1e-7, least_odds=0.0, verdicts=None
+        )
 
     def outdoes(self, scores: RowScores, other: RowScores, counts: np.ndarray) -> bool:
         """A log scale also hides true errors, so it must explain most of the rejected rows."""
         rejected, before = (counts @ (s.inlier_log_odds < 0) for s in (scores, other))
         return bool(2 * rejected < before)
-
-    def log_excess(self, held: Outcomes) -> np.ndarray | None:
-        if self.straightener:
-            return held.y - held.eta
-        if self.shape.skew > SETTINGS.long_skew:
-            return np.log(np.maximum(held.y - held.eta, 1e-300))
-        return None
 
     def traits(self) -> list[str]:
         if self.straightener:
@@ -170,14 +191,19 @@ class ResidualNoise(Noise):
 
     def _residuals(self, block: Block, held: Outcomes, to_fit: bool = False) -> Residuals:
         """Each residual over its sd, which grows with extrapolation and with filled cells."""
-        extrapolation = held.variance * np.exp(self.shape.weight_power * block.log_weight)
-        sd = np.sqrt((block.variance + extrapolation) / (1 + self.leverage))
+        sd = self._sd(block, held)
         log_error = self._log_error(block) - self._log_slope(block) + np.log(sd)
-        position = np.zeros(len(sd))
-        if to_fit or not self.shape.symmetric:
-            position = np.interp(self._in_sample(held), self.knots, _SCORES)
+        position = self._position(held) if to_fit or not self.shape.symmetric else 0 * sd
         resid = (held.y - held.eta) / sd
+        log_error += self.known(block, held)
         return Residuals.of(resid, position, block.log_weight, log_error, block.counts)
+
+    def _position(self, held: Outcomes) -> np.ndarray:
+        return np.interp(self._in_sample(held), self.knots, _SCORES)
+
+    def _sd(self, block: Block, held: Outcomes) -> np.ndarray:
+        extrapolation = held.variance * np.exp(self.shape.weight_power * block.log_weight)
+        return np.sqrt((block.variance + extrapolation) / (1 + self.leverage))
 
     def _log_error(self, block: Block) -> np.ndarray:
         """Errors are flat over the span, and thin out beyond it without ever being ruled out."""

@@ -7,9 +7,11 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from ..families.law import Law, Outcomes
+from ..families import family_of
+from ..families.law import ERROR_SPAN, Law, Outcomes
 from .alike import Bump
-from .parts import Block, Noise, RowScores
+from .few_values import NO_ERROR, FewValues
+from .parts import Block, Misses, Noise, RowScores
 from .settings import SETTINGS
 
 _NUDGE = 1e-3
@@ -18,7 +20,7 @@ _LEAST_SPREAD = 0.3  # of the log ratios of errors that are alike
 
 @dataclass(frozen=True)
 class Mixture(Noise):
-    least_turns = 2
+    least_turns, rival_first = 2, True
 
     law: Law
     least_odds: float = 0.0  # the log odds of a lone error; 0 while the noise is blank
@@ -40,22 +42,45 @@ class Mixture(Noise):
         return cls(law.guess(rows, trust * rows.counts), -np.log(rows.counts.sum() + 1))
 
     def refitted(self, block: Block, held: Outcomes, trust: np.ndarray, among: np.ndarray) -> Self:
-        held, trust = held.take(among), trust[among]
+        known, held, trust = self.known(block, held)[among], held.take(among), trust[among]
         if self.least_odds:
-            return self._stepped(held, trust)
-        mixture = self._guess(type(self.law), held, trust)
+            return self._stepped(held, trust, known)
+        guess = self._guess(type(self.law), held, trust)
+        mixture = replace(guess, few_values=self.few_values, verdicts=self.verdicts)
+        if self.lone:
+            mixture = replace(mixture, lone=True, odds=mixture.least_odds)
         for _ in range(3):
-            mixture = mixture._stepped(held, trust)
+            mixture = mixture._stepped(held, trust, known)
         return mixture
 
-    def judge(self, block: Block, held: Outcomes) -> RowScores:
-        return self.scores(held)
+    def misses(self, block: Block, held: Outcomes) -> Misses | None:
+        if self.law.is_binary:
+            return None
+        observed = family_of(block.sample).to_link_scale(held.y, held.exposure)
+        values, spread = observed - held.eta, self.law.link_variance(held)
+        sd = np.sqrt(1 + held.variance / spread)
+        return Misses(observed, values, sd, 0 * sd, sd * np.sqrt(spread), ERROR_SPAN, True)
 
-    def scores(self, rows: Outcomes) -> RowScores:
-        law, error = self.law.for_judging(np.exp(-self.least_odds)), self._log_error(rows)
+    def known(self, block: Block, held: Outcomes) -> np.ndarray:
+        """A law of whole numbers allows for ties by itself, and its errors are whole too."""
+        if self.law.whole and len(self.few_values.values):
+            return replace(self, few_values=FewValues()).known(block, held)
+        return super().known(block, held)
+
+    def restarted(self, least_scale: float) -> Self:
+        return replace(self, least_odds=0.0)
+
+    def extended(self, miss: float, factor: float) -> float:
+        return miss + np.log(factor)
+
+    def judge(self, block: Block, held: Outcomes) -> RowScores:
+        return self.scores(held, self.known(block, held))
+
+    def scores(self, rows: Outcomes, known: np.ndarray | float = 0.0) -> RowScores:
+        law, error = self.law.for_judging(np.exp(-self.least_odds)), self._log_error(rows) + known
         odds = law.log_density(rows) - error - self.odds
         loglik = error + np.logaddexp(0, odds) - np.logaddexp(0, -self.odds)
-        if not law.is_binary and len(doubtful := np.flatnonzero(odds < 5)):
+        if not law.is_binary and len(doubtful := np.flatnonzero((odds < 5) & (known < NO_ERROR))):
             scores = law.scores(rows.take(doubtful))
             odds[doubtful] = np.maximum(odds[doubtful], SETTINGS.least_score**2 - scores**2)
         return RowScores(odds, loglik)
@@ -68,9 +93,6 @@ class Mixture(Noise):
 
     def pilot_weights(self, block: Block, held: Outcomes | None) -> np.ndarray:
         return np.ones(len(block.counts)) if held is None else self.law.tail_weights(held)
-
-    def tail_weights(self, held: Outcomes) -> np.ndarray:
-        return self.law.tail_weights(held)
 
     def row_weights(self, held: Outcomes, scores: RowScores) -> np.ndarray:
         odds = scores.inlier_log_odds
@@ -89,10 +111,6 @@ class Mixture(Noise):
         """One in which errors are one in n: they are common only if that earns its price."""
         return replace(self, odds=self.least_odds, lone=True, alike=())
 
-    def log_excess(self, held: Outcomes) -> np.ndarray | None:
-        ratios = self.law.log_ratios(held)
-        return None if ratios is None else ratios[0]
-
     def traits(self) -> list[str]:
         if self._has_flips:
             return [f"about {expit(self.odds) / 2:.1%} of labels flipped"]
@@ -106,13 +124,13 @@ class Mixture(Noise):
     def _flip_prior(self) -> float:
         return SETTINGS.flip_prior if self.law.is_binary else 0.0
 
-    def _stepped(self, rows: Outcomes, trust: np.ndarray) -> Self:
+    def _stepped(self, rows: Outcomes, trust: np.ndarray, known: np.ndarray | float = 0.0) -> Self:
         """One step for the law under `trust`, then for the errors."""
         found = replace(self, law=_improved(self.law, rows, trust * rows.counts))
         if self.lone:
             return found
         found = replace(found, alike=_alike(found.law, rows, np.where(trust < 0.5, 1 - trust, 0)))
-        evidence, odds = found.law.log_density(rows) - found._log_error(rows), self.odds
+        evidence, odds = found.law.log_density(rows) - found._log_error(rows) - known, self.odds
         for _ in range(4):
             gaps, prior = expit(odds - evidence) - expit(odds), expit(odds)
             slope = rows.counts @ gaps - self._flip_prior * prior * (1 - prior)

@@ -1,6 +1,7 @@
 """The pilot for least squares: a ridge fit, whose held-out residuals have a closed form."""
 
 from dataclasses import dataclass, field
+from math import lgamma
 from typing import Self
 
 import numpy as np
@@ -57,29 +58,73 @@ def fit_ridge(A: np.ndarray, free: int, y: np.ndarray, u: np.ndarray, rows: floa
     The first `free` columns have no penalty. The others share the ridge with the most evidence,
     which removes them when they are noise and keeps them when many matter.
     """
-    weighted = A * np.sqrt(u)[:, None]
-    gram, target = weighted.T @ weighted, u * y
-    cross, squares = target @ A, gram.diagonal()
-    root, size = np.zeros(gram.shape), np.sqrt(squares[:free, None])
-    size[size < 1e-100] = np.inf  # a column with no weight behind it drops out
-    values, vectors = _eigen(gram[:free, :free] / size / size.T)
-    values[values <= 1e-13] = np.inf
-    root[:free, :free] = lead = vectors / (np.sqrt(values) * size)
-    shrunk = len(gram) - free
-    if shrunk:
-        link = lead.T @ gram[:free, free:]
-        values, vectors = _eigen(gram[free:, free:] - link.T @ link)
-        root[free:, free:], root[:free, free:] = vectors, -lead @ link @ vectors
-        values, parts, total = np.maximum(values, 0), cross @ root, float(target @ y)
-        left = max(total - float(parts[:free] @ parts[:free]), 1e-14 * total, 1e-300)
-        # A fit that can pass through every row needs some ridge, or nothing is left to hold out.
-        ridges = _FIRM_RIDGES if len(gram) > rows - 5 else _RIDGES
-        ridges = ridges * (squares[free:].sum() / shrunk or 1)
-        sums = values[:, None] + ridges
-        unexplained = np.maximum(1 - (parts[free:] ** 2 / left) @ (1 / sums), 1e-12)
-        costs = np.log(sums / ridges).sum(axis=0) + max(rows - free, 1) * np.log(unexplained)
-        root[:, free:] /= np.sqrt(sums[:, costs.argmin()])
-    return Ridge(root @ (cross @ root), root)
+    basis = _Basis.of(A, free, u, rows)
+    target = u * y
+    parts = target @ A @ basis.root
+    if len(basis.values):
+        best = basis.costs(parts, float(target @ y), 0.0)[0].argmin()
+        scale = np.r_[np.ones(free), (basis.values + basis.ridges[best]) ** -0.5]
+        return Ridge(basis.root @ (parts * scale**2), basis.root * scale)
+    return Ridge(basis.root @ parts, basis.root)
+
+
+def log_evidence(
+    A: np.ndarray, free: int, Y: np.ndarray, u: np.ndarray, rows: float, floor: float, span: float
+) -> np.ndarray:
+    """The log marginal likelihood of each column of `Y`, under the model of `fit_ridge`.
+
+    The noise's scale is at least `floor`, and its logarithm is flat a priori. So is each free
+    coefficient, over the width `span`.
+    """
+    basis, found = _Basis.of(A, free, u, rows), []
+    spare = max(rows - basis.rank, 0.5)
+    for parts, total in zip((Y.T * u) @ A @ basis.root, u @ Y**2):
+        costs, left = basis.costs(parts, float(total), spare * floor**2)
+        found.append(-(costs.min() + spare * np.log(np.pi * left)) / 2)
+    return np.array(found) + lgamma(spare / 2) - basis.log_size / 2 - basis.rank * np.log(span)
+
+
+@dataclass(frozen=True)
+class _Basis:
+    """Directions in which the free columns are orthonormal, and the rest of the others diagonal."""
+
+    root: np.ndarray  # (features, directions)
+    free: int
+    rank: int  # of the free columns
+    log_size: float  # the log determinant of their Gram matrix
+    values: np.ndarray  # the other directions' sums of squares
+    ridges: np.ndarray  # to choose among
+    rows: float
+
+    @classmethod
+    def of(cls, A: np.ndarray, free: int, u: np.ndarray, rows: float) -> "_Basis":
+        weighted = A * np.sqrt(u)[:, None]
+        gram = weighted.T @ weighted
+        squares = gram.diagonal()
+        root, size = np.zeros(gram.shape), np.sqrt(squares[:free, None])
+        size[size < 1e-100] = np.inf  # a column with no weight behind it drops out
+        values, vectors = _eigen(gram[:free, :free] / size / size.T)
+        live = values > 1e-13
+        log_size = np.log(values[live]).sum() + 2 * np.log(size[size < np.inf]).sum()
+        root[:free, :free] = lead = vectors / (np.sqrt(np.where(live, values, np.inf)) * size)
+        values, ridges = np.zeros(0), np.ones(1)
+        if shrunk := len(gram) - free:
+            link = lead.T @ gram[:free, free:]
+            values, vectors = _eigen(gram[free:, free:] - link.T @ link)
+            root[free:, free:], root[:free, free:] = vectors, -lead @ link @ vectors
+            # A fit that can pass through every row needs some ridge to leave anything to hold out.
+            ridges = _FIRM_RIDGES if len(gram) > rows - 5 else _RIDGES
+            ridges = ridges * (squares[free:].sum() / shrunk or 1)
+        return cls(root, free, int(live.sum()), log_size, np.maximum(values, 0), ridges, rows)
+
+    def costs(self, parts: np.ndarray, total: float, least: float) -> tuple[np.ndarray, float]:
+        """Minus twice each ridge's log evidence; and the squares that the free columns leave."""
+        free, sums = self.free, self.values[:, None] + self.ridges
+        left = max(total - float(parts[:free] @ parts[:free]), 1e-14 * total, least, 1e-300)
+        unexplained = 1 - (parts[free:] ** 2 / left) @ (1 / sums)
+        unexplained = np.maximum(unexplained, max(least / left, 1e-12))
+        sizes = np.log(sums / self.ridges).sum(axis=0)
+        return sizes + max(self.rows - free, 1) * np.log(unexplained), left
 
 
 def _eigen(square: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -21,6 +21,7 @@ class Settings:
     # The loop.
     damped_from: int = 4  # the turn from which the steps shrink
     tolerance: float = 0.1  # the largest step in any row's trust at which it ends
+    undecided: float = 0.35  # the step in a row's trust that leaves it in doubt
     unsettled_share: float = 0.05  # of the rows still in doubt then, from which it warns
 
     # Starts.
@@ -29,6 +30,7 @@ class Settings:
     low_share: float = 0.8  # of the rows, in a start from the lowest or the closest
     rejection_price: float = 1.0  # in log likelihood, for each mild rejection among few rows
     close_call: float = 3.0  # in log likelihood, within which another answer gets a note
+    agreement: float = 2.5  # in scales, within which the rows of a level agree
     agreeing_rows: float = 3  # of a level, from which they are its effect and no errors
 
     # Noise and errors.
@@ -41,9 +43,40 @@ class Settings:
     alike_rows: float = 8.0  # from so many errors, their typical miss is learned
     common_errors: float = 0.05  # from this share, an additive fit learns its tails without them
     tied_share: float = 1 / 3  # of the responses on one value, from which those are not judged
-    long_skew: float = 0.3  # of the residuals, from which they may have a long tail
-    tail_rows: float = 5  # the fewest rejected rows that can show a long tail
     flip_prior: float = 10.0  # the fall of the log prior with the share of wrong classes
+
+    # A response with few values, or with heaps.
+    few_values: int = 12  # the most that many rows share, if they are to be its scale
+    sharing_rows: float = 3  # the fewest rows that share such a value
+    sharing_share: float = 0.01  # the same, as a share of the rows
+    scale_share: float = 0.6  # of the rows, that lie on such a scale or on a grid of rounding
+    leap: float = 3.2  # times the step that was expected, from which a value is no next one
+    heap_share: float = 0.1  # of the rows, from which one value among many is a heap
+    rounding: float = 0.4  # the least scale of the noise, in steps of a rounded response
+    off_scale: float = 3.0  # the rise in the log odds of an error, for a value off such a scale
+
+    # The case for the rejected rows. A price is minus the log prior odds of an account.
+    any_errors: float = 0.3  # the prior chance that a table has any
+    crowd: float = 0.2  # the share of errors beyond which their prior falls faster
+    crowd_price: float = 30.0  # for each unit of share beyond that
+    least_kept: float = 0.25  # of the rows that are not at the commonest response
+    least_heap: float = 0.02  # the least sd of errors that are alike, in sds of the kept responses
+    off_grid: float = 1.5  # the most log odds of an error that a value gives by not being rounded
+    normal_price: float = 2.0  # of normal noise whose scale and slopes few rows have left in doubt
+    overfit: float = 15.0  # its fall, as the features for each row rise from 0.2 to 0.5
+    wide_price: float = 5.0  # of a second and wider noise
+    widest: float = 1.2  # the scale of that noise, in sds of the kept responses
+    tail_price: float = 1.0  # of a long tail
+    tail_row_price: float = 1.1  # the same for each of its rows, if they all miss by as much
+    tail_spread: float = 0.8  # the log ratio of their quartiles, from which that has fallen to 0
+    regime_rows: float = 5  # the fewest that x can be said to predict
+    regime_price: float = 4.0  # of a second regime, whose rows x predicts
+    regime_reach: float = 12.0  # in sds of the kept responses, the most by which it may miss
+    regime_central: float = 0.6  # the least share of it that is central in x, or beyond the fit
+    regime_distance: float = 25.0  # the most that it adds to a squared Mahalanobis distance
+    regime_evidence: tuple[float, float] = (0.08, 1.7)  # for each row: its price, and its most say
+    log_scale_price: float = 4.0  # of judging the response on a log scale
+    tolerated_scales: float = 8.0  # the most by which the rows that came back typically miss
 
     # Time.
     drifting: float = 0.7  # the correlation of neighbours' noise from which they judge each other
@@ -71,7 +104,18 @@ class Settings:
     harmless: float = 1.5  # the central rows' loss of log likelihood, below which those are none
     followed: float = 0.5  # the share of the predicted move that clears a far row of being in it
     unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean
-    allowance: float = 0.25  # the share of a prediction's variance that excuses such a row
+    heap_ratio: float = 3.5  # the most that a cluster's upper quartile may be, over its lower one
+    prior_rows: float = 4.0  # of the genuine kind, so that a few rows make no cluster
+    allowance: float = 0.25  # the share of a prediction's variance that is added to its tolerance
+
+    # The kernel methods.
+    rare_errors: float = 0.04  # below this share of rejected rows, the line is nearly right
+    kernel_regime: float = 0.6  # the chance of rejection, given x alone, that means no error
+    kernel_leverage: float = 1.0  # the most that can excuse a row, where errors are common
+
+    # The final fit.
+    overshoot: float = 1.15  # the predicted total over the true one, from which counts are Poisson
+    one_row_share: float = 0.8  # of a column's variance, from which it is one row's
 
 
 SETTINGS = Settings()

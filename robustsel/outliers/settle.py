@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from scipy.special import expit
 
+from ..core.scales import commonest
 from ..families.law import Outcomes
 from .parts import Block, Noise, Pilot, RowScores
 from .settings import SETTINGS
@@ -33,6 +34,11 @@ class Settled(Generic[P]):
 
     @cached_property
     def merit(self) -> float:
+        """An answer in which hardly any response varies, since those are errors, has none."""
+        y, w = self.block.sample.y, self.block.counts * self.allowed
+        w = w * (y != commonest(y, w)[0])
+        if w @ self.trust < SETTINGS.least_kept * w.sum():
+            return -np.inf
         return self.noise.merit(self.block, self.held, self.scores, self.allowed)
 
 
@@ -61,7 +67,7 @@ def settle(
             break
         trust = np.where(target > 0, trust + step, 0)
     assert held is not None
-    undecided = counts @ (np.abs(target - trust) > 0.35)
+    undecided = counts @ (np.abs(target - trust) > SETTINGS.undecided)
     converged = undecided <= max(SETTINGS.unsettled_share * counts.sum(), 3 * counts.max())
     return Settled(block, pilot, noise, allowed, held, scores, bool(converged))
 

@@ -52,5 +52,5 @@ def plot_calibration(
     ax.locator_params(nbins=5)
     ax.set_xlabel(f"Predicted mean of {short(response)}", **literal())
     ax.set_ylabel("Observed mean, with two standard errors")
-    ax.set_title("Calibration, on held-out rows", loc="left")
+    ax.set_title("Calibration", loc="left")
     return ax

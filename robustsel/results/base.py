@@ -154,11 +154,11 @@ class Result(Predicting[F], ABC):
         )
 
     def plot_calibration(self, ax: Axes = None) -> Axes:
-        """Draw the observed mean against the held-out prediction, in bins of the rows not flagged.
+        """Draw the observed mean against this fit's prediction, in bins of the rows not flagged.
 
         Where the flagged rows hold much of the total, the means with them are drawn too.
-        For classes, it shows whether the probabilities can be taken at their word. The first call
-        refits the model once for each fold.
+        For classes, it shows whether the probabilities can be taken at their word. These are the
+        training rows, so a fit with many columns for its rows looks better than it is.
 
         Parameters
         ----------
@@ -169,10 +169,9 @@ class Result(Predicting[F], ABC):
         Axes
         """
         whole = self._training.whole
-        (rows, predicted, w), y, flagged = whole.held_out, whole.response, self._fit.outliers
-        means = self._family.predict(predicted + whole.offset[rows])
-        both = bool(flagged_total(self._rows.sample, flagged, y))
-        return plot_calibration(means, y[rows], w, flagged[rows], both, self._spec.response, ax)
+        sample, y, flagged = whole.rows.sample, whole.response, self._fit.outliers
+        both, label = bool(flagged_total(sample, flagged, y)), self._spec.response
+        return plot_calibration(whole.predictions, y, sample.w, flagged, both, label, ax)
 
     def save(self, path: str | PathLike, *, data: bool = True) -> None:
         """Write the model to one file, which `robustsel.load` opens in this or any later release.

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.sample import Sample
 from ..design.spec import DesignSpec
 from ..families import family_of
-from ..formula.columns import quoted
+from ..formula.columns import Label, quoted
 from ..linear.fit import LinearFit
 from .notes import on_curves
 
@@ -33,7 +33,14 @@ def on_family_fit(
             "sizes mean little. Check for a column that gives the answer away, or a small level."
         )
         return
-    if family.amounts(sample.y).any():
+    if fit.ceiling < np.inf and len(fit.selected):
+        name = _furthest(spec, sample, fit, eta >= sample.predictor(fit.ceiling, None))
+        yield (
+            f"Where {name} is far out, the log link would predict far more than any response. So "
+            f"no prediction exceeds {family.mean(np.array(fit.ceiling)):.4g}, before any offset. "
+            "Check those values, or put the column's logarithm in the formula."
+        )
+    elif family.amounts(sample.y).any():
         yield from _on_total(spec, sample, fit, family.mean(eta))
     # One step of IRLS is least squares on these, so a curve there is a curve in the fit.
     information = np.clip(family.information(eta), 1e-3 * np.median(family.information(eta)), None)
@@ -63,11 +70,16 @@ def _on_total(spec: DesignSpec, sample: Sample, fit: LinearFit, mean: np.ndarray
             "method='lasso' matches the total."
         )
         return
-    X = sample.X[:, fit.selected]
-    pulls = (X[worst[:count]] - np.median(X, axis=0)) * fit.coef[fit.selected]
-    column = fit.selected[(gaps[worst[:count]] @ pulls).argmax()]
-    name = quoted(spec.labels[column]) if column in spec.direct else spec.labels[column]
+    name = _furthest(spec, sample, fit, worst[:count])
     yield (
         f"{note}, where {name} is far out and the log link multiplies its effect. Check those "
         "values, or put its logarithm in the formula."
     )
+
+
+def _furthest(spec: DesignSpec, sample: Sample, fit: LinearFit, rows: np.ndarray) -> Label:
+    """The column that raises the predictions of these `rows` the most."""
+    X = sample.X[:, fit.selected]
+    pulls = (X[rows] - np.median(X, axis=0)) * fit.coef[fit.selected]
+    column = fit.selected[pulls.sum(axis=0).argmax()]
+    return quoted(spec.labels[column]) if column in spec.direct else spec.labels[column]

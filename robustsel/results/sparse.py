@@ -34,7 +34,7 @@ def predict_wide(
     """From the stored values alone, if a dense copy of the selected columns would be too large."""
     count = len(fit.selected)
     if spec.sparse and (len(dense_fit.selected) < count or len(new) * count > _MOST_CELLS):
-        return predict_sparse(spec, new, fit.intercept, fit.coef, unseen)
+        return predict_sparse(spec, new, fit.intercept, fit.coef, unseen, fit.ceiling)
     return None
 
 

@@ -67,6 +67,7 @@ class FinalFit:
     deviance: Deviance | None = None
     scores: np.ndarray | None = None  # see `LinearFit`
     outlier_model: Any = None  # the same
+    ceiling: float = inf  # the same
 
 
 class PathSolver(ABC):

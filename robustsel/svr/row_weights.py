@@ -15,6 +15,7 @@ from ..outliers.learn import Learned, learn_outliers
 from ..outliers.parts import Block, Noise, Pilot
 from ..outliers.residual_noise import ResidualNoise, error_span
 from ..outliers.self_paced import SCALED
+from ..outliers.settings import SETTINGS
 from ..outliers.storage import Storage
 from ..solvers.standardize import standardize_sample
 from .evidence import Process, learn, teaching_rows
@@ -22,9 +23,6 @@ from .matern import Matern
 from .problem import Coordinates, SVRProblem, make_problem
 
 _RESOLUTION = 0.01  # of the response's spread: a fit of exact data still misses its corners
-RARE_ERRORS = 0.04  # below this share of rejected rows, the line is taken to be nearly right
-REGIME = 0.6  # the chance of being rejected, given x alone, beyond which that means no error
-SUSPECT_LEVERAGE = 1.0  # the most leverage that can excuse a row, where errors are common
 LOOSE_TIE = 0.25
 _ROWS, _STEPS = 1_000, 8
 
@@ -118,18 +116,21 @@ def kernel_weights(
 
     kept, problem = ~line.weights.outliers, make_problem(sample, True, "rbf", 0)
     far = line.model.leverage.wrong_cells.far_rows(line.model.recode(data.sample).X)
-    if np.mean(~kept) > RARE_ERRORS:
+    if np.mean(~kept) > SETTINGS.rare_errors:
         kept |= _other_regime(problem, ~far, kept, seed)
     part = problem.take(np.flatnonzero(kept))
     process = learn(part, teaching_rows(part, np.random.default_rng(seed)), LOOSE_TIE, steps=_STEPS)
     # Where errors are common, a row comes back only if the kernel predicts it: that the kernel
     # knows nothing there is not enough.
-    most = np.inf if np.mean(~kept) <= RARE_ERRORS else SUSPECT_LEVERAGE
+    most = np.inf if np.mean(~kept) <= SETTINGS.rare_errors else SETTINGS.kernel_leverage
 
     def parts(block: Block, trust: np.ndarray) -> tuple[Pilot, Noise]:
-        pilot, least = KernelPilot(process, block.sample.X, most), _RESOLUTION * scale
+        assert isinstance(line.blank, ResidualNoise)
+        pilot = KernelPilot(process, block.sample.X, most)
+        least = max(_RESOLUTION * scale, line.blank.resolution)
         span = error_span(block.sample.y, _residuals(pilot, block, trust), trust > 0, block.counts)
-        return pilot, ResidualNoise.blank(SCALED, max(span, 20 * least), least, sample.weight_type)
+        blank = ResidualNoise.blank(SCALED, max(span, 20 * least), least, sample.weight_type)
+        return pilot, replace(blank, few_values=line.blank.few_values)
 
     coordinates, scale = problem.coordinates, problem.coordinates.y_scale
     slopes = line.features.noise_slopes / data.divisor
@@ -156,5 +157,5 @@ def _other_regime(
     dual, found = inverse @ part.y, np.zeros(len(kept), bool)
     chance = process.kernel.times(labelled.Z, part.Z, dual) + process.level * dual.sum()
     chance[rows] = part.y - dual / inverse.diagonal()
-    found[central] = chance + np.mean(~kept) > REGIME
+    found[central] = chance + np.mean(~kept) > SETTINGS.kernel_regime
     return found

@@ -17,6 +17,7 @@ if __name__ == "__main__":
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     sys.path.append(str(Path(__file__).parents[1] / "support"))
 
+import census
 import family_cases
 import family_tables
 import hard_cases
@@ -45,7 +46,23 @@ RULES = {
     "rejection_price": (0, SQUARES),
     "alike_rows": (inf, BOTH),
     "low_share": (1, BOTH),
-    "tail_rows": (inf, SQUARES),
+    "few_values": (0, BOTH),
+    "heap_share": (inf, SQUARES),
+    "rounding": (0, SQUARES),
+    "off_scale": (0, SQUARES),
+    "off_grid": (0, SQUARES),
+    "crowd_price": (0, SQUARES),
+    "least_heap": (0, SQUARES),
+    "normal_price": (1e9, SQUARES),
+    "overfit": (0, SQUARES),
+    "wide_price": (1e9, SQUARES),
+    "tail_price": (1e9, BOTH),
+    "tail_row_price": (0, BOTH),
+    "regime_price": (1e9, SQUARES),
+    "log_scale_price": (1e9, SQUARES),
+    "heap_ratio": (inf, BOTH),
+    "overshoot": (inf, FAMILIES),
+    "families.family.RUNAWAY": (inf, FAMILIES),
     "kept_shares": ((0.5,), SQUARES),
     "voting_reach": (1e9, SQUARES),
     "least_score": (0.1, SQUARES),
@@ -53,17 +70,17 @@ RULES = {
     "residual_spans": (inf, SQUARES),
     "error_sizes": (inf, SQUARES),
     "agreeing_rows": (inf, SQUARES),
-    "evidence.linearised.ONE_ROW_SHARE": (inf, SQUARES),
+    "one_row_share": (inf, SQUARES),
     "flip_prior": (0, FAMILIES),
     "families.gamma.PULL_LIMIT": (40, FAMILIES),
     "families.gamma.LOGNORMAL_SHARE": (1e-9, FAMILIES),
     "families.poisson.WIDER_COUNTS": (1, FAMILIES),
     "families.family.NOISY_TOTAL": (inf, FAMILIES),
     "common_errors": (inf, ("additive",)),
-    "svr.row_weights.VOUCHED": (0, KERNELS),
-    "svr.row_weights.REGIME": (inf, KERNELS),
-    "svr.row_weights.SUSPECT_LEVERAGE": (inf, KERNELS),
+    "kernel_regime": (inf, KERNELS),
+    "kernel_leverage": (inf, KERNELS),
 }
+LEAST_GAIN = 2e-4
 SEEDS = range(100, 108)
 
 
@@ -144,6 +161,26 @@ def wild(name, family, kind, seed):
     return (missed + (raw_tables.distance(right, found, data[count:]) > 0.35)) / 2
 
 
+def untouched(name, with_family):
+    """The share that is flagged; for a family, plus how far the total is off, up to a factor e."""
+    if (data := census.table(*name, 0)) is None:
+        return 0.0
+    family = census.family_of(data.y) if with_family else "gaussian"
+    if family is None:
+        return 0.0
+    result = rs.fit("y ~ .", data, family=family)
+    off = abs(np.log(result.fittedvalues.sum() / data.y.sum())) if with_family else 0
+    return len(result.outliers) / len(data) + min(off, 1)
+
+
+def shifted(name, seed):
+    """The share of the shifted responses that is missed."""
+    if (data := census.table(*name, 0)) is None:
+        return 0.0
+    data, wrong = census.shifted(data, seed)
+    return np.sum(wrong & ~data.index.isin(rs.fit("y ~ .", data).outliers)) / max(wrong.sum(), 1)
+
+
 KINDS = "untouched", "responses", "leverage"
 DRAWS = [
     *product(["binomial"], [300], [20, 200], ["leverage"]),
@@ -164,6 +201,8 @@ GROUPS = {
         "few clean rows": [
             (few_clean_rows, *c) for c in product((20, 30), (3, 8), range(100, 130))
         ],
+        "census": [(untouched, name, False) for name in census.names()],
+        "shifted census": [(shifted, name, k) for k, name in enumerate(census.names()[::2])],
         "ceilings": [(ceiling, seed) for seed in SEEDS],
         "lone rows": [(lone_row, seed) for seed in range(100, 140)],
         "long tails": [(long_tail, seed) for seed in SEEDS],
@@ -171,6 +210,7 @@ GROUPS = {
         "wild values": [(wild, name, "gaussian", kind, k) for k, (name, kind) in WILD],
     },
     "families": {
+        "family census": [(untouched, name, True) for name in census.names()[::2]],
         "family draws": [(family_draw, *case) for case in product(DRAWS, SEEDS[:5])],
         "family tables": [
             (family_table, name, kind, k % 2)
@@ -212,7 +252,10 @@ def losses(kinds):
 
 
 def bench_ablation(names=()):
-    """A rule pays if some group's mean loss rises by a standard error without it."""
+    """A rule pays if, without it, some group's mean loss rises by 1.7 standard errors.
+
+    One case alone gives a rise of about one, so that takes three cases or more.
+    """
     rules = {name: RULES[name] for name in names or RULES}
     with_all = losses([kind for kind in GROUPS if any(kind in own for _, own in rules.values())])
     yield True, "all rules: " + ", ".join(f"{k} {v.mean():.4f}" for k, v in with_all.items())
@@ -223,7 +266,7 @@ def bench_ablation(names=()):
         text = ", ".join(
             f"{k} {100 * mean:+.1f} ({100 * se:.1f})" for k, (mean, se) in figures.items()
         )
-        pays = any(mean > se for mean, se in figures.values())
+        pays = any(mean > max(1.7 * se, LEAST_GAIN) for mean, se in figures.values())
         yield pays, f"{name} = {off}: {text or 'no change'}"
 
 

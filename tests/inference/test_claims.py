@@ -11,19 +11,27 @@ from scipy import stats
 import robustsel as rs
 
 
-def trial(seed, errors):
+def trial(seed, errors, size=8):
     rng = np.random.default_rng(seed)
     data = pd.DataFrame({"x": rng.normal(size=1_000), "t": rng.integers(0, 2, 1_000)})
-    jump = 8 * (rng.random(1_000) < 0.1)
+    jump = size * (rng.random(1_000) < 0.1)
     return data.assign(y=data.x + rng.normal(size=1_000) + (jump if errors else jump * data.t))
 
 
 def test_flags_that_follow_the_term_widen_its_interval():
-    data = trial(0, False)
+    data = trial(0, False, size=40)
     with pytest.warns(rs.DataWarning, match="flagged depends on t"):
         found = rs.fit("y ~ .", data).effect("t").iloc[0]
     assert found["coef_all"] == pytest.approx(smf.ols("y ~ x + t", data).fit().params["t"])
     assert found["lwr"] < min(0, found["coef"]) and found["upr"] > max(0.8, found["coef_all"])
+
+
+def test_a_large_effect_on_some_of_the_treated_is_no_error():
+    data = trial(0, False)
+    result = rs.fit("y ~ .", data)
+    expected = smf.ols("y ~ x + t", data).fit().params["t"]
+    assert len(result.outliers) < 5
+    assert result.effect("t")["coef"].iloc[0] == pytest.approx(expected, abs=0.1)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -140,12 +148,18 @@ def test_an_interval_reads_the_new_rows_weight(kind, tmp_path):
         rs.fit("y ~ x", old, sample_weight=old.w, cv=3, **options).predict(new, "prediction")
 
 
-def test_predictions_that_do_not_add_up_get_a_note():
+def test_a_log_link_that_runs_away_gets_a_ceiling_or_a_note(tmp_path):
     rng = np.random.default_rng(0)
     size = np.exp(1.2 * rng.normal(size=600))
     data = pd.DataFrame({"size": size, "y": size * rng.gamma(5, 0.2, 600)})
     result = rs.fit("y ~ size", data, family="gamma")
+    assert result.fittedvalues.sum() == pytest.approx(data.y.sum(), rel=0.1)
+    assert "Where size is far out" in str(result.notes)
+    result.save(tmp_path / "model", data=False)
+    assert_allclose(rs.load(tmp_path / "model").predict(data), result.fittedvalues)
+
+    result = rs.fit("y ~ size", data, "lasso", family="gamma")
     ratio = result.fittedvalues.sum() / data.y.sum()
-    assert ratio > 2 and f"{ratio:.3g} times the total" in result.notes[0]
-    assert "size is far out" in result.notes[0]
+    assert ratio > 2 and f"{ratio:.3g} times the total" in str(result.notes)
+    assert "where size is far out" in str(result.notes)
     assert not rs.fit("y ~ log(size)", data, family="gamma").notes

@@ -1,0 +1,94 @@
+"""Values that many responses share, as in a rating or at a limit. Errors hardly ever hit one."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..core.scales import quantile
+from .settings import SETTINGS
+
+NO_ERROR = 30.0  # how far the log density of errors falls where there are none
+
+
+@dataclass(frozen=True)
+class FewValues:
+    values: np.ndarray = field(default_factory=lambda: np.zeros(0))  # rising
+    step: float = 0.0  # that the response is rounded to, if it is
+    origin: float = 0.0  # a value on that grid
+
+    @classmethod
+    def of(cls, y: np.ndarray, w: np.ndarray) -> "FewValues":
+        """The values that many rows share and their next neighbours, if those are most rows.
+
+        A code such as 9 or 99 is shared too, but it does not continue the steps between the others.
+        Among many values, only the heaps count.
+        """
+        values, which = np.unique(y, return_inverse=True)
+        rows = np.bincount(which, w)
+        shared = rows >= max(SETTINGS.sharing_rows, SETTINGS.sharing_share * w.sum())
+        if (
+            not 2 <= shared.sum() <= SETTINGS.few_values
+            or rows @ shared < SETTINGS.scale_share * w.sum()
+        ):
+            return cls(_heaps(values, rows), _rounding_step(values, rows), values[rows.argmax()])
+        step = np.diff(values[shared]).min()
+        steps = (values - values[shared][0]) / step
+        wanted = shared | (np.abs(steps - steps.round()) < 1e-6) & (np.abs(steps) < 1e6)
+        values, rows, shared = values[wanted], rows[wanted], shared[wanted]
+        middle = int(np.searchsorted(rows.cumsum(), rows.sum() / 2))
+        low = _in_step(-values[::-1], shared[::-1], len(values) - 1 - middle)
+        high = _in_step(values, shared, middle)
+        return cls(values[len(values) - low : high], step, values[middle])
+
+    def is_off_grid(self, y: np.ndarray) -> np.ndarray:
+        if not self.step:
+            return np.zeros(len(y), bool)
+        steps = (y - self.origin) / self.step
+        return np.asarray((np.abs(steps - steps.round()) > 1e-3) & ~self.holds(y))
+
+    def holds(self, y: np.ndarray) -> np.ndarray:
+        near = 1e-6 * self.step + 1e-12 * np.abs(self.values).max(initial=0)
+        first = self.values.searchsorted(y - near)
+        return np.asarray(self.values.searchsorted(y + near, "right") > first)
+
+
+def _heaps(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The values that hold many `rows`, as zero or a limit can, and that no gap sets apart."""
+    heaps = rows >= max(SETTINGS.heap_share * rows.sum(), 2 * SETTINGS.sharing_rows)
+    if not heaps.any() or heaps.all():
+        return values[:0]
+    others, w = values[~heaps], rows[~heaps]
+    low, middle, high = (quantile(others, w, share) for share in (0.05, 0.5, 0.8))
+    reach = 1.5 * max(middle - low, high - middle)
+    return values[heaps & (low - reach <= values) & (values <= high + 2 * reach)]
+
+
+def _rounding_step(values: np.ndarray, rows: np.ndarray) -> float:
+    """The commonest gap between the rising `values`, if most `rows` lie on a grid of it."""
+    if len(values) < 4:
+        return 0.0
+    gaps = np.sort(np.diff(values))
+    alike = gaps.searchsorted(gaps * (1 + 1e-5), "right") - np.arange(len(gaps))
+    step = gaps[alike.argmax()]
+    steps = (values - values[rows.argmax()]) / step
+    on_grid = rows @ (np.abs(steps - steps.round()) < 1e-3) > SETTINGS.scale_share * rows.sum()
+    return float(step) if on_grid and alike.max() > 2 else 0.0
+
+
+def _in_step(values: np.ndarray, shared: np.ndarray, start: int) -> int:
+    """How many of the rising `values` come before the first leap after `start`.
+
+    Steps may grow steadily, as doses do. Once the values are no longer `shared`, they are a tail,
+    and a shared one beyond that is a heap of errors.
+    """
+    gaps = np.diff(values)
+    for k in range(start, len(gaps)):
+        if k == 0:
+            expected = gaps[1] if len(gaps) > 1 else np.inf
+        else:
+            growth = gaps[k - 1] / gaps[k - 2] if k > 1 else 1.0
+            ratio = values[k] / values[k - 1] if values[k - 1] > 0 and k < 3 else 1.0
+            expected = max(gaps[:k].max(), gaps[k - 1] * max(growth, ratio))
+        if gaps[k] > SETTINGS.leap * expected or shared[k + 1] and not shared[start : k + 1].all():
+            return k + 1
+    return len(values)

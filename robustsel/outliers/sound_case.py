@@ -1,0 +1,327 @@
+"""The case for the rejected rows: could they be sound, under a kinder account of the noise?
+
+A fit that may reject rows explains any feature that its noise lacks as errors. So fewer errors, or
+none, compete with it by marginal likelihood. A set of errors pays for having been picked among all
+sets of its size, and for being predictable from x, as errors in y are not.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import e, lgamma, log, pi
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ..core.scales import commonest, mad, quantile
+from .far_rows import numeric_columns
+from .parts import Block, Misses
+from .ridge import RidgePilot, log_evidence
+from .settings import SETTINGS
+from .settle import Settled, settle
+
+_TAIL_SHAPES = np.array([-0.5, -0.25, 1e-6, 0.25, 0.5, 1, 2])[:, None, None]
+_TAIL_SCALES = 2.0 ** np.arange(-4, 2.1, 0.4)[:, None]  # over the median excess
+_SQUARED_FEATURES = 11  # the first ones, so that a regime may lie between two others
+_MOST_COUNTS = 8  # of errors, that are tried
+
+
+def reconsidered(best: Settled, central: np.ndarray, scale_up: float) -> Settled:
+    """`best`, or a fit that takes back those of its rejected rows that are likelier sound.
+
+    The rows that are not `central` are far out in x. Each stands for `scale_up` of the whole table.
+    """
+    if best.noise.rival_first:
+        return _with_sound_rows(_or_rival(best), central, scale_up)
+    return _or_rival(_with_sound_rows(best, central, scale_up))
+
+
+def _or_rival(best: Settled) -> Settled:
+    """With the noise's other form, if it has one and that is likelier."""
+    block, allowed = best.block, best.allowed
+    noise = best.noise.rival(block.take(np.flatnonzero(allowed)), best.trust[allowed])
+    if noise is None:
+        return best
+    if best.merit == -np.inf or not noise.rival_first:
+        other = settle(block, best.pilot.restarted(), noise.restarted(0), allowed * 1.0, allowed)
+    else:
+        other = settle(block, best.pilot, noise, best.trust, allowed)
+    outdoes = noise.outdoes(other.scores, best.scores, block.counts * allowed)
+    return other if outdoes and other.merit > best.merit else best
+
+
+def _with_sound_rows(best: Settled, central: np.ndarray, scale_up: float) -> Settled:
+    block, noise = best.block, best.noise
+    rejected = best.allowed & (best.scores.inlier_log_odds < 0)
+    kept = best.allowed & ~rejected
+    if not (rejected.any() and (misses := noise.misses(block, best.held))):
+        return best
+    rows = np.flatnonzero(rejected)
+    rows = rows[np.argsort(-np.abs(misses.relative[rows]), kind="stable")]
+    back = rows  # if hardly any row is kept, it is the noise that is wrong
+    if block.counts @ kept > SETTINGS.least_kept * (block.counts @ best.allowed):
+        back = _Case(best, block, misses, kept, central, rows).sound_rows()
+    if not len(back):
+        return best
+
+    y, trust, weights = best.held.y, kept * 1.0, noise.pilot_weights(block, None)
+    trust[back] = 1
+    pilot = best.pilot
+    for _ in range(1 if isinstance(pilot, RidgePilot) else 3):  # a log link's first step overshoots
+        pilot = pilot.stepped(block, y, trust, weights)
+    misses = noise.misses(block, pilot.held_out(block, y, trust * weights)) or misses
+    noise = noise.with_verdicts(misses, kept, back, np.setdiff1d(rows, back), scale_up)
+    other = settle(block, best.pilot, noise, trust, best.allowed)
+    return other if block.counts @ other.trust > block.counts @ best.trust else best
+
+
+@dataclass(frozen=True)
+class _Case:
+    """Each account gives a log likelihood for some `counts` of errors, which are the worst rows."""
+
+    best: Settled
+    block: Block
+    misses: Misses
+    kept: np.ndarray  # (rows,)
+    central: np.ndarray  # (rows,), those that are not far out in x
+    rejected: np.ndarray  # their positions, worst first
+
+    @cached_property
+    def spread(self) -> float:
+        """The sd of the kept responses, or that of the noise if they are all alike."""
+        y, w = self.misses.observed[self.kept], self.block.counts[self.kept]
+        return max(float(np.sqrt(w @ (y - w @ y / w.sum()) ** 2 / w.sum())), self.scale)
+
+    @cached_property
+    def scale(self) -> float:
+        return float(quantile(self.misses.width[self.kept], self.block.counts[self.kept]))
+
+    @cached_property
+    def span(self) -> float:
+        return max(self.misses.span, 5 * self.spread)
+
+    @cached_property
+    def heap(self) -> np.ndarray:
+        """(rows,), those at one value, such as zero, that holds too many for the noise's law."""
+        value, share = commonest(self.block.sample.y, self.block.counts)
+        return np.asarray((self.block.sample.y == value) & (share > SETTINGS.tied_share))
+
+    @cached_property
+    def off_grid(self) -> np.ndarray:
+        """(rows,), the log odds of an error that a response gives by not being rounded."""
+        off = self.best.noise.few_values.is_off_grid(self.block.sample.y)
+        usual = np.average(off[self.kept], weights=self.block.counts[self.kept])
+        return off * min(-log(usual + 1 / self.kept.sum()), SETTINGS.off_grid)
+
+    def sound_rows(self) -> np.ndarray:
+        """The rejected rows that some account makes likelier than errors."""
+        rows = self.rejected
+        counts = _counts(np.abs(self.misses.relative)[rows])
+        errors = np.array([self._as_errors(rows[:count]) for count in counts])
+        some_back = np.array(counts) < len(rows)
+        accounts = [
+            errors + [self._as_wide(rows[count:]) for count in counts],
+            self._as_regime(rows, counts)
+            - (SETTINGS.regime_price + log(self.block.sample.X.shape[1])) * some_back,
+        ]
+        w = self.block.counts
+        few = w @ self.kept < SETTINGS.shape_rows and isinstance(self.best.pilot, RidgePilot)
+        if few and self.central[rows].mean() > 0.5:
+            # The more features there are for each row, the tighter some subset fits by chance.
+            features = self.block.sample.X.shape[1] / (w @ self.best.allowed)
+            price = SETTINGS.normal_price - SETTINGS.overfit * np.clip(features - 0.2, 0, 0.3)
+            accounts.append(errors + self._as_normal(counts) - price * some_back)
+        if self.misses.is_logarithmic and self.heap.any():
+            accounts.append(errors + self._as_lognormal(counts) - SETTINGS.wide_price * some_back)
+        found = [rows[counts[account.argmax()] :] for account in accounts]
+        back = np.unique(np.concatenate([*found, self._in_tail(1), self._in_tail(-1)]))
+        # If as many that miss by no more are errors, those on the other side are errors too.
+        sizes = np.abs(self.misses.relative)
+        nearer = np.setdiff1d(rows[sizes[rows] < sizes[back].max(initial=0)], back)
+        return back if w[nearer].sum() < max(w[back].sum() / 2, 3) else back[:0]
+
+    def _as_errors(self, rows: np.ndarray) -> float:
+        """The log chance that just these `rows` are errors, and have their values."""
+        if not len(rows):
+            return log(1 - SETTINGS.any_errors)
+        w, y = self.block.counts[rows], self.misses.observed[rows]
+        count, span = max(float(w.sum()), 1.0), self.span
+        misses = self.misses.values[rows]
+        # Beyond the span they are flat in the logarithm, as far as most of them reach.
+        reach = max(2 * float(quantile(np.abs(misses), w, 0.9)) / span, 1)
+        flat = -np.log(np.maximum(span, 2 * np.abs(misses)) * (1 + log(reach)))
+        found = [float(w @ flat)]
+        # They may miss by about as much, on one side or both, or be alike whatever is predicted.
+        for values, sides in ((misses, 1), (np.abs(misses), 2), (y, 1)) if count >= 3 else ():
+            gaps = values - quantile(values, w)
+            sd = max(mad(gaps, w), self.scale, SETTINGS.least_heap * self.spread)
+            normal = -(np.minimum(np.abs(gaps) / sd, 1e3) ** 2) / 2 - log(sd * (2 * pi) ** 0.5)
+            alike = np.logaddexp(normal + log(0.9 / sides), flat + log(0.1))
+            found.append(float(w @ alike) - log(count) - max(log(span / sd / 2.5), 0))
+        return self._log_prior(count) + w @ self.off_grid[rows] + max(found)
+
+    def _log_prior(self, count: float) -> float:
+        """Of one set of so many errors in y. Errors of all kinds are never most of the rows."""
+        w, allowed = self.block.counts, self.best.allowed
+        share = (count + w @ (~allowed & ~self.central)) / w.sum()
+        crowd = SETTINGS.crowd_price * max(share - SETTINGS.crowd, 0) + 1e6 * share * (
+            share > 0.505
+        )
+        return log(0.6 * SETTINGS.any_errors / count) - crowd - _log_ways(w @ allowed, count)
+
+    def _as_normal(self, counts: list[int]) -> np.ndarray:
+        """The noise is normal, but few rows have left its scale and the slopes in doubt."""
+        block, pilot, found = self.block, self.best.pilot, []
+        assert isinstance(pilot, RidgePilot)
+        weights = self.best.noise.pilot_weights(block, None)
+        for count in counts:
+            rows = np.r_[np.flatnonzero(self.kept), self.rejected[count:]]
+            A, y, w = block.sample.X[rows], block.sample.y[rows, None], block.counts[rows]
+            own = w * weights[rows], w.sum(), self.scale / 10, self.span
+            found.append(log_evidence(A, pilot.free, y, *own)[0] + w @ np.log(weights[rows]) / 2)
+        return np.array(found)
+
+    def _as_lognormal(self, counts: list[int]) -> np.ndarray:
+        """Beside the heap, the misses are normal on their log scale."""
+        w, found = self.block.counts, []
+        spread = np.flatnonzero(self.kept & ~self.heap)
+        for count in counts:
+            rows = np.r_[spread, self.rejected[count:]]
+            misses, total = self.misses.relative[rows], w[rows].sum() + 1e-9
+            variance = w[rows] @ (misses - w[rows] @ misses / total) ** 2 / total
+            variance = max(variance, (self.scale / 10) ** 2)
+            found.append(
+                -total / 2 * log(2 * pi * e * variance) - w[rows] @ np.log(self.misses.sd[rows])
+            )
+        return np.array(found)
+
+    def _as_wide(self, rows: np.ndarray) -> float:
+        """These `rows` have a second and wider noise, but no wider than the responses are."""
+        if self.block.counts[rows].sum() < 3:  # so few cannot show a scale of their own
+            return -np.inf if len(rows) else 0.0
+        w, sd, misses = self.block.counts[rows], self.misses.sd[rows], self.misses.values[rows]
+        z, count = np.minimum(np.abs(misses) / sd, 1e100), float(w.sum())
+        scale = min((w @ z**2 / count) ** 0.5, SETTINGS.widest * self.spread) + 1e-100
+        sizes = w @ (np.log((2 / pi) ** 0.5 / scale / sd) - np.minimum(z / scale, 1e9) ** 2 / 2)
+        sides = -_log_ways(count, w @ (misses > 0)) - log(count + 1)
+        ways = _log_ways(self.block.counts @ self.kept + count, count)
+        return float(sizes + sides - ways - SETTINGS.wide_price)
+
+    def _as_regime(self, rows: np.ndarray, counts: list[int]) -> np.ndarray:
+        """The gain if the others lie as errors would, but x says which rows they are."""
+        found, w = self._predictability([rows[count:] for count in counts]), self.block.counts
+        for k in np.flatnonzero(found):
+            own = rows[counts[k] :]
+            if (
+                quantile(np.abs(self.misses.values[own]), w[own])
+                > SETTINGS.regime_reach * self.spread
+            ):
+                found[k] = -np.inf
+        return found
+
+    def _in_tail(self, side: int) -> np.ndarray:
+        """The rows on this side that continue a generalised Pareto tail of the kept misses."""
+        widths, w = self.misses.width, self.block.counts
+        z = (self.misses.values - self.misses.centre) / widths
+        z = side * z - quantile(side * z[self.kept], w[self.kept])
+        rows, others = self.rejected[z[self.rejected] > 0], self.rejected[z[self.rejected] <= 0]
+        if not len(rows):
+            return rows
+        rows = rows[np.argsort(-z[rows], kind="stable")]
+        tail = np.r_[np.flatnonzero(self.kept & (z > 0)), rows[::-1]]
+        excess, u, counts = np.minimum(z[tail], 1e100), w[tail], _counts(z[rows])
+        if not self.misses.is_logarithmic:  # rounded misses tie at 0, like the peak of a long tail
+            excess = np.maximum(excess, self.best.noise.few_values.step / 4 / widths[tail])
+        scales = max(float(quantile(excess, u)), 1e-3) * _TAIL_SCALES
+        logs = np.log(np.maximum(1 + _TAIL_SHAPES * (excess / scales), 1e-300))
+        density = -(1 + 1 / _TAIL_SHAPES) * logs - np.log(scales * widths[tail])
+        found = self._predictability([rows[count:] for count in counts])
+        found -= self._tail_price(z[rows], w[rows]) * np.array(
+            [w[rows[count:]].sum() for count in counts]
+        )
+        found[:-1] -= SETTINGS.tail_price + self._against_the_fit
+        below = w @ (self.kept & (z <= 0))
+        for k, count in enumerate(counts):
+            own = u * (np.arange(len(u)) < len(u) - count)
+            total = own.sum() + below
+            found[k] += logsumexp(density @ own) - _log_ways(total, below) - log(total + 1)
+            found[k] += self._as_errors(np.r_[rows[:count], others])
+        return rows[counts[found.argmax()] :]
+
+    def _tail_price(self, sizes: np.ndarray, w: np.ndarray) -> float:
+        """For each row. Errors that overlap the noise hide among the kept rows and mimic a tail.
+
+        Such errors are alike in size, where a true tail spans orders of magnitude.
+        """
+        low, high = (quantile(sizes, w, share) for share in (0.25, 0.75))
+        spread = log(high / low)
+        if self.misses.is_logarithmic:  # a difference is then a log ratio too
+            spread = (spread + (high - low) * self.scale) / 2
+        return SETTINGS.tail_row_price * max(1 - spread / SETTINGS.tail_spread, 0)
+
+    @cached_property
+    def _against_the_fit(self) -> float:
+        """The log Bayes factor that the rejected rows miss towards the mean, as wrong rows do."""
+        misses, w = self.misses.values, self.block.counts
+        predicted = self.misses.observed - misses
+        predicted -= quantile(predicted[self.kept], w[self.kept])
+        rows = self.rejected[np.abs(predicted[self.rejected]) > self.scale]
+        return max(
+            float(w[rows] @ np.log(np.where(misses[rows] * predicted[rows] < 0, 1.8, 0.2))), 0
+        )
+
+    def _predictability(self, sets: list[np.ndarray]) -> np.ndarray:
+        """For each set of rows, the log Bayes factor that x says which rows are in it.
+
+        The first set holds all the others.
+        """
+        block, found = self.block, np.zeros(len(sets))
+        wanted = [
+            k for k, rows in enumerate(sets) if block.counts[rows].sum() >= SETTINGS.regime_rows
+        ]
+        if not wanted or self._may_be_bad_leverage(sets[0]):
+            return found
+        among, flags = self.best.allowed | self.central, np.zeros((len(self.kept), len(wanted)))
+        for column, k in enumerate(wanted):
+            flags[sets[k], column] = 1
+        X, flags, w = block.sample.X[among], flags[among], block.counts[among]
+        X = X - w @ X / w.sum()
+        X = (X / (np.sqrt(w @ X**2 / w.sum()) + 1e-9)).clip(-3, 3)
+        A = np.c_[np.ones(len(w)), X, X[:, numeric_columns(X[:, :_SQUARED_FEATURES])] ** 2 / 2]
+        with_x, without = (log_evidence(B, 1, flags, w, w.sum(), 1e-3, 1) for B in (A, A[:, :1]))
+        # Errors are a little predictable, since they are easier to see in some places than in
+        # others. And least squares is too sure of a few flags. So each row's say has two bounds.
+        least, most = np.outer(SETTINGS.regime_evidence, w @ flags)
+        found[wanted] = np.clip(with_x - without - least, 0, most)
+        # A part of the errors is predictable whenever the size of their misses is.
+        return np.minimum(found, found[0])
+
+    def _may_be_bad_leverage(self, rows: np.ndarray) -> bool:
+        """Errors in x are predictable from x too. They lie far out, and fall short of the fit."""
+        w, kept, observed = self.block.counts, self.kept, self.misses.observed
+
+        def beyond_kept(values: np.ndarray) -> np.ndarray:
+            return np.asarray(values[rows] - quantile(values[kept], w[kept]))
+
+        expected, moved = beyond_kept(observed - self.misses.values), beyond_kept(observed)
+        beyond_fit = (np.abs(expected) > self.scale) & (
+            moved * np.sign(expected) > np.abs(expected)
+        )
+        if np.average(beyond_fit, weights=w[rows]) > SETTINGS.regime_central:
+            return False
+        # Rows that are known errors in x suggest that these are more of the same.
+        known = w @ (~self.best.allowed & ~self.central)
+        central = w[rows] @ self.central[rows] / (w[rows].sum() + known / 3)
+        variance = self.misses.sd**2 / quantile(self.misses.sd[kept] ** 2, w[kept])
+        distance = (quantile(variance[rows], w[rows]) - 1) * (w @ kept)
+        return bool(central < SETTINGS.regime_central or distance > SETTINGS.regime_distance)
+
+
+def _counts(sizes: np.ndarray) -> list[int]:
+    """Of errors among falling misses: none, those that end before the widest gaps, and all."""
+    gaps = -np.diff(np.log(np.maximum(sizes, 1e-300))) * np.sqrt(np.arange(1, len(sizes)))
+    inner = np.argsort(-gaps.round(9), kind="stable")[: _MOST_COUNTS - 2] + 1
+    return [0, *sorted(inner.tolist()), len(sizes)]
+
+
+def _log_ways(total: float, chosen: float) -> float:
+    return lgamma(total + 1) - lgamma(chosen + 1) - lgamma(max(total - chosen, 0) + 1)

@@ -1,0 +1,45 @@
+"""How often the default leaves a sound table alone, and whether it still finds errors."""
+
+import warnings
+
+import numpy as np
+from census import census, family_of, shifted
+
+import robustsel as rs
+
+
+def _fit(data, method="awlasso", **options):
+    with warnings.catch_warnings(action="ignore"):
+        return rs.fit("y ~ .", data, method, **options)
+
+
+def _share(name, values, limit, most):
+    share = np.mean(np.array(values) > limit)
+    return share <= most, f"{name}: {share:.1%} of {len(values)} tables (at most {most:.1%})"
+
+
+def bench_untouched():
+    for method, every in (("awlasso", 1), ("gam", 3), ("bagged_svr", 6)):
+        flagged = [len(_fit(data, method).outliers) / len(data) for data in census(0, every)]
+        yield _share(f"{method}: over 10% of the rows flagged", flagged, 0.1, 0.04)
+        yield _share(f"{method}: over 20%", flagged, 0.2, 0.015)
+
+
+def bench_untouched_families():
+    flagged, off = [], []
+    for data in census():
+        if family := family_of(data.y):
+            result = _fit(data, family=family)
+            flagged.append(len(result.outliers) / len(data))
+            off.append(abs(np.log(result.fittedvalues.sum() / data.y.sum())))
+    yield _share("Poisson or gamma: over 10% of the rows flagged", flagged, 0.1, 0.025)
+    yield _share("their total off by over a quarter", off, np.log(1.25), 0.03)
+
+
+def bench_shifted_responses():
+    found = []
+    for seed, data in enumerate(census(0, 2)):
+        data, wrong = shifted(data, seed)
+        if wrong.any():
+            found.append(data.index.isin(_fit(data).outliers)[wrong].mean())
+    yield np.mean(found) >= 0.93, f"shifted responses found: {np.mean(found):.3f} (at least 0.93)"

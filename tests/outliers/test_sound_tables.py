@@ -1,0 +1,112 @@
+"""Sound rows stay, whatever the noise is like, and errors among them still go."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import multivariate_t
+
+import robustsel as rs
+from robustsel.outliers.few_values import FewValues
+from robustsel.outliers.ridge import log_evidence
+
+pytestmark = pytest.mark.filterwarnings("ignore::robustsel.DataWarning")
+
+
+@given(st.integers(0, 10**6))
+def test_the_evidence_for_more_rows_is_their_predictive_density(seed):
+    rng = np.random.default_rng(seed)
+    A, y = np.c_[np.ones(15), rng.normal(size=(15, 2))], rng.normal(size=(15, 1))
+    some, every = (log_evidence(A[:n], 3, y[:n], np.ones(n), n, 0, 1)[0] for n in (12, 15))
+    coef, squares = np.linalg.lstsq(A[:12], y[:12, 0])[:2]
+    shape = np.eye(3) + A[12:] @ np.linalg.inv(A[:12].T @ A[:12]) @ A[12:].T
+    expected = multivariate_t(A[12:] @ coef, shape * squares[0] / 9, 9).logpdf(y[12:, 0])
+    assert every - some == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "rows, sound",
+    [
+        ({1: 40, 2: 90, 3: 20, 4: 80, 5: 9, 9: 30}, [1, 2, 3, 4, 5]),
+        ({0: 140, 1: 90, 2: 30, 3: 9, 4: 1, 99: 40}, [0, 1, 2, 3, 4]),
+        ({0: 8, 1: 8, 3: 8, 10: 8, 30: 8, 100: 8}, [0, 1, 3, 10, 30, 100]),
+        ({-9: 20, 1: 50, 2: 50, 3: 50}, [1, 2, 3]),
+    ],
+)
+@pytest.mark.parametrize("unit", [1, 2.54])
+def test_a_scale_holds_its_next_values_and_no_code(rows, sound, unit):
+    y = np.repeat([*rows], [*rows.values()]) * unit
+    assert FewValues.of(y, np.ones(len(y))).values / unit == pytest.approx(sound)
+
+
+@pytest.mark.parametrize("method", ["awlasso", "gam", "bagged_svr"])
+def test_a_rating_keeps_its_values_and_loses_its_codes(r_data, method):
+    voters = r_data("carData", "BEPS")[:600].copy()
+    voters.loc[:10, "Hague"] = 9
+    assert list(rs.fit("Hague ~ .", voters, method).outliers) == list(range(1, 11))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rounding_is_no_error(seed):
+    parts = np.random.default_rng(seed).uniform(0, 30, (300, 4))
+    data = pd.DataFrame(parts.round(1)).add_prefix("x").assign(y=parts.sum(axis=1).round(1))
+    data.loc[5, "y"] += 4
+    assert list(rs.fit("y ~ .", data).outliers) == [5]
+
+
+def test_a_small_experiment_keeps_its_rows_and_its_effect(r_data):
+    plots = r_data("datasets", "npk").rename(columns={"yield": "y"})
+    result = rs.fit("y ~ factor(block) + N + P + K", plots)
+    assert not len(result.outliers) and "N" in result.selected
+    rng, formula = np.random.default_rng(0), "y ~ factor(block) + N + P + K"
+    draws = (2 * rng.normal(size=7)[plots.block] + rng.normal(size=24) for _ in range(60))
+    assert np.mean([len(rs.fit(formula, plots.assign(y=y)).outliers) > 0 for y in draws]) < 0.15
+
+
+@pytest.mark.parametrize("seed", range(4))
+class TestRealEffects:
+    def test_a_curve_through_three_doses(self, seed):
+        means = np.repeat([0, 3, 0], 30)
+        data = {"x": np.repeat([0, 1, 2], 30), "y": np.random.default_rng(seed).normal(means, 0.5)}
+        assert np.abs(rs.fit("y ~ s(x)", data, "gam").fittedvalues - means).max() < 0.5
+
+    def test_a_column_that_is_rarely_above_zero(self, seed):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame(rng.normal(size=(600, 4)), columns=list("abcy"))
+        data["c"] = (rng.random(600) < 0.02) * rng.random(600)
+        slope = rs.fit("y ~ .", data.assign(y=data.y + data.a + 10 * data.c)).params["c"]
+        assert slope == pytest.approx(10, abs=2)
+
+    def test_levels_that_hold_only_zeros(self, seed):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame({"g": rng.integers(40, size=800), "x": rng.normal(size=800)})
+        data["y"] = rng.poisson(np.exp(0.5 + 0.5 * data.x)) * (data.g >= 8)
+        result = rs.fit("y ~ x + factor(g)", data, family="poisson")
+        assert result.evidence()["probability"].min() > 0.99
+        assert result.fittedvalues[data.g < 8].mean() < 0.4
+
+    def test_a_heap_of_wrong_counts_is_no_long_tail(self, seed):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame(rng.normal(size=(400, 2)), columns=["a", "b"])
+        y = rng.poisson(np.exp(1 + 0.7 * data.a - 0.5 * data.b + 0.5 * rng.normal(size=400)))
+        result = rs.fit("y ~ .", data.assign(y=y + 200 * (data.index < 20)), family="poisson")
+        assert result.selected == ["a", "b"] and set(range(20)) <= set(result.outliers)
+
+    def test_amounts_that_are_mostly_zero_keep_their_total(self, seed):
+        rng = np.random.default_rng(seed)
+        y = np.exp(6 + 1.3 * rng.normal(size=2000)).round() * (rng.random(2000) < 0.1)
+        result = rs.AWLasso(y, rng.normal(size=(2000, 3)), family="poisson").fit()
+        assert result.fittedvalues.sum() == pytest.approx(y.sum(), rel=0.1)
+
+
+def test_a_response_that_spans_twenty_orders_of_magnitude(r_data):
+    data = r_data("ggplot2", "faithfuld")
+    for seed in range(4):
+        assert len(rs.fit("density ~ .", data.sample(400, random_state=seed)).outliers) < 200
+
+
+def test_the_calibration_plot_draws_the_fits_own_predictions(table):
+    result = rs.fit("y ~ .", table)
+    points = result.plot_calibration().containers[0].lines[0].get_xdata()
+    assert np.mean(points) == pytest.approx(result.fittedvalues.mean(), abs=0.02)
