@@ -6,7 +6,9 @@ import numpy as np
 
 from .scales import quantile
 
-SKEWED, SKEWED_QUARTILES = 2.0, 1.5  # one side of the median this many times as long as the other
+# One side of the median is this many times as long as the other. Whole numbers often give exactly
+# 2 or 1.5, where rounding would decide.
+SKEWED, SKEWED_QUARTILES = 2.0001, 1.4999
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,7 @@ class Settings:
     scale_share: float = 0.6  # of the rows, that lie on such a scale or on a grid of rounding
     leap: float = 3.2  # times the step that was expected, from which a value is no next one
     heap_share: float = 0.1  # of the rows, from which one value among many is a heap
+    heap_peak: float = 3.0  # times the rows of the next commonest value, from which it stands out
     rounding: float = 0.4  # the least scale of the noise, in steps of a rounded response
     off_scale: float = 3.0  # the rise in the log odds of an error, for a value off such a scale
 
@@ -66,7 +67,7 @@ class Settings:
     overfit: float = 15.0  # its fall, as the features for each row rise from 0.2 to 0.5
     wide_price: float = 5.0  # of a second and wider noise
     widest: float = 1.2  # the scale of that noise, in sds of the kept responses
-    tail_price: float = 1.0  # of a long tail
+    tail_price: float = 1.5  # of a long tail
     tail_row_price: float = 1.1  # the same for each of its rows, if they all miss by as much
     tail_spread: float = 0.8  # the log ratio of their quartiles, from which that has fallen to 0
     regime_rows: float = 5  # the fewest that x can be said to predict

@@ -12,7 +12,7 @@ from math import e, lgamma, log, pi
 import numpy as np
 from scipy.special import logsumexp
 
-from ..core.scales import commonest, mad, quantile
+from ..core.scales import mad, quantile
 from .far_rows import numeric_columns
 from .parts import Block, Misses
 from .ridge import RidgePilot, log_evidence
@@ -102,8 +102,11 @@ class _Case:
     @cached_property
     def heap(self) -> np.ndarray:
         """(rows,), those at one value, such as zero, that holds too many for the noise's law."""
-        value, share = commonest(self.block.sample.y, self.block.counts)
-        return np.asarray((self.block.sample.y == value) & (share > SETTINGS.tied_share))
+        which = np.unique(self.block.sample.y, return_inverse=True)[1]
+        shares = np.bincount(which, self.block.counts / self.block.counts.sum(), minlength=2)
+        second, first = np.sort(shares)[-2:]
+        least = np.clip(SETTINGS.heap_peak * second, SETTINGS.heap_share, SETTINGS.tied_share)
+        return np.asarray((which == shares.argmax()) & (first > least))
 
     @cached_property
     def off_grid(self) -> np.ndarray:
