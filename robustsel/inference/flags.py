@@ -4,10 +4,12 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..core.sample import Sample
+from ..core.scales import mad, quantile
 from ..outliers.distances import leverage_distances
 from .unpenalised import Unpenalised
 
 _LEVEL = 0.005
+_FAR_SCALES = 4.0
 _DRAWS, _MANY_FLAGGED = 4_000, 200  # from so many, a sum is near enough to normal
 
 
@@ -34,6 +36,13 @@ def flags_follow(sample: Sample, fit: Unpenalised, contrasts: np.ndarray) -> np.
             depends &= sums.sum(axis=0) ** 2 > 4 * (sums**2).sum(axis=0)
         found |= depends
     return found
+
+
+def far_responses(sample: Sample, fit: Unpenalised) -> np.ndarray:
+    """(rows,), the kept ones that normal noise would not explain."""
+    w = sample.counts * (fit.weights > 0)
+    gaps = fit.resid - quantile(fit.resid, w)
+    return np.asarray((w > 0) & (np.abs(gaps) > _FAR_SCALES * mad(gaps, w)))
 
 
 def _pvalues(pulls: np.ndarray, marks: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from ..families import family_of
 from ..formula.columns import Label
 from ..inference.effects import double_selection
 from ..inference.estimates import Estimates
-from ..inference.flags import flags_follow
+from ..inference.flags import far_responses, flags_follow
 from ..inference.refits import Refit, halves, warn_unconverged
 from ..inference.splitting import aggregate, one_split
 from ..inference.unpenalised import Method, Unpenalised, plain_solver
@@ -191,7 +191,29 @@ class Estimator:
             if doubtful.any():
                 _widen(table, other, doubtful)
                 table["term_pvalue"] = np.fmax(table["term_pvalue"], whole.joint_pvalue())
+        if not doubtful.any():
+            self._warn_of_spared_rows(fits[0], contrasts, table)
         return table[["coef", "se", "lwr", "upr", "pvalue", "term_pvalue", "coef_all"]]
+
+    def _warn_of_spared_rows(
+        self, fit: Unpenalised, contrasts: Contrasts, table: pd.DataFrame
+    ) -> None:
+        """Errors in one arm of a trial look like its effect, which the outlier model keeps."""
+        model = self.fit.outlier_model if self._selects_robustly() else None
+        if not model or model.noise.verdicts is None or self.fit.deviance:
+            return
+        far = far_responses(self.sample, fit)
+        if not self._flags_follow(replace(fit, weights=~far * 1.0), contrasts.weights).any():
+            return
+        rest = self.sample.take(np.flatnonzero(~far & (fit.weights > 0)))
+        other = self.method.on_all_rows.refit(rest, fit.columns).estimates(contrasts.weights)
+        without = other.table(0.95)[:, 0]
+        for k in np.flatnonzero((table["coef"] - without).abs() > 3 * table["se"])[:1]:
+            _warn(
+                f"{far.sum():,} rows with far responses are not flagged, and which rows they are "
+                f"depends on {table.index[k]}. They are taken for its effect. If they are errors, "
+                f"the estimate is {without[k]:.3g} and not {table['coef'].iloc[k]:.3g}."
+            )
 
     def _refuse_other_quantiles(self) -> None:
         if self.method.quantile not in (None, 0.5):

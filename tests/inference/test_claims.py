@@ -31,7 +31,8 @@ def test_a_large_effect_on_some_of_the_treated_is_no_error():
     result = rs.fit("y ~ .", data)
     expected = smf.ols("y ~ x + t", data).fit().params["t"]
     assert len(result.outliers) < 5
-    assert result.effect("t")["coef"].iloc[0] == pytest.approx(expected, abs=0.1)
+    with pytest.warns(rs.DataWarning, match=r"If they are errors, the estimate is -?0\.0"):
+        assert result.effect("t")["coef"].iloc[0] == pytest.approx(expected, abs=0.1)
 
 
 @pytest.mark.parametrize("seed", range(5))

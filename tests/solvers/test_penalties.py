@@ -49,7 +49,7 @@ def test_group_path_is_optimal(table, rows, l1_ratio):
         pull = (sample.y - params.iloc[0] - sample.X @ b) @ sample.X / sd / rows - lam * (
             1 - l1_ratio
         ) * b * sd
-        for block in (np.flatnonzero(sample.groups == term) for term in set(sample.groups)):
+        for block in (np.flatnonzero(sample.term_of == term) for term in set(sample.term_of)):
             level, theta = lam * l1_ratio * np.sqrt(len(block)), (b * sd)[block]
             if theta.any():
                 assert_allclose(pull[block], level * theta / np.linalg.norm(theta), atol=1e-3)

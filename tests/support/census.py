@@ -44,6 +44,7 @@ def table(package, item, seed):
     responses = [c for c in numbers if values[c] > 2]
     if len(data) < 16 or data.shape[1] < 2 or not responses:
         return None
+    data = data.astype({c: "category" for c in data if c not in numbers})
     y = data.pop(responses[rng.integers(len(responses))])
     return data.set_axis([f"x{k}" for k in range(data.shape[1])], axis=1).assign(y=y * 1.0)
 
