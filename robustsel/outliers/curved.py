@@ -44,8 +44,14 @@ def with_curves(
         ~line.model.leverage.wrong_cells.far_rows(recoded.X),
         parts(block, trust),
     )
-    best, gross = _settled(block, pilot, blank, trust, untied & (in_x < 0))
-    best = reconsidered(best, central, len(sample.y) / len(rows))
+    allowed, scale_up = untied & (in_x < 0), len(sample.y) / len(rows)
+    best, gross = _settled(block, pilot, blank, trust, allowed)
+    best = reconsidered(best, central, scale_up)
+    rejects = (best.trust[allowed] < 0.5).any()
+    if rejects and (noise := _as_tolerant(best, line.settled)):
+        other, its_gross = _settled(block, pilot, noise, trust, allowed)
+        if block.counts @ other.trust > block.counts @ best.trust:
+            best, gross = other, its_gross
 
     # A curve is flat beyond its rows, so an isolated group needs no cap on its pull.
     uncapped = replace(line.model.leverage, information=np.full(recoded.X.shape[1], np.inf))
@@ -56,6 +62,16 @@ def with_curves(
     taught = model.weigh_given(recoded, block, best.held, in_x)
     weights = model.weigh_rest(sample, rows, taught.take(places), progress)
     return replace(line, model=model, weights=weights, settled=best, taught=taught)
+
+
+def _as_tolerant(curve: Settled, line: Settled) -> Noise | None:
+    """The curve's noise, blank again, and sure of any misses whose case the line has made."""
+    if (verdicts := line.noise.verdicts) is None:
+        return None
+    own, other = (fit.noise.misses(fit.block, fit.held) for fit in (curve, line))
+    if not (own and other and own.is_logarithmic == other.is_logarithmic):
+        return None
+    return replace(curve.noise.restarted(0), verdicts=np.array([verdicts[0], [np.inf, np.inf]]))
 
 
 def _settled(

@@ -110,3 +110,14 @@ def test_the_calibration_plot_draws_the_fits_own_predictions(table):
     result = rs.fit("y ~ .", table)
     points = result.plot_calibration().containers[0].lines[0].get_xdata()
     assert np.mean(points) == pytest.approx(result.fittedvalues.mean(), abs=0.02)
+
+
+def test_curves_do_not_reject_the_rows_that_the_line_took_back():
+    def flagged(seed):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=40)
+        data = pd.DataFrame({"x": x, "y": np.exp(x + 1.2 * rng.normal(size=40))})
+        return [len(rs.fit("y ~ x", data, method).outliers) for method in ("awlasso", "gam")]
+
+    line, curve = np.mean([flagged(seed) for seed in range(20)], axis=0)
+    assert curve < line + 0.5
