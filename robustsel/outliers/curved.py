@@ -66,7 +66,9 @@ def with_curves(
 
 def _as_tolerant(curve: Settled, line: Settled) -> Noise | None:
     """The curve's noise, blank again, and sure of any misses whose case the line has made."""
-    if (verdicts := line.noise.verdicts) is None:
+    rejected = np.average(line.allowed & (line.trust < 0.5), weights=line.block.counts)
+    # Where errors are common, the curve's closer fit is needed to find the rest of them.
+    if (verdicts := line.noise.verdicts) is None or rejected > SETTINGS.common_errors:
         return None
     own, other = (fit.noise.misses(fit.block, fit.held) for fit in (curve, line))
     if not (own and other and own.is_logarithmic == other.is_logarithmic):

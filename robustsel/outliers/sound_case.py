@@ -133,10 +133,13 @@ class _Case:
             features = self.block.sample.X.shape[1] / (w @ self.best.allowed)
             price = SETTINGS.normal_price - SETTINGS.overfit * np.clip(features - 0.2, 0, 0.3)
             accounts.append(errors + self._as_normal(counts) - price * some_back)
-        if self.misses.is_logarithmic and self.heap.any():
+        # On a log scale, the misses of a heap at zero would pass for the peak of a long tail.
+        heaped = self.misses.is_logarithmic and self.heap.any()
+        if heaped:
             accounts.append(errors + self._as_lognormal(counts) - SETTINGS.wide_price * some_back)
         found = [rows[counts[account.argmax()] :] for account in accounts]
-        back = np.unique(np.concatenate([*found, self._in_tail(1), self._in_tail(-1)]))
+        found += [] if heaped else [self._in_tail(1), self._in_tail(-1)]
+        back = np.unique(np.concatenate(found))
         # If as many that miss by no more are errors, those on the other side are errors too.
         sizes = np.abs(self.misses.relative)
         nearer = np.setdiff1d(rows[sizes[rows] < sizes[back].max(initial=0)], back)
@@ -186,14 +189,17 @@ class _Case:
     def _as_lognormal(self, counts: list[int]) -> np.ndarray:
         """Beside the heap, the misses are normal on their log scale."""
         w, found = self.block.counts, []
-        spread = np.flatnonzero(self.kept & ~self.heap)
+        spread, heaped = np.flatnonzero(self.kept & ~self.heap), w @ (self.kept & self.heap)
         for count in counts:
             rows = np.r_[spread, self.rejected[count:]]
             misses, total = self.misses.relative[rows], w[rows].sum() + 1e-9
             variance = w[rows] @ (misses - w[rows] @ misses / total) ** 2 / total
             variance = max(variance, (self.scale / 10) ** 2)
+            ways = _log_ways(heaped + total, total)  # of being outside the heap
             found.append(
-                -total / 2 * log(2 * pi * e * variance) - w[rows] @ np.log(self.misses.sd[rows])
+                -total / 2 * log(2 * pi * e * variance)
+                - w[rows] @ np.log(self.misses.sd[rows])
+                - ways
             )
         return np.array(found)
 

@@ -121,3 +121,14 @@ def test_curves_do_not_reject_the_rows_that_the_line_took_back():
 
     line, curve = np.mean([flagged(seed) for seed in range(20)], axis=0)
     assert curve < line + 0.5
+
+
+def test_a_heap_of_zeros_does_not_make_wrong_counts_a_long_tail():
+    def found(seed):
+        rng = np.random.default_rng(seed)
+        X, wrong = rng.normal(size=(1_000, 3)), rng.random(1_000) < 0.08
+        y = rng.poisson(np.exp(X[:, 0] / 2 - 0.5) * rng.gamma(0.7, 1 / 0.7, 1_000))
+        y = np.where(wrong, (y + 1) * rng.integers(20, 50, 1_000), y)
+        return np.mean(rs.AWLasso(y, X, family="poisson").fit().weights[wrong] == 0)
+
+    assert np.mean([found(seed) for seed in range(8)]) > 0.9
