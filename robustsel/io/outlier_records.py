@@ -127,7 +127,7 @@ RECORDS = {
         wrong_cells="wrong_cells", cluster="cluster", information=Array)),
     "wrong_cells": Record(WrongCells, dict(
         isolation="isolation", far_rows="far_rows", features="features", pilot=_PILOT,
-        noise=_NOISE)),
+        noise=_NOISE, codes_only=Added(bool, False))),
     "cluster": Record(LeverageCluster, dict(
         pilot=_PILOT, noise=_NOISE, predicted=Number, observed=Number, reach=Number, sides=tuple,
         has_remote=bool)),

@@ -15,7 +15,7 @@ from .levels import mostly_within
 from .parts import Block, Noise, Pilot
 from .quantile_residuals import outcomes
 from .settings import SETTINGS
-from .settle import Settled
+from .settle import Settled, settle
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class WrongCells:
     features: FeatureMap
     pilot: Pilot  # fitted to the central rows
     noise: Noise
+    codes_only: bool = False  # the columns have long tails, so nothing but a code is wrong
 
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), that such a cell is wrong. Only an `informative` response has a say."""
@@ -42,16 +43,28 @@ class WrongCells:
         stacked = part.take(np.tile(np.arange(len(rows)), len(versions)))
         block = self.features(replace(stacked, X=np.vstack(versions)))
         held = self.pilot.held_out(block, self.noise.response(block.sample.y), 0.0)
-        loglik = self.noise.log_density(block, held).reshape(len(versions), -1)
-        ratio = np.logaddexp.reduce(loglik[1:]) - np.log(len(ordinary)) - loglik[0]
-        own, surprise = np.arange(len(rows)), self.isolation.surprise(part.X)
-        judged = self.noise.judge(block.take(own), held.take(own))
+        judged, surprise = self.noise.judge(block, held), self.isolation.surprise(part.X)
+        # The first line of each is for the row as it is. The others have ordinary values.
+        as_noise, as_either, inlier = (
+            values.reshape(len(versions), -1)
+            for values in (
+                self.noise.log_density(block, held),
+                judged.loglik,
+                judged.inlier_log_odds,
+            )
+        )
+        ratio, no_gap = _gain_of_others(as_noise), np.isinf(surprise)
+        # A response that no ordinary value explains either is no sign of a wrong cell.
+        unexplained = no_gap & (inlier[1:].max(axis=0) <= 0)
+        ratio = np.where(unexplained, np.minimum(ratio, _gain_of_others(as_either)), ratio)
         # The response may be an error too. A vague prediction then explains it no better.
-        both = np.where(informative[rows], judged.loglik - loglik[0] - SETTINGS.clearly, -np.inf)
+        both = np.where(informative[rows], as_either[0] - as_noise[0] - SETTINGS.clearly, -np.inf)
         found = np.where(informative[rows], ratio, 0) + np.clip(surprise, *SETTINGS.code_odds)
         # With no gap before it, a cell is only wrong if the fit misses its row, however unsure.
-        missed = SETTINGS.remote_odds - judged.inlier_log_odds
-        odds[rows] = np.where(np.isinf(surprise), np.minimum(found, missed), np.fmax(found, both))
+        missed = SETTINGS.remote_odds - inlier[0]
+        odds[rows] = np.where(no_gap, np.minimum(found, missed), np.fmax(found, both))
+        if self.codes_only:
+            odds[rows[surprise <= SETTINGS.code_surprise]] = -np.inf
         return odds
 
 
@@ -176,6 +189,41 @@ class Leverage:
         information[watched] = w @ squares / np.maximum(w @ cells, 1)
         return replace(leverage, information=information), odds
 
+    def if_harmless(
+        self, sample: Sample, central: Settled, pilot: Pilot, rows: np.ndarray
+    ) -> "Leverage | None":
+        """A milder rule, if a fit can take in the `rows` that this one rejects at little cost.
+
+        The cost is the central rows' loss of log likelihood. `pilot` is a blank one.
+        """
+        block, allowed, w = central.block, central.allowed, central.block.counts
+        in_tail = w @ rows > max(SETTINGS.crowd_in_x * w.sum(), 2.5)
+        in_tail = in_tail and self._seem_sound(sample, central, rows)
+        if not in_tail and (self.cluster is None or self.cluster.sides):
+            return None
+        whole = settle(
+            block, pilot, central.noise, np.where(rows, 1, central.trust), allowed | rows
+        )
+        harm = (w * (allowed & ~rows)) @ (central.scores.loglik - whole.scores.loglik)
+        most = SETTINGS.harmless + in_tail * SETTINGS.harm_by_row * (w @ rows)
+        if harm >= most or (whole.trust - 0.5) @ rows <= 0:
+            return None
+        wrong_cells = replace(self.wrong_cells, codes_only=bool(in_tail))
+        return replace(self, cluster=None, wrong_cells=wrong_cells)
+
+    def _seem_sound(self, sample: Sample, central: Settled, rows: np.ndarray) -> bool:
+        """Whether these far `rows` hold no codes, and have usual responses or follow the fit."""
+        w, kept = central.block.counts, (central.trust > 0.5) & ~rows
+        surprise = self.wrong_cells.isolation.surprise(sample.X[rows])
+        if not kept.any() or np.average(surprise > SETTINGS.code_surprise, weights=w[rows]) > 0.5:
+            return False
+        both = np.column_stack(_on_link_scale(central.block, central.held))
+        expected, moved = (both - quantile(both[kept], w[kept])).T
+        sd = np.sqrt(np.cov(moved[kept], aweights=w[kept], ddof=0))
+        gaps = np.column_stack([np.abs(moved), np.abs(expected), moved * np.sign(expected)])
+        response, prediction, along = quantile(gaps[rows], w[rows])
+        return bool(response < SETTINGS.usual_response * sd or along > 0 and prediction > sd)
+
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), that each is an error in x. Only an `informative` response has a say."""
         odds = self.wrong_cells.log_odds(sample, informative)
@@ -194,6 +242,11 @@ class Leverage:
         squares = (X[rows, columns] - isolation.middle[columns]) ** 2
         np.minimum.at(caps, rows, self.information[columns] / squares)
         return caps
+
+
+def _gain_of_others(loglik: np.ndarray) -> np.ndarray:
+    """For each column, the log of the other lines' mean likelihood over the first line's."""
+    return np.asarray(np.logaddexp.reduce(loglik[1:]) - np.log(len(loglik) - 1) - loglik[0])
 
 
 def _on_link_scale(block: Block, held: Outcomes) -> tuple[np.ndarray, np.ndarray]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample
-from ..core.skew import Straightener
+from ..core.skew import SKEWED, Straightener
 from .parts import Block
+from .settings import SETTINGS
 
 _CLIP = 1e4  # in scales, at which a cell is as wild as it can be
 
@@ -35,7 +36,10 @@ class FeatureMap:
     ) -> "FeatureMap":
         """Scaled under the weights `w`. The `columns` are the chosen, the others and the curved."""
         (chosen, others, curved), u = columns, w / w.sum()
-        curves = Straightener.of(sample.X, w, curved)
+        # A few rows are often skewed by chance, and a few errors could then pass for a curve.
+        rows = float(w.sum())
+        least = SKEWED * (1 + (rows < SETTINGS.shape_rows) * SETTINGS.skew_rows / rows)
+        curves = Straightener.of(sample.X, w, curved, least=least)
         Z = np.column_stack([sample.X[:, others], curves(sample.X)])
         centre = u @ Z if sample.intercept else np.zeros(Z.shape[1])
         sd = np.sqrt(u @ (Z - centre) ** 2)

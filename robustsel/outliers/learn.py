@@ -141,8 +141,8 @@ def _learn(
 
     # 4. Let the far rows in, unless the central ones show them to be errors in x.
     leverage, in_x = Leverage.of(sample, untied, isolation, start.far_rows, features, best)
-    if leverage.cluster and not leverage.cluster.sides and _fits_too(best, start, in_x > 0):
-        leverage = replace(leverage, cluster=None)
+    if milder := leverage.if_harmless(sample, best, start.pilot, in_x > 0):
+        leverage = milder
         in_x = leverage.log_odds(sample, untied)
     allowed = untied & (in_x < 0)
     best = _readmit(best, start, allowed)
@@ -184,9 +184,7 @@ def _tied_response(
 
 def _features(sample: Sample, start: Start, central: np.ndarray) -> FeatureMap:
     w, curved = sample.counts * central, start.far_rows.far.columns
-    if sample.counts.sum() < SETTINGS.shape_rows:
-        curved = curved[:0]
-    elif 2 * sample.X.shape[1] > sample.counts.sum():
+    if 2 * sample.X.shape[1] > sample.counts.sum():
         curved = np.intersect1d(curved, start.chosen)
     return FeatureMap.of(sample, w, (start.chosen, start.others, curved), start.noise_slopes)
 
@@ -200,15 +198,6 @@ def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:
     ]
     differ = [(c.scores.inlier_log_odds > 0) != (best.scores.inlier_log_odds > 0) for c in close]
     return best, max(float(np.average(rows, weights=best.block.counts)) for rows in differ)
-
-
-def _fits_too(central: Settled, start: Start, rows: np.ndarray) -> bool:
-    """Whether a fit can take in the `rows` at no cost to the central ones."""
-    block, allowed = central.block, central.allowed
-    trust = np.where(rows, 1.0, central.trust)
-    whole = settle(block, start.pilot, central.noise, trust, allowed | rows)
-    harm = (block.counts * (allowed & ~rows)) @ (central.scores.loglik - whole.scores.loglik)
-    return bool(harm < SETTINGS.harmless and (whole.trust - 0.5) @ rows > 0)
 
 
 def _readmit(central: Settled, start: Start, allowed: np.ndarray) -> Settled:

@@ -34,7 +34,8 @@ class Settings:
     agreeing_rows: float = 3  # of a level, from which they are its effect and no errors
 
     # Noise and errors.
-    shape_rows: float = 60  # among fewer, a few errors would pass for a shape or a curve
+    shape_rows: float = 60  # among fewer, a few errors would pass for a shape
+    skew_rows: float = 12  # among so few rows, a column needs twice the skewness to get a curve
     traits: tuple[str, ...] = ("fanning", "skewed", "heavy-tailed", "spread by weight")
     least_score: float = 2.75  # no row below it is an error, however common errors are
     least_span: float = 20.0  # errors spread over at least so many scales
@@ -103,6 +104,10 @@ class Settings:
     cluster_share: float = 0.35  # of the extreme predictions, from which such rows are a cluster
     remote_share: float = 0.65  # the same, of the remote rows
     harmless: float = 1.5  # the central rows' loss of log likelihood, below which those are none
+    crowd_in_x: float = 0.06  # the share of the rows from which errors in x must show their harm
+    harm_by_row: float = 1.2  # the further loss that each such row may cause, if it seems sound
+    usual_response: float = 1.2  # in sds of the central responses
+    code_surprise: float = 3.0  # from which an isolated cell is a code, however harmless it is
     followed: float = 0.5  # the share of the predicted move that clears a far row of being in it
     unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean
     heap_ratio: float = 3.5  # the most that a cluster's upper quartile may be, over its lower one

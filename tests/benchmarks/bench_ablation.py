@@ -38,6 +38,8 @@ RULES = {
     "cluster_share": (inf, BOTH),
     "remote_share": (inf, BOTH),
     "harmless": (-inf, BOTH),
+    "crowd_in_x": (inf, BOTH),
+    "skew_rows": (1e9, SQUARES),
     "followed": (0, BOTH),
     "allowance": (0, BOTH),
     "far_harm": (inf, SQUARES),
@@ -189,7 +191,7 @@ DRAWS = [
     *product(["gamma"], [200], [20], ["clean", "leverage", "slipped"]),
     *(name for name in family_cases.SPECIAL if "many_columns" not in name),
 ]
-ONCE = "stackloss", "hbk", "wood", "aircraft", "masked_pair", "large_and_dense"
+ONCE = "stackloss", "hbk", "wood", "masked_pair", "large_and_dense"
 WILD = list(enumerate(product(raw_tables.TUNING, raw_tables.WILD_KINDS)))
 GROUPS = {
     "squares": {

@@ -132,3 +132,21 @@ def test_a_heap_of_zeros_does_not_make_wrong_counts_a_long_tail():
         return np.mean(rs.AWLasso(y, X, family="poisson").fit().weights[wrong] == 0)
 
     assert np.mean([found(seed) for seed in range(8)]) > 0.9
+
+
+def test_a_small_table_may_curve_in_a_long_tailed_column():
+    def flagged(seed):
+        rng = np.random.default_rng(seed)
+        x = np.exp(1.5 * rng.normal(size=40))
+        return len(rs.AWLasso(3 * np.log(x) + rng.normal(size=40) / 2, x).fit().outliers)
+
+    assert np.mean([flagged(seed) for seed in range(12)]) < 1
+
+
+def test_a_long_tail_in_x_whose_rows_cost_the_others_nothing_stays(r_data, tmp_path):
+    """The largest states are far out in a dozen columns, which are nearly proportional."""
+    roads = r_data("AER", "Fatalities").dropna().select_dtypes("number")
+    result = rs.fit("emppopus ~ . - year - unempus - gsp", roads)
+    assert len(result.outliers) <= 0.05 * len(roads)
+    result.save(tmp_path / "model.npz")
+    assert rs.load(tmp_path / "model.npz").check(roads).flagged.mean() <= 0.05

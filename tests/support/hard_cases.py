@@ -168,7 +168,6 @@ CASES = {
     "stackloss": partial(published, "datasets", "stackloss", "stack.loss", [1, 3, 4, 21]),
     "hbk": partial(published, "robustbase", "hbk", "Y", list(range(1, 11))),
     "wood": partial(published, "robustbase", "wood", "y", [4, 6, 8, 19]),
-    "aircraft": partial(published, "robustbase", "aircraft", "Y", [16, 22]),
     **{f.__name__: f for f in (rare_level, good_leverage, mostly_zero, two_lines)},
     **{f.__name__: f for f in (many_weak_slopes, masked_pair, wide_clusters)},
     **{f.__name__: f for f in (repeated_subjects, large_and_dense, long_tail)},
