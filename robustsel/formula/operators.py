@@ -124,6 +124,13 @@ def whole_numbers(first: float, last: float) -> np.ndarray:
     return first + np.sign(last - first) * np.arange(int(abs(last - first) + 1e-10) + 1.0)
 
 
+def bounded(x: Any, as_float: bool) -> Any:
+    """`x`, unless arithmetic on it could grow without bound, as that on text or lists can."""
+    if isinstance(x, str | bytes | list | tuple) or _kind(x) in ("O", "S", "T", "U"):
+        raise ValueError("arithmetic on text or lists needs load(path, trusted=True)")
+    return float(x) if as_float and isinstance(x, int) else x
+
+
 OPERATORS: dict[str, Any] = {
     "_number_": number,
     "_and_": _connective(operator.and_),
@@ -133,5 +140,6 @@ OPERATORS: dict[str, Any] = {
     "_order_": order,
     "_in_": is_in,
     "_match_": match,
+    "_bounded_": bounded,
     "_range_": whole_numbers,
 }

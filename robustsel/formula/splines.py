@@ -1,6 +1,7 @@
 """Spline bases, which learn their knots. patsy's are only called through their public arguments."""
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import patsy
 from ..exceptions import _warn
 from .levels import State
 
-_MOST_COLUMNS = 1_000
+MOST_COLUMNS = 1_000
 
 
 def bs(
@@ -31,7 +32,7 @@ def bs(
         state.update(knots=np.delete(found, idle), idle=len(idle))
     elif np.any((x < state["knots"][0]) | (x > state["knots"][-1])):
         _warn("bs() is extrapolating beyond its training range, where it can be far off; see ns().")
-    basis = _b_splines(state["knots"], int(degree))(x)[:, not intercept :]
+    basis = _b_splines(state["knots"], _whole("degree", degree, 0))(x)[:, not intercept :]
     return np.pad(basis, [(0, 0), (0, state.get("idle", 0))])
 
 
@@ -66,8 +67,8 @@ def _b_splines(knots: np.ndarray, degree: int) -> Any:
 
 
 def _whole(name: str, value: Any, least: int) -> int:
-    if np.ndim(value) or not least <= value <= _MOST_COLUMNS or value != int(value):
-        raise ValueError(f"{name} must be a whole number from {least} to {_MOST_COLUMNS}")
+    if np.ndim(value) or not least <= value <= MOST_COLUMNS or value != int(value):
+        raise ValueError(f"{name} must be a whole number from {least} to {MOST_COLUMNS}")
     return int(value)
 
 
@@ -99,6 +100,8 @@ def _cubic(spline: Callable[..., Any], cyclic: bool) -> Callable[..., Any]:
 
 
 def te(state: State, *bases: Any, constraints: Any = None) -> Any:
+    if prod(np.shape(basis)[1] for basis in bases if np.ndim(basis) > 1) > 10 * MOST_COLUMNS:
+        raise ValueError(f"it would have over {10 * MOST_COLUMNS} columns")
     if not state:
         state.update(constraints=_constraints(patsy.te(*bases), constraints))
     return patsy.te(*bases, constraints=state["constraints"])

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from io import BytesIO
+from math import inf
 from pathlib import Path
 from typing import IO
 from uuid import uuid4
@@ -19,6 +20,7 @@ from ..exceptions import InputError, _warn
 from ..formula.factors import Factor
 from ..formula.functions import Imported
 from . import format1, format2, format3, schema
+from .bounds import bounded
 from .implied import completed
 from .outlier_records import family_named
 from .records import UnknownFieldError
@@ -28,6 +30,8 @@ from .values import Arrays, encode
 FORMAT = 4
 _HEADER = "robustsel.json"
 _LIBRARIES = ("math", "numpy", "pandas", "patsy", "scipy")
+# What a file that is not trusted may unpack to. Even zeros shrink less than this when we save them.
+_GROWTH, _ALWAYS_ALLOWED = 300, 1 << 24
 
 
 def write(path: str | os.PathLike, model: schema.SavedModel) -> None:
@@ -111,8 +115,15 @@ def read(path: str | os.PathLike, trusted: bool) -> schema.SavedModel:
     name = repr(os.fspath(path))
     with open(path, "rb") as file:
         try:
-            model = _model(zipfile.ZipFile(file), os.fstat(file.fileno()).st_size)
-            risk = None if trusted else first_risk(model.spec)
+            size = os.fstat(file.fileno()).st_size
+            model = _model(_Members(zipfile.ZipFile(file), size, inf if trusted else _limit(size)))
+            if not (risk := None if trusted else first_risk(model.spec)) and not trusted:
+                model = bounded(model)
+        except _TooLargeError:
+            raise InputError(
+                f"{name} was not opened: it would unpack to over {_GROWTH} times its size. If you "
+                "trust the file, pass trusted=True."
+            ) from None
         except UnknownFieldError as error:
             raise InputError(f"{name} has a newer format ({error}). Upgrade robustsel.") from None
         except Exception as error:  # zipfile, json and numpy each fail in many ways on bad bytes
@@ -122,21 +133,44 @@ def read(path: str | os.PathLike, trusted: bool) -> schema.SavedModel:
     if risk:
         raise InputError(
             f"{name} was not opened: {risk}, which is not on the list of what a formula needs, and "
-            "could run any code. If you trust the file, pass trusted=True."
+            "could run any code, or for any time. If you trust the file, pass trusted=True."
         )
     return model
 
 
-def _model(archive: zipfile.ZipFile, size: int) -> schema.SavedModel:
-    for member in archive.infolist():
+class _TooLargeError(Exception):
+    pass
+
+
+def _limit(size: int) -> float:
+    return _GROWTH * size + _ALWAYS_ALLOWED
+
+
+class _Members(Arrays):
+    """The arrays of a file. Each is read when it is first needed, from a `budget` of bytes."""
+
+    def __init__(self, archive: zipfile.ZipFile, size: int, budget: float):
+        self.archive, self.size, self.budget = archive, size, budget
+
+    def __missing__(self, name: str) -> np.ndarray:
+        return self.setdefault(name, _array(self.read(f"{name}.npy")))
+
+    def read(self, name: str) -> bytes:
+        member = self.archive.getinfo(name)
         # Reading would allocate whatever these declare.
-        if member.compress_size > size or member.compress_type > zipfile.ZIP_DEFLATED:
-            raise ValueError(f"{member.filename} has an impossible size or compression")
-    header = json.loads(archive.read(_HEADER))
+        if member.compress_size > self.size or member.compress_type > zipfile.ZIP_DEFLATED:
+            raise ValueError(f"{name} has an impossible size or compression")
+        self.budget -= member.file_size
+        if self.budget < 0:
+            raise _TooLargeError
+        with self.archive.open(member) as stream:
+            return stream.read(member.file_size)  # without a size, it would unpack it all at once
+
+
+def _model(arrays: _Members) -> schema.SavedModel:
+    header = json.loads(arrays.read(_HEADER))
     if header["format"] > FORMAT:
         raise UnknownFieldError(f"format {header['format']}")
-    members = (name for name in archive.namelist() if name != _HEADER)
-    arrays = {name.removesuffix(".npy"): _array(archive.read(name)) for name in members}
     model = header["model"]
     if header["format"] == 1:
         model = format1.to_format_2(model, arrays)

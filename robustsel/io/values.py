@@ -17,6 +17,9 @@ from ..formula.functions import Imported
 Arrays = dict[str, np.ndarray]
 
 _NUMPY_TIME = np.datetime64 | np.timedelta64
+# A name in the time zone database, or an offset. Given a path, dateutil would open that file.
+_ZONE = re.compile(r"[\w+-][\w+:-]*(/[\w+-]+)*")
+_ODD_DTYPE = re.compile(r"dateutil|tzfile|\d{3}")  # a time zone again, or a width
 
 # tag: the type, the plain parts of a value, and the value from those parts. Subtypes come first.
 _TAGS: dict[str, tuple[Any, Any, Any]] = {
@@ -71,9 +74,16 @@ def decode(value: Any, arrays: Arrays) -> Any:
 
 
 def _sparse(values: np.ndarray, rows: np.ndarray, starts: np.ndarray, *shape: int) -> csc_array:
-    X = csc_array((values, rows, starts), shape)
-    X.check_format()  # the kernels trust its indices
-    return X
+    """The kernels trust these indices, and scipy's own check lets some wrong ones pass."""
+    whole = rows.dtype.kind == starts.dtype.kind == "i" and len(starts) == shape[1] + 1
+    rising = whole and starts[0] == 0 and (starts[:-1] <= starts[1:]).all()
+    if not (
+        rising
+        and starts[-1] == len(rows) == len(values)
+        and ((rows >= 0) & (rows < shape[0])).all()
+    ):
+        raise ValueError("a sparse matrix points outside itself")
+    return csc_array((values, rows, starts), shape)
 
 
 def _period(ordinal: int, freq: str) -> pd.Period:
@@ -124,9 +134,13 @@ def index_from(parts: list[Any]) -> pd.Index:
         return pd.IntervalIndex.from_arrays(index_from(values), index_from(rest[0]), rest[1], name)
     if kind == "time":
         zone = rest[0] if isinstance(rest[0], str | None) else dt.timezone(rest[0])
+        if isinstance(zone, str) and not _ZONE.fullmatch(zone):
+            zone = "UTC"
         times = pd.DatetimeIndex(values, tz=zone and "UTC")
         times = times.tz_convert(zone) if zone else times
         return pd.DatetimeIndex(times, freq=rest[1], name=name)
+    if rest[0] and (odd := _ODD_DTYPE.search(rest[0])):
+        raise ValueError(f"the labels' dtype holds {odd[0]!r}")
     # Before pandas 3, the dtype "str" would turn a missing label into text.
     return pd.Index(values, None if rest[0] == "str" else rest[0], name=name, tupleize_cols=False)
 
@@ -134,6 +148,8 @@ def index_from(parts: list[Any]) -> pd.Index:
 def _zone_name(zone: dt.tzinfo) -> str | dt.timedelta:
     """A name that pandas knows a time zone by, or else its fixed offset."""
     if name := dateutil_zone(str(zone)) or getattr(zone, "key", getattr(zone, "zone", None)):
+        if not _ZONE.fullmatch(name):
+            raise TypeError(f"the time zone {zone} is a file, and has no name")
         return name
     if (offset := zone.utcoffset(None)) is None:
         raise TypeError(f"the time zone {zone} has no name")

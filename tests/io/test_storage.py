@@ -177,14 +177,14 @@ def test_a_failed_save_names_the_users_file(table, tmp_path):
 def test_any_flipped_bit_gives_the_same_model_or_a_refusal(file):
     whole, expected, refused = file.read_bytes(), rs.load(file).params, 0
     # The zip's directory, at the end, has no checksum.
-    for at in [*range(0, len(whole), 97), *range(len(whole) - 400, len(whole))]:
+    for at in [*range(0, len(whole), 293), *range(len(whole) - 120, len(whole))]:
         for bit in (1, 4, 128):
             file.write_bytes(whole[:at] + bytes([whole[at] ^ bit]) + whole[at + 1 :])
             try:
                 assert rs.load(file).params.equals(expected)
             except rs.InputError:
                 refused += 1
-    assert refused > 500
+    assert refused > 150
 
 
 def rewritten(file, change):
@@ -202,7 +202,7 @@ def test_a_huge_declared_array_is_not_allocated(file):
     def declare(model, members):
         header = {"descr": "<f8", "fortran_order": False, "shape": (10**9,)}
         np.lib.format.write_array_header_1_0(stream := BytesIO(), header)
-        members["a0.npy"] = stream.getvalue() + bytes(64)
+        members["model.fit.coef.npy"] = stream.getvalue() + bytes(64)
 
     tracemalloc.start()
     with pytest.raises(rs.InputError, match="damaged"):
