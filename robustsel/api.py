@@ -124,9 +124,10 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
     weight_type : {"frequency", "precision", "sampling"}, optional
         Counts of repeats, inverse variances, or survey weights. Left out, the weights have no
         unit, and the data shows how the spread depends on them.
-    groups : array or column name, optional
+    groups : array, column name or two column names, optional
         Rows that are not independent, such as one subject's. Folds and splits keep each group
-        whole, tuning counts the information in groups, and standard errors are clustered.
+        whole, tuning counts the information in groups, and standard errors are clustered: both
+        ways, if you name two columns.
     time : array or column name, optional
         When each row was seen; a date or period index serves without it. Selection and standard
         errors then allow for noise that carries over, folds go forward, and ``lag`` follows it.

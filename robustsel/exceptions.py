@@ -31,6 +31,16 @@ def _warn(message: str, category: type[Warning] = DataWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
+class _Caution(str):
+    """A note that could change a conclusion. The summary puts these first."""
+
+
+def _caution(message: str) -> _Caution:
+    """Warn, and give the message as a note."""
+    _warn(message)
+    return _Caution(message)
+
+
 def _unknown(what: str, name: object, known: Iterable[object]) -> InputError:
     """The error for a name that is not in `known`, with the nearest one that is."""
     names = [str(k) for k in known]

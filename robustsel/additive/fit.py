@@ -19,7 +19,7 @@ from ..solvers.standardize import standardize_sample
 from .basis import Axis
 from .blocks import CURVE, ROUGH, Blocks
 from .final import Final, FinalLoss, final_parts, straight_parts
-from .model import AdditiveFit, BlockContest
+from .model import AdditiveFit, BlockContest, Part
 from .row_weights import curve_features, weigh_by_curves
 from .search import Search, State
 
@@ -83,18 +83,18 @@ def fit_additive(
     fit = AdditiveFit(
         final.intercept, final.parts, 0.0, np.inf, 0.0, final.converged and settled.converged,
         likelihood.v, weights.outliers, weights.score, settled.noise.traits(), None, False,
-        outlier_model=model, contest=_contest(axes, state),
+        outlier_model=model, evidence=_contest(axes, state, final.parts),
     )  # fmt: skip
     return _described(fit, likelihood, final, alpha, data.resolution)
 
 
-def _contest(axes: list[Axis], state: State) -> BlockContest:
+def _contest(axes: list[Axis], state: State, parts: list[Part]) -> BlockContest:
     assert state.contest
     terms = [axis.term for axis in axes]
     holds = np.zeros((len(state.blocks), max(terms) + 1), bool)
     for b, block in enumerate(state.blocks):
         holds[b, [terms[k] for k in block.axes]] = True
-    return BlockContest(state.contest, state.widths, len(state.eta), terms, holds)
+    return BlockContest(state.contest, state.widths, len(state.eta), terms, holds, parts)
 
 
 def _axes(sample: Sample, hidden: list[int]) -> list[Axis]:

@@ -1,12 +1,13 @@
 """A fitted additive model: a part for each term and each pair, on the link's scale."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..core.matrix import row_slices
 from ..evidence.contest import Contest, sample_posterior
-from ..evidence.signals import Evidence
+from ..evidence.signals import Evidence, EvidenceSource
 from ..evidence.weigh import evidence_of_terms
 from ..families.deviance import Deviance
 from ..outliers.model import OutlierModel
@@ -47,16 +48,22 @@ class BlockContest:
     rows: int
     terms: list[int]  # of the first blocks, which are the lines
     holds: np.ndarray  # (blocks, terms)
+    parts: list[Part]
 
-    def evidence(self, parts: list[Part]) -> Evidence:
+    @cached_property
+    def drawn(self) -> Evidence:
         """A term is in whenever one of its blocks is."""
         terms, count = self.terms, self.holds.shape[1]
-        drawn = sample_posterior(self.contest, self.widths, self.rows).draws @ self.holds
+        drawn, sceptical = (
+            sample_posterior(contest, self.widths, self.rows).draws @ self.holds
+            for contest in (self.contest, replace(self.contest, sceptical=True))
+        )
         sizes, links = np.zeros(count), np.zeros((count, count))
-        for part in parts:
+        for part in self.parts:
             sizes[[axis.term for axis in part.axes]] += part.size
         links[np.ix_(terms, terms)] = self.contest.correlations[: len(terms), : len(terms)]
-        return evidence_of_terms(drawn, links, drawn.mean(axis=0), sizes)
+        evidence = evidence_of_terms(drawn, links, drawn.mean(axis=0), sizes)
+        return replace(evidence, sceptical=sceptical.mean(axis=0))
 
 
 @dataclass(frozen=True)
@@ -73,14 +80,8 @@ class AdditiveFit:
     noise: list[str]
     deviance: Deviance | None
     straight: bool  # the rows were too few for curves, so this is the linear default's fit
-    evidence: Evidence | None = None
+    evidence: EvidenceSource | None = None
     outlier_model: OutlierModel | None = None
-    contest: BlockContest | None = None  # until it has given the `evidence`
-
-    def with_evidence(self) -> "AdditiveFit":
-        if self.contest is None:
-            return self
-        return replace(self, evidence=self.contest.evidence(self.parts), contest=None)
 
     @property
     def selected(self) -> np.ndarray:

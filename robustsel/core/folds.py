@@ -27,6 +27,8 @@ def read_folds(cv: Any, used: np.ndarray, sample: Sample, seed: int) -> Folds:
         if sample.time is None:
             order = np.random.default_rng(seed).permutation(count)
         held = np.isin(units, order[: max(min(round(cv * count), count - 2), 1)])
+        if sample.crossed is not None:
+            return make_folds(round(1 / cv), sample, seed)[:1]
         return [(np.flatnonzero(~held), np.flatnonzero(held))]
     groups = {}
     if "Group" in type(cv).__name__ and sample.groups is not None:  # the others would warn
@@ -74,6 +76,8 @@ def make_folds(cv: Folds, sample: Sample, seed: int) -> list[Fold]:
     """
     if not isinstance(cv, int):
         return cv
+    if sample.crossed is not None:
+        return _crossed_folds(cv, sample, seed)
     if sample.time is not None and (times := _units(sample)).any():
         first = max(int(np.median(times) + 0.5), 1)
         parts = np.array_split(np.arange(first, times.max() + 1), cv)
@@ -85,6 +89,17 @@ def make_folds(cv: Folds, sample: Sample, seed: int) -> list[Fold]:
         raise InputError("Cross-validation within a fold needs more groups.")
     fold = (np.random.default_rng(seed).permutation(count) % cv)[units]
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(min(cv, count))]
+
+
+def _crossed_folds(cv: int, sample: Sample, seed: int) -> list[Fold]:
+    """About `cv` cells of a grid. Each is predicted from the rows that share no group with it."""
+    rng, parts = np.random.default_rng(seed), max(round(cv**0.5), 2)
+    one, other = ((rng.permutation(way.max() + 1) % parts)[way] for way in sample.clusterings)
+    cells = [(one == a, other == b) for a in range(parts) for b in range(parts)]
+    folds = [(np.flatnonzero(~a & ~b), np.flatnonzero(a & b)) for a, b in cells]
+    if not (folds := [(train, test) for train, test in folds if len(train) >= 2 and len(test)]):
+        raise InputError("Cross-validation needs more groups of both kinds.")
+    return folds
 
 
 def mean_and_error(losses: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

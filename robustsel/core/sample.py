@@ -8,7 +8,10 @@ import numpy as np
 
 from .matrix import DenseMatrix, Matrix, SparseMatrix, take_rows
 
-_BY_ROW = "y", "w", "groups", "time", "absorbed", "offset", "repeats", "effect", "effect_variance"
+_BY_ROW = (
+    "y", "w", "groups", "crossed", "time", "absorbed", "offset", "repeats", "effect",
+    "effect_variance",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Sample:
     doubt: np.ndarray | None = None  # the sd of the true value about the one in X
     blank: np.ndarray | None = None  # the cells that were filled in
     groups: np.ndarray | None = None  # a code for each row's group
+    crossed: np.ndarray | None = None  # the same for any second way of grouping
     time: np.ndarray | None = None  # each row's time, in whole steps
     absorbed: np.ndarray | None = None  # (rows, factors), the levels of those after "|"
     worth: float = 1.0  # the share of an independent observation that each one counts as
@@ -64,6 +68,12 @@ class Sample:
         if self.groups is None:
             return np.arange(len(self.y))
         return np.unique(self.groups, return_inverse=True)[1]
+
+    @property
+    def clusterings(self) -> list[np.ndarray]:
+        """For each way of grouping the rows, their groups, numbered from 0."""
+        ways = [codes for codes in (self.groups, self.crossed) if codes is not None]
+        return [np.unique(codes, return_inverse=True)[1] for codes in ways]
 
     @property
     def leading(self) -> int:

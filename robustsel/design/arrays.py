@@ -44,9 +44,9 @@ def design_from_arrays(y: Any, X: Any, options: DataOptions, takes_sparse: bool)
         raise InputError("y and X have different row labels; align them, or pass arrays.")
     columns = column_positions(frame)
     name = unused_name(name, columns)
-    design = build_design(
-        f"{quoted(name)} ~ .", pd.concat([frame, y.rename(name)], axis=1), {}, options, takes_sparse
-    )
+    table = pd.concat([frame, y.rename(name)], axis=1)
+    # The caller has chosen these columns, so none is left out as an identifier.
+    design = build_design(f"{quoted(name)} ~ .", table, {}, options, takes_sparse, identifiers=[])
     return replace(design, spec=replace(design.spec, positional=list(columns)))
 
 
@@ -65,7 +65,7 @@ def _sparse(y: Any, X: Any, labels: list[Label], options: DataOptions) -> Design
     y = y if isinstance(y, pd.Series) else pd.Series(np.asarray(y).ravel())
     name = unused_name(name, set(labels))
     table = SparseTable(X, labels, y.rename(name))
-    design = build_design(f"{quoted(name)} ~ .", table, {}, options, takes_sparse=True)
+    design = build_design(f"{quoted(name)} ~ .", table, {}, options, True, identifiers=[])
     return replace(design, spec=replace(design.spec, positional=labels))
 
 

@@ -39,9 +39,7 @@ def contrasts_of(
     if name in spec.labels and name not in spec.terms and not own:
         return contrasts_of(spec, rows, spec.terms[spec.term_of[spec.labels.index(name)]], w)
     if whole or name in spec.terms and any(_is_basis(spec.factors[k], name) for k in own):
-        columns = spec.columns_of(name)
-        weights = columns[:, None] == np.arange(len(spec.labels))
-        return Contrasts([spec.labels[j] for j in columns], weights * 1.0)
+        return own_slopes(spec, name)
     if not terms:
         raise _unknown("term", name, spec.terms)
     if levelled and (len(own) > 1 or name in spec.sources):
@@ -51,6 +49,12 @@ def contrasts_of(
         )
     means = _Means(spec, rows, own, w)
     return _of_levels(means, levelled[0], rebased) if levelled else _of_number(means, name)
+
+
+def own_slopes(spec: DesignSpec, term: Label) -> Contrasts:
+    columns = spec.columns_of(term)
+    weights = columns[:, None] == np.arange(len(spec.labels))
+    return Contrasts([spec.labels[j] for j in columns], weights * 1.0)
 
 
 def kept_parts(spec: DesignSpec, values: list[np.ndarray]) -> dict[int, np.ndarray]:

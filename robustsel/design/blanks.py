@@ -48,7 +48,7 @@ def imputed(
     for term, level in levels.items() if family_of(sample).least_squares else ():
         if _hides_other_levels(weighed, term, level):
             sample = _with_doubt(sample, term, level)
-    effects = [candidates[k] for k in _signals_from(weighed.evidence, len(spec.terms))]
+    effects = [candidates[k] for k in _signals_from(weighed.evidence.drawn, len(spec.terms))]
     if not effects:
         return replace(spec, imputer=imputer), imputer.applied_to(sample), []
     for column in effects:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..core.sample import Sample
-from ..exceptions import InputError, _unknown, _warn
+from ..exceptions import InputError, _caution, _unknown, _warn
 from ..families import family_of
 from ..formula.columns import Label, quoted
 from ..formula.factors import PLACES, Columns, Factor, blank_rows
 from ..formula.levels import Categorical
 from ..formula.terms import check_size
+from ..report.summary import listing
 from .averages import kept_parts
 from .blanks import imputed
 from .design import DataOptions, Design, Rows
@@ -37,8 +38,12 @@ def build_design(
     caller: Mapping[str, Any],
     options: DataOptions,
     takes_sparse: bool = False,
+    identifiers: list[Label] | None = None,
 ) -> Design:
-    """Evaluate `formula` on `data`, with `caller`'s functions in scope."""
+    """Evaluate `formula` on `data`, with `caller`'s functions in scope.
+
+    "." leaves out the `identifiers`. By default, those are looked for.
+    """
     frame = as_table(data)
     positions, names, impute = frame.positions, list(frame.positions), options.missing == "impute"
     given, named = _by_row_options(options, frame)
@@ -46,13 +51,16 @@ def build_design(
     if "sample_weight" in given:
         weights = row_weights(given["sample_weight"], frame.index)
     clusters = row_groups(given["groups"], frame.index) if "groups" in given else None
+    crossed = row_groups(given["crossed"], frame.index) if "crossed" in given else None
     times = read_times(given.get("time"), frame.index)
     fatal: Holes = {"sample_weight": np.isnan(weights)}
     fatal |= {} if clusters is None else {"groups": clusters < 0}
+    fatal |= {} if crossed is None else {"groups": fatal["groups"] | (crossed < 0)}
     fatal |= {} if times is None else {"time": np.isnan(times)}
     not_in_dot = [positions[label] for label in named.values() if label is not None]
+    takes_sparse = takes_sparse and options.allow_sparse
     plan = plan_design(
-        formula, frame, caller, not_in_dot, options.max_cells, takes_sparse and options.allow_sparse
+        formula, frame, caller, not_in_dot, options.max_cells, takes_sparse, identifiers
     )
     factors, lead = [*plan.leading, *plan.factors.values()], len(plan.leading)
 
@@ -67,9 +75,15 @@ def build_design(
     if lags:
         columns[PLACES] = places(len(frame), clusters, times, row_keys.longest)
     found, used, holes, notes = _evaluate(plan, columns, holes, fatal, weights, options.missing)
+    if plan.identifiers:
+        notes.append(
+            f"Left out as identifiers: {listing(plan.identifiers)}. To keep one, name it in the "
+            "formula."
+        )
     if undated:
-        notes.append("Rows with sparse columns count as independent, whatever their dates.")
-        _warn(notes[-1])
+        notes.append(
+            _caution("Rows with sparse columns count as independent, whatever their dates.")
+        )
     index = frame.index
     if not used.all():
         direct, index, weights = direct[used], index[used], weights[used]
@@ -124,6 +138,7 @@ def build_design(
     sample = Sample(X, y, w, spec.term_of, spec.intercept, weight_type, unit, doubt)
     sample = replace(sample, family=family.name, codes=codes)
     if offset is not None:
+        notes += family.check_offset(sample, offset, listing([f.label for f in factors[1:numbers]]))
         sample = family.with_offset(sample, offset)
         refuse_tiny_response(sample.y, spec.response)
         offset = offset if sample.offset is None else None
@@ -132,6 +147,9 @@ def build_design(
     if clusters is not None:
         sample = replace(sample, groups=clusters[used])
         notes += report_groups(clusters[used])
+    if crossed is not None:
+        sample = replace(sample, crossed=crossed[used])
+        notes += report_groups(crossed[used])
     if times is not None:
         times = times[used]
         step = usual_step(times, sample.groups)
@@ -166,16 +184,32 @@ def _by_row_options(
 ) -> tuple[dict[str, Any], dict[str, Label | None]]:
     """The values of those that are given, and the columns that they name."""
     values, named = {}, dict[str, Label | None]()
-    for option in ("sample_weight", "groups", "time"):
-        if (given := getattr(options, option)) is None:
+    asked = {option: getattr(options, option) for option in ("sample_weight", "groups", "time")}
+    if _names_columns(options.groups, frame):
+        if len(options.groups) > 2:
+            raise InputError(f"groups takes one or two columns, not {len(options.groups)}.")
+        asked |= dict(zip(("groups", "crossed"), options.groups))
+    for option, given in asked.items():
+        if given is None:
             continue
         values[option], named[option] = given, None
         if isinstance(given, str | int):
             if given not in frame.positions:
-                raise _unknown(f"{option} column", given, frame.positions)
+                raise _unknown(
+                    f"{option.replace('crossed', 'groups')} column", given, frame.positions
+                )
             values[option] = frame.column(frame.positions[given]).set_axis(frame.index)
             named[option] = given
     return values, named
+
+
+def _names_columns(groups: Any, frame: Table) -> bool:
+    """Whether `groups` lists columns, and not the group of each row."""
+    if not isinstance(groups, list | tuple) or len(groups) in (0, len(frame)):
+        return False
+    if len(groups) <= 2 and all(isinstance(label, str) for label in groups):
+        return True  # a misspelt name then gets its own error
+    return all(isinstance(label, str | int) and label in frame.positions for label in groups)
 
 
 def _evaluate(

@@ -11,7 +11,7 @@ from ..core.sample import Sample
 from ..exceptions import InputError, _warn
 from ..families.law import Law
 from ..formula.columns import Label
-from ..formula.factors import BLANK, PLACES, UNSEEN, Factor
+from ..formula.factors import BLANK, PLACES, UNSEEN, Factor, blank_rows
 from ..formula.levels import printed
 from ..formula.tokens import alias
 from ..outliers.distances import Metric
@@ -88,7 +88,7 @@ class Checker:
             if term in self.commonest
         }
         y, offset, w = response_of(spec, frame), offset_of(spec, frame), self._weights(spec, frame)
-        known &= np.isfinite(y + offset + w)
+        known &= np.isfinite(y) & np.isfinite(offset + w)
         offset, w = np.where(np.isfinite(offset), offset, 0), np.where(np.isfinite(w), w, 1)
         X = np.where(np.abs(X) < LARGEST, X, self.typical).copy("F")
         sample = Sample(X, y, w, spec.term_of, spec.intercept, self.weight_type, self.weight_unit)
@@ -117,12 +117,6 @@ def _has_response(spec: DesignSpec, frame: Table) -> bool:
     return all(c in frame.positions for c in _outcome(spec).inputs.values())
 
 
-def _values(spec: DesignSpec, factor: Factor, frame: Table) -> np.ndarray:
-    """NaN for an unseen level of an absorbed factor."""
-    found = factor.encode(_evaluated(spec, factor, frame))
-    return factor.as_offset(found if factor.effects is None else np.where(found < 0, BLANK, found))
-
-
 def _evaluated(spec: DesignSpec, factor: Factor, frame: Table) -> Any:
     columns = {c: frame.column(frame.positions[c]) for c in factor.inputs.values()}
     if spec.keys and factor.lags:
@@ -131,18 +125,34 @@ def _evaluated(spec: DesignSpec, factor: Factor, frame: Table) -> Any:
 
 
 def offset_of(spec: DesignSpec, frame: Table) -> np.ndarray:
-    return sum((_values(spec, f, frame) for f in spec.offsets), np.zeros(len(frame)))
+    """NaN for an unseen level of an absorbed factor, or an unseen combination of two."""
+    found, total = (
+        [f.encode(_evaluated(spec, f, frame)) for f in spec.offsets],
+        np.zeros(len(frame)),
+    )
+    for factor, own in zip(spec.offsets, found):
+        total += factor.as_offset(own if factor.effects is None else np.where(own < 0, BLANK, own))
+    for pair in spec.blocks:
+        total[pair.apart(found)] = np.nan
+    return total
 
 
 def response_of(spec: DesignSpec, frame: Table) -> np.ndarray:
-    """NaN where it is absent or blank, and -1 for a class that no training row had."""
+    """NaN where it is absent or blank, and -1 for a class that no training row had.
+
+    It is infinite where its transform has no value, as for the logarithm of a negative number.
+    """
     factor = _outcome(spec)
     if not _has_response(spec, frame):
         if spec.outcome is None and "(" in str(spec.response):
             _warn(f"This saved model cannot compute {spec.response!r}, so only x is checked.")
         return np.full(len(frame), np.nan)
     if not spec.classes:
-        return _values(spec, factor, frame)
+        values = factor.encode(_evaluated(spec, factor, frame))[:, 0]
+        if not factor.reading or factor.reading.makes_blanks:
+            return values
+        given = [frame.column(frame.positions[c]) for c in factor.inputs.values()]
+        return np.where(np.isnan(values) & ~blank_rows(given, len(frame)), -np.inf, values)
     found = _evaluated(spec, factor, frame)
     codes, seen = pd.factorize(found)
     number = {level: k for k, level in enumerate(spec.classes)}

@@ -1,5 +1,6 @@
 """What the design layer is asked for, and what it hands on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import Any, ClassVar, Literal
@@ -8,12 +9,18 @@ import numpy as np
 import pandas as pd
 
 from ..core.sample import Sample
-from ..exceptions import InputError, _number, _unknown
+from ..exceptions import InputError, _Caution, _number, _unknown
 from ..families import FAMILIES
 from ..report.summary import listing
 from .inputs import Inputs
 from .spec import DesignSpec
 from .weights import WEIGHT_TYPES
+
+_OVERDISPERSED = "family='poisson' covers it, since it learns any overdispersion"
+_COVERED = {
+    **dict.fromkeys(("negative_binomial", "negbin", "nb", "quasipoisson"), _OVERDISPERSED),
+    **dict.fromkeys(("logistic", "logit", "quasibinomial"), "use family='binomial'"),
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,8 @@ class DataOptions:
 
     def __post_init__(self) -> None:
         if not isinstance(self.family, str) or self.family not in FAMILIES:
+            if (other := str(self.family).lower().replace(" ", "_")) in _COVERED:
+                raise InputError(f"There is no family {self.family!r}: {_COVERED[other]}.")
             raise _unknown("family", self.family, FAMILIES)
         if self.missing not in (None, "drop", "raise", "impute"):
             raise _unknown("value of missing", self.missing, ["drop", "raise", "impute"])
@@ -64,6 +73,9 @@ class Overview:
     kept: float | None = None
     bic: float | None = None
     even_intervals: bool = False  # prediction intervals have one width, whatever the noise
+    cautions: list[str] = field(default_factory=list)  # the notes that could change a conclusion
+    unshrunk: np.ndarray | None = None  # a linear fit's, once its rows are gone
+    levels: float | None = None  # the degrees of freedom of absorbed factors, beyond the intercept
 
 
 @dataclass(frozen=True)
@@ -95,9 +107,11 @@ class Design:
     def index(self) -> pd.Index:
         return self.rows.index
 
-    def overview(self, flagged: int) -> Overview:
+    def overview(self, flagged: int, cautions: Sequence[str] = ()) -> Overview:
         constant = [self.spec.labels[j] for j in np.flatnonzero(~self.sample.varying)]
-        notes = list(self.notes)
+        notes = [str(note) for note in self.notes if not isinstance(note, _Caution)]
+        cautions = [*cautions, *(str(note) for note in self.notes if isinstance(note, _Caution))]
         if constant:
             notes.append(f"Constant, so left at 0: {listing(constant)}.")
-        return Overview(len(self.index), len(self.used) - len(self.index), flagged, notes)
+        dropped = len(self.used) - len(self.index)
+        return Overview(len(self.index), dropped, flagged, notes, cautions=cautions)

@@ -39,7 +39,7 @@ class Table:
         if isinstance(values.dtype, pd.ArrowDtype):
             return _converted(nw.from_native(values.array.__arrow_array__(), series_only=True))
         if isinstance(values.dtype, pd.SparseDtype):
-            values = values.sparse.to_dense()
+            values = _dense(values)
         return values.reset_index(drop=True)
 
     def numbers(self, positions: np.ndarray) -> np.ndarray:
@@ -47,6 +47,8 @@ class Table:
         if self.frame.size < _SMALL and self._dtypes <= _PLAIN:  # taking columns is slow to set up
             return self.frame.to_numpy(float).T[positions].T
         part = self.frame.take(positions, axis=1)
+        if any(isinstance(d, pd.SparseDtype) and d.fill_value is pd.NA for d in self._dtypes):
+            part = pd.DataFrame({k: self.column(j) for k, j in enumerate(positions)})
         floats = set(part.dtypes.tolist()) == {np.dtype(float)}
         return (part if floats else part.astype(np.float64)).to_numpy()
 
@@ -55,18 +57,18 @@ class Table:
         return set(self.frame.dtypes.tolist())
 
     def has_sparse(self, positions: np.ndarray) -> bool:
-        kinds = {d for d in self._dtypes if isinstance(d, pd.SparseDtype) and d.fill_value == 0}
+        kinds = set(filter(_stores_no_zero, self._dtypes))
         return bool(kinds and kinds.intersection(self.frame.dtypes.to_numpy()[positions]))
 
     def sparse_numbers(self, positions: np.ndarray) -> sparse.csc_array:
         """As `numbers`, without the zeros."""
         rows, values = list[np.ndarray]([np.empty(0, np.int32)]), [np.empty(0)]
-        for _, column in self.frame.take(positions, axis=1).items():
-            if isinstance(column.dtype, pd.SparseDtype) and column.dtype.fill_value == 0:
+        for j, (_, column) in zip(positions, self.frame.take(positions, axis=1).items()):
+            if _stores_no_zero(column.dtype):
                 rows.append(column.array.sp_index.indices)
                 values.append(column.array.sp_values)
             else:
-                numbers = column.to_numpy(float, na_value=np.nan)
+                numbers = self.column(j).to_numpy(float, na_value=np.nan)
                 rows.append(np.flatnonzero(numbers != 0))
                 values.append(numbers[rows[-1]])
         stored = np.concatenate(values), np.concatenate(rows), np.cumsum([len(r) for r in rows])
@@ -86,6 +88,17 @@ class Table:
 
     def to_pandas(self) -> pd.DataFrame:
         return self.frame
+
+
+def _stores_no_zero(dtype: Any) -> bool:
+    return isinstance(dtype, pd.SparseDtype) and pd.notna(dtype.fill_value) and not dtype.fill_value
+
+
+def _dense(values: pd.Series) -> pd.Series:
+    if values.dtype.fill_value is not pd.NA:
+        return values.sparse.to_dense()
+    stored = pd.Series(values.array.sp_values, values.array.sp_index.indices)
+    return stored.reindex(range(len(values)))
 
 
 class _OtherTable(Table):
@@ -148,6 +161,8 @@ class SparseTable(Table):
 
 def compressed(X: Any) -> sparse.csc_array:
     """A copy in compressed columns of float64, with no cell stored twice and no stored 0."""
+    if X.dtype.kind == "c":
+        raise InputError("X holds complex numbers; use their real part or modulus.")
     X = sparse.csc_array(X, dtype=float, copy=True)
     X.sum_duplicates()
     X.eliminate_zeros()
@@ -186,12 +201,19 @@ def _converted(column: nw.Series) -> pd.Series:
         return pd.Series(pd.Categorical(column.to_list(), dtype.categories, ordered=True))
     if dtype == nw.Categorical:
         # polars shares one list of categories, in no order, among all such columns.
-        listed = not column.implementation.is_polars()
+        listed = len(column) > 0 and not column.implementation.is_polars()
         categories = column.cat.get_categories().drop_nulls().to_list() if listed else None
         ordered = listed and nw.is_ordered_categorical(column)
         return pd.Series(pd.Categorical(column.to_list(), categories, ordered))
+    if dtype in (nw.Int128, nw.UInt128):  # which numpy lacks
+        return pd.Series(column.to_list(), dtype=object)
     if dtype.is_integer() and column.null_count():
         return pd.Series(pd.array(column.to_list()))  # floats would round long codes
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        instants = pd.Series(
+            column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+        )
+        return instants.dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
     if dtype == nw.Decimal:
         return pd.Series(column.to_list(), dtype=object).astype(float)
     if dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean:
@@ -218,6 +240,8 @@ def array_frame(X: Any) -> pd.DataFrame:
 
 
 def is_table(data: Any) -> bool:
+    if sparse.issparse(data):  # one kind of sparse matrix is a dict
+        return False
     known = isinstance(data, pd.DataFrame | Mapping | Table) or is_dask(data)
     return known or nw.dependencies.is_into_dataframe(data)
 

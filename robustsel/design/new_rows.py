@@ -14,7 +14,7 @@ from ..formula.factors import BLANK, PLACES, UNSEEN, Factor, blank_rows
 from ..report.summary import listing
 from .combinations import AliasedLevels
 from .frames import SparseTable, Table, array_frame, as_table, is_table
-from .spec import LARGEST, DesignSpec, in_range
+from .spec import LARGEST, Blocks, DesignSpec, in_range
 
 _UNSEEN_ADVICE = "Recode those rows, or pass unseen='nan' or unseen='mean'."
 
@@ -62,7 +62,12 @@ def predict_rows(
         return codes
 
     values = {k: encoded(factor) for k, factor in factors.items()}
-    offsets = {factor.label: factor.as_offset(encoded(factor)) for factor in spec.offsets}
+    levels = [encoded(factor) for factor in spec.offsets]
+    for pair in spec.blocks:
+        apart = _never_met(spec, pair, levels, frame.index, unseen)
+        refused |= apart & (unseen == "nan")
+        levels[pair.first][apart] = levels[pair.second][apart] = UNSEEN
+    offsets = {factor.label: factor.as_offset(own) for factor, own in zip(spec.offsets, levels)}
     X = part.assemble(direct, values, absorb=spec.imputer is not None)
     for alias in aliased:
         unsettled = _unsettled(spec, alias, values, frame.index, unseen)
@@ -129,13 +134,30 @@ def _unsettled(
     X = spec.only(alias.columns).assemble(np.empty((len(index), 0)), values)
     found = np.all([values[k] >= 0 for k in alias.factors], axis=0) & alias.unsettled(X)
     if unseen == "raise" and found.any():
-        row, factors = found.argmax(), {k: spec.factors[k] for k in alias.factors}
-        levels = [f"{f.label} = {(f.levels or [])[values[k][row]]!r}" for k, f in factors.items()]
-        raise InputError(
-            f"Row {index[row]} has {listing(levels)}: a combination of levels that the fitted rows "
-            f"cannot settle. {_UNSEEN_ADVICE}"
-        )
+        _refuse_combination([(spec.factors[k], values[k]) for k in alias.factors], found, index)
     return np.asarray(found)
+
+
+def _never_met(
+    spec: DesignSpec, pair: Blocks, levels: list[np.ndarray], index: pd.Index, unseen: str
+) -> np.ndarray:
+    """The same for a `pair` of absorbed factors."""
+    found = pair.apart(levels)
+    if unseen == "raise" and found.any():
+        factors = [(spec.offsets[k], levels[k]) for k in (pair.first, pair.second)]
+        _refuse_combination(factors, found, index)
+    return found
+
+
+def _refuse_combination(
+    factors: list[tuple[Factor, np.ndarray]], rows: np.ndarray, index: pd.Index
+) -> None:
+    row = rows.argmax()
+    levels = [f"{f.label} = {(f.levels or [])[codes[row]]!r}" for f, codes in factors]
+    raise InputError(
+        f"Row {index[row]} has {listing(levels)}: a combination of levels that the fitted rows "
+        f"cannot settle. {_UNSEEN_ADVICE}"
+    )
 
 
 def whole_design(spec: DesignSpec, frame: Table) -> tuple[np.ndarray, dict[int, np.ndarray]]:
@@ -198,6 +220,8 @@ def _average_over_levels(
 def new_table(spec: DesignSpec, new: Any) -> Table:
     if spec.positional is None or is_table(new):
         return as_table(new)
+    if sparse.issparse(new) and new.ndim == 1:  # one row of a sparse array
+        new = new.reshape(1, -1)
     frame = new if sparse.issparse(new) else array_frame(new)
     if not isinstance(new, np.ndarray | list | tuple) and not sparse.issparse(new):
         return Table(frame)

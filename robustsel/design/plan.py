@@ -12,8 +12,9 @@ from ..formula.columns import Label, plain
 from ..formula.factors import Factor, make_factor
 from ..formula.syntax import Variable, read_formula
 from ..formula.terms import Terms, check_size, parse_terms
-from ..formula.tokens import ALIAS, aliased
+from ..formula.tokens import ALIAS, DOT, aliased
 from .frames import Table
+from .identifiers import identifiers
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Plan:
     named: set[str]  # the keys that are written out, and not implied by `.`
     absorbed: int  # so many of the last `leading` are factors to absorb
     sparse: bool
+    implied: list[Label]  # the columns that only "." names
+    identifiers: list[Label]  # those of them that it leaves out
 
 
 def plan_design(
@@ -34,11 +37,17 @@ def plan_design(
     not_in_dot: list[int],
     max_cells: float,
     takes_sparse: bool,
+    known_identifiers: list[Label] | None = None,
 ) -> Plan:
+    """The identifiers are looked for in the `frame`, unless they are known."""
     positions, names, numeric = frame.positions, list(frame.positions), frame.numeric
     sides = read_formula(formula, positions, lambda j: plain(frame.column(j)).dtype.kind == "b")
     taken = [j for v in (sides.response, *sides.absorbed) for j in aliased(v.code)]
     dot = np.delete(np.arange(len(names)), taken + not_in_dot)
+    implied = np.setdiff1d(dot, aliased(sides.algebra)) if DOT in sides.algebra else dot[:0]
+    if known_identifiers is None:
+        known_identifiers = [names[j] for j in identifiers(frame, implied)]
+    dot = dot[~np.isin(dot, [positions[label] for label in known_identifiers])]
     offsets = {} if callable(caller.get("offset")) else _offsets(sides.variables)
     parsed = parse_terms(sides, dot, numeric, len(frame), max_cells, offsets)
     terms = [_as_direct(term, numeric) for term in parsed.terms]
@@ -57,8 +66,9 @@ def plan_design(
         )
     parsed = replace(parsed, terms=terms, intercept=parsed.intercept or bool(sides.absorbed))
     return Plan(
-        parsed, sources, leading, factors, set(sides.variables), len(sides.absorbed), sparse
-    )
+        parsed, sources, leading, factors, set(sides.variables), len(sides.absorbed), sparse,
+        [names[j] for j in implied.tolist()], known_identifiers,
+    )  # fmt: skip
 
 
 def _offsets(variables: Mapping[str, Variable]) -> dict[str, Variable]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..exceptions import InputError, _warn
+from ..exceptions import InputError, _caution
 from ..formula.columns import Label, quoted
 from ..report.summary import listing
 from .spec import DesignSpec
@@ -67,17 +67,17 @@ class RowCounts:
         """The notes on rows that are not used. Warns if missing values cost many."""
         unwanted, lost = self.rows - self.wanted, self.wanted - self.used
         notes = [f"Rows dropped for a weight of zero: {unwanted}."] if unwanted else []
-        if lost:
-            worst = _worst(self.blanks, self.wanted)
-            notes.append(f"Rows dropped for missing values: {lost}, most in {worst[0]}.")
+        worst = _worst(self.blanks, self.wanted)
         if lost > _MANY_LOST * self.wanted:
-            advice = ""
-            if missing != "impute":
-                advice = " Leave those columns out, or keep blank predictors with missing='impute'."
-            _warn(
+            note = (
                 f"Missing values cost {lost:,} of {self.wanted:,} rows, by the blanks in "
-                f"{listing(worst)}.{advice}"
+                f"{listing(worst)}."
             )
+            if missing != "impute":
+                note += " Leave those columns out, or keep blank predictors with missing='impute'."
+            notes.append(_caution(note))
+        elif lost:
+            notes.append(f"Rows dropped for missing values: {lost}, most in {worst[0]}.")
         return notes
 
 

@@ -28,6 +28,25 @@ class Product:
 
 
 @dataclass(frozen=True)
+class Blocks:
+    """Two absorbed factors whose levels fall into blocks that no training row joins.
+
+    Each block's effects are only known up to a constant that one factor can pass to the other.
+    """
+
+    first: int  # positions among the offsets
+    second: int
+    of_first: np.ndarray  # (levels,), the number of each one's block
+    of_second: np.ndarray
+
+    def apart(self, levels: list[np.ndarray]) -> np.ndarray:
+        """(rows,), those whose levels are in different blocks. `levels` is for each offset."""
+        a, b = levels[self.first], levels[self.second]
+        differ = self.of_first[a.clip(0)] != self.of_second[b.clip(0)]
+        return np.asarray(differ & (a >= 0) & (b >= 0))
+
+
+@dataclass(frozen=True)
 class DesignSpec:
     """Column labels, the term of each column, and how to compute each."""
 
@@ -49,6 +68,7 @@ class DesignSpec:
     keys: RowKeys | None = None  # without them, lags follow the rows, and intervals have no weights
     outcome: Factor | None = None  # the response; without it, the column of that name
     sparse: bool = False
+    blocks: list[Blocks] = field(default_factory=list)
 
     @property
     def absorbed(self) -> list[Factor]:

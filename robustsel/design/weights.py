@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..exceptions import InputError, _warn
+from ..exceptions import InputError, _caution
 from ..formula.columns import refuse_containers
 
 WEIGHT_TYPES = ("frequency", "precision", "sampling")
@@ -43,8 +43,7 @@ def report_groups(clusters: np.ndarray) -> list[str]:
         f"There are only {count} groups. With fewer than {FEW_GROUPS}, tuning and clustered "
         "standard errors are unreliable."
     )
-    _warn(note)
-    return [note]
+    return [_caution(note)]
 
 
 def row_weights(weights: Any, index: pd.Index) -> np.ndarray:

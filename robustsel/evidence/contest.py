@@ -17,6 +17,10 @@ LEAST_WIDTH = 6.0  # as a squared t-ratio; a narrower slab could not be told fro
 CONCENTRATION = 0.3
 # Terms that count as out beforehand, for each beyond the rows: so many can mimic any noise.
 WIDE_PRIOR = 0.2
+# The narrowest slab can hardly be told from none, so the learned share of terms drifts towards it.
+# That suits predictions, but overstates probabilities. For those, this share of the terms counts as
+# out beforehand.
+SCEPTICAL_PRIOR = 0.4
 MOST_ODDS = 4.0  # a term's prior odds: it must not look likely only because the others matter
 STAND_IN = 0.5  # the correlation from which one term can stand in for another
 _FORCED_WIDTH, _PARTNERS = 1e14, 8
@@ -34,6 +38,7 @@ class Contest:
     inflation: np.ndarray  # (terms,), the variance of each one's slopes over the nominal one
     log_prior: np.ndarray  # (terms,), added to each one's log odds; infinite to force it in
     others: int = 0  # terms that compete, but were screened out
+    sceptical: bool = False  # see SCEPTICAL_PRIOR
 
     @cached_property
     def correlations(self) -> np.ndarray:
@@ -108,6 +113,7 @@ class _Chain:
         counts = np.bincount(level, minlength=len(widths)) * 1.0
         surplus = max(len(level) + contest.others - contest.rows, 0)
         counts[0] += contest.others + WIDE_PRIOR * surplus
+        counts[0] += contest.sceptical * SCEPTICAL_PRIOR * np.sum(~self.forced)
         chances, mean = np.zeros((len(level), len(widths))), np.zeros(len(contest.cross))
         draws = np.zeros((count, len(level)), bool)
         squares = gibbs(

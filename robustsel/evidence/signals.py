@@ -1,8 +1,16 @@
 """What is kept of a contest: each term's probability, and which terms stand in for which."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
+
+
+class EvidenceSource(Protocol):
+    """Evidence, or a contest whose last draws wait until someone asks for them."""
+
+    @property
+    def drawn(self) -> "Evidence": ...
 
 
 @dataclass(frozen=True)
@@ -12,6 +20,16 @@ class Evidence:
     linked: np.ndarray  # (m,), the likeliest first: terms in doubt that have a possible stand-in
     draws: np.ndarray  # (draws, m), whether each of those is in the model
     pairs: np.ndarray  # (pairs, 2), positions in `linked` of the terms that correlate enough
+    sceptical: np.ndarray | None = None  # the probabilities under the sceptical prior
+
+    @property
+    def drawn(self) -> "Evidence":
+        return self
+
+    @property
+    def stated(self) -> np.ndarray:
+        """(terms,), the probabilities that users are told."""
+        return self.probability if self.sceptical is None else self.sceptical
 
     def signals(self, level: float) -> np.ndarray:
         """(terms,), each term's signal from 1, or 0. One of a signal's terms matters at `level`.

@@ -1,13 +1,14 @@
 """Sets up the contest for a linear model under row weights, at any width of table."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..core.sample import Sample
 from ..core.serial import Memory
 from ..outliers.learning_rows import Recoding
-from ..solvers.design_effects import DesignEffects
+from ..solvers.design_effects import design_effects
 from ..solvers.path import PathPoint, best_by_bic
 from ..solvers.penalties import Penalty
 from ..solvers.serial import Whitened, whitened
@@ -24,6 +25,42 @@ _BREAK_EVEN = 8.0  # a typical squared t-ratio at which a term is as likely in a
 
 
 @dataclass(frozen=True)
+class TermContest:
+    """A contest among the `kept` terms, and the standing of the `rest`, which were screened out."""
+
+    contest: Contest
+    posterior: Posterior
+    start: np.ndarray  # (kept,), their widths in a first fit
+    rows: float
+    kept: np.ndarray
+    rest: np.ndarray
+    rest_standing: tuple[
+        np.ndarray, np.ndarray, np.ndarray
+    ]  # squared t-ratios, columns, log priors
+    numbers: np.ndarray  # (terms,), in the design, which may have other terms without a column
+    sizes: np.ndarray  # (terms,), of their parts in the mean over all models
+
+    def chances(self, posterior: Posterior) -> np.ndarray:
+        """(terms, levels), for every term."""
+        chances = np.zeros((len(self.numbers), len(posterior.widths)))
+        chances[:, 0], chances[self.kept] = 1, posterior.chances
+        if len(self.rest):
+            chances[self.rest] = one_at_a_time(posterior, self.contest, *self.rest_standing)
+        return chances
+
+    @cached_property
+    def drawn(self) -> Evidence:
+        sceptical = sample_posterior(replace(self.contest, sceptical=True), self.start, self.rows)
+        found = np.zeros((3, self.numbers.max(initial=-1) + 1))
+        for row, posterior in zip(found, (self.posterior, sceptical)):
+            row[self.numbers] = self.chances(posterior)[:, 1:].sum(axis=1).clip(0, 1)
+        found[2, self.numbers] = self.sizes
+        draws, numbers = self.posterior.draws, self.numbers[self.kept]
+        evidence = evidence_of_terms(draws, self.contest.correlations, found[0], found[2], numbers)
+        return replace(evidence, sceptical=found[1])
+
+
+@dataclass(frozen=True)
 class TermPosterior:
     """The outcome for every term that has columns. Arrays over terms are in the columns' order."""
 
@@ -33,7 +70,7 @@ class TermPosterior:
     ridge: np.ndarray  # (terms,), the noise's variance over the mean prior variance of each
     mean: np.ndarray  # (columns,), of theta over all models
     variance: float  # of the noise
-    evidence: Evidence
+    evidence: "TermContest"
     start: PathPoint
     loss: WeightedLoss  # on whitened rows, if the noise has a `memory`
     memory: Memory | None
@@ -67,21 +104,25 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
         others=len(order) - len(kept),
     )  # fmt: skip
     posterior = sample_posterior(contest, widths[kept], loss.rows)
-    chances, mean = np.zeros((len(widths), len(posterior.widths))), np.zeros(len(cross))
-    chances[:, 0], chances[kept], mean[columns] = 1, posterior.chances, posterior.mean
+    mean = np.zeros(len(cross))
+    mean[columns] = posterior.mean
 
     # 3. Each of the others is set against what those leave.
-    if len(rest := np.setdiff1d(order, kept)):
-        pull, sizes = problem.cross(problem.response - problem.fitted(mean)), terms.sizes[rest]
-        ratios = terms.sums(pull**2)[rest] / posterior.variance / inflation[rest]
-        chances[rest] = one_at_a_time(posterior, contest, ratios, sizes, log_prior[rest])
-        shrinkage = chances[rest] @ (posterior.widths / (posterior.widths + 1))
-        mean[terms.columns(rest)] = pull[terms.columns(rest)] * shrinkage.repeat(sizes)
+    rest, pull = np.setdiff1d(order, kept), np.zeros(len(cross))
+    if len(rest):
+        pull = problem.cross(problem.response - problem.fitted(mean))
+    ratios = terms.sums(pull**2)[rest] / posterior.variance / inflation[rest]
+    evidence = TermContest(
+        contest, posterior, widths[kept], loss.rows, kept, rest,
+        (ratios, terms.sizes[rest], log_prior[rest]),
+        sample.term_of[terms.starts[:-1]], terms.sums(mean**2) / np.sqrt(terms.sizes),
+    )  # fmt: skip
+    chances = evidence.chances(posterior)
+    shrinkage = chances[rest] @ (posterior.widths / (posterior.widths + 1))
+    mean[terms.columns(rest)] = pull[terms.columns(rest)] * shrinkage.repeat(terms.sizes[rest])
 
     probability = chances[:, 1:].sum(axis=1).clip(0, 1)
     ridge = inflation / (chances @ posterior.widths + 1e-100)
-    numbers, sizes = sample.term_of[terms.starts[:-1]], terms.sums(mean**2) / np.sqrt(terms.sizes)
-    evidence = _evidence(contest, posterior, numbers, kept, probability, sizes)
     return TermPosterior(
         problem, order, probability, ridge, mean, posterior.variance, evidence, start, loss, memory
     )
@@ -124,7 +165,7 @@ def _first_fit(loss: WeightedLoss, sample: Sample, factor: np.ndarray) -> PathPo
     penalty = Penalty("mcp", factor)
     if sample.groups is not None:
         resid = loss.working(sample.predictor(0, None)).resid
-        penalty = replace(penalty, cost=DesignEffects(loss.data)(resid))
+        penalty = replace(penalty, cost=design_effects(loss.data)(resid))
     solver = loss.solver(sample)
     # At full precision, since the chain's draws follow it.
     return solver.polished(penalty, best_by_bic(solver, penalty))
@@ -163,22 +204,6 @@ def _sizes(problem: Linearised, sample: Sample, coef: np.ndarray) -> np.ndarray:
             part -= u @ part / u.sum()
         sizes[t] = u @ part**2 / len(coef[own]) ** 0.5
     return sizes
-
-
-def _evidence(
-    contest: Contest,
-    posterior: Posterior,
-    numbers: np.ndarray,
-    kept: np.ndarray,
-    probability: np.ndarray,
-    sizes: np.ndarray,
-) -> Evidence:
-    """With each term under its number in the design, which skips terms that have no column."""
-    found = np.zeros((2, numbers.max(initial=-1) + 1))
-    found[:, numbers] = probability, sizes
-    return evidence_of_terms(
-        posterior.draws, contest.correlations, found[0], found[1], numbers[kept]
-    )
 
 
 def evidence_of_terms(

@@ -8,10 +8,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ..core.sample import Sample
-from ..exceptions import InputError
+from ..exceptions import InputError, _caution
 from .law import Array, Law, bounded_exp
 
 RUNAWAY = 2.0  # times the largest response, from which a prediction has run away
+WIDEST_OFFSET = 40.0  # no exposures differ by a factor of its exponential
 NOISY_TOTAL = 0.15  # a total with a larger relative error is only partly matched
 
 
@@ -80,6 +81,24 @@ class Family(ABC):
     def with_offset(self, sample: Sample, offset: Array) -> Sample:
         """The sample with `offset` added to its linear predictor."""
         return replace(sample, offset=sample.predictor(0, None) + offset)
+
+    def check_offset(self, sample: Sample, offset: Array, label: str) -> list[str]:
+        """Refuse an offset that cannot be on the link's scale; give a note if that is in doubt."""
+        advice = (
+            f"An offset is on the scale of the {self.link_name} link, so an exposure goes in as "
+            "offset(log(exposure))."
+        )
+        if np.ptp(offset) > WIDEST_OFFSET or np.abs(offset).max() > 4 * WIDEST_OFFSET:
+            raise InputError(f"{label} runs from {offset.min():g} to {offset.max():g}. {advice}")
+        if offset.min() <= 0:
+            return []
+        misfits = []
+        for own in (offset, np.log(offset), 0 * offset):
+            eta = own + self.null_intercept(replace(sample, offset=own), sample.w)
+            misfits.append(sample.w @ self.deviance(sample.y, eta))
+        if misfits[0] > 3 * misfits[2] > 3 * misfits[1]:
+            return [_caution(f"The logarithm of {label} fits far better than it does. {advice}")]
+        return []
 
     def origin(self, sample: Sample) -> tuple[float, float]:
         """What solvers take off the response, and the residual below which all is rounding."""

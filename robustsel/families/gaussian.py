@@ -40,6 +40,9 @@ class Gaussian(Family):
         """It is taken off the response, so least squares never sees it."""
         return replace(sample, y=sample.y - offset)
 
+    def check_offset(self, sample: Sample, offset: Array, label: str) -> list[str]:
+        return []
+
     def origin(self, sample: Sample) -> tuple[float, float]:
         centre = float(quantile(sample.y, sample.w)) if sample.intercept else 0.0
         size = float(spread((sample.y - centre)[:, None], sample.w)[0])

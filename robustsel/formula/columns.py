@@ -14,15 +14,23 @@ Label = str | int
 
 _NUMBER_LIKE = re.compile(r"\s*[-+(]?[$€£¥]?\s*[-+]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s*[%$€£)]?\s*")
 _DATE_LIKE = re.compile(r"\s*\d{1,4}([-/.])(\d{1,2}|[A-Za-z]{3})\1\d{1,4}([ T].*)?")
+_BLANK_LIKE = re.compile(
+    r"\W*(n\W?[ad]|nan|null|none|missing|unknown|div/0|value)?\W*", re.IGNORECASE
+)
+_FEW_LABELS = 12
 _NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
 _TIME_OBJECTS = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
 
 
 def holds_numbers(frame: pd.DataFrame) -> np.ndarray:
-    """Which columns have a numeric dtype."""
+    """Which columns have a numeric dtype. Sparse booleans count, as they are dummies already."""
     # Wide frames have long runs of one dtype, and groupby passes over a run without Python.
-    runs = [(dtype.kind in "iuf", len(list(run))) for dtype, run in groupby(frame.dtypes.tolist())]
+    runs = [(_is_numeric(dtype), len(list(run))) for dtype, run in groupby(frame.dtypes.tolist())]
     return np.repeat(*np.array(runs, int).reshape(-1, 2).T).astype(bool)
+
+
+def _is_numeric(dtype: Any) -> bool:
+    return bool(dtype.kind in "iuf" or dtype.kind == "b" and isinstance(dtype, pd.SparseDtype))
 
 
 def beyond_floats(values: Any) -> bool:
@@ -62,27 +70,42 @@ def refuse_containers(values: pd.Series, label: Label) -> None:
 
 def refuse_misread(values: pd.Series, label: Label) -> None:
     """Raise if a column that is about to become dummies holds dates, numbers or lists."""
-    values = values.dropna()
-    if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind in "biuf" or values.empty:
-        return
     refuse_containers(values, label)
+    if message := misreading(values.dropna(), label):
+        raise InputError(message)
+
+
+def misreading(values: pd.Series, label: Label) -> str | None:
+    """Why these `values`, which have no blank, are not the levels of a factor; or None."""
+    if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind in "biuf" or values.empty:
+        return None
     if values.dtype.kind == "c":
-        raise InputError(f"{label!r} holds complex numbers; use their real part or modulus.")
+        return f"{label!r} holds complex numbers; use their real part or modulus."
     distinct = pd.Series(values.unique())
     text = [str(v) for v in distinct]
     timed = values.dtype.kind in "mM" or pd.api.types.infer_dtype(distinct) in _TIME_OBJECTS
     if timed or 2 * sum(bool(_DATE_LIKE.fullmatch(v)) for v in text) > len(text):
-        raise InputError(
+        return (
             f"{label!r} holds dates or times, such as {text[0]!r}. Convert them to numbers, as in "
             f"(day - day.min()).dt.days, or drop the column with '- {quoted(label)}'."
         )
-    if 2 * sum(bool(_NUMBER_LIKE.fullmatch(v)) for v in text) >= len(text):
-        unreadable = pd.to_numeric(pd.Series(text), errors="coerce").isna().to_numpy()
-        raise InputError(
-            f"{label!r} holds numbers as text, such as {text[unreadable.argmax()]!r}. Convert it "
-            "with pandas.to_numeric (or read_csv's decimal, thousands and na_values), or give it "
-            "the 'category' dtype if these are levels."
-        )
+    if not are_numbers_as_text(text, len(values)):
+        return None
+    unreadable = pd.to_numeric(pd.Series(text), errors="coerce").isna().to_numpy()
+    return (
+        f"{label!r} holds numbers as text, such as {text[unreadable.argmax()]!r}. Convert it "
+        "with pandas.to_numeric (or read_csv's decimal, thousands and na_values), or give it "
+        "the 'category' dtype if these are levels."
+    )
+
+
+def are_numbers_as_text(distinct: list[str], rows: int) -> bool:
+    """A few repeated labels with a word among them, such as 0, 1, 2 and 3+, are levels instead."""
+    others = [v for v in distinct if not _NUMBER_LIKE.fullmatch(v)]
+    few = len(distinct) <= min(_FEW_LABELS, rows / 3)
+    if few and not all(map(_BLANK_LIKE.fullmatch, others)):
+        return False
+    return 2 * len(others) <= len(distinct)
 
 
 def unused_name(name: str, taken: Any) -> str:

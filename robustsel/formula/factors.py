@@ -14,9 +14,9 @@ import pandas as pd
 from ..exceptions import InputError, _unknown
 from .columns import Label, plain, refuse_containers, refuse_misread
 from .functions import capture, namespace
-from .levels import Categorical, distinct_levels, level, levels_of, printed
+from .levels import Categorical, distinct_levels, level, levels_of, printed, same_day
 from .r_functions import SHIFTS, shifts_among
-from .reading import Reading, read_code, with_marked_summaries
+from .reading import ACROSS_ROWS, Reading, read_code, with_marked_summaries
 from .syntax import Variable
 from .tokens import alias, aliased
 from .transforms import Transform, kind_of, stateless
@@ -59,6 +59,10 @@ class Factor:
         """Whether it calls our ``lag`` or ``lead``."""
         own = [name for name in SHIFTS if name not in self.captured]
         return any(re.search(rf"(?<![\w.]){name}\(", self.code) for name in own)
+
+    @property
+    def reads_other_rows(self) -> bool:
+        return bool(self.reading and self.reading.shifts or ACROSS_ROWS.search(self.code))
 
     def evaluate(self, columns: Columns, wanted: np.ndarray, learn: bool = False) -> Categorical:
         """A value for each row, which may be blank. To `learn` is to fit its transforms anew.
@@ -122,11 +126,17 @@ class Factor:
             codes, seen = pd.factorize(values)
             number = {level: k for k, level in enumerate(self.levels)}
             known = [
-                number[v] if v in number else number.get(printed(v), UNSEEN)
+                number[v]
+                if v in number
+                else number.get(printed(v), number.get(same_day(v), UNSEEN))
                 for v in distinct_levels(seen)
             ]
             return np.array([*known, number[BLANK_LEVEL] if self.blank_is_level else BLANK])[codes]
         if values.ndim == 2:
+            if values.shape[1] != self.width:
+                raise InputError(
+                    f"{self.label!r} gave {values.shape[1]} columns, not {self.width}."
+                )
             return values
         if values.dtype.kind not in "bf" and values.notna().any():
             refuse_misread(values, self.label)

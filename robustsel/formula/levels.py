@@ -1,5 +1,6 @@
 """Factors' levels, and R's functions that make them or read them."""
 
+import re
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 State = dict[str, Any]
+
+_DAY = re.compile(r"(\d{4}-\d\d-\d\d)( 00:00:00)?")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,13 @@ def printed(value: Any) -> Any:
         return value
     value = level(value)
     return level(float(f"{value:.15g}")) if isinstance(value, float) else value
+
+
+def same_day(value: Any) -> Any:
+    """The other way to write the level of a day. Some libraries give a date as its midnight."""
+    if not isinstance(value, str) or not (day := _DAY.fullmatch(value)):
+        return value
+    return day[1] if day[2] else f"{value} 00:00:00"
 
 
 def distinct_levels(values: Any) -> list[Any]:
@@ -100,6 +110,21 @@ def _relabelled(positions: np.ndarray, labels: list[Any]) -> Categorical:
 
 def as_factor(x: Any) -> Categorical:
     return x if isinstance(x, Categorical) else Categorical(x)
+
+
+def combined(*parts: Any) -> Categorical:
+    """One level for each combination of the `parts`' levels. It is blank where any of them is."""
+    codes, names = np.zeros(len(unmarked(parts[0])), int), [""]
+    for k, part in enumerate(parts):
+        own, seen = pd.factorize(pd.Series(unmarked(part)))
+        texts = [repr(printed(value)) for value in distinct_levels(seen)]
+        known, pairs = (codes >= 0) & (own >= 0), codes * len(seen) + own
+        codes = np.full(len(codes), -1)
+        codes[known], pairs = pd.factorize(pairs[known])
+        names = [
+            names[a] + ":" * (k > 0) + texts[b] for a, b in zip(*divmod(pairs, len(seen) or 1))
+        ]
+    return Categorical(pd.Series(np.array([*names, None], object)[codes], dtype=object))
 
 
 def with_contrast(values: Any, contrast: Any = None, levels: Any = None) -> Categorical:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .columns import plain
-from .levels import Categorical, as_factor, unmarked
+from .levels import Categorical, as_factor, combined, unmarked
 from .operators import logical, number
 
 
@@ -118,6 +118,7 @@ ARITHMETIC: dict[str, Any] = {
     "s": s,
     "_is_na_": is_na,
     "_as_factor_": as_factor,
+    "_combined_": combined,
 }
 SHIFTS = shifts_among(None)
 CONSTANTS = {

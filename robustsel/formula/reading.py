@@ -18,6 +18,11 @@ _HANDLES_BLANKS = {
 }  # fmt: skip
 _MAKES_BLANKS = {*SHIFTS, "cut", "factor", "_as_numeric_", "_as_integer_"}
 _SUMMARY = re.compile(r"(nan)?(mean|median|min|max|std|var|sum|quantile|percentile)|count|len|ptp")
+# Calls whose value in one row depends on the other rows.
+ACROSS_ROWS = re.compile(
+    r"\b(cum(sum|prod|min|max|count)|rank(data)?|diff|pct_change|ewm|rolling|expanding|[fb]fill"
+    r"|interpolate|groupby|roll|qcut|zscore|gradient)\("
+)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A formula's two sides: the algebra of terms for patsy, and the code of each variable in it."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from ..exceptions import InputError
@@ -73,19 +73,31 @@ class _Reader:
         return Variable(code, text)
 
     def split_at_bar(self, tokens: list[Token]) -> tuple[list[Token], list[Variable]]:
-        """The terms and the absorbed factors, as in fixest. Between conditions, '|' is R's OR."""
+        """The terms and the absorbed factors, as in fixest."""
         bar = next((k for k, token in enumerate(tokens) if token.is_operator("|")), 0)
         before, after = tokens[:bar], tokens[bar + 1 :]
-        if not (before and after) or self._looks_logical(before) and self._looks_logical(after):
+        if not (before and after):
             return tokens, []
-        ends = [k for k, token in enumerate(after) if token.is_operator("+")]
-        runs = [after[a + 1 : b] for a, b in zip([-1, *ends], [*ends, len(after)])]
-        if not all(runs) or any(t.kind == "operator" or t.code == DOT for run in runs for t in run):
-            raise InputError(
-                f"After '|' come factors to absorb, joined by '+', and not {self.text(after)!r}. "
-                "Put a combination of two in a column. For an OR, write I(a | b)."
-            )
-        return before, list({v.code: v for v in map(self.variable, runs)}.values())
+        return before, list({v.code: v for v in self._absorbed(after)}.values())
+
+    def _absorbed(self, tokens: list[Token]) -> Iterator[Variable]:
+        for run in _split(tokens, "+"):
+            if len(run) == 1 and run[0].kind == "(" and run[0].inside:
+                yield from self._absorbed(run[0].inside)
+                continue
+            parts = _split(run, ":", "**")
+            if any(len(part) == 2 and part[1].kind == "[" for part in parts):
+                raise InputError(
+                    f"{self.text(run)!r} asks for a slope in each level, which cannot be absorbed. "
+                    "Add it as a term before the '|', as in 'y ~ x + factor(g):t | g'."
+                )
+            if not all(map(_is_one_factor, parts)):
+                raise InputError(
+                    "After '|' come factors to absorb, as in 'a + b' or 'a:b', and not "
+                    f"{self.text(tokens)!r}. For an OR, write I(a | b)."
+                )
+            codes = ", ".join(self.variable(part).code for part in parts)
+            yield Variable(codes if len(parts) == 1 else f"_combined_({codes})", self.text(run))
 
     def algebra(self, tokens: list[Token], bracketed: bool) -> str:
         if any(token.is_operator("~") for token in tokens):
@@ -156,3 +168,14 @@ class _Reader:
                 "Between terms, 'a %in% b' nests a in one variable b. To test for membership, "
                 "write I(g %in% c(...))."
             )
+
+
+def _split(tokens: list[Token], *operators: str) -> list[list[Token]]:
+    ends = [k for k, token in enumerate(tokens) if token.is_operator(*operators)]
+    return [tokens[a + 1 : b] for a, b in zip([-1, *ends], [*ends, len(tokens)])]
+
+
+def _is_one_factor(tokens: list[Token]) -> bool:
+    """A column or a call, and no algebra of terms."""
+    plain = not any(token.kind == "operator" or token.code == DOT for token in tokens)
+    return bool(tokens) and tokens[0].kind == "name" and plain

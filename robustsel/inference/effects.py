@@ -1,6 +1,7 @@
 """One term's effect, by double selection (Belloni, Chernozhukov and Hansen 2014)."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ..evidence.weigh import in_time
 from ..exceptions import InputError
 from ..families import family_of
 from ..linear.awlasso import robust_solver
-from ..linear.family_solvers import PlainFamily
+from ..linear.family_solvers import WeightedFamily
 from ..outliers.self_paced import SCALED
 from ..solvers.criteria import first_lowest
 from ..solvers.least_squares import LeastSquares
@@ -22,63 +23,86 @@ from .splitting import whole_terms
 from .unpenalised import plain_solver
 
 ROWS_TO_KEEP_ALL = 10  # for each column: with so many, leaving controls out would gain nothing
+ROWS_FOR_ONE_TABLE = 3  # the same, where every term is wanted and each would need a search
 FIXED_EFFECTS = 6  # a term with this many columns is always a control
 NEXT_COLUMNS = 5  # on the path of the term, since weak confounders fall short of BIC
+
+
+def has_rows_for_all(sample: Sample, rows_each: float) -> bool:
+    rows, p = sample.counts.sum() * family_of(sample).informative_share(sample), sample.X.shape[1]
+    return bool(rows >= rows_each * p and not (sample.is_sparse and p > GRAM_COLUMNS / 10))
 
 
 def double_selection(
     sample: Sample, wanted: np.ndarray, forced: np.ndarray, robust: bool
 ) -> np.ndarray:
     """The `wanted` columns, the `forced` ones, and the controls that they need."""
-    rows, p = sample.counts.sum(), sample.X.shape[1]
-    always = np.union1d(wanted, np.flatnonzero(forced))
+    rows, always = sample.counts.sum(), np.union1d(wanted, np.flatnonzero(forced))
     if rows < len(always) + 5:
         raise InputError(f"{rows:,.0f} rows are too few for the effects of {len(always)} columns.")
-    worth = family_of(sample).informative_share(sample)
-    if rows * worth >= ROWS_TO_KEEP_ALL * p and not (sample.is_sparse and p > GRAM_COLUMNS / 10):
-        return np.arange(p)
-    data = standardize_sample(sample, standardize=True, robust=True)
-    factor = np.ones(p)
-    factor[always] = 0
-    data, v = _as_least_squares(data, factor, robust)
-    others = np.delete(np.arange(p), wanted)
-
-    def controls(y: np.ndarray, more: int) -> np.ndarray:
-        part = data.columns(others)
-        part = replace(
-            part, sample=replace(part.sample, y=y), resolution=1e-7 * np.abs(y).mean() + 1e-100
-        )
-        return _ranks(part, v, factor[others], more)
-
-    rank = _ranks(data, v, factor, 0)
-    large = np.bincount(sample.term_of)[sample.term_of] >= FIXED_EFFECTS
-    found = [
-        controls(
-            data.sample.columns(np.array([j])).dense().X[:, 0], 0 if large[j] else NEXT_COLUMNS
-        )
-        for j in wanted
-    ]
-    found.append(controls(data.sample.y, 0))
-    rank[others] = np.min([rank[others], *found], axis=0)
-    rank[large] = -1
-    ranked = np.argsort(rank, kind="stable")[: np.isfinite(rank).sum()]
-    columns = whole_terms(
-        sample, np.r_[always, ranked], max(0.7 * worth * v @ data.sample.counts, len(always))
-    )
-    return np.union1d(columns, always)
-
-
-def _as_least_squares(
-    data: StandardizedSample, factor: np.ndarray, robust: bool
-) -> tuple[StandardizedSample, np.ndarray]:
-    """The data and its row weights. A family gives the problem of one more IRLS step."""
+    if has_rows_for_all(sample, ROWS_TO_KEEP_ALL):
+        return np.arange(len(forced))
+    data, factor = standardize_sample(sample, standardize=True, robust=True), 1.0 - forced
+    factor[wanted] = 0
     solver = (
         robust_solver(data, factor, SCALED, SERIAL.track) if robust else plain_solver(data, factor)
     )
+    selection = DoubleSelection.of(solver, factor)
+    return selection.columns(wanted, selection.ranks_for(selection.data.sample.y, wanted, 0))
+
+
+@dataclass(frozen=True)
+class DoubleSelection:
+    """The part of the search for controls that all terms share."""
+
+    data: StandardizedSample  # as a least squares problem
+    v: np.ndarray
+    factor: np.ndarray  # (columns,), 0 for those that are forced in
+    ranks: np.ndarray  # (columns,), by when each joins the response's path
+    room: float  # for columns
+
+    @classmethod
+    def of(cls, solver: Any, factor: np.ndarray) -> "DoubleSelection":
+        """Under the row weights of the `solver`."""
+        sample = solver.data.sample
+        data, v = _as_least_squares(solver, factor)
+        room = 0.7 * family_of(sample).informative_share(sample) * v @ data.sample.counts
+        return cls(data, v, factor, _ranks(data, v, factor, 0), room)
+
+    def columns(self, wanted: np.ndarray, *more_ranks: np.ndarray) -> np.ndarray:
+        """The `wanted` columns, with the forced ones and their controls."""
+        sample, always = self.data.sample, np.union1d(wanted, np.flatnonzero(self.factor == 0))
+        large = np.bincount(sample.term_of)[sample.term_of] >= FIXED_EFFECTS
+        own = sample.columns(wanted).dense().X.T
+        found = [
+            self.ranks_for(x, wanted, NEXT_COLUMNS * (not large[j])) for j, x in zip(wanted, own)
+        ]
+        rank = np.min([self.ranks, *more_ranks, *found], axis=0)
+        rank[large] = -1
+        ranked = np.argsort(rank, kind="stable")[: np.isfinite(rank).sum()]
+        columns = whole_terms(sample, np.r_[always, ranked], max(self.room, len(always)))
+        return np.union1d(columns, always)
+
+    def ranks_for(self, y: np.ndarray, without: np.ndarray, more: int) -> np.ndarray:
+        """(columns,), by when each joins the path of `y`, `without` some columns."""
+        others, found = (
+            np.delete(np.arange(len(self.factor)), without),
+            np.full(len(self.factor), np.inf),
+        )
+        part = self.data.columns(others)
+        resolution = 1e-7 * np.abs(y).mean() + 1e-100
+        part = replace(part, sample=replace(part.sample, y=y), resolution=resolution)
+        found[others] = _ranks(part, self.v, self.factor[others], more)
+        return found
+
+
+def _as_least_squares(solver: Any, factor: np.ndarray) -> tuple[StandardizedSample, np.ndarray]:
+    """The data and its row weights. A family gives the problem of one more IRLS step."""
+    data = solver.data
     if white := in_time(solver.weighted_loss, factor):
         return white.loss.data, white.loss.v
-    if not isinstance(solver, PlainFamily):
-        return data, getattr(solver, "v", solver.weighted_loss.v)
+    if not isinstance(solver, WeightedFamily):
+        return data, solver.v
     sample = data.sample
     point, family = best_by_bic(solver, Penalty("mcp", factor)), solver.likelihood.family
     eta = sample.predictor(point.intercept, point.coef)

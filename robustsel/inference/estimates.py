@@ -72,6 +72,7 @@ class Scores:
     scores: np.ndarray
     jackknife: bool  # HC3, or CR3
     memory: Memory | None = None  # of the noise, if the fit ignored that
+    spent: float = 0.0  # degrees of freedom, beside those of its own columns
 
     def estimates(self, contrasts: np.ndarray | None = None) -> Estimates:
         """Of the coefficients, or of the (contrasts, columns) combinations of the slopes."""
@@ -107,13 +108,19 @@ class Scores:
         df: Any
         if part.groups is None:
             moves, alone = _by_rows(pulls, hat * self.jackknife, part.counts)
-            moves, df = self._in_time(part, moves, whitened, hat, part.counts.sum() - len(values))
+            df = part.counts.sum() - len(values) - self.spent
+            moves, df = self._in_time(part, moves, whitened, hat, df)
         else:
             moves, alone, df = _by_groups(pulls, hat, part.units, wanted, self.jackknife)
+        least: Any = 0.0
+        if part.crossed is not None:
+            first = moves, alone, df
+            moves, alone, df, least = _both_ways(first, part, pulls, hat, wanted, self.jackknife)
         # What one row or group fits alone leaves no residual to measure its error by.
         unmeasured = np.linalg.norm(wanted @ alone.T, axis=1) > 0.3 * np.linalg.norm(wanted, axis=1)
         known = (stray < 1e-4) & ~unmeasured & (df > 0) & wanted.any(axis=1)
         root = wanted @ np.asarray(np.linalg.qr(moves, "r")).T
+        root *= np.maximum(least / (np.linalg.norm(root, axis=1) + 1e-300), 1)[:, None]
         return Estimates(labels, coef, size, root, known, np.maximum(df, 1))
 
     def _in_time(
@@ -163,6 +170,27 @@ def _by_rows(scores: np.ndarray, hat: np.ndarray, counts: np.ndarray) -> tuple[n
     """How far leaving out each unit moves the fit, and the directions that one unit fits alone."""
     rest = 1 - np.einsum("ij,ij->i", hat, hat) / counts
     return scores / (np.where(rest > 1e-7, rest, np.inf) * counts**0.5)[:, None], hat[rest <= 1e-7]
+
+
+def _both_ways(
+    first: tuple[Any, ...], part: Sample, pulls: np.ndarray, hat: np.ndarray, wanted: np.ndarray,
+    jackknife: bool,
+) -> tuple[Any, ...]:  # fmt: skip
+    """The two clusterings' variances, less that of their cells (Cameron, Gelbach and Miller 2011).
+
+    The difference can be too small by chance, so the last result is the least standard error of
+    each row of `wanted`: the larger of the two that are clustered one way.
+    """
+    one, other = part.clusterings
+    second = _by_groups(pulls, hat, other, wanted, jackknife)
+    cells = np.unique(one * (other.max() + 1) + other, return_inverse=True)[1]
+    if cells.max() + 1 == len(cells):
+        shared = _by_rows(pulls, hat * jackknife, np.ones(len(cells)))[0]
+    else:
+        shared = _by_groups(pulls, hat, cells, wanted[:0], jackknife)[0]
+    moves = _root(first[0].T @ first[0] + second[0].T @ second[0] - shared.T @ shared)
+    least = np.max([np.linalg.norm(wanted @ way[0].T, axis=1) for way in (first, second)], axis=0)
+    return moves, np.vstack([first[1], second[1]]), np.minimum(first[2], second[2]), least
 
 
 def _by_groups(

@@ -9,18 +9,27 @@ from ..outliers.distances import leverage_distances
 from .unpenalised import Unpenalised
 
 _LEVEL = 0.005
+_LEAST_SDS = 1.5  # below which a sum is not worth the draws
 _FAR_SCALES = 4.0
 _DRAWS, _MANY_FLAGGED = 4_000, 200  # from so many, a sum is near enough to normal
 
 
-def flags_follow(sample: Sample, fit: Unpenalised, contrasts: np.ndarray) -> np.ndarray:
-    """(contrasts,), given the fit's other columns. A row that is far out in x has no say."""
-    sample, flagged = sample.columns(fit.columns).dense(), fit.weights == 0
-    found = np.zeros(len(contrasts), bool)
+def flags_follow(
+    sample: Sample, fit: Unpenalised, contrasts: np.ndarray, lines: np.ndarray, selected: np.ndarray
+) -> np.ndarray:
+    """(contrasts,), given the fit's other columns. A row that is far out in x has no say.
+
+    `lines` is (contrasts,), the number that each one's term has, which share the test's level.
+    `selected` are the columns of the user's fit.
+    """
+    flagged, found = fit.weights == 0, np.zeros(len(contrasts), bool)
     if flagged.sum() < 2:
         return found
-    distances = leverage_distances(sample.X, sample.counts, ~flagged)
-    rows = np.flatnonzero(~distances.far)
+    views = [sample.columns(fit.columns).dense()]
+    if 0 < len(selected) < len(fit.columns) / 4:  # among many columns, the few that matter are lost
+        views.append(sample.columns(selected).dense())
+    far = [leverage_distances(own.X, own.counts, ~flagged).far for own in views]
+    sample, rows = views[0], np.flatnonzero(~np.any(far, axis=0))
     if not 2 <= np.count_nonzero(flagged[rows]) < len(rows):
         return found
     X = sample.X[rows] - sample.X[rows].mean(axis=0) * sample.intercept
@@ -29,10 +38,10 @@ def flags_follow(sample: Sample, fit: Unpenalised, contrasts: np.ndarray) -> np.
     pulls = np.linalg.lstsq((X / size).T, (contrasts[:, fit.columns] / size).T, 1e-7)[0]
     pulls /= np.abs(pulls).max(axis=0) + 1e-300
     for marks in (flagged[rows] * 1.0, flagged[rows] * np.sign(fit.resid[rows])):
-        depends = _pvalues(pulls, marks) < _LEVEL / len(contrasts)
-        if sample.groups is not None:  # whole groups can be wrong, and fall in one arm by chance
-            sums = np.zeros((sample.units.max() + 1, len(contrasts)))
-            np.add.at(sums, sample.units[rows], pulls * (marks - marks.mean())[:, None])
+        depends = _pvalues(pulls, marks) < _LEVEL / lines
+        for units in sample.clusterings:  # a whole group can be wrong, and in one arm by chance
+            sums = np.zeros((units.max() + 1, len(contrasts)))
+            np.add.at(sums, units[rows], pulls * (marks - marks.mean())[:, None])
             depends &= sums.sum(axis=0) ** 2 > 4 * (sums**2).sum(axis=0)
         found |= depends
     return found
@@ -52,5 +61,9 @@ def _pvalues(pulls: np.ndarray, marks: np.ndarray) -> np.ndarray:
     if len(own) > _MANY_FLAGGED:
         return 2 * ndtr(-seen / sd)
     drawn = np.random.default_rng(0).integers(len(marks), size=(_DRAWS, len(own)))
-    sums = np.array([np.sort(pull)[drawn] @ np.sort(own) for pull in pulls.T])
-    return (np.abs(sums) >= seen[:, None] * (1 - 1e-9)).mean(axis=1)
+    found = np.ones(len(seen))
+    for k in np.flatnonzero(seen > _LEAST_SDS * sd):
+        found[k] = np.mean(
+            np.abs(np.sort(pulls[:, k])[drawn] @ np.sort(own)) >= seen[k] * (1 - 1e-9)
+        )
+    return found

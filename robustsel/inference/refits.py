@@ -31,7 +31,19 @@ def halves(sample: Sample, count: int, seed: int) -> list[tuple[np.ndarray, np.n
             if n < MIN_ROWS_TO_HALVE
             else f"Splitting the groups in half needs at least {MIN_GROUPS_TO_HALVE}, not {size}."
         )
-    return [(np.flatnonzero(first), np.flatnonzero(~first)) for first in firsts]
+    if sample.crossed is None:
+        return [(np.flatnonzero(first), np.flatnonzero(~first)) for first in firsts]
+    # The two parts share no group of either kind, so each has about a quarter of the rows.
+    others = sample.clusterings[1]
+    size = int(others.max()) + 1
+    seconds = [np.isin(others, rng.permutation(size)[: size // 2]) for _ in range(count)]
+    parts = [(np.flatnonzero(a & b), np.flatnonzero(~a & ~b)) for a, b in zip(firsts, seconds)]
+    if (
+        size < MIN_GROUPS_TO_HALVE
+        or min(len(rows) for pair in parts for rows in pair) < MIN_ROWS_TO_HALVE / 2
+    ):
+        raise InputError("The rows are too few for two parts that share no group of either kind.")
+    return parts
 
 
 def warn_unconverged(converged: Iterable[bool]) -> None:

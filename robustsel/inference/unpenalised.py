@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
@@ -10,8 +11,8 @@ from ..core.sample import Sample
 from ..core.scales import quantile
 from ..families import family_of
 from ..families.deviance import Deviance
-from ..linear.awlasso import PlainSquares
-from ..linear.family_solvers import PlainFamily
+from ..linear.awlasso import PlainSquares, WeightedSquares
+from ..linear.family_solvers import PlainFamily, WeightedFamily
 from ..linear.fit import LinearFit
 from ..solvers.likelihood import Likelihood
 from ..solvers.path import FinalFit, PathPoint, PathSolver
@@ -27,6 +28,12 @@ Solve = Callable[[StandardizedSample, np.ndarray], PathSolver]  # given the pena
 def plain_solver(data: StandardizedSample, factor: np.ndarray) -> PlainSquares | PlainFamily:
     plain = family_of(data.sample).least_squares
     return PlainSquares(data) if plain else PlainFamily(data, factor)
+
+
+def _under_weights(fit: LinearFit, data: StandardizedSample, factor: np.ndarray) -> PathSolver:
+    if fit.deviance is None:
+        return WeightedSquares(data, fit.weights)
+    return WeightedFamily(data, fit.weights, fit.deviance.alpha, fit.deviance.dispersion)
 
 
 @dataclass(frozen=True)
@@ -57,20 +64,40 @@ class Method:
     quantile: float | None  # that it fits, or None for a mean
     box: np.ndarray | None  # (2, columns), bounds on the slopes
     sensitivity: float = 1.0  # by which its scores are further divided
+    spent: float = 0.0  # the degrees of freedom that its samples have lost before they came
 
     @property
     def on_all_rows(self) -> "Method":
         return Method(plain_solver, None, self.box)
 
+    def under(self, fit: LinearFit) -> "Method":
+        """With the row weights of `fit`, and its overdispersion, in place of learning new ones."""
+        if self.quantile is not None:
+            return self
+        return replace(self, solve=partial(_under_weights, fit), sensitivity=fit.sensitivity)
+
+    def slopes(self, sample: Sample, columns: np.ndarray) -> np.ndarray:
+        """The intercept and the slopes of a refit alone. NaN where there is no finite one."""
+        data, _, final = self._solved(sample.columns(columns), columns)
+        if not final.point.eased:
+            return np.r_[data.in_data_units(final.point.intercept, final.point.coef)]
+        found = self.refit(sample, columns).estimates()
+        return np.r_[[0] * (not sample.intercept), np.where(found.known, found.coef, np.nan)]
+
+    def _solved(
+        self, part: Sample, columns: np.ndarray
+    ) -> tuple[StandardizedSample, Penalty, FinalFit]:
+        data = standardize_sample(part, standardize=True, robust=True)
+        bounds = None if self.box is None else self.box[:, columns] * data.divisor
+        free = Penalty("lasso", np.zeros(len(columns)), bounds=bounds)
+        solver = self.solve(data, free.factor)
+        return data, free, solver.finalize(free, next(solver.fit_path(free, [0.0])))
+
     def refit(self, sample: Sample, columns: np.ndarray) -> Unpenalised:
         """Under row weights that are learned for these `columns`."""
         sample = sample.columns(columns).dense()
         box = None if self.box is None else self.box[:, columns]
-        data = standardize_sample(sample, standardize=True, robust=True)
-        bounds = None if box is None else box * data.divisor
-        free = Penalty("lasso", np.zeros(len(columns)), bounds=bounds)
-        solver = self.solve(data, free.factor)
-        final = solver.finalize(free, next(solver.fit_path(free, [0.0])))
+        data, free, final = self._solved(sample, columns)
         coef = np.r_[data.in_data_units(final.point.intercept, final.point.coef)]
         scores = self._scores(sample, coef, final)
         if white := _whitened(data, final.point.coef, final, free):
@@ -78,7 +105,7 @@ class Method:
             if self.quantile is None:
                 scores = _whitened_scores(sample, white, data.divisor)
         resid = _resid(sample, coef)
-        scores = replace(scores, scores=scores.scores / self.sensitivity)
+        scores = replace(scores, scores=scores.scores / self.sensitivity, spent=self.spent)
         return Unpenalised(columns, scores, final.weights, resid, box, final.point.converged)
 
     def of_fit(self, sample: Sample, fit: LinearFit) -> Unpenalised:

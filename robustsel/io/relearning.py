@@ -28,7 +28,7 @@ def _whole_fit(saved: SavedModel) -> Any:
     sample, options, fit, progress = saved.rows.sample, saved.options, saved.fit, SERIAL.track
     if saved.method == "gam":
         part = sample.take(searched_rows(sample))
-        found = fit_additive(part, options["curved"], options["hidden"], progress).with_evidence()
+        found = fit_additive(part, options["curved"], options["hidden"], progress)
         return replace(fit, outlier_model=found.outlier_model, evidence=found.evidence)
     if saved.method != "awlasso":
         learned = kernel_weights(sample, options["seed"], progress)[0]

@@ -28,7 +28,7 @@ from ..design.combinations import AliasedLevels
 from ..design.design import Overview, Rows
 from ..design.inputs import Inputs
 from ..design.row_keys import RowKeys
-from ..design.spec import DesignSpec, Product
+from ..design.spec import Blocks, DesignSpec, Product
 from ..evidence.signals import Evidence
 from ..families.deviance import Deviance
 from ..formula.factors import Factor
@@ -80,7 +80,8 @@ RECORDS = {
     "aliased": Record(AliasedLevels, dict(factors=list, columns=Array, mean=Array, free=Array)),
     "overview": Record(Overview, dict(
         used=int, dropped=int, flagged=int, notes=list, r_squared=Added(Number, None),
-        kept=Added(Number, None), bic=Added(Number, None), even_intervals=Added(bool, True))),
+        kept=Added(Number, None), bic=Added(Number, None), even_intervals=Added(bool, True),
+        cautions=Added(list, []), unshrunk=Added(Array, None), levels=Added(Number, None))),
     "calibration": Record(Calibration, dict(
         centre=Number, distances=Array, counts=Array, shape=Added(Array, None),
         law=Added(Array, None), power=Added(Number, 0.0), unit=Added(Number, 1.0))),
@@ -97,14 +98,15 @@ RECORDS = {
         doubt=Added(Array, None), blank=Added(Array, None), groups=Added(Array, None),
         worth=Added(Number, 1.0), family=Added(str, "gaussian"), offset=Added(Array, None),
         repeats=Added(Array, None), time=Added(Array, None),
-        absorbed=Added(Array, None))),
+        absorbed=Added(Array, None), crossed=Added(Array, None))),
 
     "design": Record(DesignSpec, dict(
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
         direct=Array, sources=list, factors=["factor"], products=["product"],
         positional=list | None, offsets=Added(["factor"], []), imputer=Added("imputer", None),
         family=Added(str, "gaussian"), classes=Added(list, None), keys=Added("keys", None),
-        outcome=Added("factor", None), sparse=Added(bool, False))),
+        outcome=Added("factor", None), sparse=Added(bool, False), blocks=Added(["blocks"], []))),
+    "blocks": Record(Blocks, dict(first=int, second=int, of_first=Array, of_second=Array)),
     "keys": Record(RowKeys, dict(columns=dict, dated=bool, longest=Number,
         step=Added(Number, None))),
     "imputer": Record(Imputer, dict(
@@ -128,7 +130,8 @@ RECORDS = {
     "deviance": Record(Deviance, dict(
         value=Number, null=Number, dispersion=Number, alpha=Number, separated=bool)),
     "evidence": Record(Evidence, dict(
-        probability=Array, rank=Array, linked=Array, draws=Array, pairs=Array)),
+        probability=Array, rank=Array, linked=Array, draws=Array, pairs=Array,
+        sceptical=Added(Array, None))),
     "path": Record(Path, dict(
         lams=Array, columns=Array, intercepts=Array, slopes=Array, unit=Array, bic=Array,
         cv=Array | None, cv_se=Array | None, aicc=Added(Array, None),

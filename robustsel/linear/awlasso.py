@@ -103,9 +103,19 @@ class RobustSquares(LeastSquares):
         return self.learned.final_fit(point, self.v, scale, self.learned.cutoff, sensitivity)
 
 
-class PlainSquares(LeastSquares):
+class WeightedSquares(LeastSquares):
+    """Under row weights that are given."""
+
+    def __init__(self, data: StandardizedSample, v: np.ndarray):
+        super().__init__(data, v)
+        self.v, self.weighted_loss = v, WeightedLoss(data, Gaussian(), v)
+
+    def conclude(self, point: PathPoint) -> FinalFit:
+        return self.by_residual(point, self.v)
+
+
+class PlainSquares(WeightedSquares):
     """Trusts every row."""
 
-    @property
-    def weighted_loss(self) -> WeightedLoss:
-        return WeightedLoss(self.data, Gaussian(), np.ones(len(self.u)))
+    def __init__(self, data: StandardizedSample):
+        super().__init__(data, np.ones(len(data.sample.y)))

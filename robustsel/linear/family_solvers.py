@@ -24,13 +24,13 @@ from ..solvers.weighted import WeightedLoss
 from ..storage.sparse import storage_of
 
 
-class PlainFamily(PathSolver):
-    """Trusts every row."""
+class WeightedFamily(PathSolver):
+    """Under row weights and an overdispersion `alpha` that are given."""
 
-    def __init__(self, data: StandardizedSample, factor: np.ndarray):
-        self.data, self.family = data, family_of(data.sample)
-        self.v, self.pilot = np.ones(len(data.sample.y)), _plain_pilot(data, factor)
-        self.likelihood = Likelihood(data, self.family, self.v, self.pilot.dispersion)
+    def __init__(self, data: StandardizedSample, v: np.ndarray, alpha: float, dispersion: float):
+        self.data, self.family, self.v, self.alpha = data, family_of(data.sample), v, alpha
+        loss = self.family.overdispersed(alpha, self.family.exposure(data.sample))
+        self.likelihood = Likelihood(data, loss, v, dispersion)
 
     @property
     def unit(self) -> np.ndarray:
@@ -73,28 +73,35 @@ class PlainFamily(PathSolver):
         found = deviance_of(
             sample, np.minimum(eta, sample.predictor(ceiling, None)), kept, point.df
         )
-        return replace(found, alpha=self.pilot.alpha, separated=point.eased)
+        return replace(found, alpha=self.alpha, separated=point.eased)
 
 
-class RobustFamily(PlainFamily):
+class PlainFamily(WeightedFamily):
+    """Trusts every row."""
+
+    def __init__(self, data: StandardizedSample, factor: np.ndarray):
+        dispersion = _plain_pilot(data, factor).dispersion
+        super().__init__(data, np.ones(len(data.sample.y)), 0.0, dispersion)
+
+
+class RobustFamily(WeightedFamily):
     """Serves any penalty under learned weights and overdispersion."""
 
     def __init__(self, data: StandardizedSample, learned: Learned):
-        self.data, self.family, self.learned = data, family_of(data.sample), learned
-        settled, self.v = learned.settled, learned.weights.v
+        self.learned, settled, family = learned, learned.settled, family_of(data.sample)
         block = learned.features.without_curves(settled.block)
         v = learned.taught.v
         self.pilot, self.sensitivity = settled.pilot.optimum(block, v), _sensitivity(settled)
         part, w = block.sample, block.sample.w * v
-        means = self.family.mean(part.predictor(0, self.pilot.coef))
-        if self.pilot.alpha and w @ self.family.amounts(means) > SETTINGS.overshoot * (w @ part.y):
+        means = family.mean(part.predictor(0, self.pilot.coef))
+        if self.pilot.alpha and w @ family.amounts(means) > SETTINGS.overshoot * (w @ part.y):
             # Overdispersion excuses large misses, so a mean of the wrong form runs away.
             self.pilot = replace(self.pilot, alpha=0.0).optimum(block, v)
         dispersion = self.pilot.dispersion * block.sample.worth
         if len(learned.features.others):
             # The weights followed every column, which then looks surer than it is.
             dispersion /= self.sensitivity
-        self.likelihood = Likelihood(data, self.pilot.likelihood(data.sample), self.v, dispersion)
+        super().__init__(data, learned.weights.v, self.pilot.alpha, dispersion)
 
     def conclude(self, point: PathPoint) -> FinalFit:
         sample, kept = self.data.sample, ~self.learned.weights.outliers

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.matrix import linear_part
-from ..evidence.signals import Evidence
+from ..evidence.signals import EvidenceSource
 from ..families.deviance import Deviance
 from ..outliers.model import OutlierModel
 
@@ -60,7 +60,7 @@ class LinearFit:
     sensitivity: float = 1.0
     deviance: Deviance | None = None
     scores: np.ndarray | None = None  # each row's log odds of being an error, by the outlier model
-    evidence: Evidence | None = None  # where it chose the terms
+    evidence: EvidenceSource | None = None  # where it chose the terms
     memory: float | None = None  # the noise's correlation in time, if the slopes allow for that
     outlier_model: OutlierModel | None = None
     ceiling: float = np.inf  # of the predictions; see `Family.ceiling`

@@ -12,7 +12,7 @@ from ..core.folds import Fold, mean_and_error
 from ..core.matrix import take_rows
 from ..core.parallel import SERIAL, Executor
 from ..core.sample import Sample
-from ..evidence.signals import Evidence
+from ..evidence.signals import EvidenceSource
 from ..evidence.weigh import weigh_terms
 from ..exceptions import InputError
 from ..solvers.criteria import first_lowest
@@ -49,7 +49,7 @@ class _Traced:
     chosen: int
     final: FinalFit
     scores: dict[str, np.ndarray]
-    evidence: Evidence | None = None
+    evidence: EvidenceSource | None = None
     converged: bool = True
     memory: float | None = None
 

@@ -1,20 +1,24 @@
 """Looks through a table that has no response."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..cells.detection import FEWEST_ROWS
 from ..design.frames import as_table
+from ..design.identifiers import has_identifier_name, is_identifier
 from ..design.inputs import Inputs, level_codes
-from ..formula.columns import Label, plain
+from ..formula.columns import Label, are_numbers_as_text, misreading, plain
 from ..results.audit import AuditResult
 from ..results.cells import GRAVE, cell_table
 
 _RARER = 0.1  # a spelling with at most this share of the commonest one's rows is a slip
 _MOST_LEVELS = 30  # of a text column that helps to judge the numbers
 _PATTERN_ROWS, _PATTERN_SHARE = 25, 0.002
-_DAY = pd.Timedelta(days=1)
+_DAY, _FAR_DAY = pd.Timedelta(days=1), 1e7
 
 
 def audit(data: Any) -> AuditResult:
@@ -28,7 +32,7 @@ def audit(data: Any) -> AuditResult:
     Returns
     -------
     AuditResult
-        With ``cells``, ``duplicates``, ``summary()`` and ``plot_cells()``.
+        With ``cells``, ``duplicates``, ``unjudged``, ``summary()`` and ``plot_cells()``.
 
     Examples
     --------
@@ -41,13 +45,61 @@ def audit(data: Any) -> AuditResult:
     """
     table = as_table(data)
     columns = {label: _hashable(plain(table.column(j))) for label, j in table.positions.items()}
-    found = [_numbers(table.index, columns)]
-    found += [_spellings(table.index, label, values) for label, values in columns.items()]
-    cells = pd.concat([found[0], *(part for part in found[1:] if part is not None)])
+    read = {label: _read(label, values) for label, values in columns.items()}
+    found, unjudged = _numbers(table.index, read)
+    texts = [_text_cells(table.index, c, columns[c], own) for c, own in read.items() if own.parsed]
+    spellings = [
+        _spellings(table.index, c, columns[c]) for c, own in read.items() if not own.parsed
+    ]
+    cells = pd.concat([found, *(part for part in texts + spellings if part is not None)])
     frame = pd.DataFrame(columns, pd.RangeIndex(len(table)))
     repeats = frame.duplicated().to_numpy() if columns else np.zeros(len(table), bool)
     cells = cells.sort_values("score", ascending=False, kind="stable")
-    return AuditResult(cells, table.index[repeats], frame.isna().set_axis(table.index))
+    return AuditResult(cells, table.index[repeats], frame.isna().set_axis(table.index), unjudged)
+
+
+@dataclass(frozen=True)
+class _Column:
+    """A column as numbers, or the reason why it cannot be judged as such."""
+
+    values: np.ndarray | None = None
+    role: str = "number"
+    reason: str = ""
+    parsed: bool = False  # the numbers came as text
+    restore: Callable[[Any], Any] | None = None  # turns the numbers back into dates or durations
+
+
+def _read(label: Label, values: pd.Series) -> _Column:
+    present, kind = values.dropna(), values.dtype.kind
+    if present.empty:
+        return _Column(reason="blank throughout")
+    if has_identifier_name(label) and is_identifier(label, values):
+        return _Column(reason="identifiers")
+    if kind == "M":
+        # Far from zero, so that no date has a sign or a unit to be judged by.
+        first = present.min()
+        days = ((values - first) / _DAY + _FAR_DAY).to_numpy(float)
+        return _Column(
+            days, restore=lambda d: first + pd.to_timedelta(d - _FAR_DAY, "D").round("s")
+        )
+    if kind == "m":
+        seconds = values.dt.total_seconds().to_numpy(float)
+        return _Column(seconds, restore=lambda s: pd.to_timedelta(s, "s"))
+    if kind in "fiu":
+        return _Column(values.to_numpy(float, na_value=np.nan))
+    distinct = [str(value) for value in present.unique()]
+    if kind != "b" and not isinstance(values.dtype, pd.CategoricalDtype):
+        numbers = (
+            pd.to_numeric(values.astype(object), errors="coerce") if kind != "c" else present[:0]
+        )
+        labels = len(distinct) <= _MOST_LEVELS and not are_numbers_as_text(distinct, len(present))
+        if 2 * numbers.count() >= len(present) and not labels:
+            return _Column(numbers.to_numpy(float, na_value=np.nan), parsed=True)
+        if misreading(present, label):
+            return _Column(reason="numbers or dates that must be converted first")
+    if len(distinct) > _MOST_LEVELS:
+        return _Column(reason="text of many values, so only case and spaces were checked")
+    return _Column(level_codes(values)[0], "level")
 
 
 def _hashable(values: pd.Series) -> pd.Series:
@@ -58,42 +110,49 @@ def _hashable(values: pd.Series) -> pd.Series:
     return values.map(str, na_action="ignore")
 
 
-def _numbers(index: pd.Index, columns: dict[Label, pd.Series]) -> pd.DataFrame:
-    """The bad cells among the numbers and the dates."""
-    read, roles, first = {}, [], {}
-    for label, values in columns.items():
-        if values.dtype.kind == "M":
-            first[label] = values.dropna().sort_values().iloc[:1]
-            if len(first[label]):
-                # Far from zero, so that no date has a sign or a unit to be judged by.
-                read[label] = ((values - first[label].iloc[0]) / _DAY + 1e7).to_numpy(float)
-                roles.append("number")
-        elif values.dtype == float and not _is_identifier(values):
-            read[label] = values.to_numpy()
-            roles.append("number")
-        elif values.dtype != float and values.nunique() <= _MOST_LEVELS:
-            read[label] = level_codes(values)[0]
-            roles.append("level")
-    values = np.array(list(read.values()), float).reshape(len(read), len(index)).T
+def _numbers(
+    index: pd.Index, columns: dict[Label, _Column]
+) -> tuple[pd.DataFrame, dict[Label, str]]:
+    """The bad cells among the numbers, dates and durations; and why any column was not judged."""
+    read = {label: own for label, own in columns.items() if own.values is not None}
+    roles = [own.role for own in read.values()]
+    values = np.array([own.values for own in read.values()], float).reshape(len(read), len(index)).T
     model, found = Inputs(list(read), values, roles).cell_model()
+    numeric = [label for label, own in read.items() if own.role == "number"]
+    reasons = dict.fromkeys(numeric, f"numbers in under {FEWEST_ROWS} rows")
     if model:
+        reasons = {c: "one or two values" for c, judged in zip(numeric, model.judged) if not judged}
         # Many values that are in range, and odd only beside their rows, are a pattern and no slips.
         places = np.cumsum(np.array(roles) == "number")[found.columns] - 1
         usual = (model.low[places] <= found.values) & (found.values <= model.high[places])
         counts = np.bincount(found.columns, usual, len(roles))[found.columns]
         found = found.take(~usual | (counts <= max(_PATTERN_ROWS, _PATTERN_SHARE * len(index))))
     cells = cell_table(index, list(read), found)
-    for label in set(first) & set(cells["column"]):
-        cells, own = cells.astype({"value": object, "expected": object}), cells["column"] == label
-        days = cells.loc[own, "expected"].astype(float).round() - 1e7
-        cells.loc[own, "value"] = columns[label].iloc[cells.index[own]].tolist()
-        cells.loc[own, "expected"] = (first[label].iloc[0] + days * _DAY).tolist()
-    return cells
+    for label in set(cells["column"]):
+        if restore := read[label].restore:
+            own = (cells["column"] == label).to_numpy()
+            for name in ("value", "expected"):
+                restored = restore(cells.loc[own, name].to_numpy(float)).tolist()
+                cells[name] = cells[name].astype(object)
+                cells.loc[own, name] = restored
+    unjudged = {label: reasons.get(label, own.reason) for label, own in columns.items()}
+    return cells, {label: reason for label, reason in unjudged.items() if reason}
 
 
-def _is_identifier(values: pd.Series) -> bool:
-    """Whole numbers that rise from row to row, but for a repeated row or two."""
-    return not (values % 1).any() and bool((np.diff(values) > 0).sum() > 0.98 * len(values) - 2 > 9)
+def _text_cells(
+    index: pd.Index, label: Label, values: pd.Series, read: _Column
+) -> pd.DataFrame | None:
+    """Those that are no number, in a column of numbers."""
+    rows = np.flatnonzero(values.notna() & pd.isna(np.asarray(read.values)))
+    return _of_text(index, label, rows, values.to_numpy(object)[rows], np.nan)
+
+
+def _of_text(
+    index: pd.Index, label: Label, rows: np.ndarray, values: np.ndarray, expected: Any
+) -> pd.DataFrame | None:
+    named = {"row": index.to_flat_index()[rows], "column": pd.array([label] * len(rows), object)}
+    found = pd.DataFrame(named | {"value": values, "expected": expected, "score": GRAVE}, rows)
+    return found.astype({"value": object, "expected": object}) if len(rows) else None
 
 
 def _spellings(index: pd.Index, label: Label, values: pd.Series) -> pd.DataFrame | None:
@@ -107,11 +166,5 @@ def _spellings(index: pd.Index, label: Label, values: pd.Series) -> pd.DataFrame
     keys = [" ".join(str(level).split()).casefold() for level in levels]
     usual = counts.groupby(keys).transform("idxmax").to_numpy()
     slips = np.flatnonzero(np.r_[counts <= _RARER * counts.to_numpy()[usual], False][codes])
-    if not len(slips):
-        return None
     levels = np.asarray(levels, object)
-    named = {"row": index.to_flat_index()[slips], "column": pd.array([label] * len(slips), object)}
-    spelt = {"value": levels[codes[slips]], "expected": levels[usual[codes[slips]]]}
-    return pd.DataFrame(named | spelt | {"score": GRAVE}, slips).astype(
-        dict.fromkeys(spelt, object)
-    )
+    return _of_text(index, label, slips, levels[codes[slips]], levels[usual[codes[slips]]])

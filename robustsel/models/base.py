@@ -1,6 +1,7 @@
 """A model: a method bound to its data, ready to be fitted."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Generic, Self, TypeVar, Unpack
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..formula.columns import Label
 from ..formula.functions import caller_namespace
 from ..results.absorbed import in_memory
 from ..results.base import Result
+from ..results.cautions import cautions_on
 from ..results.state import ResultState
 from ..results.training import InMemory
 from .keywords import Keywords
@@ -140,8 +142,6 @@ class Model(Generic[Opt, R]):
     @classmethod
     def _solve(cls, design: Design, settings: Opt) -> R:
         result = cls._result(design, settings)
-        for note in result._state.scoring.on_response(design.sample):
-            _warn(note)
         if not result.converged:
             _warn(
                 f"{cls._title} stopped at an iteration cap, or its rows did not settle, so the "
@@ -156,8 +156,13 @@ class Model(Generic[Opt, R]):
         return result
 
     @classmethod
-    def _trained(cls, design: Design, options: Opt, fit: Any) -> InMemory:
-        sample, overview = design.sample, design.overview(int(fit.outliers.sum()))
+    def _trained(
+        cls, design: Design, options: Opt, fit: Any, levels: float | None = None
+    ) -> InMemory:
+        sample, cautions = design.sample, cautions_on(design, fit)
+        for note in cautions:
+            _warn(note)
+        overview = replace(design.overview(int(fit.outliers.sum()), cautions), levels=levels)
         learned = family_of(sample).learn(sample, fit.predict, fit.weights)
         state = ResultState(cls, design.spec, options, fit, overview, learned)
         return in_memory(state, design.rows)

@@ -108,8 +108,8 @@ class AnyStorageModel(LinearModel[Opt]):
         if isinstance(design, DrawnDesign):
             return LinearResult(fit_partitioned(cls, design, options))
         if design.spec.absorbed:
-            design, fit = fit_absorbed(design, options, cls._schedule(options))
-            return LinearResult(cls._trained(design, options, fit))
+            design, fit, levels = fit_absorbed(design, options, cls._schedule(options))
+            return LinearResult(cls._trained(design, options, fit, levels))
         return super()._result(design, options)
 
     @classmethod

@@ -174,10 +174,13 @@ class LinearModel(Model[Opt, LinearResult]):
         among = f"among {len(fit.path.lams)} values"
         kind = fit.penalty or options.penalty
         if kind is None:
-            how = "terms that probably matter"
+            how = "lower values let in more terms"
             if fit.lam < 1:
-                how = "a longer list, since many small effects add up"
-            return {"Penalty": "set by each term's evidence", "Lambda": f"{fit.lam:.3g} ({how})"}
+                how = "below 1, since many small effects add up"
+            return {
+                "Penalty": "set by each term's evidence",
+                "Lambda": f"{fit.lam:.3g} (the evidence that a term needs; {how})",
+            }
         penalty = _PENALTIES[kind]
         if options.l1_ratio < 1:
             penalty = (
@@ -195,4 +198,4 @@ class LinearModel(Model[Opt, LinearResult]):
             count = options.cv if isinstance(options.cv, int) else len(options.cv)
             rule = "lowest loss" if options.rule == "min" else "one-standard-error rule"
             how = f"{count}-fold cross-validation, {rule}, {among}"
-        return {"Penalty": penalty, "Lambda": f"{fit.lam:.4g} ({how})"}
+        return {"Penalty": penalty, "Lambda": f"{fit.lam:.4g} (the penalty's strength; {how})"}

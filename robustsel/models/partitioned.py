@@ -8,7 +8,6 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..core.scales import beyond_cutoff, r_squared
-from ..design.design import Overview
 from ..exceptions import InputError
 from ..families import family_of
 from ..families.deviance import Deviance
@@ -60,10 +59,12 @@ def fit_partitioned(model: Any, design: DrawnDesign, options: LinearOptions) -> 
 
     moments = settled.moments
     bic = misfit + np.log(moments.kept) * (len(fit.selected) + sample.intercept)
-    notes, dropped = design.overview(0).notes, design.counts.rows - moments.used
-    overview = Overview(moments.used, dropped, flagged, notes, None, moments.kept, float(bic))
     drawn = replace(drawn, intercept=fit.intercept, coef=fit.coef, rival=0)
     rows = model._trained(design, options, drawn)
+    overview = replace(
+        rows.state.overview, used=moments.used, dropped=design.counts.rows - moments.used,
+        flagged=flagged, kept=moments.kept, bic=float(bic),
+    )  # fmt: skip
     own = model, design.spec, design.rows, options, drawn, design.at_random, scan, settled
     state = replace(rows.state, fit=fit, overview=overview)
     return InPartitions(state, rows, PartitionedEstimator(*own))
@@ -81,7 +82,7 @@ def _taught_by_sample(
     reader = Reader(design.spec, design.needs, sample.take(np.empty(0, int)))
     kept = sample.X[drawn.weights > 0]
     weigher = Weigher(reader, drawn.outlier_model, likelihood, np.median(kept, axis=0))
-    return Scan(design.data, weigher, kept, drawn.sensitivity, executor), drawn
+    return Scan(design.data, weigher, kept, drawn.sensitivity, executor, design.checksum), drawn
 
 
 def _likelihood(alpha: float, sample: Sample) -> Family:

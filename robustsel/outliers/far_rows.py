@@ -9,6 +9,7 @@ from scipy.special import chdtri
 from ..core.matrix import outside
 from ..core.scales import quantile
 from ..core.skew import Straightener
+from .few_values import FewValues
 from .settings import SETTINGS
 
 _MOST_FAR = 0.45
@@ -80,6 +81,16 @@ def edge(distance: np.ndarray, w: np.ndarray) -> float:
     return max(1.0, float(quantile(distance, w, 1 - _MOST_FAR)) * (1 + 1e-6))
 
 
+def _holding_doses(box: Box, X: np.ndarray, S: np.ndarray, w: np.ndarray) -> Box:
+    """Widened in each column that has only a few steps, as doses do. `S` is `X`, straightened."""
+    furthest, reach = np.abs(S[:, box.columns] - box.centre).max(axis=0), box.reach.copy()
+    for k in np.flatnonzero((furthest > reach) & (reach > 1e-6)):
+        x = X[:, box.columns[k]]
+        if len(np.unique(x[:100])) <= SETTINGS.few_values and FewValues.of(x, w).holds(x).all():
+            reach[k] = 1.01 * furthest[k]
+    return replace(box, reach=reach)
+
+
 @dataclass(frozen=True)
 class FarRows:
     """A long tail makes rows far. Remote rows are far even once that tail is pulled in."""
@@ -105,6 +116,7 @@ class FarRows:
             if (inside == before).all():
                 break
         far = Box.around(X, numeric, core, SETTINGS.far).holding_most(X, w)[0]
+        remote = _holding_doses(remote, X, S, w)
         return cls(far, remote, Ellipsoid.around(S, numeric, core), straightener)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:

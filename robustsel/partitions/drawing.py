@@ -12,13 +12,14 @@ from ..core.parallel import Executor
 from ..design.build import build_design
 from ..design.design import DataOptions, Design
 from ..design.frames import Table
+from ..design.identifiers import identifiers
 from ..design.plan import plan_design
 from ..design.rows import RowCounts
-from ..exceptions import InputError, _unknown, _warn
+from ..exceptions import InputError, _caution, _unknown
 from ..formula.columns import Label, quoted
 from ..formula.factors import Factor
 from .passes import one_pass
-from .reading import Needs, refuse_shifts
+from .reading import ROWS, Checksum, Needs, checksum, refuse_other_rows
 
 DRAWN_ROWS = 20_000
 MOST_COLUMNS = 2_000  # a pass sends their square from each partition
@@ -33,6 +34,7 @@ class DrawnDesign(Design):
     needs: Needs
     counts: RowCounts
     at_random: np.ndarray  # (rows,), those that are not only there for a level or a range
+    checksum: Mapping[Any, float]
     partitioned = True
 
 
@@ -41,38 +43,48 @@ class _Drawn:
     rows: pd.DataFrame
     keys: np.ndarray  # random. The lowest are drawn, so that samples can be merged
     counts: RowCounts
+    checksum: Checksum
 
 
 @dataclass(frozen=True)
 class _Drawer:
     needs: Needs
     factors: list[Factor]
+    implied: list[Label]  # the columns that only "." brings in
+
+    def identifiers(self, frame: Table) -> list[Label]:
+        among = np.array([frame.positions[c] for c in self.implied if c in frame.positions], int)
+        return [list(frame.positions)[j] for j in identifiers(frame, among)]
 
     def __call__(self, part: pd.DataFrame, number: int) -> _Drawn:
         usable, counts = self.needs.usable(Table(part))
         keys = np.random.default_rng(number).random(len(part))
-        if not usable.all():
-            part, keys = part[usable], keys[usable]
-        return self._thinned(part, keys, counts)
+        rows, keys = (part, keys) if usable.all() else (part[usable], keys[usable])
+        return _Drawn(*self._thinned(rows, keys), counts, checksum(part))
 
     def merge(self, a: _Drawn, b: _Drawn) -> _Drawn:
-        # An empty partition's columns can have other types.
-        rows = pd.concat([own.rows for own in (a, b) if len(own.keys)] or [a.rows])
-        return self._thinned(rows, np.r_[a.keys, b.keys], a.counts + b.counts)
+        from dask.dataframe.dispatch import concat  # unlike pandas', it joins lists of categories
 
-    def _thinned(self, rows: pd.DataFrame, keys: np.ndarray, counts: RowCounts) -> _Drawn:
+        # An empty partition's columns can have other types.
+        rows = concat([own.rows for own in (a, b) if len(own.keys)] or [a.rows], uniform=True)
+        thinned = self._thinned(rows, np.r_[a.keys, b.keys])
+        return _Drawn(*thinned, a.counts + b.counts, a.checksum + b.checksum)
+
+    def _thinned(self, rows: pd.DataFrame, keys: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
         frame, wanted = Table(rows), _lowest(keys)
         if not len(keys):
-            return _Drawn(rows, keys, counts)
+            return rows, keys
         numbers = frame.numbers(np.flatnonzero(frame.numeric))
         wanted[numbers.argmin(axis=0)] = wanted[numbers.argmax(axis=0)] = True
-        for factor in self.factors:
+        # Among a few rows, a large factor can look like an identifier. But then all are kept.
+        skipped = self.identifiers(frame) if not wanted.all() else self.implied
+        for factor in (f for f in self.factors if f.label not in skipped):
             for codes in _level_codes(factor, frame):
                 scarce = np.bincount(codes[wanted], minlength=codes.max() + 1) < _ROWS_OF_A_LEVEL
                 own = np.flatnonzero(scarce[codes])
                 ranks = pd.Series(keys[own]).groupby(codes[own]).rank().to_numpy()
                 wanted[own[ranks <= _ROWS_OF_A_LEVEL]] = True
-        return _Drawn(rows[wanted], keys[wanted], counts)
+        return rows[wanted], keys[wanted]
 
 
 def _lowest(keys: np.ndarray) -> np.ndarray:
@@ -108,36 +120,50 @@ def draw_design(
     empty = Table(data._meta)
     positions, weight = empty.positions, _weight_column(options, empty)
     not_in_dot = [] if weight is None else [positions[weight]]
-    plan = plan_design(formula, empty, caller, not_in_dot, options.max_cells, takes_sparse=False)
-    factors = [*plan.leading, *plan.factors.values()]
-    if plan.absorbed:
-        raise InputError("A Dask frame cannot absorb the factors after '|'. Add them as terms.")
-    refuse_shifts(factors)
-    _refuse_width(len(plan.sources))
-    sources = np.array(list(positions), object)[plan.sources].tolist()
-    needs = Needs.of(sources, factors, weight)
-    read = {*sources, *(c for factor in factors for c in factor.inputs.values())}
-    columns = sorted({*(positions[c] for c in read), *not_in_dot})
-    narrow = data[data.columns[columns].tolist()]
 
-    drawer = _Drawer(needs, factors)
+    def planned(identifiers: list[Label]) -> tuple[_Drawer, Any]:
+        """With the frame of just the columns that are read."""
+        plan = plan_design(
+            formula, empty, caller, not_in_dot, options.max_cells, False, identifiers
+        )
+        if plan.absorbed:
+            raise InputError("A Dask frame cannot absorb the factors after '|'. Add them as terms.")
+        factors = [*plan.leading, *plan.factors.values()]
+        refuse_other_rows(factors)
+        _refuse_width(len(plan.sources))
+        sources = np.array(list(positions), object)[plan.sources].tolist()
+        read = {*sources, *(c for factor in factors for c in factor.inputs.values())}
+        columns = sorted({*(positions[c] for c in read), *not_in_dot})
+        drawer = _Drawer(Needs.of(sources, factors, weight), factors, plan.implied)
+        return drawer, data[data.columns[columns].tolist()]
+
+    drawer, narrow = planned([])
     drawn = one_pass(narrow, drawer, drawer.merge, executor, "sample")
+    if left_out := drawer.identifiers(Table(drawn.rows)):
+        drawer, narrow = planned(left_out)
+        if any(drawn.counts.blanks[label] for label in left_out):  # those cost no row after all
+            drawn = one_pass(narrow, drawer, drawer.merge, executor, "sample")
     drawn.counts.refuse_too_few(options.missing)
     # The formula may name columns that it does not read, as in ". - id".
     rows = drawn.rows.reindex(columns=data.columns)
     rows.index = rows.index.astype(object)  # dates in a sample are no timeline
-    design = build_design(formula, rows, caller, options)
+    design = build_design(formula, rows, caller, options, identifiers=left_out)
     _refuse_width(len(design.spec.labels))
     _refuse_summaries(design, Table(rows))
     notes = drawn.counts.report(options.missing)
-    notes += [note for note in design.notes if not note.startswith("Rows dropped")]
+    notes += [
+        note for note in design.notes if not note.startswith(("Rows dropped", "Missing values"))
+    ]
     if isinstance(empty.index, pd.DatetimeIndex | pd.PeriodIndex):
-        notes.append("The rows of a Dask frame count as independent, whatever their dates.")
-        _warn(notes[-1])
+        notes.append(
+            _caution("The rows of a Dask frame count as independent, whatever their dates.")
+        )
     at_random = _lowest(drawn.keys)[design.used]
+    checked = {c: drawn.checksum[c] for c in [ROWS, *narrow.columns] if c in drawn.checksum}
     return DrawnDesign(
-        design.spec, design.rows, design.used, notes, narrow, needs, drawn.counts, at_random
-    )
+        design.spec, design.rows, design.used, notes, narrow, drawer.needs, drawn.counts, at_random,
+        checked,
+    )  # fmt: skip
 
 
 def _weight_column(options: DataOptions, frame: Table) -> Label | None:

@@ -1,6 +1,9 @@
 """One partition's rows as arrays, by the recipe that the drawn sample taught."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,10 +20,29 @@ from ..families import family_of
 from ..formula.columns import Label
 from ..formula.factors import UNSEEN, Factor
 
+ROWS = "\0rows"  # in a checksum
+Checksum = Counter[Any]  # the number of rows, and each numeric column's sum of squares
 
-def refuse_shifts(factors: list[Factor]) -> None:
+
+def checksum(part: pd.DataFrame) -> Checksum:
+    """It does not depend on the order of the rows, nor on how they are partitioned."""
+    frame = Table(part)
+    numbers = frame.numbers(np.flatnonzero(frame.numeric))
+    squares = np.nan_to_num(np.einsum("ij,ij->j", numbers, numbers), posinf=0)
+    return Checksum({ROWS: len(part), **dict(zip(part.columns[frame.numeric], squares))})
+
+
+def refuse_changed_rows(first: Mapping[Any, float], later: Checksum) -> None:
+    if not np.allclose([later[label] for label in first], list(first.values()), 1e-9, 0):
+        raise InputError(
+            "The rows of the Dask frame changed between two passes over it. If it is drawn at "
+            "random, give that a seed. If its files are being written, call data.persist() first."
+        )
+
+
+def refuse_other_rows(factors: list[Factor]) -> None:
     for factor in factors:
-        if factor.reading and factor.reading.shifts:
+        if factor.reads_other_rows:
             raise InputError(
                 f"{factor.label!r} reads other rows, which may be in another partition. Make it a "
                 "column first, as in data.assign(before=data['x'].shift(1))."
@@ -74,7 +96,7 @@ class Reader:
         codes = {term: values[k] for term, (k, _) in spec.factor_terms().items()}
         sample = replace(self.like, X=X, y=y, w=w, offset=offset, codes=codes)
         index, family = frame.index, family_of(spec)
-        if not (in_range(X) and in_range(y + offset)):
+        if not (in_range(X) and in_range(y) and in_range(offset)):
             kept = np.flatnonzero(~self._blank_on_purpose(sample, values))
             sample, index = sample.take(kept), index[kept]
             if not len(kept):

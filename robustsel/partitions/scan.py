@@ -1,7 +1,7 @@
 """The passes after the first, in which each partition weighs its rows and returns sums."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -19,7 +19,7 @@ from ..outliers.model import OutlierModel
 from ..outliers.quantile_residuals import outcomes
 from .moments import Moments, Sums
 from .passes import one_pass
-from .reading import Reader
+from .reading import Reader, checksum, refuse_changed_rows
 
 T = TypeVar("T")
 _MOST_PASSES = 25
@@ -112,6 +112,7 @@ class Scan:
     probe: np.ndarray  # (rows, columns), the drawn rows that are trusted
     sensitivity: float  # see `LinearFit`
     executor: Executor
+    checksum: Mapping[Any, float]  # of the first pass
 
     def settle(self, aim: np.ndarray, solve: Callable[[Moments, Sample], np.ndarray]) -> Solution:
         """Newton passes from `aim`, with `solve` on each stand-in. Least squares takes one."""
@@ -140,7 +141,19 @@ class Scan:
         return replace(self, weigher=weigher, probe=probe, sensitivity=1.0)
 
     def _sum(self, work: Callable[[pd.DataFrame, int], T], label: str) -> T:
-        return one_pass(self.data, work, operator.add, self.executor, label)
+        checked = partial(_with_checksum, work)
+        found, later = one_pass(self.data, checked, _both_added, self.executor, label)
+        refuse_changed_rows(self.checksum, later)
+        result: T = found
+        return result
+
+
+def _with_checksum(work: Callable[..., Any], part: pd.DataFrame, number: int) -> tuple[Any, ...]:
+    return work(part, number), checksum(part)
+
+
+def _both_added(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(map(operator.add, a, b))
 
 
 def least_squares(stand_in: Sample) -> np.ndarray:

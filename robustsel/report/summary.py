@@ -1,6 +1,7 @@
 """A summary as text, HTML and LaTeX. Every cell is escaped, so labels stay text."""
 
 import html
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -48,8 +49,12 @@ def table(title: str, columns: dict[str, Any], most: int | None = None) -> Table
     if most is not None and count > most:
         title += f" (first {most} of {count:,})"
     rows = [[cell(value) for value in row] for row in zip(*(v[:most] for v in values))]
-    numeric = [k > 0 and not any(isinstance(x, str) for x in v) for k, v in enumerate(values)]
+    numeric = [k > 0 and not any(map(_is_word, v)) for k, v in enumerate(values)]
     return Table(title, list(columns), rows, numeric, len(rows) < count)
+
+
+def _is_word(value: Any) -> bool:
+    return isinstance(value, str) and not re.fullmatch(r"[<>]?\d\.\d\d", value)
 
 
 def cell(value: Any) -> str:
@@ -63,6 +68,12 @@ def cell(value: Any) -> str:
             else f"{value + 0:.4g}"
         )
     return " ".join(str(value).split())
+
+
+def chance(probability: float) -> str:
+    return (
+        ">0.99" if probability > 0.995 else "<0.01" if probability < 0.005 else f"{probability:.2f}"
+    )
 
 
 def listing(labels: Sequence[Any], most: int | None = 6) -> str:
@@ -82,8 +93,10 @@ class Summary:
         notes: Iterable[str],
         whole: bool = False,
         details: dict[str, Any] | None = None,
+        cautions: Iterable[str] = (),
     ):
         self._title, self._whole = title, whole
+        self._cautions = [f"Caution: {cell(note)}" for note in cautions]
         self._facts = [[name, cell(value)] for name, value in facts.items()]
         self._details = [[name, cell(value)] for name, value in (details or {}).items()]
         self._tables = [t for t in tables if t.rows]
@@ -91,7 +104,8 @@ class Summary:
 
     def as_text(self) -> str:
         """Return the summary as aligned plain text."""
-        lines = [self._title, "=" * _WIDTH, *self._fact_lines(self._facts)]
+        lines = [self._title, "=" * _WIDTH, *map(_paragraph, self._cautions)]
+        lines += [""] * bool(self._cautions) + list(self._fact_lines(self._facts))
         shorten = str if self._whole else _shorten
         for t in self._tables:
             grid = [[shorten(text) for text in row] for row in (t.header, *t.rows)]
@@ -101,7 +115,7 @@ class Summary:
         if self._details:
             lines += ["", _DETAILS, "-" * _WIDTH, *self._fact_lines(self._details)]
         lines.append("=" * _WIDTH)
-        lines += [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in self._notes]
+        lines += map(_paragraph, self._notes)
         return "\n".join(lines)
 
     def as_html(self) -> str:
@@ -117,6 +131,7 @@ class Summary:
 
         # The classes keep a notebook from reading a label's dollar signs as mathematics.
         lines = ['<div class="tex2jax_ignore mathjax_ignore">']
+        lines += [f"<p><strong>{html.escape(note)}</strong></p>" for note in self._cautions]
         for t in self._all_tables():
             lines.append(f"<table>\n<caption>{html.escape(t.title)}</caption>")
             lines += [row("th", t.header, t.numeric)] if t.header else []
@@ -128,16 +143,16 @@ class Summary:
         """Return the summary as LaTeX tables that need no package."""
 
         def row(texts: list[str]) -> str:
-            return " & ".join(map(_latex, texts)) + r" \\"
+            return " & ".join(map(latex, texts)) + r" \\"
 
-        lines = []
+        lines = [rf"\noindent\textbf{{{latex(note)}}}\par" for note in self._cautions]
         for t in self._all_tables():
             layout = "".join("r" if right else "l" for right in t.numeric)
-            lines += [r"\begin{center}", rf"\textbf{{{_latex(t.title)}}}\par"]
+            lines += [r"\begin{center}", rf"\textbf{{{latex(t.title)}}}\par"]
             lines += [rf"\begin{{tabular}}{{{layout}}}", r"\hline"]
             lines += [row(t.header), r"\hline"] if t.header else []
             lines += [*map(row, t.rows), r"\hline", r"\end{tabular}", r"\end{center}"]
-        return "\n".join(lines + [rf"\noindent {_latex(note)}\par" for note in self._notes])
+        return "\n".join(lines + [rf"\noindent {latex(note)}\par" for note in self._notes])
 
     def _all_tables(self) -> list[Table]:
         details = [Table(_DETAILS, [], self._details, [False, False])] if self._details else []
@@ -154,7 +169,11 @@ class Summary:
     _repr_html_ = as_html
 
 
-def _latex(text: str) -> str:
+def _paragraph(text: str) -> str:
+    return textwrap.fill(text, _WIDTH, subsequent_indent="  ")
+
+
+def latex(text: str) -> str:
     return "".join(_LATEX.get(c, c) for c in text)
 
 

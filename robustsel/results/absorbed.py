@@ -26,21 +26,36 @@ class WithinEstimator(StandInEstimator):
         return Absorber(self.rows.sample)
 
     @cached_property
+    def _within(self) -> tuple[Sample, np.ndarray]:
+        """Rows that some columns fit without fail are left out, so those have no estimate."""
+        v = self.fit.weights
+        found = self.absorber.within(v)
+        if found.separated is not None:
+            found = self.absorber.within(v := v * ~found.separated)
+        return found.sample, v
+
+    @cached_property
     def sample(self) -> Sample:
-        return self.absorber.within(self.fit.weights).sample
+        return self._within[0]
 
     @cached_property
     def method(self) -> Method:
-        sample, kept = self.rows.sample, self.fit.weights > 0
-        # The levels have taken some of the noise out of the residuals.
-        lost = self.absorber.used_levels(kept, sample.groups) / (sample.counts @ kept)
-        return Method(plain_solver, None, self.options.box, max(1 - lost, 1e-3) ** 0.5)
+        counts, live = self.rows.sample.counts, self.absorber.informative(self._within[1])
+        sensitivity = max(1 - self.absorber.noise_taken(live), 1e-3) ** 0.5
+        spent = counts @ ~live + self.absorber.used_levels(live)
+        return Method(plain_solver, None, self.options.box, sensitivity, float(spent))
 
-    def _refits(self, columns: np.ndarray) -> list[Unpenalised]:
-        fits = [replace(self.method.refit(self.sample, columns), weights=self.fit.weights)]
+    def _refits(self, columns: np.ndarray, method: Method) -> list[Unpenalised]:
+        fits = [replace(method.refit(self.sample, columns), weights=self.fit.weights)]
         if self.fit.weights.min() < 1:
-            fits.append(self.method.refit(self._on_all_rows, columns))
+            fits.append(method.refit(self._on_all_rows, columns))
         return fits
+
+    @cached_property
+    def unshrunk(self) -> np.ndarray | None:
+        """The levels have taken the intercept's place."""
+        found, varying = super().unshrunk, self.sample.varying[self.fit.selected]
+        return None if found is None else np.r_[np.nan, np.where(varying, found[1:], np.nan)]
 
     @cached_property
     def _on_all_rows(self) -> Sample:
@@ -52,6 +67,10 @@ class WithAbsorbedLevels(InMemory):
     def estimator(self) -> WithinEstimator:
         state = self.state
         return WithinEstimator(state.model, state.spec, self.rows, state.options, state.fit)
+
+    @cached_property
+    def explained(self) -> float:
+        return self.estimator.absorber.explained(np.ones(len(self.rows.index)), self.eta)
 
     @property
     def refit(self) -> Refit:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Literal
 from warnings import catch_warnings
 
@@ -12,7 +11,6 @@ import pandas as pd
 from ..additive.fit import ROWS_FOR_CURVES
 from ..additive.model import AdditiveFit
 from ..design.new_rows import new_table, predict_rows
-from ..evidence.signals import Evidence
 from ..exceptions import InputError, _number, _unknown
 from ..formula.columns import Label, unused_name
 from ..report import row_plots, term_plots
@@ -85,7 +83,7 @@ class AdditiveResult(Result[AdditiveFit]):
                 found[label] = part.values(self._rows.sample.X)
                 continue
             with catch_warnings(action="ignore"):  # the total has given them
-                own = replace(spec, offsets=[]), new, self._fit.selected, part.values
+                own = replace(spec, offsets=[], blocks=[]), new, self._fit.selected, part.values
                 found[label] = predict_rows(*own, unseen, False).to_numpy()
         parts = pd.DataFrame(found, total.index, self.terms.index.rename(None), float)
         rest = total.to_numpy() - parts.sum(axis=1).to_numpy()
@@ -107,8 +105,9 @@ class AdditiveResult(Result[AdditiveFit]):
             ``probability``, ``selected`` and ``signal``, as for a linear method.
         """
         level = _number("level", level, 0, 1, "()")
-        assert self._evidence
-        return evidence_table(self._spec, self._fit.selected, self._evidence, level)
+        evidence = self._fit.evidence or self._whole_fit.evidence
+        assert evidence
+        return evidence_table(self._spec, self._fit.selected, evidence.drawn, level)
 
     def plot_evidence(self, level: float = 0.9, ax: Axes = None) -> Axes:
         """Draw the likeliest terms' probabilities, with stand-ins side by side.
@@ -182,13 +181,6 @@ class AdditiveResult(Result[AdditiveFit]):
         Axes
         """
         return row_plots.plot_weights(self._report.standing(), None, "", ax)
-
-    @cached_property
-    def _evidence(self) -> Evidence | None:
-        return self._fit.evidence or self._whole_fit.with_evidence().evidence
-
-    def _fit_to_save(self) -> AdditiveFit:
-        return replace(self._whole_fit, evidence=self._evidence, contest=None)
 
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         terms, fit = self.terms, self._fit

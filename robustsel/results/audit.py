@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from ..formula.columns import Label
 from ..report.canvas import Axes
 from ..report.cell_plot import plot_cells
 from ..report.summary import Summary, listing, table
@@ -10,8 +11,15 @@ from ..report.summary import Summary, listing, table
 class AuditResult:
     """The values and rows to check against the source. `robustsel.audit` makes these."""
 
-    def __init__(self, cells: pd.DataFrame, duplicates: pd.Index, blank: pd.DataFrame):
+    def __init__(
+        self,
+        cells: pd.DataFrame,
+        duplicates: pd.Index,
+        blank: pd.DataFrame,
+        unjudged: dict[Label, str],
+    ):
         self._cells, self._duplicates, self._blank = cells, duplicates, blank
+        self._unjudged = unjudged
 
     @property
     def cells(self) -> pd.DataFrame:
@@ -22,6 +30,11 @@ class AuditResult:
     def duplicates(self) -> pd.Index:
         """The labels of the rows that repeat an earlier one."""
         return self._duplicates
+
+    @property
+    def unjudged(self) -> pd.Series:
+        """For each column whose values were not judged, the reason."""
+        return pd.Series(self._unjudged, dtype=object, name="reason")
 
     def summary(self, max_rows: int | None = 15) -> Summary:
         """Report the findings on one screen.
@@ -50,7 +63,15 @@ class AuditResult:
         for name in ("value", "expected"):
             shown[name] = [repr(v) if isinstance(v, str) else v for v in shown[name]]
         cells = table("Cells to check, worst first", shown, max_rows)
-        notes = ["A listed value is unlikely, not proved wrong."] if len(self._cells) else []
+        notes = [
+            f"Not judged ({reason}): {listing(list(labels.index), None)}."
+            for reason, labels in self.unjudged.groupby(self.unjudged, sort=False)
+        ]
+        if len(self._cells):
+            notes.append(
+                "A score is the distance from the expected value, in standard deviations. A listed "
+                "value is unlikely, not proved wrong."
+            )
         return Summary("Audit", facts, [cells], notes, max_rows is None)
 
     def plot_cells(self, ax: Axes = None) -> Axes:

@@ -19,13 +19,39 @@ from ..report.calibration_plot import plot_calibration
 from ..report.canvas import Axes, Figure
 from ..report.cell_plot import plot_cells
 from ..report.summary import Summary, Table
+from .cautions import flagged_total
 from .cells import all_inputs
 from .diagnostics import RowReport
-from .notes import flagged_total
 from .predicting import Predicting
 from .state import F
 
 _NAIVE = ("bse", "pvalues", "tvalues", "conf_int", "cov_params")
+_LINEAR = (
+    "That needs a linear method, such as 'awlasso'; for a curve, put ns(x, df=3) in its formula. "
+    "To see what this fit found, use terms and plot_terms() after 'gam', and "
+    "plot_partial_dependence() after the SVR methods."
+)
+# What only some methods have, and what to use instead.
+_ELSEWHERE = {
+    **dict.fromkeys(("params", "effect", "inference", "stability", "plot_coefficients"), _LINEAR),
+    **dict.fromkeys(("lam", "path", "plot_path"), "It has no penalty path: see tuning."),
+    **dict.fromkeys(("df_model", "df_resid", "bic"), "To compare fits, use robustsel.compare()."),
+    **dict.fromkeys(
+        ("evidence", "plot_evidence"),
+        "Use 'gam' or a linear method for that, or the feature_weights of 'bagged_svr'.",
+    ),
+    **dict.fromkeys(
+        ("terms", "plot_terms", "plot_partial_dependence"),
+        "A linear method has params and plot_coefficients(), 'gam' has terms and plot_terms(), "
+        "and the SVR methods have plot_partial_dependence().",
+    ),
+    **dict.fromkeys(
+        ("feature_weights", "plot_feature_weights", "plot_subset_size", "plot_ensemble_size"),
+        "That needs 'bagged_svr'. For the terms that matter, see selected.",
+    ),
+    **dict.fromkeys(("selection", "plot_selection"), "That needs 'causal'. See selected."),
+    "hyperparameters": "That needs an SVR method. See tuning.",
+}
 
 
 class Result(Predicting[F], ABC):
@@ -80,8 +106,8 @@ class Result(Predicting[F], ABC):
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        """What looks wrong with the data or the fit, and what to try. Empty if nothing does."""
-        return (*self._overview.notes, *self._training.findings())
+        """What looks wrong with the data or the fit, and what to try. The gravest come first."""
+        return (*self._overview.cautions, *self._overview.notes, *self._training.findings())
 
     @cached_property
     def model(self) -> Any:
@@ -242,8 +268,9 @@ class Result(Predicting[F], ABC):
             details["Converged"] = "yes"
         else:
             facts["Converged"] = "NO: a solver stopped at its cap, or some rows did not settle"
-        notes = [*self.notes, *notes]
-        return Summary(self._model._title, facts, tables, notes, most is None, details)
+        notes = [*self.notes[len(overview.cautions) :], *notes]
+        title, whole = self._model._title, most is None
+        return Summary(title, facts, tables, notes, whole, details, overview.cautions)
 
     def __repr__(self) -> str:
         formula = self._spec.formula
@@ -262,6 +289,8 @@ class Result(Predicting[F], ABC):
                     f"A result has no {name}, since the usual one would ignore that the data chose "
                     "the columns. A linear method's inference() allows for that."
                 )
+            if name in _ELSEWHERE and not hasattr(type(self), name):
+                raise AttributeError(f"{self._model._title} has no {name}. {_ELSEWHERE[name]}")
             return object.__getattribute__(self, name)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -282,7 +311,9 @@ class Result(Predicting[F], ABC):
         return label
 
     def _fit_to_save(self) -> F:
-        return self._whole_fit
+        fit: Any = self._whole_fit
+        evidence = getattr(fit, "evidence", None)
+        return replace(fit, evidence=evidence.drawn) if evidence else self._whole_fit
 
     def _headlines(self) -> dict[str, Any]:
         levels = [f"{f.label} ({len(f.levels or ()):,} levels)" for f in self._spec.absorbed]
@@ -291,12 +322,13 @@ class Result(Predicting[F], ABC):
         return absorbed | self._state.scoring.headlines(explained)
 
     def _overview_without_rows(self) -> Overview:
-        return replace(self._overview, notes=list(self.notes), r_squared=self._overall_r_squared())
+        notes = list(self.notes[len(self._overview.cautions) :])
+        return replace(self._overview, notes=notes, r_squared=self._overall_r_squared())
 
     def _overall_r_squared(self) -> float | None:
         if (whole := self._training.in_memory) is None:
             return self._overview.r_squared
-        return self._state.scoring.explained(whole.rows.sample, whole.eta)
+        return whole.explained
 
     def _explained(self) -> str:
         shares = {"the kept rows": self._fit.r_squared, "all rows": self._overall_r_squared()}

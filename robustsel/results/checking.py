@@ -51,7 +51,7 @@ def check_rows(
     new, family = checker.read(spec, frame, fit.selected), family_of(spec)
     sample = new.sample
     eta = fit.predict(sample.X) + sample.predictor(0, None)
-    invalid = family.impossible(sample.y)
+    invalid = family.impossible(sample.y) | np.isinf(sample.y)
     known = new.known & ~invalid
     y = np.where(known, sample.y, family.mean(eta.clip(-100, 100)))
     if checker.law is None:
@@ -81,6 +81,7 @@ def check_rows(
     weights[wrong], flagged[wrong] = 0.0, True
     if scores is not None:
         scores[wrong] = np.maximum(scores[wrong], 0)
+        scores[invalid] = np.inf
 
     std_resid[~known] = np.nan
     leverage = np.sqrt(checker.metric.squared(sample.X))

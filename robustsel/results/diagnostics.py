@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from ..cells.imputation import with_whole_levels
 from ..design.design import Rows
 from ..design.spec import DesignSpec
 from ..outliers.distances import Distances, leverage_distances
 from ..report import row_plots
-from ..report.summary import Table, table
+from ..report.summary import Table, chance, table
 from .cells import GRAVE, list_cells, may_have_grave_cells
 from .fit import Fit
 
@@ -35,11 +36,14 @@ class RowReport:
 
     def worst_rows(self, most: int | None) -> Table:
         rows = self.with_suspects()[self.fit.outliers].fillna({"suspect": ""})
-        if "score" in rows:  # every such row has a weight of 0, or nearly
-            rows = rows[["score", "std_resid", "leverage", "kind", "suspect"]]
         worst = rows["score"] if "score" in rows else rows["std_resid"].abs()
         rows = rows.iloc[np.argsort(-worst.to_numpy(), kind="stable")]
-        return table("Outliers, worst first", {"row": rows.index, **dict(rows.items())}, most)
+        columns = {"row": rows.index, **dict(rows.items())}
+        if "score" in rows:  # every such row has a weight of 0, or nearly
+            chances = [chance(p) for p in expit(rows["score"])]
+            others = {name: rows[name] for name in ("std_resid", "leverage", "kind", "suspect")}
+            columns = {"row": rows.index, "P(error)": chances, **others}
+        return table("Outliers, worst first", columns, most)
 
     def on_grave_cells(self) -> list[str]:
         """A flagged row's response is in the summary anyway, and repairs have their own note."""

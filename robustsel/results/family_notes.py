@@ -10,6 +10,7 @@ from ..design.spec import DesignSpec
 from ..families import family_of
 from ..formula.columns import Label, quoted
 from ..linear.fit import LinearFit
+from .cautions import is_separated
 from .notes import on_curves
 
 _OFF_TOTAL = 0.05
@@ -18,20 +19,8 @@ _OFF_TOTAL = 0.05
 def on_family_fit(
     spec: DesignSpec, sample: Sample, fit: LinearFit, eta: np.ndarray
 ) -> Iterator[str]:
-    family, kept = family_of(sample), fit.weights > 0
-    wrong_side = ((eta > 0) != (sample.y == 1))[kept].any()
-    if (
-        fit.deviance
-        and fit.deviance.separated
-        or spec.classes
-        and not wrong_side
-        and fit.coef.any()
-    ):
-        yield (
-            f"The response is separated: some columns predict {spec.response!r} without fail in "
-            "some rows, so the likelihood has no maximum. The slopes are held finite, and their "
-            "sizes mean little. Check for a column that gives the answer away, or a small level."
-        )
+    family = family_of(sample)
+    if is_separated(spec, sample, fit):
         return
     if fit.ceiling < np.inf and len(fit.selected):
         name = _furthest(spec, sample, fit, eta >= sample.predictor(fit.ceiling, None))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..design.design import Overview
-from ..exceptions import InputError, _number
+from ..exceptions import InputError, _number, _warn
 from ..formula.columns import Label
 from ..inference.stability import false_selections, frequencies
 from ..linear.fit import LinearFit
@@ -17,10 +17,15 @@ from ..report import path_plots, row_plots
 from ..report.canvas import Axes, Figure
 from ..report.coefficient_plot import plot_intervals
 from ..report.evidence_plot import plot_evidence
-from ..report.summary import Table
+from ..report.summary import Table, chance, listing
 from .base import Result
 from .stability import StabilityResult
 from .terms import evidence_table, term_table
+
+_ON_SLOPES = (
+    "The penalised slopes are those of params and predict(). The unshrunk ones refit the selected "
+    "terms without a penalty."
+)
 
 
 class LinearResult(Result[LinearFit]):
@@ -65,26 +70,27 @@ class LinearResult(Result[LinearFit]):
     @property
     def df_resid(self) -> float:
         """The number of rows that the fit keeps, less its slopes, intercept and absorbed levels."""
-        levels = sum(len(f.levels or ()) - 1 for f in self._spec.absorbed)
-        return self._kept_and_bic[0] - self.df_model - self._spec.intercept - levels
+        return self._kept_and_bic[0] - self._parameters
 
     @property
     def bic(self) -> float:
         """BIC by the family's likelihood on the kept rows: compare fits that keep the same ones."""
         return self._kept_and_bic[1]
 
-    def effect(self, term: Label | list[Label], level: float = 0.95) -> pd.DataFrame:
-        """Estimate a term's effect, with the others held fixed, whether or not it was selected.
+    def effect(self, term: Label | list[Label] | None = None, level: float = 0.95) -> pd.DataFrame:
+        """Estimate each term's effect, with the others held fixed: the table to put in a report.
 
         It controls for the columns that predict the response and for those that predict the term
         (Belloni, Chernozhukov and Hansen 2014), and refits by the same method without a penalty.
-        Choose the term before you see the fit. It is no cure for a confounder that is left out.
+        So it holds whether or not the term was selected. Each interval stands on its own, with no
+        allowance for testing many. It is no cure for a confounder that is left out.
 
         Parameters
         ----------
-        term : str or list
-            A term of the formula, or a column of the data. One that is in several terms, or in a
-            spline, gets its average effect over the rows, on the scale of the slopes.
+        term : str or list, optional
+            A term of the formula, or a column of the data; by default, every term. A column that
+            is in several terms, or in a spline, gets its average effect over the rows, on the
+            scale of the slopes.
         level : float, default 0.95
 
         Returns
@@ -92,17 +98,22 @@ class LinearResult(Result[LinearFit]):
         DataFrame
             For each number or level: ``coef``, ``se``, ``lwr``, ``upr``, ``pvalue``, the
             ``term_pvalue`` that tests all its levels together, and ``coef_all``, the estimate with
-            no row set aside. Errors allow for any ``groups`` and ``time``.
+            no row set aside. Errors allow for any ``groups`` and ``time``. Under a log or logit
+            link, also ``ratio``, ``ratio_lwr`` and ``ratio_upr``. Its ``to_html()`` and
+            ``to_latex()`` are rounded for print.
 
         Warns
         -----
         DataWarning
             If being flagged depends on the term. The interval then holds both estimates.
         """
+        level, estimator = _number("level", level, 0, 1, "()"), self._training.estimator
+        if term is None:
+            return estimator.all_effects(level)
         terms = list(term) if isinstance(term, list | tuple | pd.Index | np.ndarray) else [term]
         if not terms:
-            raise InputError("effect() needs a term, or a list of some.")
-        return self._training.estimator.effect(terms, _number("level", level, 0, 1, "()"))
+            raise InputError("effect() got an empty list. For every term, give it no argument.")
+        return estimator.effect(terms, level)
 
     def inference(self, level: float = 0.95, *, splits: int = 50) -> pd.DataFrame:
         """Give confidence intervals and p-values that allow for the selection.
@@ -127,7 +138,10 @@ class LinearResult(Result[LinearFit]):
         level = _number("level", level, 0, 1, "()")
         splits = _number("splits", splits, 1, whole=True)
         whole = self._training.whole
-        return whole.estimator.inference(level, splits, whole.refit)
+        table = whole.estimator.inference(level, splits, whole.refit)
+        if not self._options.is_fixed:
+            self._explain_untested(table["pvalue"])
+        return table
 
     def plot_coefficients(self, table: pd.DataFrame | None = None, ax: Axes = None) -> Axes:
         """Draw slopes with their intervals, each for one standard deviation of its column.
@@ -206,7 +220,7 @@ class LinearResult(Result[LinearFit]):
         """
         level = _number("level", level, 0, 1, "()")
         evidence = self._fit.evidence or self._training.estimator.evidence
-        return evidence_table(self._spec, self._fit.selected, evidence, level)
+        return evidence_table(self._spec, self._fit.selected, evidence.drawn, level)
 
     def plot_evidence(self, level: float = 0.9, ax: Axes = None) -> Axes:
         """Draw the likeliest terms' probabilities, with stand-ins side by side.
@@ -278,7 +292,25 @@ class LinearResult(Result[LinearFit]):
         whole = self._training.whole
         n = float(whole.rows.sample.counts[self._fit.weights > 0].sum())
         misfit = self._state.scoring.misfit(whole.rows.sample, whole.eta)
-        return n, float(misfit + np.log(n) * (self.df_model + self._spec.intercept))
+        return n, float(misfit + np.log(n) * self._parameters)
+
+    @property
+    def _parameters(self) -> float:
+        levels = self._overview.levels
+        if levels is None:
+            levels = sum(len(f.levels or ()) - 1 for f in self._spec.absorbed)
+        return self.df_model + self._spec.intercept + levels
+
+    def _explain_untested(self, pvalues: pd.Series) -> None:
+        spec, evidence = self._spec, self.evidence()
+        least = pvalues[spec.labels].groupby(spec.term_of).min()
+        likely = evidence["probability"].iloc[least.index[least == 1]].loc[lambda p: p > 0.8]
+        if len(likely):
+            _warn(
+                f"The p-value is 1 for {listing(list(likely.index))}, though evidence() gives a "
+                f"probability of {chance(likely.min())} or more. Half of the rows are too few to "
+                "select and test such a term at a family-wise level. effect() uses all the rows."
+            )
 
     def _weight_history(self) -> pd.DataFrame | None:
         """Weights by threshold, for up to 200 rows spread over the largest residuals."""
@@ -300,10 +332,14 @@ class LinearResult(Result[LinearFit]):
         return history
 
     def _overview_without_rows(self) -> Overview:
-        overview = super()._overview_without_rows()
+        overview = replace(super()._overview_without_rows(), unshrunk=self._unshrunk)
         if self._training.in_memory is None:
             return overview
         return replace(overview, kept=self._kept_and_bic[0], bic=self.bic)
+
+    @property
+    def _unshrunk(self) -> np.ndarray | None:
+        return None if self._options.is_fixed else self._training.unshrunk
 
     def _lams(self) -> pd.Index:
         return pd.Index(self._fit.path.lams, name="lam")
@@ -315,7 +351,9 @@ class LinearResult(Result[LinearFit]):
             notes.insert(
                 0, "At least half the rows lie exactly on the fit, so any other row is flagged."
             )
-        terms = term_table(self._spec, fit, options.factor == 0, options.standardize, most)
+        terms = term_table(self._spec, fit, options, self._unshrunk, most)
+        if "unshrunk" in terms.header and len(fit.selected):
+            notes.insert(-1, _ON_SLOPES)
         facts = self._model._facts(options, fit)
         if fit.memory is not None:
             facts["Time"] = f"neighbours' noise correlates by {fit.memory:.2f}; slopes allow for it"

@@ -5,59 +5,26 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..core.sample import Sample
-from ..core.scales import commonest
 from ..core.serial import Timeline
+from ..design.identifiers import counts_rows
 from ..design.spec import DesignSpec
-from ..families import family_of
 from ..formula.columns import quoted
 from ..inference.estimates import Estimates
 from ..linear.fit import LinearFit
 from ..linear.misfit import best_curve, streaks, suits_logarithm
 from ..outliers.subsets import spread_rows
 from ..report.summary import listing
+from .cautions import MOST_OF_TOTAL, flagged_total, on_total, sets_aside
+from .fit import Fit
 
-_MANY_FLAGGED, _RIVAL_SHARE = 0.2, 0.1
-_LOST_TOTAL = 0.05  # beyond the flagged rows' share of the rows
 _FAR_FROM_EFFECT = 1.5  # in standard errors
 _CHECKED_ROWS, _CHECKED_COLUMNS = 3_000, 60
 
 
-def on_ties(spec: DesignSpec, sample: Sample) -> list[str]:
-    if not (sample.y * (1 - sample.y)).any() and np.ptp(sample.y):
-        return [
-            f"The response {spec.response!r} is only 0 or 1, but is fitted as if it were "
-            "continuous. For classes, pass family='binomial' to 'awlasso' or 'lasso'."
-        ]
-    value, share = commonest(sample.y, sample.counts)
-    note = (
-        f"The response {spec.response!r} is {value:g} in {share:.0%} of the rows, so no one line "
-        "describes it well. Consider modelling whether it takes that value apart from its size."
-    )
-    return [note] if 0.5 < share < 1 - 1e-9 else []
-
-
-def flagged_total(sample: Sample, outliers: np.ndarray, y: np.ndarray) -> float:
-    """The flagged rows' share of the total of an amount `y`, if that is much. Otherwise 0."""
-    y = family_of(sample).amounts(y)
-    if y[~outliers].min(initial=0) < 0 or not sample.w @ y > 0:
-        return 0.0
-    share = float((sample.w * outliers) @ y / (sample.w @ y))
-    return share if share > _LOST_TOTAL + np.average(outliers, weights=sample.w) else 0.0
-
-
-def on_outliers(
-    spec: DesignSpec, sample: Sample, outliers: np.ndarray, y: np.ndarray
-) -> Iterator[str]:
-    if share := flagged_total(sample, outliers, y):
-        yield (
-            f"The flagged rows hold {share:.0%} of the total of {spec.response!r}. If they are "
-            "genuine, a fit without them falls short of that total: method='lasso' keeps every row."
-        )
-    if outliers.mean() > _MANY_FLAGGED:
-        yield (
-            f"{outliers.mean():.0%} of the rows are flagged. So many may be a second population or "
-            "a missing term rather than errors: see what they share in diagnostics()."
-        )
+def on_outliers(spec: DesignSpec, sample: Sample, fit: Fit, y: np.ndarray) -> Iterator[str]:
+    outliers = fit.outliers
+    if sets_aside(fit) and 0 < (share := flagged_total(sample, outliers, y)) <= MOST_OF_TOTAL:
+        yield on_total(spec, share)
     for number, codes in sample.codes.items():
         term, levels = spec.terms[number], spec.factors[spec.factor_terms()[number][0]].levels or []
         # Blanks have the code -1.
@@ -142,9 +109,10 @@ def on_forced_slopes(spec: DesignSpec, fit: LinearFit, effects: Estimates) -> li
     return [note] if gaps[k] > _FAR_FROM_EFFECT else []
 
 
-def on_rival(fit: LinearFit, rows: int) -> Iterator[str]:
-    if fit.rival > _RIVAL_SHARE * rows:
-        yield (
-            f"A second fit is nearly as likely, and judges {fit.rival:,} rows differently. The "
-            "data does not settle which rows are the errors."
-        )
+def on_row_numbers(spec: DesignSpec, sample: Sample, fit: LinearFit, dropped: int) -> Iterator[str]:
+    for j in np.intersect1d(fit.selected, spec.direct)[:_CHECKED_COLUMNS]:
+        if counts_rows(sample.X[:, j], dropped):
+            yield (
+                f"{spec.labels[j]!r} is selected, but only counts the rows. If the table is "
+                f"sorted, it stands in for that order: drop it with '- {quoted(spec.labels[j])}'."
+            )

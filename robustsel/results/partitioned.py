@@ -56,8 +56,8 @@ class PartitionedEstimator(StandInEstimator):
         tilt = np.linalg.lstsq((Z.T * w) @ Z, np.where(sd > 1e-150, gap, 0), 1e-9)[0]
         return np.asarray(w * np.maximum(1 + np.where(w[:, None] > 0, Z, 0) @ tilt, 0))
 
-    def _refits(self, columns: np.ndarray) -> list[Unpenalised]:
-        return [self.method.refit(stand_in, columns) for stand_in in self._unpenalised]
+    def _refits(self, columns: np.ndarray, method: Method) -> list[Unpenalised]:
+        return [method.refit(stand_in, columns) for stand_in in self._unpenalised]
 
     @cached_property
     def _unpenalised(self) -> list[Sample]:
@@ -73,17 +73,19 @@ class PartitionedEstimator(StandInEstimator):
         warn_unconverged([found[0].converged])
         return [own.stand_in for own in found]
 
-    def _flags_follow(self, fit: Unpenalised, contrasts: np.ndarray) -> np.ndarray:
+    def _flags_follow(
+        self, fit: Unpenalised, contrasts: np.ndarray, lines: np.ndarray
+    ) -> np.ndarray:
         sample = self.rows.sample
         means = family_of(sample).mean(sample.predictor(self.fit.intercept, self.fit.coef))
         drawn = replace(fit, weights=self.fit.weights, resid=sample.y - means)
-        return flags_follow(sample, drawn, contrasts)
+        return flags_follow(sample, drawn, contrasts, lines, self.fit.selected)
 
 
 class InPartitions(Training):
     """What needs single rows, such as the notes and the intervals, comes from the `drawn` ones."""
 
-    advice = "For a term's interval, call effect(); for rows, check(data)."
+    advice = "For a table with intervals, call effect(); for rows, check(data)."
 
     def __init__(self, state: ResultState, drawn: InMemory, estimator: Estimator):
         super().__init__(state)

@@ -13,7 +13,7 @@ from ..design.frames import is_dask
 from ..design.new_rows import new_table, new_weights
 from ..exceptions import InputError, _number, _unknown
 from ..partitions.passes import lazily
-from ..partitions.reading import refuse_shifts
+from ..partitions.reading import refuse_other_rows
 from .checking import check_rows
 from .state import F, ResultState
 from .training import Digest, NoRows, Training
@@ -126,9 +126,13 @@ class Predicting(Generic[F]):
                 "data=False. Fit and save the model again."
             )
         if is_dask(new):
-            return self._lazily(new, self._for_workers(checker=checker).check)
+            return self._lazily(new, self._for_workers(checker=checker)._check_partition)
         model = self._whole_fit.outlier_model
         return check_rows(self._state, checker, model, new_table(self._spec, new))
+
+    def _check_partition(self, part: pd.DataFrame) -> pd.DataFrame:
+        """Dask can only write a column whose type does not depend on its values."""
+        return self.check(part).astype({"suspect": "string"})
 
     @cached_property
     def _whole_fit(self) -> F:
@@ -142,7 +146,7 @@ class Predicting(Generic[F]):
         return pd.Series(values, self._rows.index, name=name, copy=True)
 
     def _lazily(self, new: Any, work: Any) -> Any:
-        refuse_shifts([*self._spec.factors, *self._spec.offsets])
+        refuse_other_rows([*self._spec.factors, *self._spec.offsets])
         return lazily(new, work)
 
     def _for_workers(self, **needed: Any) -> Self:

@@ -24,7 +24,7 @@ from ..inference.prediction import (
 )
 from ..outliers.quantile_residuals import fit_noise, outcomes, quantile_residuals
 from .family_notes import on_family_fit
-from .notes import on_linear_fit, on_ties
+from .notes import on_linear_fit
 
 HeldOut = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, their predictions, and their weights
 Ends = tuple[np.ndarray, np.ndarray]
@@ -72,9 +72,6 @@ class Scoring(ABC):
     @abstractmethod
     def quality(self) -> dict[str, Any]: ...
 
-    def on_response(self, sample: Sample) -> list[str]:
-        return []
-
     def law(self, sample: Sample, eta: np.ndarray) -> Law | None:
         """That of new rows' quantile residuals, if they have such."""
         return None
@@ -114,9 +111,6 @@ class SquaredError(Scoring):
 
     def on_form(self, sample: Sample, eta: np.ndarray) -> Iterator[str]:
         return on_linear_fit(self.spec, sample, self.fit)
-
-    def on_response(self, sample: Sample) -> list[str]:
-        return on_ties(self.spec, sample)
 
     def headlines(self, explained: str) -> dict[str, Any]:
         return {"R-squared": explained}

@@ -69,6 +69,7 @@ class SelectionResult:
             head | facts,
             tables,
             overview.notes + notes,
+            cautions=overview.cautions,
         )
 
     def plot(self, ax: Axes = None) -> Axes:

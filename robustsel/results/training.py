@@ -25,7 +25,7 @@ from ..report.summary import listing
 from .checking import learn_checker, learn_ranges
 from .diagnostics import RowReport
 from .estimation import Estimator
-from .notes import on_forced_slopes, on_outliers, on_rival
+from .notes import on_forced_slopes, on_outliers, on_row_numbers
 from .scoring import HeldOut
 from .sparse import dense_part, predict_wide
 from .state import ResultState
@@ -48,7 +48,7 @@ class Digest:
 class Training(ABC):
     """Its `ranges`, `aliased` and `checker` are about the columns of `dense_part`."""
 
-    advice = "For intervals and p-values, call inference(), or effect() for one term."
+    advice = "For a table to report, with intervals and p-values, call effect()."
     in_memory: "InMemory | None" = None
 
     def __init__(self, state: ResultState):
@@ -83,6 +83,11 @@ class Training(ABC):
     def fixed(self) -> Estimates:
         """The estimates behind the confidence intervals of fitted values."""
         return self.estimator.fixed
+
+    @property
+    def unshrunk(self) -> np.ndarray | None:
+        """A linear fit's intercept and selected slopes, refitted without a penalty."""
+        return self.estimator.unshrunk
 
     def findings(self) -> list[str]:
         """Notes on what looks wrong."""
@@ -121,7 +126,7 @@ class Training(ABC):
         if new is None:
             return margin(self.whole.narrow.rows.sample.X)
         with catch_warnings(action="ignore"):  # the prediction itself has given them
-            own = replace(spec, offsets=[]), new, fit.selected, margin
+            own = replace(spec, offsets=[], blocks=[]), new, fit.selected, margin
             return predict_rows(*own, unseen, True, self.aliased).to_numpy()
 
 
@@ -140,6 +145,7 @@ class NoRows(Training):
     aliased = property(lambda self: self.digest.aliased)
     checker = property(lambda self: self.digest.checker)
     calibration = property(lambda self: self.digest.calibration)
+    unshrunk = property(lambda self: self.state.overview.unshrunk)
 
     @property
     def fixed(self) -> Estimates:
@@ -196,6 +202,11 @@ class InMemory(Training):
     @property
     def resid(self) -> np.ndarray:
         return self.rows.sample.y - self.state.family.predict(self.eta)
+
+    @property
+    def explained(self) -> float:
+        """The share of the variation in all rows."""
+        return self.state.scoring.explained(self.rows.sample, self.eta)
 
     @cached_property
     def report(self) -> RowReport:
@@ -254,8 +265,7 @@ class InMemory(Training):
 
     def on_fit(self) -> list[str]:
         state, sample = self.state, self.rows.sample
-        notes = state.scoring.on_response(sample)
-        notes += on_outliers(state.spec, sample, state.fit.outliers, self.response)
+        notes = list(on_outliers(state.spec, sample, state.fit, self.response))
         return notes + (on_slopes(self) if state.model._is_linear else [])
 
 
@@ -263,7 +273,8 @@ def on_slopes(training: InMemory) -> list[str]:
     """Notes on a linear fit."""
     state, narrow = training.state, training.narrow
     spec, fit, options = state.spec, state.fit, state.options
-    notes = list(on_rival(fit, state.overview.used))
+    dense = narrow.state.spec, narrow.rows.sample, narrow.state.fit
+    notes = list(on_row_numbers(*dense, state.overview.dropped))
     if len(narrow.state.fit.selected) == len(fit.selected):
         notes += narrow.state.scoring.on_form(narrow.rows.sample, training.eta)
     if (box := options.box) is not None:

@@ -1,8 +1,11 @@
 """The effects of factors with many levels, by weighted least squares and without any dummy."""
 
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from .._numba.levels import add_effects, level_sums
 
@@ -67,6 +70,31 @@ class Levels:
             direction = pull + size / np.maximum(before, 1e-300) * direction
         add_effects(self.places, -effects, values)
         return effects, bool(done.all())
+
+    def blocks(self, live: np.ndarray) -> dict[tuple[int, int], tuple[np.ndarray, np.ndarray]]:
+        """For each pair of factors, a number for each level of each: its connected block.
+
+        The `live` rows connect two levels. A level without such a row has -1.
+        """
+        found, places = {}, self.places[live]
+        unused = np.bincount(places.ravel(), minlength=self.size) == 0
+        for a, b in combinations(range(places.shape[1]), 2):
+            links = coo_array((np.ones(len(places), bool), places.T[[a, b]]), (self.size,) * 2)
+            parts = self.by_factor(np.where(unused, -1, connected_components(links, False)[1]))
+            found[a, b] = parts[a], parts[b]
+        return found
+
+    def redundant(self, live: np.ndarray) -> np.ndarray:
+        """(factors,), how many of each one's levels the larger factors already determine.
+
+        That is exact for two factors, and for nested ones. Otherwise it can be too few.
+        """
+        sizes = np.diff(self.starts, append=self.size)
+        found = np.ones(len(sizes), int)
+        for (a, b), (parts, _) in self.blocks(live).items():
+            smaller = a if sizes[a] < sizes[b] else b
+            found[smaller] = max(found[smaller], len(np.unique(parts[parts >= 0])))
+        return found
 
     def by_factor(self, effects: np.ndarray) -> list[np.ndarray]:
         return np.split(effects, self.starts[1:])

@@ -17,8 +17,8 @@ from .standardize import StandardizedSample
 class DesignEffects:
     """The factor by which groups raise the variance of each column's slope."""
 
-    def __init__(self, data: StandardizedSample):
-        sample, units = data.sample, data.sample.units
+    def __init__(self, data: StandardizedSample, units: np.ndarray):
+        sample = data.sample
         self.w, self.resolution, X = sample.counts, data.resolution, sample.X.clip(-10, 10)
         self.summed = csr_array((self.w, (units, np.arange(len(units)))))
         centred = X - self.w @ X / self.w.sum()
@@ -60,7 +60,10 @@ class SerialEffects:
 
 def design_effects(data: StandardizedSample) -> Callable[[np.ndarray], np.ndarray]:
     """Each column's factor, from the residuals. That of groups covers the time within them."""
-    return SerialEffects(data) if data.sample.groups is None else DesignEffects(data)
+    if data.sample.groups is None:
+        return SerialEffects(data)
+    ways = [DesignEffects(data, units) for units in data.sample.clusterings]
+    return lambda resid: 1 + np.sum([way(resid) - 1 for way in ways], axis=0)
 
 
 def row_worth(data: StandardizedSample) -> float:
@@ -70,10 +73,11 @@ def row_worth(data: StandardizedSample) -> float:
         return 1.0
     # The levels of a factor that is nested in the groups take up all that those share.
     factors = [*sample.codes.values(), *(() if sample.absorbed is None else sample.absorbed.T)]
-    if any(is_nested(codes, sample.groups) for codes in factors):
-        return 1.0
-    least = min(10 / data.sample.counts.sum(), 1)
-    return max(float(1 / np.median(DesignEffects(data)(data.sample.y))), least)
+    effects = np.ones(len(data.divisor))
+    for units in sample.clusterings:
+        if not any(is_nested(codes, units) for codes in factors):
+            effects += DesignEffects(data, units)(sample.y) - 1
+    return max(float(1 / np.median(effects)), min(10 / sample.counts.sum(), 1))
 
 
 def is_nested(codes: np.ndarray, groups: np.ndarray) -> bool:

@@ -82,7 +82,8 @@ def _as_loss(loss: WeightedLoss, line: Timeline, white: np.ndarray) -> WeightedL
         rest -= np.outer(ones, ones @ rest / (ones @ ones))
         rest[:, np.abs(rest).max(axis=0) < 1e-9 * size] = 0
     even = np.ones(len(ones))
-    clusters = None if sample.groups is None else sample.groups[line.rows]
-    own = Sample(rest[:, 1:], rest[:, 0].copy(), even, sample.term_of, False, groups=clusters)
+    own = Sample(rest[:, 1:], rest[:, 0].copy(), even, sample.term_of, False)
+    groups, crossed = (c if c is None else c[line.rows] for c in (sample.groups, sample.crossed))
+    own = replace(own, groups=groups, crossed=crossed)
     data = replace(loss.data, sample=own, resolution=max(loss.data.resolution, 1e-12))
     return WeightedLoss(data, Gaussian(), even, 1.0, loss.sensitivity)

@@ -78,7 +78,6 @@ def test_missing_rows_go_before_transforms_and_levels(table):
         ([1, 1.7e308], "below 1e"),
         ([np.nan], "90 of 90"),
         ([None], "90 of 90"),
-        ([f"id-{i}x" for i in range(90)], "identifier.*- odd"),
     ],
 )
 def test_misread_columns_are_refused_by_name(table, values, message):

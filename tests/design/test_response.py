@@ -47,7 +47,7 @@ def test_relevel_chooses_the_success_and_blanks_drop(data):
         ("poisson", [0], "'y' has none"),
         ("gamma", [3.5, 0], "'y' is 0 in row 1"),
         ("gaussian", ["no", "yes"], "family='binomial'"),
-        ("logistic", [0, 1], "Unknown family"),
+        ("logistic", [0, 1], "use family='binomial'"),
     ],
 )
 def test_refusals_name_the_column(data, family, values, words):

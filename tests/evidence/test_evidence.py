@@ -81,8 +81,7 @@ def test_a_factor_comes_and_goes_whole_under_any_coding(family):
         assert len(fit.selected) == 5 and np.count_nonzero(fit.params[1:]) == 5
         assert_allclose(fit.fittedvalues, fits[0].fittedvalues, 1e-5, 1e-5)
         assert_allclose(fit.evidence()["probability"], fits[0].evidence()["probability"], atol=1e-6)
-    assert str(fits[0].summary()).count("\ng") == 1
-    assert str(fits[0].summary(max_rows=None)).count("\ng") == 5
+    assert str(fits[0].summary()).count("\ng") == 5
 
 
 def test_a_dense_truth_gets_a_dense_fit_and_weak_terms_are_marked():
@@ -91,7 +90,7 @@ def test_a_dense_truth_gets_a_dense_fit_and_weak_terms_are_marked():
     assert (strong.params[1:41] > 0.4).all()
     data, rng = normal_table(200, 100)
     weak = rs.fit("y ~ .", data.assign(y=data.sum(axis=1) / 9 + rng.normal(size=200)))
-    assert weak.lam < 1 and "only helps prediction" in str(weak.summary(max_rows=None))
+    assert weak.lam < 1 and "for prediction" in str(weak.summary(max_rows=None))
     assert len(weak.selected) > (weak.evidence()["probability"] > 2 / 3).sum() + 10
 
 

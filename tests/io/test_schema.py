@@ -9,11 +9,7 @@ from robustsel.io import outlier_records, schema
 PAGE = (Path(__file__).parents[2] / "robustsel" / "io" / "fields.md").read_text("utf8")
 # The design's columns give the codes, a contest is saved as its evidence, and a law's class has
 # its name. Only rows on their way through the outlier model have an effect.
-UNSAVED = {
-    "sample": {"codes", "effect", "effect_variance"},
-    "additive_fit": {"contest"},
-    "law": {"name"},
-}
+UNSAVED = {"sample": {"codes", "effect", "effect_variance"}, "law": {"name"}}
 
 
 @pytest.mark.parametrize("name", schema.RECORDS)

@@ -163,7 +163,7 @@ def test_time_widens_the_error_of_a_lasting_column():
     [
         ("y ~ x0 | worker", dict(method="lad_lasso"), "cannot absorb"),
         ("I(y > 0) ~ x0 | worker", dict(family="binomial"), "'gaussian' or 'poisson'"),
-        ("y ~ x0 | worker:firm", {}, "joined by"),
+        ("y ~ x0 | worker * firm", {}, "factors to absorb"),
         ("y ~ x0 | worker", dict(schedule="paper"), "no factors after"),
     ],
 )

@@ -29,7 +29,7 @@ def test_outliers_do_not_choose_lambda():
     curve = sparse.tuning
     bound = (curve["cv"] + curve["cv_se"])[curve["cv"].idxmin()]
     assert sparse.lam == curve.index[curve["cv"] <= bound].max() >= least.lam
-    assert "10-fold cross-validation, one-standard-error" in str(sparse.summary())
+    assert "10-fold cross-validation, one-standard-error" in sparse.summary().as_html()
 
 
 def test_own_folds_count_the_rows_as_given(table):

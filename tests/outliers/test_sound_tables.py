@@ -145,8 +145,13 @@ def test_a_small_table_may_curve_in_a_long_tailed_column():
 
 def test_a_long_tail_in_x_whose_rows_cost_the_others_nothing_stays(r_data, tmp_path):
     """The largest states are far out in a dozen columns, which are nearly proportional."""
-    roads = r_data("AER", "Fatalities").dropna().select_dtypes("number")
-    result = rs.fit("emppopus ~ . - year - unempus - gsp", roads)
+    roads = r_data("AER", "Fatalities").dropna().drop(columns=["state", "year"])
+    result = rs.fit("emppopus ~ . - unempus - gsp", roads)
     assert len(result.outliers) <= 0.05 * len(roads)
     result.save(tmp_path / "model.npz")
     assert rs.load(tmp_path / "model.npz").check(roads).flagged.mean() <= 0.05
+
+
+def test_the_highest_of_a_few_doses_is_no_wrong_cell(r_data):
+    result = rs.fit("rate ~ .", r_data("datasets", "Puromycin"))
+    assert not len(result.outliers) and len(result.selected) == 2

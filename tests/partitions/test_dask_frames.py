@@ -146,7 +146,9 @@ def test_it_reads_the_rows_twice():
     assert sum(reads) == 2 * 5000
     pd.testing.assert_series_equal(lazy[0].compute(), result.predict(data))
     pd.testing.assert_frame_equal(lazy[1].compute(), result.predict(data, "prediction"))
-    pd.testing.assert_frame_equal(lazy[2].compute(), result.check(data))
+    pd.testing.assert_frame_equal(
+        lazy[2].compute(), result.check(data).astype({"suspect": "string"})
+    )
 
 
 @pytest.mark.parametrize("method", ["lad_lasso", "gam", "svr"])
@@ -193,8 +195,8 @@ def test_what_cannot_work_is_refused_before_any_read(formula, options, message):
 @pytest.mark.parametrize(
     "formula, options, message",
     [
-        ("y ~ I(x0 - x0.mean())", {}, "depends on other rows"),
-        ("y ~ x0.rank()", {}, "depends on other rows"),
+        ("y ~ I(x0 - x0.mean())", {}, "other rows"),
+        ("y ~ x0.rank()", {}, "other rows"),
         ("y ~ x0 + name", {}, "too many for a Dask frame"),
         ("y ~ I(1 / (row - 3000))", {}, "is inf in row 3000"),
         ("y ~ hole", {"missing": "raise"}, r"'hole' \(1 of 6000 rows\)"),

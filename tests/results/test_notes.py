@@ -44,7 +44,7 @@ def test_a_level_that_lost_its_rows_and_many_flagged(table):
 def test_a_response_that_is_mostly_one_value_warns(r_data, method):
     with pytest.warns(rs.DataWarning, match="'affairs' is 0 in 75%"):
         result = rs.fit("affairs ~ age + rating", r_data("AER", "Affairs")[::3], method)
-    assert "75%" in result.notes[0] and (method != "awlasso" or result.outliers.size < 3)
+    assert "75%" in " ".join(result.notes[:2]) and (method != "awlasso" or result.outliers.size < 3)
 
 
 def test_notes_and_r_squared_are_printed_and_outlive_the_rows(tmp_path):
