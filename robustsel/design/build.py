@@ -92,9 +92,9 @@ def build_design(
     inputs = read_inputs(factors[:numbers] + factors[lead:], columns, sources, used)
     repair = Repair.of(direct, sources, inputs) if options.repair else None
     if repair:
-        inputs, notes = replace(inputs, repaired=repair.cells), notes + repair.notes
+        inputs, notes = replace(inputs, repaired=repair.found), notes + repair.notes
         direct, mended = repair.direct(direct), repair.columns(columns, used)
-        found[1:] = [f.evaluate(mended, used, learn=True) for f in factors[1:]]
+        found = [f.evaluate(mended, used, learn=True) for f in factors]
     if not used.all():
         found = [replace(value, values=value.values[used]) for value in found]
     family, classes, weighted = family_of(options), None, options.sample_weight is not None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..cells.detection import CellModel
+from ..cells.model import CellModel
 from ..core.sample import Sample
 from ..exceptions import InputError, _warn
 from ..families.law import Law

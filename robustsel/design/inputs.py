@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from ..cells.detection import BadCells, CellModel, learn_cells
+from ..cells.causes import BadCells
+from ..cells.learning import learn_cells
+from ..cells.model import CellModel
 from ..formula.columns import Label, plain
 from ..formula.factors import Columns, Factor
 from ..formula.levels import printed
@@ -34,21 +36,22 @@ class Inputs:
         return self.values[:, self.roles.index("response")] if "response" in self.roles else None
 
     def cell_model(self) -> tuple[CellModel | None, BadCells]:
-        """With the bad cells among the predictors. Levels only help to judge the numbers."""
+        """With the bad cells. Levels only help to judge, and the response fills no cell."""
         X, numeric = self._arrays()
-        model, cells = learn_cells(X, np.arange(X.shape[1]) < len(numeric), self.response)
+        response = len(numeric) - 1 if "response" in self.roles else None
+        model, cells = learn_cells(X, np.arange(X.shape[1]) < len(numeric), response)
         return model, replace(cells, columns=numeric[cells.columns])
 
     def judged_by(self, model: CellModel | None) -> BadCells:
         """The bad cells of new rows."""
         X, numeric = self._arrays()
-        cells = model.cells(X, self.response) if model else BadCells.none()
+        cells = model.cells(X) if model else BadCells.none()
         return replace(cells, columns=numeric[cells.columns])
 
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers beside the levels' dummies, and the numbers' positions."""
+        """The numbers, any response and the levels' dummies; and the places of all but those."""
         roles = np.array(self.roles, str)
-        numeric = np.flatnonzero(roles == "number")
+        numeric = np.r_[np.flatnonzero(roles == "number"), np.flatnonzero(roles == "response")]
         context = [self._dummies(j) for j in np.flatnonzero(roles == "level").tolist()]
         X = self.values.take(numeric, axis=1)
         return np.hstack([X, *context]) if context else X, numeric

@@ -1,13 +1,13 @@
-"""Puts bad cells at their expected values, before the formula sees them."""
+"""Puts bad cells at their corrected or expected values, before the formula sees them."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
 
-from ..cells.detection import BadCells
+from ..cells.causes import BadCells
 from ..formula.columns import Label, plain
 from ..formula.factors import Columns
 from .inputs import Inputs
@@ -16,13 +16,20 @@ from .spec import DesignSpec
 
 @dataclass(frozen=True)
 class Repair:
-    cells: BadCells
+    found: BadCells
+    cells: BadCells  # those that are changed: to `expected`, which is any correction
     labels: list[Label]  # of the columns that `cells` counts: the plain ones first
 
     @classmethod
     def of(cls, direct: np.ndarray, sources: list[Label], inputs: Inputs) -> "Repair":
         joined = inputs.joined(direct, sources)
-        return cls(joined.cell_model()[1], joined.labels)
+        found = joined.cell_model()[1]
+        known = ~np.isnan(found.corrected)
+        values = np.where(known, found.corrected, found.expected)
+        cells = replace(found, expected=values, doubt=found.doubt * ~known)
+        # To guess a response from its row would only tell the fit what it assumes.
+        predictor = np.array(joined.roles, str)[found.columns] != "response"
+        return cls(found, cells.take(known | predictor), joined.labels)
 
     @property
     def notes(self) -> list[str]:

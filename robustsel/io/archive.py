@@ -19,7 +19,7 @@ from numpy.lib import format as npy
 from ..exceptions import InputError, _warn
 from ..formula.factors import Factor
 from ..formula.functions import Imported
-from . import format1, format2, format3, schema
+from . import format1, format2, format3, format4, schema
 from .bounds import bounded
 from .implied import completed
 from .outlier_records import family_named
@@ -27,7 +27,7 @@ from .records import UnknownFieldError
 from .safety import first_risk, risks
 from .values import Arrays, encode
 
-FORMAT = 4
+FORMAT = 5
 _HEADER = "robustsel.json"
 _LIBRARIES = ("math", "numpy", "pandas", "patsy", "scipy")
 # What a file that is not trusted may unpack to. Even zeros shrink less than this when we save them.
@@ -178,6 +178,8 @@ def _model(arrays: _Members) -> schema.SavedModel:
         model = format2.to_format_3(model, arrays)
     if header["format"] <= 3:
         model = format3.to_format_4(model, arrays)
+    if header["format"] <= 4:
+        model = format4.to_format_5(model, arrays)
     family_named(model["design"].get("family", "gaussian"))
     return completed(schema.read("model", model, arrays))
 

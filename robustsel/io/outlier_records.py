@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..additive.row_weights import CurveFeatures
-from ..cells.detection import CellJudge, CellModel, Witness
+from ..cells.causes import Habits
 from ..cells.marginals import Marginals
+from ..cells.model import CellModel
 from ..core.skew import Straightener
 from ..design.checker import Checker, Ranges
 from ..families import FAMILIES, Family
@@ -70,13 +71,12 @@ RECORDS = {
         straightener="straightener", columns=Array, centre=Array, size=Array,
         whitening=Array | None, factor=Number, cutoff=Number)),
     "cell_model": Record(CellModel, dict(
-        marginals="marginals", response="marginals", judge="cell_judge", judged=Array, low=Array,
-        high=Array, sd=Array, floors=Array, tails=Array)),
+        marginals="marginals", habits="habits", joint="joint", judged=Array, sd=Array, beside=Array,
+        alone=Array, rates=Array, swap_rate=Number)),
     "marginals": Record(Marginals, dict(
-        middle=Array, width=Array, skew=Array, common=Array, varied=Array)),
-    "cell_judge": Record(CellJudge, dict(
-        joint="joint", alone=Array, beside=Array, doubtful=Array, witness="witness")),
-    "witness": Record(Witness, dict(scale=Number, intercept=Number, slopes=Array, clear=Array)),
+        middle=Array, width=Array, skew=Array, common=Array, varied=Array,
+        logged=Added(Array, None))),
+    "habits": Record(Habits, dict(step=Array, low=Array, high=Array, floor=Array)),
 
     "outlier_model": Record(OutlierModel, dict(
         view="view", recode="recoding", features=("features", "curve_features", "kernel_features"),
@@ -124,7 +124,8 @@ RECORDS = {
     "law": Record(Law, dict(name=str, theta=Array), make=_law),
 
     "leverage": Record(Leverage, dict(
-        wrong_cells="wrong_cells", cluster="cluster", information=Array)),
+        wrong_cells="wrong_cells", cluster="cluster", information=Array,
+        total=Added(Number, np.nan))),
     "wrong_cells": Record(WrongCells, dict(
         isolation="isolation", far_rows="far_rows", features="features", pilot=_PILOT,
         noise=_NOISE, codes_only=Added(bool, False))),

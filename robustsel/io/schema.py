@@ -1,4 +1,4 @@
-"""Format 4, field by field. fields.md says what each field means.
+"""Format 5, field by field. fields.md says what each field means.
 
 The names here are the format, and the classes only lend their constructors. When an attribute is
 renamed, map the old name to it in `attributes`. A new field is `Added`, with the value that older
@@ -19,7 +19,7 @@ from ..additive.model import AdditiveFit, Part
 from ..causal.roles import Role
 from ..causal.search import Separation
 from ..causal.selectors import CausalFit, Selection
-from ..cells.detection import BadCells
+from ..cells.causes import BadCells
 from ..cells.imputation import Imputer
 from ..cells.joint import JointNormal
 from ..core.sample import Sample
@@ -91,7 +91,8 @@ RECORDS = {
     "inputs": Record(Inputs, dict(labels=list, values=Array, roles=list, repaired="cells",
         levels=Added(dict, {}))),
     "cells": Record(BadCells, dict(
-        rows=Array, columns=Array, values=Array, expected=Array, doubt=Array, size=Array)),
+        rows=Array, columns=Array, values=Array, expected=Array, doubt=Array, size=Array,
+        cause=Array, corrected=Array)),
     "sample": Record(Sample, dict(
         X=Array | csc_array, y=Array, w=Array, term_of=Array, intercept=bool,
         weight_type=Added(str, "frequency"), weight_unit=Added(Number, 1.0),

@@ -1,13 +1,13 @@
 """Looks through a table that has no response."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..cells.detection import FEWEST_ROWS
+from ..cells.learning import FEWEST_ROWS
 from ..design.frames import as_table
 from ..design.identifiers import has_identifier_name, is_identifier
 from ..design.inputs import Inputs, level_codes
@@ -17,7 +17,6 @@ from ..results.cells import GRAVE, cell_table
 
 _RARER = 0.1  # a spelling with at most this share of the commonest one's rows is a slip
 _MOST_LEVELS = 30  # of a text column that helps to judge the numbers
-_PATTERN_ROWS, _PATTERN_SHARE = 25, 0.002
 _DAY, _FAR_DAY = pd.Timedelta(days=1), 1e7
 
 
@@ -39,9 +38,9 @@ def audit(data: Any) -> AuditResult:
     >>> import robustsel as rs
     >>> data = rs.datasets.stackloss()
     >>> data.loc[5, "water_temp"] = 220
-    >>> rs.audit(data).cells[["row", "column", "value"]]
-       row      column  value
-    0    5  water_temp  220.0
+    >>> rs.audit(data).cells[["row", "column", "value", "cause", "corrected"]]
+       row      column  value    cause  corrected
+    0    5  water_temp  220.0  decimal       22.0
     """
     table = as_table(data)
     columns = {label: _hashable(plain(table.column(j))) for label, j in table.positions.items()}
@@ -66,6 +65,7 @@ class _Column:
     role: str = "number"
     reason: str = ""
     parsed: bool = False  # the numbers came as text
+    dated: bool = False
     restore: Callable[[Any], Any] | None = None  # turns the numbers back into dates or durations
 
 
@@ -80,7 +80,9 @@ def _read(label: Label, values: pd.Series) -> _Column:
         first = present.min()
         days = ((values - first) / _DAY + _FAR_DAY).to_numpy(float)
         return _Column(
-            days, restore=lambda d: first + pd.to_timedelta(d - _FAR_DAY, "D").round("s")
+            days,
+            dated=True,
+            restore=lambda d: first + pd.to_timedelta(d - _FAR_DAY, "D").round("s"),
         )
     if kind == "m":
         seconds = values.dt.total_seconds().to_numpy(float)
@@ -122,16 +124,16 @@ def _numbers(
     reasons = dict.fromkeys(numeric, f"numbers in under {FEWEST_ROWS} rows")
     if model:
         reasons = {c: "one or two values" for c, judged in zip(numeric, model.judged) if not judged}
-        # Many values that are in range, and odd only beside their rows, are a pattern and no slips.
-        places = np.cumsum(np.array(roles) == "number")[found.columns] - 1
-        usual = (model.low[places] <= found.values) & (found.values <= model.high[places])
-        counts = np.bincount(found.columns, usual, len(roles))[found.columns]
-        found = found.take(~usual | (counts <= max(_PATTERN_ROWS, _PATTERN_SHARE * len(index))))
+    # A date has no sign, unit or decimal point to get wrong.
+    dated = np.array([own.dated for own in read.values()], bool)[found.columns]
+    found = replace(
+        found, cause=found.cause * ~dated, corrected=np.where(dated, np.nan, found.corrected)
+    )
     cells = cell_table(index, list(read), found)
     for label in set(cells["column"]):
         if restore := read[label].restore:
             own = (cells["column"] == label).to_numpy()
-            for name in ("value", "expected"):
+            for name in ("value", "expected", "corrected"):
                 restored = restore(cells.loc[own, name].to_numpy(float)).tolist()
                 cells[name] = cells[name].astype(object)
                 cells.loc[own, name] = restored
@@ -144,15 +146,16 @@ def _text_cells(
 ) -> pd.DataFrame | None:
     """Those that are no number, in a column of numbers."""
     rows = np.flatnonzero(values.notna() & pd.isna(np.asarray(read.values)))
-    return _of_text(index, label, rows, values.to_numpy(object)[rows], np.nan)
+    return _of_text(index, label, rows, values.to_numpy(object)[rows], np.nan, "text")
 
 
 def _of_text(
-    index: pd.Index, label: Label, rows: np.ndarray, values: np.ndarray, expected: Any
+    index: pd.Index, label: Label, rows: np.ndarray, values: np.ndarray, expected: Any, cause: str
 ) -> pd.DataFrame | None:
     named = {"row": index.to_flat_index()[rows], "column": pd.array([label] * len(rows), object)}
     found = pd.DataFrame(named | {"value": values, "expected": expected, "score": GRAVE}, rows)
-    return found.astype({"value": object, "expected": object}) if len(rows) else None
+    found = found.astype({"value": object, "expected": object}).assign(cause=cause)
+    return found.assign(corrected=found["expected"]) if len(rows) else None
 
 
 def _spellings(index: pd.Index, label: Label, values: pd.Series) -> pd.DataFrame | None:
@@ -167,4 +170,6 @@ def _spellings(index: pd.Index, label: Label, values: pd.Series) -> pd.DataFrame
     usual = counts.groupby(keys).transform("idxmax").to_numpy()
     slips = np.flatnonzero(np.r_[counts <= _RARER * counts.to_numpy()[usual], False][codes])
     levels = np.asarray(levels, object)
-    return _of_text(index, label, slips, levels[codes[slips]], levels[usual[codes[slips]]])
+    return _of_text(
+        index, label, slips, levels[codes[slips]], levels[usual[codes[slips]]], "spelling"
+    )

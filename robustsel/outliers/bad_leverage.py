@@ -159,6 +159,7 @@ class Leverage:
     cluster: LeverageCluster | None
     # (columns,), the square of an isolated cell from which its group would outweigh all the rest.
     information: np.ndarray
+    total: float = np.nan  # the response of a row that holds the totals of the others
 
     @classmethod
     def of(
@@ -227,6 +228,7 @@ class Leverage:
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), that each is an error in x. Only an `informative` response has a say."""
         odds = self.wrong_cells.log_odds(sample, informative)
+        odds[self.is_total(sample)] = SETTINGS.code_odds[1]
         if self.cluster is None:
             return odds
         block, far_rows = self.wrong_cells.features(sample), self.wrong_cells.far_rows
@@ -234,6 +236,9 @@ class Leverage:
         far = far_rows(sample.X) if self.cluster.sides else remote
         in_cluster = self.cluster.log_odds(block, far, remote)
         return np.where(informative, np.maximum(odds, in_cluster), odds)
+
+    def is_total(self, sample: Sample) -> np.ndarray:
+        return np.isclose(sample.y, self.total, rtol=1e-9, atol=0)
 
     def caps(self, X: np.ndarray) -> np.ndarray:
         """(rows,), Mallows weights: nothing can check an isolated group, so it settles no slope."""

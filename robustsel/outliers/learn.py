@@ -17,6 +17,7 @@ from .glm_pilot import GLMPilot
 from .isolated import Isolation
 from .learning_rows import LearningRows, Recoding
 from .levels import lost_levels
+from .mistakes import batch_cells, total_response
 from .model import OutlierModel, RowWeights
 from .parts import Noise
 from .residual_noise import ResidualNoise
@@ -114,10 +115,11 @@ def _learn(
     learning = LearningRows.of(data, recoding, trusted)
     sample, w = learning.sample, learning.sample.counts
     isolation = Isolation.of(sample.X, scale_up := scale_up * learning.scale_up)
+    batches = batch_cells(sample, data)
     few = FewValues.of(sample.y, w / sample.worth)
     tied, untied = _tied_response(sample, data.resolution)
     data = replace(data, resolution=max(data.resolution, SETTINGS.rounding * few.step))
-    ordinary = untied & ~isolation.cells(sample.X).any(axis=1)
+    ordinary = untied & ~(isolation.cells(sample.X) | batches).any(axis=1)
     if w @ ordinary < w @ untied / 2:
         ordinary = untied
 
@@ -140,7 +142,12 @@ def _learn(
     best, rival = _likeliest(candidates)
 
     # 4. Let the far rows in, unless the central ones show them to be errors in x.
+    matters = np.isin(np.arange(len(factor)), start.chosen)
+    isolation = isolation.beyond(sample.X, batches & matters)
     leverage, in_x = Leverage.of(sample, untied, isolation, start.far_rows, features, best)
+    if not np.isnan(total := total_response(data)):
+        leverage = replace(leverage, total=total)
+        in_x = leverage.log_odds(sample, untied)
     if milder := leverage.if_harmless(sample, best, start.pilot, in_x > 0):
         leverage = milder
         in_x = leverage.log_odds(sample, untied)

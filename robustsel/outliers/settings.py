@@ -96,6 +96,8 @@ class Settings:
     # Errors in x.
     isolation_gap: float = 2.0  # in ranges of the column's other values
     isolated_share: float = 0.15  # the most rows beyond such a gap
+    batch_reach: float = 0.5  # of a column's end over its bulk, from which it may hold a batch
+    batch_rows: int = 8  # the fewest cells in another unit that make a batch
     code_values: int = 3  # more isolated values than this are a population, and no codes
     code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
     remote_odds: float = 2.0  # a cell with no gap is wrong only if its row is this near rejection

@@ -1,11 +1,16 @@
 """What an audit of a table finds."""
 
+from itertools import islice
+
 import pandas as pd
 
 from ..formula.columns import Label
 from ..report.canvas import Axes
 from ..report.cell_plot import plot_cells
 from ..report.summary import Summary, listing, table
+from .cell_words import findings, sentences
+
+_TOLD = ["swap", "total", "decimal", "unit", "sign"]  # the causes that get a sentence
 
 
 class AuditResult:
@@ -59,11 +64,14 @@ class AuditResult:
         if len(self._duplicates):
             facts["Repeated rows"] += f": {listing(self._duplicates)}"
         # Quotes show stray spaces.
-        shown = {name: list(values) for name, values in self._cells.items()}
-        for name in ("value", "expected"):
+        found, covered = findings(self._cells)
+        rest = self._cells if max_rows is None else self._cells[~covered]
+        found += islice(sentences(rest[rest["cause"].isin(_TOLD)]), 3)
+        shown = {name: list(values) for name, values in rest.items()}
+        for name in ("value", "expected", "corrected"):
             shown[name] = [repr(v) if isinstance(v, str) else v for v in shown[name]]
         cells = table("Cells to check, worst first", shown, max_rows)
-        notes = [
+        notes = found + [
             f"Not judged ({reason}): {listing(list(labels.index), None)}."
             for reason, labels in self.unjudged.groupby(self.unjudged, sort=False)
         ]
@@ -75,7 +83,7 @@ class AuditResult:
         return Summary("Audit", facts, [cells], notes, max_rows is None)
 
     def plot_cells(self, ax: Axes = None) -> Axes:
-        """Draw a map of the cells that are too high, too low, misspelt or blank.
+        """Draw a map of the cells that are wrong or blank, coloured by their cause.
 
         Parameters
         ----------

@@ -122,7 +122,8 @@ class Result(Predicting[F], ABC):
         """The values that look wrong, worst first.
 
         Each has its ``row``, ``column``, ``value``, the ``expected`` one, and a ``score``: how many
-        sds it is from that.
+        sds it is from that. The ``cause`` is "decimal", "unit", "sign", "swap", "code", "total" or
+        "other". ``corrected`` is the value before that mistake, if one is likelier than all others.
         """
         return self._report.cells.reset_index(drop=True)
 
@@ -141,7 +142,7 @@ class Result(Predicting[F], ABC):
         return self._report.with_suspects()
 
     def plot_cells(self, ax: Axes = None) -> Axes:
-        """Draw a map of the cells that are too high, too low or blank.
+        """Draw a map of the cells that are wrong or blank, coloured by their cause.
 
         A large table shows its worst rows and columns.
 

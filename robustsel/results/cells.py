@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..cells.detection import BadCells
+from ..cells.causes import CAUSES, BadCells
 from ..cells.joint import LEARNING_ROWS, learning_rows
 from ..core.scales import OUTLIER_CUTOFF, quantile
 from ..design.design import Rows
@@ -40,11 +40,12 @@ def numbers_behind(spec: DesignSpec, rows: Rows, columns: np.ndarray) -> tuple[l
 
 def cell_table(index: pd.Index, labels: list[Label], cells: BadCells) -> pd.DataFrame:
     """Worst first, indexed by the position of the row."""
-    cells = cells.take(np.argsort(-cells.size, kind="stable"))
+    cells = cells.worst_first()
     names = np.fromiter(labels, object, len(labels))[cells.columns]
     named = {"row": index.to_flat_index()[cells.rows], "column": pd.array(names, object)}
     numbers = {"value": cells.values, "expected": cells.expected, "score": cells.size}
-    return pd.DataFrame(named | numbers, cells.rows)
+    causes = {"cause": np.array(CAUSES, object)[cells.cause], "corrected": cells.corrected}
+    return pd.DataFrame(named | numbers | causes, cells.rows)
 
 
 def list_cells(
@@ -71,10 +72,17 @@ def list_cells(
     )
     if (raw := inputs.response) is not None:
         column = inputs.roles.index("response")
-        own, offset = np.flatnonzero(blamed == column), 0 if rows.offset is None else rows.offset
+        if inputs.repaired:
+            mended = cells.take((cells.columns == column) & ~np.isnan(cells.corrected))
+            raw = raw.copy()
+            raw[mended.rows] = mended.corrected
+        own = np.setdiff1d(np.flatnonzero(blamed == column), cells.rows[cells.columns == column])
+        offset = 0 if rows.offset is None else rows.offset
         if (expected := _in_own_units(fitted[own], sample.y + offset, raw)) is not None:
             size = np.abs(std_resid[own])
-            cells = cells.plus(BadCells(own, blamed[own], raw[own], expected, 0 * size, size))
+            cells = cells.plus(
+                BadCells.of_no_cause(own, blamed[own], raw[own], expected, 0 * size, size)
+            )
     suspects = np.array([*inputs.labels, None], object)[blamed]
     return cell_table(rows.index, inputs.labels, cells), suspects
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,11 @@ from ..design.spec import DesignSpec
 from ..outliers.distances import Distances, leverage_distances
 from ..report import row_plots
 from ..report.summary import Table, chance, table
+from .cell_words import findings, sentences
 from .cells import GRAVE, list_cells, may_have_grave_cells
 from .fit import Fit
+
+_TOLD = 3  # findings about columns, in a summary
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,11 @@ class RowReport:
         if inputs.repaired or not may_have_grave_cells(self.spec, self.rows):
             return []
         response = [c for c, role in zip(inputs.labels, inputs.roles) if role == "response"]
-        grave = self.cells[(self.cells["score"] >= GRAVE) & ~self.cells["column"].isin(response)]
-        return [
-            f"Some values look wrong, such as {cell.value:.6g} for {cell.column!r} in row "
-            f"{cell.row}. result.cells lists them."
-            for cell in grave[:1].itertuples()
-        ]
+        cells, named = self.cells, self.cells["cause"] != "other"
+        found, covered = findings(cells)
+        grave = (cells["score"] >= GRAVE) & ~cells["column"].isin(response)
+        found = found[:_TOLD] + list(islice(sentences(cells[(named | grave) & ~covered]), 1))
+        return [*found[:-1], f"{found[-1]} result.cells lists what to check."] if found else []
 
     @property
     def cells(self) -> pd.DataFrame:

@@ -1,0 +1,128 @@
+"""Learns the cell model: wrong cells are corrected or left out, and it is fitted again."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from ..core.scales import MAD_TO_SD, root_mean_square
+from .causes import FACTOR_WEIGHTS, FACTORS, OTHER, SWAP, TOTAL, BadCells, Habits, totals
+from .joint import JointNormal, learning_rows
+from .marginals import Marginals
+from .model import MISTAKES, SUSPECT, CellModel, OddCells
+from .noise import learn_noise
+
+FEWEST_ROWS = 15  # fewer say too little about what is usual
+# The prior chance of each mistake in a cell, before the table has shown any.
+OTHER_RATE, CODE_RATE, SWAP_RATE, FACTOR_RATE = 3e-4, 3e-3, 1e-4, 1e-4
+BATCH_PRICE = 9.0  # in log likelihood, of a mistake that recurs in one column
+BATCH_ROW_PRICE = 0.3  # the same for each of its rows
+FAR = 3.7  # the score from which a cell teaches nothing until it has been cleared
+MASKING_SHARE = 0.02  # of a column's cells, from which wrong ones hide each other
+_BATCH_RATES = np.array([0.003, 0.01, 0.03, 0.1, 0.25])
+_TURNS, _FIRST_REACH, _MOST_SCORE = 4, 0.6, 8.0
+
+
+def learn_cells(
+    X: np.ndarray, judged: np.ndarray, unused: int | None = None
+) -> tuple[CellModel | None, BadCells]:
+    """The model of the `judged` columns of X, if the rows are enough; and their bad cells.
+
+    The column `unused` helps to judge the others, but has no part in their expected values.
+    """
+    if len(X) < FEWEST_ROWS or not judged.any():
+        return None, BadCells.none()
+    rows, columns = totals(X, judged)
+    some = X[np.setdiff1d(learning_rows(len(X)), rows)]
+    some[np.isinf(some)] = np.nan
+    cells = BadCells.none()
+    for turn in range(_TURNS):
+        model = _fitted(some, judged, cells, turn)
+        odd, before = model.odd_cells(some), len(cells.rows)
+        model = replace(model, rates=_rates(model, odd, len(some)))
+        cells = model.verdicts(some, odd)
+        if turn == 0:  # so narrow a model takes any long tail for errors
+            cells = cells.take(cells.cause != OTHER)
+        elif len(cells.rows) == before and (turn > 1 or not before):
+            break
+    cells, none = model.cells(X, unused), np.full(len(rows), np.nan)
+    summed = model.described(X, (rows, columns), np.full(len(rows), TOTAL), none, unused)
+    return model, summed.plus(cells.take(~np.isin(cells.rows, rows))).worst_first()
+
+
+def _fitted(X: np.ndarray, judged: np.ndarray, cells: BadCells, turn: int) -> CellModel:
+    """The first turn only looks at each column's inner half, so that a batch cannot hide."""
+    X, wrong, named = X.copy(), np.zeros(X.shape, bool), cells.cause != OTHER
+    X[cells.rows[named], cells.columns[named]] = cells.corrected[named]
+    wrong[cells.rows, cells.columns] = np.isnan(cells.corrected)
+    habits = Habits.of(np.where(wrong, np.nan, X))
+    impossible = habits.rules_out(X) & judged
+    usual = np.where(impossible, np.nan, X)
+    marginals = Marginals.of(usual, 1 if turn else _FIRST_REACH, judged & ~(usual <= 0).any(axis=0))
+    Z, exempt, judged = marginals.scores(X), marginals.common == X, judged & marginals.varied
+    if turn < 2:
+        wrong |= (np.abs(Z) > FAR) & ~exempt
+    hidden = np.isnan(Z) | (wrong | impossible) & judged
+
+    joint, gaps = _joint_model(Z, hidden)
+    if turn < 2 and (masking := _masking(np.where(hidden | exempt | ~judged, 0, gaps))).any():
+        joint, gaps = _joint_model(Z, hidden | masking)
+    beside = learn_noise(np.where(exempt, np.nan, gaps), 0.05)
+    alone = learn_noise(np.where(exempt, np.nan, Z), 0.9)
+    if turn == 0:  # the longest tails would explain a batch too
+        alone[1], beside[1] = alone[1].clip(3), beside[1].clip(3)
+
+    sound = np.where(hidden, marginals.values(np.zeros(len(judged)), np.arange(len(judged))), X)
+    sd = root_mean_square(sound - sound.mean(axis=0), np.full(len(X), 1 / len(X)))
+    rates = np.outer(np.r_[OTHER_RATE, CODE_RATE, FACTOR_RATE * FACTOR_WEIGHTS], np.ones(len(sd)))
+    # Errors in the other columns make them likelier in this one too.
+    shares = beside[2].mean(axis=0)
+    rates[0] += (shares + np.average(shares, weights=judged + 1e-300)) / 4
+    swap_rate = SWAP_RATE + max(int(np.sum(cells.cause == SWAP)) - 2, 0) / X.size
+    return CellModel(marginals, habits, joint, judged, sd, beside[:2], alone[:2], rates, swap_rate)
+
+
+def _joint_model(Z: np.ndarray, hidden: np.ndarray) -> tuple[JointNormal, np.ndarray]:
+    """With each cell's gap from its row, in sds."""
+    joint = JointNormal.fit(Z.clip(-_MOST_SCORE, _MOST_SCORE), hidden, 3)
+    filled = joint.fill(Z, hidden)[0].clip(-_MOST_SCORE, _MOST_SCORE)
+    return joint, (joint.gaps(filled) + Z - filled) / joint.gap_sd
+
+
+def _masking(gaps: np.ndarray) -> np.ndarray:
+    """Cells that are in range but far from their rows, where so many would loosen the model."""
+    sizes = np.abs(gaps)
+    sizes /= MAD_TO_SD * np.median(sizes, axis=0) + 0.1
+    odd = (sizes > SUSPECT) & (sizes == sizes.max(axis=1, keepdims=True))
+    return np.asarray(odd & (odd.sum(axis=0) > 3 + MASKING_SHARE * len(gaps)))
+
+
+def _rates(model: CellModel, odd: OddCells, rows: int) -> np.ndarray:
+    """A mistake that recurs in the table is likelier in its other cells too."""
+    rates, cells = model.rates, rows * max(model.judged.sum(), 1)
+    for _ in range(2):
+        counts = np.zeros((rates.shape[1], MISTAKES.max() + 1))
+        np.add.at(
+            counts, (odd.at[1][:, None], MISTAKES), softmax(odd.accounts(rates), axis=1)[:, 1:]
+        )
+        # No column counts for more than a few, or one batch would raise the others' rates.
+        others = np.maximum(np.minimum(counts, 3).sum(axis=0) - 1, 0)[MISTAKES] * (
+            MISTAKES != OTHER
+        )
+        rates = model.rates + (others / np.bincount(MISTAKES)[MISTAKES] / cells)[:, None]
+    return np.asarray(rates + _batch_rates(odd, rates, rows))
+
+
+def _batch_rates(odd: OddCells, rates: np.ndarray, rows: int) -> np.ndarray:
+    """(mistakes, columns), where one mistake explains many cells better than a long tail does."""
+    apart = logsumexp(odd.accounts(rates), axis=1, keepdims=True)
+    ratios = np.exp(np.minimum(np.column_stack([odd.tail, odd.mistakes[:, 1:]]) - apart, 50))
+    gains = np.zeros((*rates.T.shape, len(_BATCH_RATES))) + rows * np.log1p(-_BATCH_RATES)
+    np.add.at(gains, odd.at[1], np.log1p(ratios[:, :, None] * _BATCH_RATES / (1 - _BATCH_RATES)))
+    gains -= gains[:, :1].max(axis=2, keepdims=True).clip(0)
+    gains -= BATCH_PRICE + BATCH_ROW_PRICE * rows * _BATCH_RATES
+    best = gains.max(axis=2)
+    for side in (FACTORS < 1, FACTORS > 1):  # of factors that are nearly alike, one is enough
+        own = np.where(side, best[:, 2:], -np.inf)
+        best[:, 2:][side & (own < own.max(axis=1, keepdims=True))] = 0
+    return np.where(best > 0, _BATCH_RATES[gains.argmax(axis=2)], 0).T

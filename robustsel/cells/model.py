@@ -1,0 +1,224 @@
+"""The cell model: a cell is sound, or the result of a known mistake, or anything.
+
+A sound cell follows a t about what the rest of its row implies. If a value was multiplied by c, its
+density is that of ``x / c`` over ``|c|``. That is sharper than the flat density of anything, and it
+gives the correction.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from .causes import CODE, FACTOR_CAUSES, FACTORS, OTHER, SWAP, UNIT, BadCells, Habits
+from .joint import JointNormal, row_blocks
+from .marginals import Marginals
+from .noise import log_anything, log_t
+
+ODD = 2.3  # in sds: the gap from which a cell's causes are weighed at all
+SUSPECT = 3.0  # in sds: the gap from which a cell may have misled its neighbours
+LEAST_GAP = 1.5  # in the column's sd: a smaller slip is no news, unless its cause is known
+EXTRAPOLATION = 0.15  # the share of a far prediction that is added to its doubt
+LOOSE_ROWS = 0.003  # the share of the cells that follow their column alone, and not their row
+IMPOSSIBLE = 8.0  # the least score of a code, or of a value below its column's floor
+# The odds for a mistake whose undoing gives a value the rounding of its column. A conversion or a
+# slip of the keys does that, but some sound values have a digit more or less too.
+EXACT_UNIT, EXACT_DECIMAL, EXACT_ZEROS = 100.0, 10.0, 3.0
+MISTAKES = np.r_[OTHER, CODE, FACTOR_CAUSES]  # the cause of each account in `OddCells.mistakes`
+_PASSES, _MOST_PARTNERS, _USUAL_SCORE = 5, 60, 4.0
+
+Places = tuple[np.ndarray, np.ndarray]  # rows and columns
+
+
+@dataclass(frozen=True)
+class OddCells:
+    """Some cells, and their log likelihood under each account of them."""
+
+    at: Places
+    sound: np.ndarray  # (cells,)
+    tail: np.ndarray  # (cells,), as part of a very long tail. A batch must do better than that
+    mistakes: np.ndarray  # (cells, 2 + factors): anything, a code, and then each of FACTORS
+
+    def accounts(self, rates: np.ndarray) -> np.ndarray:
+        """(cells, 1 + mistakes), with their log priors. The first is that the cell is sound."""
+        return np.column_stack([self.sound, self.mistakes + np.log(rates.T[self.at[1]])])
+
+
+@dataclass(frozen=True)
+class CellModel:
+    """Judges the cells of any rows. The last axis of its arrays is the columns."""
+
+    marginals: Marginals
+    habits: Habits
+    joint: JointNormal
+    judged: np.ndarray  # the others are only context
+    sd: np.ndarray  # of the sound values
+    # (2, 2, columns): the scale and the degrees of freedom of a t, each below and above its centre.
+    beside: np.ndarray  # for a score given its row, in the joint model's sds
+    alone: np.ndarray  # for a score by itself
+    rates: np.ndarray  # (mistakes, columns), the prior chance of each of MISTAKES
+    swap_rate: float
+
+    def cells(self, X: np.ndarray, unused: int | None = None) -> BadCells:
+        """Worst first. X may have blanks. The column `unused` has no part in expected values."""
+        found = []
+        for block in row_blocks(*X.shape):
+            own = self.verdicts(X[block], self.odd_cells(X[block]), unused)
+            found.append(replace(own, rows=own.rows + block.start))
+        return BadCells.none().plus(*found).worst_first()
+
+    def odd_cells(self, X: np.ndarray) -> OddCells:
+        """Each is set against what the other cells of its row imply, but for the odd ones."""
+        Z, exempt = self.marginals.scores(X), ~self.judged | (self.marginals.common == X)
+        odd = self._far_from_rows(Z, exempt, self.habits.rules_out(X) & ~exempt)
+        rows = np.flatnonzero(odd.any(axis=1))
+        mean, sd = self.joint.fill(Z[rows], (odd | np.isnan(Z))[rows])
+        k, j = np.nonzero(odd[rows])
+        return self._weighed(X[rows[k], j], (rows[k], j), mean[k, j], sd[k, j])
+
+    def verdicts(self, X: np.ndarray, odd: OddCells, unused: int | None = None) -> BadCells:
+        """The cells that are likelier wrong than sound."""
+        (i, j), chances = odd.at, softmax(odd.accounts(self.rates), axis=1)
+        best, wrong = chances[:, 1:].argmax(axis=1), chances[:, 0] < 0.5
+        sure = (chances[:, 1:].max(axis=1) > 0.5) | (MISTAKES[best] == CODE)
+        undone = self.habits.rounded(X[i, j] / np.r_[np.nan, np.nan, FACTORS][best], j)
+        cause, corrected = np.where(sure, MISTAKES[best], OTHER), np.where(sure, undone, np.nan)
+
+        (rows, columns), partners = self._swaps(X, odd.at, wrong)
+        wrong &= ~np.isin(i * X.shape[1] + j, rows * X.shape[1] + columns)
+        at = np.r_[i[wrong], rows], np.r_[j[wrong], columns]
+        cause = np.r_[cause[wrong], np.full(len(rows), SWAP)]
+        cells = self.described(X, at, cause, np.r_[corrected[wrong], X[rows, partners]], unused)
+        large = np.abs(cells.values - cells.expected) > LEAST_GAP * self.sd[cells.columns]
+        impossible = cells.values < self.habits.floor[cells.columns]
+        return cells.take(large | impossible | (cells.cause != OTHER))
+
+    def described(
+        self,
+        X: np.ndarray,
+        at: Places,
+        cause: np.ndarray,
+        corrected: np.ndarray,
+        unused: int | None,
+    ) -> BadCells:
+        """Wrong cells, with what the other cells of their rows imply."""
+        (rows, k), j, habits = np.unique(at[0], return_inverse=True), at[1], self.habits
+        Z = self.marginals.scores(X[rows])
+        hidden = np.isnan(Z) | (np.arange(Z.shape[1]) == unused)
+        hidden[k, j] = True
+        mean, sd = (values[k, j] for values in self.joint.fill(Z, hidden))
+        below, expected, above = (
+            self.marginals.values(mean + side * sd, j).clip(habits.low[j], habits.high[j])
+            for side in (-1, 0, 1)
+        )
+        size = np.maximum(np.abs(Z[k, j] - mean) / sd, IMPOSSIBLE * habits.rules_out(X[at], j))
+        return BadCells(*at, X[at], expected, np.abs(above - below) / 2, size, cause, corrected)
+
+    def _far_from_rows(self, Z: np.ndarray, exempt: np.ndarray, odd: np.ndarray) -> np.ndarray:
+        """The cells that are known to be `odd`, and those that their rows do not explain."""
+        joint, blank = self.joint, np.isnan(Z)
+        far, unit = (np.abs(Z) > SUSPECT) & ~exempt, self.beside[0].min(axis=0) * joint.gap_sd
+        # A blank that is filled from a bad cell would vouch for it.
+        known = np.where(blank, joint.fill(Z, blank | far | odd)[0], Z) if blank.any() else Z
+        rows = np.arange(len(Z))
+        for _ in range(_PASSES):
+            part = joint.fill(known[rows], odd[rows])[0] if odd.any() else known
+            gaps = joint.gaps(part)
+            sizes = np.abs(gaps) / _with_extrapolation(unit, part - gaps)
+            sizes *= (sizes > ODD) & ~(exempt | blank | odd)[rows]
+            # One bad cell makes its neighbours look wrong too, so those wait for the next pass.
+            odd[rows] |= (sizes > 0) & (far[rows] | (sizes == sizes.max(axis=1, keepdims=True)))
+            if not len(rows := rows[(sizes > SUSPECT).any(axis=1)]):
+                break
+        return odd
+
+    def _log_density(
+        self, values: np.ndarray, j: np.ndarray, mean: np.ndarray, sd: np.ndarray
+    ) -> np.ndarray:
+        """Of sound `values` in the columns `j`, given the `mean` and `sd` of their scores."""
+        z = self.marginals.scores(values, j)
+        scale, df = self.beside[:, (z > mean) * 1, j]
+        own_scale, own_df = self.alone[:, (z > 0) * 1, j]
+        sd = _with_extrapolation(scale * sd, mean)
+        found = np.logaddexp(
+            log_t((z - mean) / sd, df) - np.log(sd),
+            log_t(z / own_scale, own_df) - np.log(own_scale / LOOSE_ROWS),
+        )
+        found += self.marginals.log_slope(values, j)
+        return np.where(values < self.habits.floor[j], found - 30, found)
+
+    def _weighed(
+        self, values: np.ndarray, at: Places, mean: np.ndarray, sd: np.ndarray
+    ) -> OddCells:
+        marginals, habits, j = self.marginals, self.habits, at[1]
+        values, unit = values.clip(-1e150, 1e150), self.sd[j] + 1e-150
+        undone = values[:, None] / np.r_[1, FACTORS]
+        densities = self._log_density(undone, j[:, None], mean[:, None], sd[:, None])
+        by_factor = densities[:, 1:] - np.log(np.abs(FACTORS))
+        grid = habits.on_grid(undone, j[:, None])
+        stray_digits = np.where(FACTOR_CAUSES == UNIT, EXACT_UNIT, EXACT_DECIMAL)
+        exact = np.where(grid[:, :1] < 0, stray_digits, np.minimum(np.abs(FACTORS), EXACT_ZEROS))
+        # Half of such values have been rounded again since, which leaves no trace.
+        by_factor += np.log(np.where(grid[:, 1:] == 0, 1, (1 + exact * (grid[:, 1:] > 0)) / 2))
+        by_factor[values == 0] = -np.inf
+
+        gaps, slope = marginals.scores(values, j) - mean, marginals.log_slope(values, j)
+        anything = log_anything(gaps) + slope
+        # An error may be large on either scale. On a log scale, though, all that is not above zero
+        # would lie in one spot.
+        unlogged = log_anything((values - marginals.values(mean, j)) / unit) - np.log(unit)
+        either = np.logaddexp(anything, unlogged) - np.log(2)
+        anything = np.where(values > 0, either, np.minimum(anything, unlogged))
+        # A code is one value, so its density is one over the width that a value stands for.
+        code = np.where(
+            habits.is_code(values, j), -np.log(np.maximum(habits.step[j], unit / 1e3)), -np.inf
+        )
+        wide = 3 * self.beside[0, :, j].mean(axis=1) * sd
+        tail = log_t(gaps / wide, np.ones(1)) + np.log(2 / wide) + slope
+        return OddCells(at, densities[:, 0], tail, np.column_stack([anything, code, by_factor]))
+
+    def _swaps(self, X: np.ndarray, at: Places, wrong: np.ndarray) -> tuple[Places, np.ndarray]:
+        """The cells that have changed places with another in their row, and that one's column.
+
+        Both are among the odd ones `at` these places, unless one is `wrong` in any case.
+        """
+        is_odd = np.zeros(X.shape, bool)
+        is_odd[at] = True
+        tried = wrong | (is_odd.sum(axis=1) > 1)[at[0]]
+        (i, j), wrong = np.array(at)[:, tried], wrong[tried]
+        judged, scores = np.flatnonzero(self.judged), self.marginals.scores
+        starts = (judged.searchsorted(j) - _MOST_PARTNERS // 2).clip(
+            0, max(len(judged) - _MOST_PARTNERS, 0)
+        )
+        others = judged[starts[:, None] + np.arange(min(len(judged), _MOST_PARTNERS))]
+        own, theirs = X[i, j][:, None], X[i[:, None], others]
+        usual = np.maximum(np.abs(scores(theirs, j[:, None])), np.abs(scores(own, others)))
+        possible = (usual < _USUAL_SCORE) & (own != theirs)
+        cell, k = np.nonzero(possible & (wrong[:, None] | is_odd[i[:, None], others]))
+        hidden = np.isnan(X)
+        hidden[i[wrong], j[wrong]] = True
+        rows, pairs = i[cell], np.column_stack([j[cell], others[cell, k]])
+        odds = np.full(len(rows), np.log(self.swap_rate / max(len(judged) - 1, 1)))
+        for block in row_blocks(len(rows), X.shape[1] + 8 * len(FACTORS)):
+            odds[block] += self._for_swap(X[rows[block]], hidden[rows[block]], pairs[block])
+        # One swap in a row, and only if it is likelier than the cell's other accounts together.
+        each = np.exp(np.minimum(odds, 200))
+        found = np.flatnonzero(2 * each > 1 + np.bincount(cell, each)[cell])
+        found = found[np.argsort(-odds[found], kind="stable")]
+        found = found[np.unique(rows[found], return_index=True)[1]]
+        return (rows[found].repeat(2), pairs[found].ravel()), pairs[found, ::-1].ravel()
+
+    def _for_swap(self, X: np.ndarray, hidden: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        """(rows,), the log Bayes factor that the cells in its pair of columns are swapped."""
+        rows, j = np.arange(len(X)).repeat(2), pairs.ravel()
+        hidden[rows, j] = True
+        mean, sd = (values[rows, j] for values in self.joint.fill(self.marginals.scores(X), hidden))
+        values, moved = X[rows, j], X[rows, pairs[:, ::-1].ravel()]
+        apart = logsumexp(self._weighed(values, (rows, j), mean, sd).accounts(self.rates), axis=1)
+        digits = (self.habits.on_grid(moved, j) - self.habits.on_grid(values, j)) / 2
+        found = self._log_density(moved, j, mean, sd) - apart + digits * np.log(EXACT_DECIMAL)
+        return np.asarray(found.reshape(-1, 2).sum(axis=1))
+
+
+def _with_extrapolation(sd: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    return np.asarray(np.hypot(sd, EXTRAPOLATION * np.maximum(np.abs(mean) - 1, 0)))

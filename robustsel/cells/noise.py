@@ -1,0 +1,63 @@
+"""How far a column's sound cells stray, beside cells that are anything."""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+from scipy.special import gammaln, ndtri, stdtr
+
+TAILS = (1e3, 6.0, 3.0, 1.5)  # degrees of freedom
+ERROR_PRICE = 0.5  # in log likelihood, of each error, so that a long tail is preferred
+SIDE_PRICE = 1.0  # the same, of a different law on each side
+_SHARES = 0, 0.01, 0.03, 0.1, 0.2  # of errors
+ANY_SIZE = 0.4  # the share of the errors that are of no typical size
+_ERROR_SPAN = 9.0  # in scores: the size that half of the errors pass
+_BIN, _BINS = 0.125, 64  # of log(1 + size)
+
+
+def log_t(z: np.ndarray, df: np.ndarray) -> np.ndarray:
+    height = gammaln((df + 1) / 2) - gammaln(df / 2) - np.log(np.pi * df) / 2
+    return np.asarray(height - (df + 1) / 2 * np.log1p(z**2 / df))
+
+
+def log_anything(z: np.ndarray) -> np.ndarray:
+    """The log density of an error's score: mostly about `_ERROR_SPAN`, but of any size."""
+    u = np.minimum(np.abs(z) / _ERROR_SPAN, 1e30)
+    density = ANY_SIZE / (1 + u) ** 2 + (1 - ANY_SIZE) * 4 * u**3 / (1 + u**4) ** 2
+    return np.asarray(np.log(density / (2 * _ERROR_SPAN)))
+
+
+def learn_noise(scores: np.ndarray, least_unit: float) -> np.ndarray:
+    """The scale and the degrees of freedom of a t, and the share of errors beside it.
+
+    That is (3, 2, columns), for the side below zero and the one above. NaN has no say.
+    """
+    (n, p), sizes, present = scores.shape, np.abs(scores), ~np.isnan(scores)
+    typical = np.sort(sizes.T, axis=1)[np.arange(p), (0.7 * present.sum(axis=0)).astype(int)]
+    unit = np.fmax(typical / ndtri(0.85), least_unit)
+    sizes /= unit
+    # Single precision is ample to pick a bin, and its logarithm is several times faster.
+    logs = np.log(1 + np.fmin(sizes, 1e30, out=sizes).astype(np.float32))
+    bins = np.minimum(logs / _BIN, _BINS - 1).astype(int) + _BINS * (
+        np.arange(p) + p * (scores > 0)
+    )
+    histogram = np.bincount(bins[present], minlength=2 * p * _BINS).reshape(2, p, _BINS)
+    log_mass, (stretch, df, share) = _mixtures()
+    price, each = np.log(n) / 2 * (df < TAILS[0]), histogram @ log_mass
+    each -= ERROR_PRICE * share * histogram.sum(axis=2, keepdims=True)
+    apart, alike = each - price, each.sum(axis=0) - price
+    differ = apart.max(axis=2).sum(axis=0) > alike.max(axis=1) + SIDE_PRICE
+    best = np.where(differ, apart.argmax(axis=2), alike.argmax(axis=1))
+    return np.array([unit * stretch[best], df[best], share[best]])
+
+
+@cache
+def _mixtures() -> tuple[np.ndarray, np.ndarray]:
+    """For a grid of mixtures: the log mass in each bin, and their parameters."""
+    edges = np.r_[np.expm1(_BIN * np.arange(_BINS)), np.inf][:, None]
+    stretch, df, share = grid = np.array(list(product(1.08 ** np.arange(-7, 4), TAILS, _SHARES))).T
+    share = np.maximum(share, 0.002)
+    u = edges / _ERROR_SPAN
+    errors = ANY_SIZE / (1 + u) + (1 - ANY_SIZE) / (1 + u**4)
+    beyond = (1 - share) * 2 * stdtr(df, -edges / stretch) + share * errors
+    return np.log(-np.diff(beyond, axis=0)), grid

@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.integrate import quad
+
+import robustsel as rs
+from robustsel.cells.noise import log_anything, log_t
+
+
+def people(seed=0, n=300):
+    rng = np.random.default_rng(seed)
+    height = rng.normal(170, 9, n)
+    weight = 0.8 * (height - 170) + rng.normal(70, 6, n)
+    shoe, pulse = height / 4 + rng.normal(0, 1, n), rng.normal(65, 7, n)
+    y = 0.5 * weight + 0.3 * height + rng.normal(0, 1.5, n)
+    return pd.DataFrame(dict(height=height, weight=weight, shoe=shoe, pulse=pulse, y=y)).round(1)
+
+
+def listed(result):
+    return result.cells.set_index(["row", "column"])
+
+
+def test_the_densities_integrate_to_one():
+    for density in (log_anything, lambda z: log_t(z, 3.0)):
+        assert 2 * quad(lambda z, f=density: np.exp(f(z)), 0, np.inf)[0] == pytest.approx(1)
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(
+    st.integers(0, 299),
+    st.sampled_from([(10, "decimal"), (0.01, "decimal"), (-1, "sign"), (1 / 2.54, "unit")]),
+)
+def test_a_factor_is_named_and_undone(row, mistake):
+    data, (factor, cause) = people(), mistake
+    wrong = data.assign(height=data.height.mask(data.index == row, data.height * factor))
+    before, found = wrong.copy(), listed(rs.audit(wrong))
+    assert found.index.tolist() == [(row, "height")] and found.cause.item() == cause
+    assert found.corrected.item() == pytest.approx(data.height[row])
+    assert wrong.equals(before)
+
+
+@pytest.mark.parametrize("code", [0, -9, 999])
+def test_a_code_has_no_correction_and_is_told_once_for_its_column(code):
+    data = people()
+    data.loc[:7, "weight"] = code
+    for result in (rs.audit(data), rs.fit("y ~ .", data)):
+        found = result.cells.query("column == 'weight'")
+        assert set(found.row) == set(range(8)) and set(found.cause) == {"code"}
+        assert found.corrected.isna().all()
+        assert str(result.summary()).count("a code for a missing value") == 1
+
+
+def test_a_swap_is_told_with_both_values():
+    data = people()
+    right = data.loc[12, ["height", "weight"]].tolist()
+    data.loc[12, ["weight", "height"]] = right
+    result = rs.fit("y ~ .", data)
+    assert_allclose(listed(result).loc[12].corrected[["height", "weight"]], right)
+    assert 12 in result.outliers and "swapped" in str(result.summary())
+    assert "swapped" in " ".join(t.get_text() for t in result.plot_cells().get_legend().texts)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_batch_is_flagged_only_where_its_column_matters(sparse):
+    for column, flagged in (("weight", 30), ("pulse", 0)):
+        data = people()
+        data.loc[:29, column] *= 2.2046
+        result = rs.fit("y ~ .", data.astype({"shoe": "Sparse[float]"}) if sparse else data)
+        assert np.isin(range(30), result.outliers).sum() == pytest.approx(flagged, abs=1)
+        assert result.params["weight"] == pytest.approx(0.5, abs=0.05)
+        if not sparse:
+            assert result.cells.query("cause == 'unit'").row.nunique() == 30
+            assert f"In {column!r}, 30 values" in " ".join(str(result.summary()).split())
+
+
+def test_a_row_of_totals_is_rejected_even_though_it_lies_on_the_line():
+    data = people()
+    data["y"] = data.weight / 2 + np.random.default_rng(1).normal(size=300)
+    data.loc["all"] = data.sum()
+    result = rs.fit("y ~ .", data)
+    assert result.outliers.tolist() == ["all"] and result.check(data).flagged["all"]
+    assert set(listed(result).loc["all"].cause) == {"total"}
+
+
+@pytest.mark.parametrize("column", ["weight", "y"])
+def test_a_corrected_row_keeps_its_full_weight(column):
+    data = people()
+    wrong = data.assign(**{column: data[column].mask(data.index == 4, data[column] * 100)})
+    result, clean = (rs.fit("y ~ .", frame, repair=True) for frame in (wrong, data))
+    assert_allclose(result.params, clean.params, atol=1e-6)
+    assert result.weights[4] == pytest.approx(clean.weights[4]) and result.weights[4] > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sound_table_has_no_wrong_cell(seed):
+    assert rs.audit(people(seed)).cells.empty
