@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import expit
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
@@ -15,7 +15,6 @@ from .api import _model, select
 from .design.frames import SparseTable
 from .design.rows import MIN_ROWS
 from .exceptions import InputError
-from .families import FAMILIES
 from .formula.columns import plain, quoted, unused_name
 from .models.selection import SELECTORS
 
@@ -168,7 +167,7 @@ class RobustRegressor(RegressorMixin, _Adapter):
 
 
 class RobustClassifier(ClassifierMixin, _Adapter):
-    """Robust, sparse logistic regression for two classes, on numeric columns.
+    """Robust, sparse logistic regression for two or more classes, on numeric columns.
 
     Parameters
     ----------
@@ -179,7 +178,7 @@ class RobustClassifier(ClassifierMixin, _Adapter):
     Attributes
     ----------
     result_ : Result
-        The robustsel result, in which the second of `classes_` is 1.
+        The robustsel result, in which the classes are numbered from 0.
     classes_, coef_, intercept_
 
     Examples
@@ -207,19 +206,17 @@ class RobustClassifier(ClassifierMixin, _Adapter):
         X, y, options = self._training(X, y, sample_weight)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
-        if len(classes) != 2:
-            raise InputError(
-                f"Only binary classification is supported, but y has {len(classes)} class(es)."
-            )
-        family = FAMILIES.get(options.setdefault("family", "binomial"))
-        if family is None or family.reads != "classes":
-            raise InputError("A classifier's family is 'binomial'; use RobustRegressor for others.")
+        if len(classes) < 2:
+            raise InputError("A classifier needs two classes or more, but y has only one class.")
+        family = "binomial" if len(classes) == 2 else "multinomial"
+        if options.setdefault("family", family) != family:
+            raise InputError(f"For these classes the family is {family!r}, and needs no option.")
         self.result_ = _model(self.method)(codes * 1.0, X, **options).fit()
         self.classes_ = classes
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Give the log odds of the second class.
+        """Give the log odds against the first class.
 
         Parameters
         ----------
@@ -227,7 +224,7 @@ class RobustClassifier(ClassifierMixin, _Adapter):
 
         Returns
         -------
-        array of shape (rows,)
+        array of shape (rows,) for two classes, and otherwise (rows, classes)
         """
         return self._predict(X, "linear")
 
@@ -240,12 +237,13 @@ class RobustClassifier(ClassifierMixin, _Adapter):
 
         Returns
         -------
-        array of shape (rows, 2)
+        array of shape (rows, classes)
         """
-        return expit(np.outer(self.decision_function(X), [-1, 1]))
+        odds = self.decision_function(X)
+        return softmax(odds if odds.ndim == 2 else np.outer(odds, [0, 1]), axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Give the likelier class.
+        """Give the likeliest class.
 
         Parameters
         ----------
@@ -255,23 +253,22 @@ class RobustClassifier(ClassifierMixin, _Adapter):
         -------
         array of shape (rows,)
         """
-        second = self.decision_function(X) > 0
-        return self.classes_[second.astype(int)]
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
 
     @property
     def coef_(self) -> np.ndarray:
-        """The slopes, as one row."""
-        return self.result_.params[self._names()].to_numpy(copy=True)[None]
+        """The slopes: one row for two classes, and otherwise a row for each."""
+        return self._by_class(self.result_.params.loc[self._names()])
 
     @property
     def intercept_(self) -> np.ndarray:
-        """The intercept, as an array of one."""
-        return self.result_.params.to_numpy(copy=True)[:1]
+        """The intercept for each row of `coef_`."""
+        return self._by_class(self.result_.params.iloc[:1])[:, 0]
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+    def _by_class(self, params: Any) -> np.ndarray:
+        values = params.to_numpy(copy=True)
+        return values[None] if values.ndim == 1 else np.pad(values.T, [(1, 0), (0, 0)])
 
 
 class RobustSelector(SelectorMixin, _Adapter):
@@ -311,10 +308,10 @@ class RobustSelector(SelectorMixin, _Adapter):
         X, y, options = self._training(X, y, sample_weight)
         if (y := plain(pd.Series(y)).to_numpy()).dtype.kind not in "bf":
             classes, y = np.unique(y, return_inverse=True)
-            if len(classes) != 2:
-                raise InputError(f"Text labels must be of two classes, but y has {len(classes)}.")
             if self.method not in SELECTORS and _model(self.method)._Options.takes_families:
-                options.setdefault("family", "binomial")
+                options.setdefault("family", "binomial" if len(classes) == 2 else "multinomial")
+            elif len(classes) != 2:
+                raise InputError(f"Text labels must be of two classes, but y has {len(classes)}.")
         if self.method in SELECTORS:
             response = unused_name("y", X.columns)
             self.result_ = select(

@@ -51,7 +51,7 @@ def final_parts(likelihood: FinalLoss, axes: list[Axis], state: State, level: fl
     sizes = [block.matrix.shape[1] for block in state.inside]
     ridge, theta = np.r_[0, state.ridge.repeat(sizes)], np.r_[level, state.theta]
     for _ in range(_MOST_PASSES):
-        gram, pull = _one_pass(likelihood, groups, theta)
+        gram, pull = _one_pass(_with_baseline(likelihood, groups, theta), groups, theta)
         covariance = np.linalg.inv(gram + np.diag(ridge + 1e-12 * gram.diagonal() + 1e-300))
         pull -= ridge * theta
         theta = theta + (step := covariance @ pull)
@@ -84,6 +84,18 @@ def _groups(axes: list[Axis], blocks: list[BasisBlock]) -> list[_Group]:
         matrix = np.hstack([block.matrix for block, _ in own])
         groups.append(_Group([axes[k] for k in key], [block for block, _ in own], at, matrix))
     return groups
+
+
+def _with_baseline(likelihood: FinalLoss, groups: list[_Group], theta: np.ndarray) -> FinalLoss:
+    """Any baseline needs every row's linear predictor, so it takes a pass of its own."""
+    sample, family = likelihood.sample, likelihood.family
+    if not family.has_baseline:
+        return likelihood
+    eta = sample.predictor(theta[0], None)
+    for rows in row_slices(len(eta), 64):
+        for group in groups:
+            eta[rows] += features_of(group.axes, sample.X[rows]) @ group.matrix @ theta[group.at]
+    return replace(likelihood, family=family.refitted(sample, eta, sample.w * likelihood.v))
 
 
 def _one_pass(

@@ -3,11 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
+from typing import Any
+
 import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
 from ..core.scales import r_squared
+from ..families import family_of, loss_of
 from ..families.deviance import deviance_of
 from ..linear.awlasso import robust_solver
 from ..linear.tuning import by_evidence
@@ -43,7 +46,7 @@ def fit_additive(
     rows = np.arange(len(sample.y)) if too_few else searched_rows(sample)
     part = sample if len(rows) == len(sample.y) else sample.take(rows)
     data, factor = standardize_sample(part, True, robust=True), np.ones(sample.X.shape[1])
-    solver = robust_solver(data, factor, SCALED, progress)
+    solver: Any = robust_solver(data, factor, SCALED, progress)
     learned, loss = solver.learned, solver.weighted_loss
     axes = _axes(part.take(np.flatnonzero(solver.v)), hidden)
     if too_few or not axes:
@@ -65,13 +68,12 @@ def fit_additive(
     features = curve_features(search, state, learned.features, data.divisor)
     learned = weigh_by_curves(part, learned, features, (loss.v > 0) * 1.0, progress)
     model, weights, settled = learned.model, learned.weights, learned.settled
-    alpha, dispersion, family = 0.0, 1.0, loss.family
+    alpha, dispersion, family = 0.0, 1.0, family_of(sample)
     if not family.least_squares:
         pilot = settled.pilot
         alpha, dispersion = pilot.alpha, pilot.dispersion * settled.block.sample.worth
-        family = pilot.likelihood(part)
     v = weights.v * weights.precision
-    search.loss = replace(loss, family=family, v=v, dispersion=dispersion)
+    search.loss = replace(loss, family=loss_of(part, v, alpha), v=v, dispersion=dispersion)
     state = search.refitted(search.with_pairs(state))
 
     # 4. Every row is weighed, and has its part in the slopes.

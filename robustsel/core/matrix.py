@@ -153,7 +153,9 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
 
 
 def linear_part(X: Any, coef: np.ndarray) -> np.ndarray:
-    """``X @ coef``, reading only the columns in use when those are few."""
+    """``X @ coef.T``, reading only the columns in use when those are few."""
+    if coef.ndim == 2:
+        return np.asarray(X @ coef.T)
     used = np.flatnonzero(coef)
     return np.asarray(X @ coef if 4 * len(used) > len(coef) else X[:, used] @ coef[used])
 

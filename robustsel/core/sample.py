@@ -34,6 +34,7 @@ class Sample:
     absorbed: np.ndarray | None = None  # (rows, factors), the levels of those after "|"
     worth: float = 1.0  # the share of an independent observation that each one counts as
     family: str = "gaussian"
+    learned: dict[str, np.ndarray] = field(default_factory=dict)  # see `Family.prepared`
     offset: np.ndarray | None = None  # on the link's scale. Least squares takes it off y instead
     repeats: np.ndarray | None = None  # in a subsample, the rows that each stands for; also in `w`
     # Only the outlier model has these: a part of the linear predictor that other rows predict, such
@@ -102,10 +103,14 @@ class Sample:
         every = repeats if self.repeats is None else self.repeats * repeats
         return replace(self, repeats=every, w=self.w * repeats)
 
-    def predictor(self, intercept: float, coef: np.ndarray | None) -> np.ndarray:
-        """The linear predictor, with any `offset`."""
-        eta = np.zeros(len(self.y)) if coef is None else self.matrix.times(coef)
+    def predictor(self, intercept: Any, coef: np.ndarray | None) -> np.ndarray:
+        """The linear predictor, with any `offset`. With an intercept for each class, one each."""
+        shape = len(self.y), *np.shape(intercept)
+        eta = np.zeros(shape) if coef is None else self.matrix.times(coef)
         return eta + (intercept if self.offset is None else intercept + self.offset)
+
+    def plus_offset(self, eta: np.ndarray) -> np.ndarray:
+        return eta if self.offset is None else eta + self.offset
 
     def columns(self, columns: np.ndarray | slice) -> "Sample":
         cells = {name: values.T[columns].T for name, values in self._by_cell.items()}

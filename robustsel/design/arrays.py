@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..core.sample import Sample
 from ..exceptions import InputError
-from ..families import family_of
+from ..families import FAMILIES
 from ..formula.columns import Label, quoted, unused_name
 from ..formula.factors import Factor
 from ..formula.terms import check_size
@@ -30,7 +30,9 @@ def design_from_arrays(y: Any, X: Any, options: DataOptions, takes_sparse: bool)
         return _sparse(y, X, array_labels(X.shape[1]), options)
     by_row = any(v is not None for v in (options.sample_weight, options.groups, options.time))
     plain = not (by_row or options.repair or options.missing == "impute")
-    if plain and family_of(options).reads == "classes":
+    reads = FAMILIES[options.family].reads
+    plain &= reads in ("numbers", "classes") and options.power is None
+    if plain and reads == "classes":
         plain = _clean(y, 1) and np.array_equal(np.unique(y), [0, 1])
     if plain and _clean(y, 1) and _clean(X, 2) and len(X) == len(y):
         return _direct(y, X, options)
@@ -81,10 +83,12 @@ def _direct(y: np.ndarray, X: np.ndarray, options: DataOptions) -> Design:
     refuse_tiny_response(y, "y")
     labels, columns = array_labels(p), np.arange(p)
     spec = DesignSpec("y ~ .", "y", True, labels, labels, columns, columns, labels, [], [], labels)
-    sample = Sample(X.copy("F"), y.copy(), np.ones(n), columns, True, family=options.family)
-    classes = [0, 1] if family_of(options).reads == "classes" else None
-    spec = replace(spec, family=options.family, classes=classes, keys=RowKeys({}, False, np.inf))
+    family = FAMILIES[options.family]
+    family.check_response(y, "y", pd.RangeIndex(n))
+    own: dict[str, Any] = {"family": family.name, "learned": family.prepared(y, np.ones(n))}
+    sample = Sample(X.copy("F"), y.copy(), np.ones(n), columns, True, **own)
+    classes = [0, 1] if family.reads == "classes" else None
+    spec = replace(spec, classes=classes, keys=RowKeys({}, False, np.inf), **own)
     spec = replace(spec, outcome=Factor("y", alias(p), {alias(p): "y"}, {}, []))
-    family_of(options).check_response(y, "y", pd.RangeIndex(n))
     inputs = Inputs(["y"], sample.y[:, None], ["response"])
     return Design(spec, Rows(sample, pd.RangeIndex(n), None, inputs), np.ones(n, bool), [])

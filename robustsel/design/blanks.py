@@ -9,13 +9,14 @@ from ..cells.imputation import Imputer
 from ..core.parallel import SERIAL
 from ..core.sample import Sample
 from ..evidence.signals import Evidence
-from ..evidence.weigh import TermPosterior, weigh_terms
+from ..evidence.weigh import TermPosterior
 from ..families import family_of
 from ..formula.columns import Label, quoted
 from ..formula.factors import BLANK_LEVEL, Factor
 from ..formula.reading import read_code
 from ..formula.tokens import alias
 from ..linear.awlasso import robust_solver
+from ..linear.tuning import standings
 from ..outliers.self_paced import SCALED
 from ..outliers.subsets import spread_rows
 from ..report.summary import listing
@@ -43,10 +44,10 @@ def imputed(
     asked = replace(asked.take(spread_rows(asked, _MOST_ROWS)), time=None)
     data = standardize_sample(asked, True, robust=True)
     factor = np.ones(len(term_of))
-    weighed = weigh_terms(robust_solver(data, factor, SCALED, SERIAL.track).weighted_loss, factor)
+    weighed = standings(robust_solver(data, factor, SCALED, SERIAL.track), factor)
 
     for term, level in levels.items() if family_of(sample).least_squares else ():
-        if _hides_other_levels(weighed, term, level):
+        if isinstance(weighed, TermPosterior) and _hides_other_levels(weighed, term, level):
             sample = _with_doubt(sample, term, level)
     effects = [candidates[k] for k in _signals_from(weighed.evidence.drawn, len(spec.terms))]
     if not effects:

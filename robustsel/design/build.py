@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..exceptions import InputError, _caution, _unknown, _warn
-from ..families import family_of
+from ..families import FAMILIES, family_of
 from ..formula.columns import Label, quoted
 from ..formula.factors import PLACES, Columns, Factor, blank_rows
 from ..formula.levels import Categorical
@@ -23,7 +23,7 @@ from .inputs import read_inputs
 from .layout import lay_out
 from .plan import Plan, plan_design
 from .repair import Repair
-from .response import as_classes, refuse_classes
+from .response import NOT_FOLLOW_UP, as_read_by, as_times, family_for
 from .row_keys import RowKeys, longest_gap, places, read_times, steps, usual_step
 from .rows import RowCounts, refuse_empty, report_fills
 from .spec import LARGEST, in_range, refuse_non_finite, refuse_tiny_response
@@ -58,11 +58,15 @@ def build_design(
     fatal |= {} if crossed is None else {"groups": fatal["groups"] | (crossed < 0)}
     fatal |= {} if times is None else {"time": np.isnan(times)}
     not_in_dot = [positions[label] for label in named.values() if label is not None]
-    takes_sparse = takes_sparse and options.allow_sparse
+    takes_sparse = takes_sparse and options.allow_sparse and not FAMILIES[options.family].by_class
     plan = plan_design(
         formula, frame, caller, not_in_dot, options.max_cells, takes_sparse, identifiers
     )
     factors, lead = [*plan.leading, *plan.factors.values()], len(plan.leading)
+    family = family_for(plan, options)
+    if family.has_baseline:
+        plan = replace(plan, terms=replace(plan.terms, intercept=True))
+    times = None if plan.is_survival else times  # the dates of an index are no follow-up
 
     sources = [names[j] for j in plan.sources.tolist()]
     direct, holes, finite = _plain_columns(frame, plan, sources)
@@ -88,7 +92,7 @@ def build_design(
     if not used.all():
         direct, index, weights = direct[used], index[used], weights[used]
 
-    numbers = lead - plan.absorbed  # the response and the offsets
+    numbers = lead - plan.absorbed - plan.stratified  # the response and the offsets
     inputs = read_inputs(factors[:numbers] + factors[lead:], columns, sources, used)
     repair = Repair.of(direct, sources, inputs) if options.repair else None
     if repair:
@@ -97,10 +101,15 @@ def build_design(
         found = [f.evaluate(mended, used, learn=True) for f in factors]
     if not used.all():
         found = [replace(value, values=value.values[used]) for value in found]
-    family, classes, weighted = family_of(options), None, options.sample_weight is not None
-    if family.reads == "classes":
-        found[0], classes = as_classes(found[0], factors[0].label, weighted)
-    refuse_classes(found[0], factors[0])
+    weighted, strata = options.sample_weight is not None, None
+    if plan.is_survival:
+        strata = factors[numbers].learned(found[numbers], weights) if plan.stratified else None
+        stratum = strata.encode(found[numbers].values) if strata else np.zeros(len(index))
+        found[0], learned = as_times(found[0], stratum, factors[0].label, index)
+        classes = None
+    else:
+        found[0], classes = as_read_by(family, found[0], factors[0], weighted)
+        learned = {} if options.power is None else {"power": np.array([options.power * 1.0])}
 
     factors = [f.learned(v, weights, k >= numbers) for k, (f, v) in enumerate(zip(factors, found))]
     values = [factor.encode(v.values) for factor, v in zip(factors, found)]
@@ -111,7 +120,8 @@ def build_design(
     notes += _check_factors(plan, factors[lead:], len(index), options.max_cells)
     contrasts, keys = [v.contrast for v in found[lead:]], list(plan.factors)
     spec = lay_out(formula, factors[0].label, plan.terms, keys, factors[lead:], contrasts, names)
-    absorbed = [replace(f, effects=np.zeros(len(f.levels or ()))) for f in factors[numbers:lead]]
+    absorbed = factors[lead - plan.absorbed : lead]
+    absorbed = [replace(f, effects=np.zeros(len(f.levels or ()))) for f in absorbed]
     spec = replace(spec, offsets=factors[1:numbers] + absorbed, family=family.name, classes=classes)
     spec = replace(spec, keys=row_keys, outcome=factors[0], sparse=plan.sparse)
     X = spec.assemble(direct, dict(enumerate(values[lead:])), absorb=impute)
@@ -131,12 +141,16 @@ def build_design(
     y = values[0][:, 0].copy()
     family.check_response(y, spec.response, index)
     refuse_tiny_response(y, spec.response)
+    if options.time is not None and len(np.unique(y)) == 2:
+        notes.append(NOT_FOLLOW_UP)
     declared = family.weight_type(y, options.weight_type) if weighted else None
     w, weight_type = as_declared(weights, declared)
     unit = float(weights.sum() / w.sum()) if weighted else 1.0
     doubt = repair.doubt(spec, X, direct, columns, used) if repair else None
     sample = Sample(X, y, w, spec.term_of, spec.intercept, weight_type, unit, doubt)
-    sample = replace(sample, family=family.name, codes=codes)
+    learned |= replace(family, learned=learned).prepared(y, w)
+    sample = replace(sample, family=family.name, codes=codes, learned=learned)
+    spec, family = replace(spec, learned=learned, strata=strata), family_of(sample)
     if offset is not None:
         notes += family.check_offset(sample, offset, listing([f.label for f in factors[1:numbers]]))
         sample = family.with_offset(sample, offset)

@@ -9,6 +9,7 @@ import pandas as pd
 from ..cells.model import CellModel
 from ..core.sample import Sample
 from ..exceptions import InputError, _warn
+from ..families import family_of
 from ..families.law import Law
 from ..formula.columns import Label
 from ..formula.factors import BLANK, PLACES, UNSEEN, Factor, blank_rows
@@ -20,6 +21,7 @@ from ..report.summary import listing
 from .frames import Table
 from .inputs import Inputs, new_inputs
 from .new_rows import new_weights, whole_design
+from .response import coded_times
 from .spec import LARGEST, DesignSpec
 
 
@@ -92,7 +94,9 @@ class Checker:
         offset, w = np.where(np.isfinite(offset), offset, 0), np.where(np.isfinite(w), w, 1)
         X = np.where(np.abs(X) < LARGEST, X, self.typical).copy("F")
         sample = Sample(X, y, w, spec.term_of, spec.intercept, self.weight_type, self.weight_unit)
-        sample = replace(sample, doubt=doubt, family=spec.family, offset=offset, codes=codes)
+        sample = replace(sample, doubt=doubt, family=spec.family, codes=codes)
+        sample = replace(sample, offset=offset) if spec.offsets else sample
+        sample = replace(sample, learned=spec.learned)
         if spec.absorbed:  # a row of an unseen level is not `known`, so any level will do
             levels = [f.encode(_evaluated(spec, f, frame)).clip(0) for f in spec.absorbed]
             sample = replace(sample, absorbed=np.column_stack(levels))
@@ -137,6 +141,15 @@ def offset_of(spec: DesignSpec, frame: Table) -> np.ndarray:
     return total
 
 
+def strata_of(spec: DesignSpec, frame: Table) -> np.ndarray:
+    """Each row's stratum, or a negative number where that is blank or unseen."""
+    if spec.strata is None:
+        return np.zeros(len(frame), int)
+    if absent := [c for c in spec.strata.inputs.values() if c not in frame.positions]:
+        raise InputError(f"The new data lacks the column {absent[0]!r}, which gives the strata.")
+    return spec.strata.encode(_evaluated(spec, spec.strata, frame))
+
+
 def response_of(spec: DesignSpec, frame: Table) -> np.ndarray:
     """NaN where it is absent or blank, and -1 for a class that no training row had.
 
@@ -147,6 +160,8 @@ def response_of(spec: DesignSpec, frame: Table) -> np.ndarray:
         if spec.outcome is None and "(" in str(spec.response):
             _warn(f"This saved model cannot compute {spec.response!r}, so only x is checked.")
         return np.full(len(frame), np.nan)
+    if family_of(spec).reads == "times":
+        return coded_times(spec.learned, _evaluated(spec, factor, frame), strata_of(spec, frame))
     if not spec.classes:
         values = factor.encode(_evaluated(spec, factor, frame))[:, 0]
         if not factor.reading or factor.reading.makes_blanks:

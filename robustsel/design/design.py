@@ -20,6 +20,8 @@ _OVERDISPERSED = "family='poisson' covers it, since it learns any overdispersion
 _COVERED = {
     **dict.fromkeys(("negative_binomial", "negbin", "nb", "quasipoisson"), _OVERDISPERSED),
     **dict.fromkeys(("logistic", "logit", "quasibinomial"), "use family='binomial'"),
+    **dict.fromkeys(("polr", "ordered", "cumulative"), "use family='ordinal'"),
+    **dict.fromkeys(("coxph", "survival"), "write 'Surv(time, event) ~ ...'"),
 }
 
 
@@ -36,6 +38,7 @@ class DataOptions:
     repair: bool = False
     max_cells: float = 5e8
     family: str = "gaussian"
+    power: float | None = None
 
     @property
     def allow_sparse(self) -> bool:
@@ -48,6 +51,10 @@ class DataOptions:
             if (other := str(self.family).lower().replace(" ", "_")) in _COVERED:
                 raise InputError(f"There is no family {self.family!r}: {_COVERED[other]}.")
             raise _unknown("family", self.family, FAMILIES)
+        if self.power is not None:
+            _number("power", self.power, 1, 2, "()")
+            if self.family != "tweedie":
+                raise InputError("power sets the variance of family='tweedie', so it needs that.")
         if self.missing not in (None, "drop", "raise", "impute"):
             raise _unknown("value of missing", self.missing, ["drop", "raise", "impute"])
         if not isinstance(self.repair, bool | np.bool_):

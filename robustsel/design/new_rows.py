@@ -27,7 +27,7 @@ def predict_rows(
     unseen: str,
     linear: bool,
     aliased: Sequence[AliasedLevels] = (),
-) -> pd.Series:
+) -> Any:
     """`predict` of the design of `new`, plus any offset. It only needs the `needed` columns."""
     frame, part = new_table(spec, new), spec.only(needed)
     positions, rows = frame.positions, len(frame)
@@ -80,8 +80,11 @@ def predict_rows(
         complete[gaps] = False
     X[:, np.setdiff1d(np.arange(X.shape[1]), needed)] = 0
     fine = _computable(X, spec.labels, offsets, complete & ~refused, frame.index) & ~refused
-    predicted = np.full(rows, np.nan)
-    predicted[fine] = predict(X if fine.all() else X[fine])
+    found = predict(X if fine.all() else X[fine])
+    predicted = np.full((rows, *found.shape[1:]), np.nan)
+    predicted[fine] = found
+    if predicted.ndim == 2:  # several classes
+        return pd.DataFrame(predicted, frame.index)
     if not linear:
         _average_over_levels(
             part, direct, values, np.flatnonzero(fine & ~fillable), predict, predicted

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,11 @@ class Plan:
     sparse: bool
     implied: list[Label]  # the columns that only "." names
     identifiers: list[Label]  # those of them that it leaves out
+    stratified: bool  # the last of `leading` before any to absorb is the strata
+
+    @property
+    def is_survival(self) -> bool:
+        return self.leading[0].code.startswith("Surv(")
 
 
 def plan_design(
@@ -42,24 +47,37 @@ def plan_design(
     """The identifiers are looked for in the `frame`, unless they are known."""
     positions, names, numeric = frame.positions, list(frame.positions), frame.numeric
     sides = read_formula(formula, positions, lambda j: plain(frame.column(j)).dtype.kind == "b")
-    taken = [j for v in (sides.response, *sides.absorbed) for j in aliased(v.code)]
+    strata = _calls(sides.variables, "strata")
+    taken = [
+        j for v in (sides.response, *sides.absorbed, *strata.values()) for j in aliased(v.code)
+    ]
     dot = np.delete(np.arange(len(names)), taken + not_in_dot)
     implied = np.setdiff1d(dot, aliased(sides.algebra)) if DOT in sides.algebra else dot[:0]
     if known_identifiers is None:
         known_identifiers = [names[j] for j in identifiers(frame, implied)]
     dot = dot[~np.isin(dot, [positions[label] for label in known_identifiers])]
-    offsets = {} if callable(caller.get("offset")) else _offsets(sides.variables)
-    parsed = parse_terms(sides, dot, numeric, len(frame), max_cells, offsets)
+    offsets = {} if callable(caller.get("offset")) else _calls(sides.variables, "offset")
+    offsets = {key: replace(v, code=f"I({v.code})") for key, v in offsets.items()}
+    parsed = parse_terms(sides, dot, numeric, len(frame), max_cells, offsets | strata)
     terms = [_as_direct(term, numeric) for term in parsed.terms]
     keys = list(dict.fromkeys(key for term in terms if isinstance(term, tuple) for key in term))
     variables = {key: Variable(key, key) for key in keys} | sides.variables | offsets
-    made = {key: make_factor(v, caller, positions, names) for key, v in variables.items()}
+    made = {
+        k: make_factor(v, caller, positions, names) for k, v in variables.items() if k not in strata
+    }
     response = make_factor(sides.response, caller, positions, names)
     sources = np.concatenate([t for t in terms if isinstance(t, np.ndarray)] + [np.empty(0, int)])
     _refuse_both_sides(response, [made[key] for key in keys], sources, positions)
     sparse = takes_sparse and not sides.absorbed and frame.has_sparse(sources)
     check_size(len(frame), 0 if sparse else len(sources), max_cells)
     leading, factors = [response, *(made[key] for key in offsets)], {k: made[k] for k in keys}
+    if strata:
+        code, text = (", ".join(part) for part in zip(*map(astuple, strata.values())))
+        leading.append(
+            make_factor(
+                Variable(f"_as_factor_(_combined_({code}))", text), caller, positions, names
+            )
+        )
     for v in sides.absorbed:
         leading.append(
             make_factor(replace(v, code=f"_as_factor_({v.code})"), caller, positions, names)
@@ -67,17 +85,17 @@ def plan_design(
     parsed = replace(parsed, terms=terms, intercept=parsed.intercept or bool(sides.absorbed))
     return Plan(
         parsed, sources, leading, factors, set(sides.variables), len(sides.absorbed), sparse,
-        [names[j] for j in implied.tolist()], known_identifiers,
+        [names[j] for j in implied.tolist()], known_identifiers, bool(strata),
     )  # fmt: skip
 
 
-def _offsets(variables: Mapping[str, Variable]) -> dict[str, Variable]:
-    """The variables that are one call of ``offset``, with that call as a plain ``I``."""
+def _calls(variables: Mapping[str, Variable], name: str) -> dict[str, Variable]:
+    """The variables that are one call of this function, with its arguments as their code."""
     found = {}
     for key, variable in variables.items():
-        call = variable.code.startswith("offset") and ast.parse(variable.code, mode="eval").body
-        if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "offset":
-            found[key] = replace(variable, code=variable.code.replace("offset", "I", 1))
+        call = variable.code.startswith(name) and ast.parse(variable.code, mode="eval").body
+        if isinstance(call, ast.Call) and getattr(call.func, "id", "") == name:
+            found[key] = replace(variable, code=variable.code.partition("(")[2][:-1])
     return found
 
 

@@ -1,5 +1,6 @@
-"""The response as a family takes it: two classes, proportions, counts or amounts."""
+"""The response as a family takes it: numbers, classes, ratings, or times to an event."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -7,13 +8,130 @@ import numpy as np
 import pandas as pd
 
 from ..exceptions import InputError
+from ..families import FAMILIES, Family
+from ..families.cox import last_slots, time_slots
 from ..formula.columns import Label
 from ..formula.factors import Factor
 from ..formula.levels import Categorical, levels_of, printed
 from ..report.summary import listing
+from .design import DataOptions
+from .plan import Plan
+
+MOST_LEVELS = 100
+NOT_FOLLOW_UP = (
+    "time= only says in which order the rows came. If it is each row's follow-up until an event, "
+    "write 'Surv(time, event) ~ ...'."
+)
 
 
-def as_classes(
+def family_for(plan: Plan, options: DataOptions) -> Family:
+    """The one that is asked for, or that ``Surv`` implies."""
+    if plan.is_survival and options.family not in ("gaussian", "cox"):
+        raise InputError(f"Surv() on the left needs family='cox', not {options.family!r}.")
+    if not plan.is_survival and (options.family == "cox" or plan.stratified):
+        raise InputError(
+            f"{'strata()' if plan.stratified else 'The family cox'} needs a time and an event on "
+            "the left, as in 'Surv(days, died) ~ x'."
+        )
+    if plan.is_survival and options.time is not None:
+        raise InputError("Surv() already holds the time. For rows that are alike, pass groups.")
+    if any("Surv(" in factor.code for factor in plan.factors.values()):
+        raise InputError("Surv() goes on the left, as in 'Surv(days, died) ~ x'.")
+    return FAMILIES["cox" if plan.is_survival else options.family]
+
+
+def as_read_by(
+    family: Family, found: Categorical, factor: Factor, weighted: bool
+) -> tuple[Categorical, list[Any] | None]:
+    """The response as numbers, and any levels that they count."""
+    if family.reads == "classes":
+        return _as_classes(found, factor.label, weighted)
+    if family.reads != "numbers":
+        return _as_levels(found, factor.label, family)
+    values = found.values
+    if values.ndim == 1 and values.dtype.kind not in "bf" and 1 < values.nunique() <= MOST_LEVELS:
+        advice = (
+            "For two classes, pass family='binomial'."
+            if values.nunique() == 2
+            else "For classes, pass family='multinomial', or 'ordinal' if they have an order."
+        )
+        try:
+            factor.encode(values)
+        except InputError as error:
+            raise InputError(f"{error} {advice}") from None
+    return found, None
+
+
+def as_times(
+    found: Categorical, strata: np.ndarray, label: Label, index: pd.Index
+) -> tuple[Categorical, dict[str, np.ndarray]]:
+    """The response as Cox's family codes it, and what it takes to code new rows alike."""
+    times, marks = found.values.T
+    # As in R, the event is the 2 of 1 and 2, and otherwise the 1 of 0 and 1.
+    event = 2.0 if marks.max() == 2 and marks.min() >= 1 else 1.0
+    for wrong, values, needs in (
+        (~(np.isfinite(times) & (times >= 0)), times, "times of 0 or more"),
+        (~np.isin(marks, [event - 1, event]), marks, "events coded 0 and 1, or 1 and 2"),
+    ):
+        if wrong.any():
+            raise InputError(
+                f"{label} needs {needs}, but row {index[wrong.argmax()]} has {values[wrong][0]:g}. "
+                f"Such rows: {wrong.sum():,}."
+                + (" Name the event, as in Surv(time, status == 2)." if values is marks else "")
+            )
+    if not (marks == event).any():
+        raise InputError(f"{label} has no event: every row is censored.")
+    learned = time_slots(times, marks == event, strata) | {"event": np.array([event])}
+    return replace(found, values=pd.Series(coded_times(learned, found.values, strata))), learned
+
+
+def coded_times(
+    learned: Mapping[str, np.ndarray], values: np.ndarray, strata: np.ndarray
+) -> np.ndarray:
+    """From (rows, 2) times and events. NaN where one is not known, and 0 where it cannot be."""
+    (times, marks), event = values.T, learned["event"][0]
+    valid = np.isfinite(times) & (times >= 0) & np.isin(marks, [event - 1, event])
+    slots = last_slots(learned, np.where(valid, times, 0), strata.clip(0)) + 1.0
+    found = np.where(marks == event, slots, -slots) * valid
+    return np.where(np.isnan(values).any(axis=1) | (strata < 0), np.nan, found)
+
+
+def _as_levels(found: Categorical, label: Label, family: Family) -> tuple[Categorical, list[Any]]:
+    values, needs = found.values, f"family={family.name!r} needs"
+    if values.ndim == 2:
+        raise InputError(f"{label!r} must be one column.")
+    levels = levels_of(values, found.levels)
+    if not 2 <= len(levels) <= MOST_LEVELS or np.inf in levels or -np.inf in levels:
+        raise InputError(
+            f"{needs} 2 to {MOST_LEVELS} finite levels, but {label!r} has {len(levels):,}: "
+            f"{listing([repr(v) for v in levels])}."
+        )
+    given = found.levels is not None or getattr(values.dtype, "ordered", False)
+    if family.reads == "ratings" and not given:
+        if any(isinstance(level, str) for level in levels):
+            raise InputError(
+                f"{needs} levels in order, but {label!r} is text: {listing(levels)}. Give the "
+                "order, as in factor(y, levels=c('low', 'high')), or use family='multinomial'."
+            )
+        levels = sorted(levels)
+    found = _numbered(found, levels)
+    if family.reads == "levels" and (rows := np.bincount(found.values.astype(int))).min() < 2:
+        raise InputError(
+            f"The class {levels[rows.argmin()]!r} of {label!r} has only one row. Drop it, or join "
+            "it to another class."
+        )
+    return found, levels
+
+
+def _numbered(found: Categorical, levels: list[Any]) -> Categorical:
+    codes, seen = pd.factorize(found.values)
+    numbers = np.array(
+        [*(levels.index(v) if v in levels else np.nan for v in map(printed, seen)), np.nan]
+    )
+    return Categorical(pd.Series(numbers[codes], dtype=float))
+
+
+def _as_classes(
     found: Categorical, label: Label, weighted: bool
 ) -> tuple[Categorical, list[Any] | None]:
     """The response as 0 and 1, and its two levels; or proportions as they are, and None."""
@@ -36,18 +154,7 @@ def as_classes(
     if len(levels) != 2:
         raise InputError(
             f"family='binomial' needs two classes, but {label!r} has {len(levels):,}: "
-            f"{listing([repr(v) for v in levels])}. Make it a yes or no, as in I(y == 'a')."
+            f"{listing([repr(v) for v in levels])}. Make it a yes or no, as in I(y == 'a'), "
+            "or use family='multinomial'."
         )
-    codes, seen = pd.factorize(values)
-    success = np.array([printed(v) == levels[1] for v in seen], float)
-    return replace(found, values=pd.Series(success[codes])), levels
-
-
-def refuse_classes(found: Categorical, factor: Factor) -> None:
-    """A text response, for a family that needs numbers."""
-    values = found.values
-    if values.ndim == 1 and values.dtype.kind not in "bf" and values.nunique() == 2:
-        try:
-            factor.encode(values)
-        except InputError as error:
-            raise InputError(f"{error} For two classes, pass family='binomial'.") from None
+    return _numbered(found, levels), levels

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..cells.imputation import Imputer
 from ..exceptions import InputError
+from ..families import FAMILIES
 from ..formula.columns import Label
 from ..formula.factors import Factor
 from .frames import compressed
@@ -64,11 +65,13 @@ class DesignSpec:
     offsets: list[Factor] = field(default_factory=list)
     imputer: Imputer | None = None
     family: str = "gaussian"
-    classes: list[Any] | None = None  # the response's levels that count as 0 and 1
+    classes: list[Any] | None = None  # the response's levels that count as 0, 1 and so on
     keys: RowKeys | None = None  # without them, lags follow the rows, and intervals have no weights
     outcome: Factor | None = None  # the response; without it, the column of that name
     sparse: bool = False
     blocks: list[Blocks] = field(default_factory=list)
+    learned: dict[str, np.ndarray] = field(default_factory=dict)  # see `Family.prepared`
+    strata: Factor | None = None  # whose levels each have their own baseline
 
     @property
     def absorbed(self) -> list[Factor]:
@@ -81,7 +84,12 @@ class DesignSpec:
 
     @property
     def param_labels(self) -> list[Label]:
-        return [self.intercept_label, *self.labels] if self.intercept else list(self.labels)
+        return [self.intercept_label, *self.labels] if self.shows_intercept else list(self.labels)
+
+    @property
+    def shows_intercept(self) -> bool:
+        """Beside a baseline, it only serves the solvers."""
+        return self.intercept and not FAMILIES[self.family].has_baseline
 
     def columns_of(self, name: Label) -> np.ndarray:
         """Those of a term, or else the one with that label."""

@@ -1,5 +1,6 @@
 """Sets up the contest for a linear model under row weights, at any width of table."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,7 +20,7 @@ from .screening import one_at_a_time, rounded, screened
 from .signals import Evidence
 from .terms import Terms
 
-_KNOWN_DISPERSION = 1e9  # as a number of rows that have estimated it
+KNOWN_DISPERSION = 1e9  # as a number of rows that have estimated it
 _SURE = 0.1  # the share of its information without slopes, below which a row is fitted without fail
 _BREAK_EVEN = 8.0  # a typical squared t-ratio at which a term is as likely in as out
 
@@ -49,6 +50,10 @@ class TermContest:
         return chances
 
     @cached_property
+    def own_chances(self) -> np.ndarray:
+        return self.chances(self.posterior)
+
+    @cached_property
     def drawn(self) -> Evidence:
         sceptical = sample_posterior(replace(self.contest, sceptical=True), self.start, self.rows)
         found = np.zeros((3, self.numbers.max(initial=-1) + 1))
@@ -61,19 +66,57 @@ class TermContest:
 
 
 @dataclass(frozen=True)
-class TermPosterior:
+class Standings(ABC):
     """The outcome for every term that has columns. Arrays over terms are in the columns' order."""
 
-    problem: Linearised
+    terms: Terms
     order: np.ndarray  # (terms,), by their relation to the response, and so in no user's order
-    probability: np.ndarray  # (terms,)
-    ridge: np.ndarray  # (terms,), the noise's variance over the mean prior variance of each
-    mean: np.ndarray  # (columns,), of theta over all models
-    variance: float  # of the noise
-    evidence: "TermContest"
+    inflation: np.ndarray  # (terms,), see `Contest`
+    mean: np.ndarray  # of theta over all models
+    evidence: TermContest
+
+    @property
+    def variance(self) -> float:
+        """That of the noise."""
+        return self.evidence.posterior.variance
+
+    @cached_property
+    def probability(self) -> np.ndarray:
+        return np.asarray(self.evidence.own_chances[:, 1:].sum(axis=1).clip(0, 1))
+
+    @cached_property
+    def ridge(self) -> np.ndarray:
+        """(terms,), the noise's variance over the mean prior variance of each."""
+        widths = self.evidence.own_chances @ self.evidence.posterior.widths
+        return np.asarray(self.inflation / (widths + 1e-100))
+
+    @abstractmethod
+    def gram(self, terms: np.ndarray) -> np.ndarray:
+        """That of these terms' thetas."""
+
+    @abstractmethod
+    def excess(self, coef: np.ndarray) -> float:
+        """The squared distance of these slopes' fit from the mean over all models, in variances."""
+
+
+@dataclass(frozen=True)
+class TermPosterior(Standings):
+    problem: Linearised
     start: PathPoint
     loss: WeightedLoss  # on whitened rows, if the noise has a `memory`
     memory: Memory | None
+
+    def gram(self, terms: np.ndarray) -> np.ndarray:
+        return self.problem.gram(terms)
+
+    def excess(self, coef: np.ndarray) -> float:
+        problem = self.problem
+        gaps = problem.sample.matrix.times(coef) - problem.mean @ coef - self._mean_fit
+        return float(problem.u @ np.where(problem.u > 0, gaps, 0) ** 2 / self.variance)
+
+    @cached_property
+    def _mean_fit(self) -> np.ndarray:
+        return self.problem.fitted(self.mean)
 
 
 def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
@@ -91,7 +134,7 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
     terms, cross = problem.terms, problem.cross(problem.response)
     total, rows, variance = noise_of(loss, problem, working, start.df)
     inflation = variance_inflation(loss, problem, working, variance, start.df)
-    log_prior, widths = _log_prior(terms, factor), _sizes(problem, recoded, start.coef) / variance
+    log_prior, widths = log_priors(terms, factor), _sizes(problem, recoded, start.coef) / variance
     inflation = np.maximum(inflation, one_row_inflation(problem, widths * np.isfinite(log_prior)))
 
     # 2. The promising terms compete.
@@ -117,15 +160,9 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
         (ratios, terms.sizes[rest], log_prior[rest]),
         sample.term_of[terms.starts[:-1]], terms.sums(mean**2) / np.sqrt(terms.sizes),
     )  # fmt: skip
-    chances = evidence.chances(posterior)
-    shrinkage = chances[rest] @ (posterior.widths / (posterior.widths + 1))
+    shrinkage = evidence.own_chances[rest] @ (posterior.widths / (posterior.widths + 1))
     mean[terms.columns(rest)] = pull[terms.columns(rest)] * shrinkage.repeat(terms.sizes[rest])
-
-    probability = chances[:, 1:].sum(axis=1).clip(0, 1)
-    ridge = inflation / (chances @ posterior.widths + 1e-100)
-    return TermPosterior(
-        problem, order, probability, ridge, mean, posterior.variance, evidence, start, loss, memory
-    )
+    return TermPosterior(terms, order, inflation, mean, evidence, problem, start, loss, memory)
 
 
 def in_time(loss: WeightedLoss, factor: np.ndarray) -> Whitened | None:
@@ -149,7 +186,7 @@ def _within_reach(loss: WeightedLoss, eta: np.ndarray, start: PathPoint) -> np.n
         return eta
     family, sample = loss.family, loss.data.sample
     null = sample.predictor(family.null_intercept(sample, sample.w * loss.v), None)
-    sure = family.information(eta) < _SURE * family.information(null)
+    sure = family.information(sample.y, eta) < _SURE * family.information(sample.y, null)
     return np.where(sure, null + np.clip(eta - null, np.log(_SURE), -np.log(_SURE)), eta)
 
 
@@ -177,7 +214,7 @@ def noise_of(
     """The response's sum of squares, the rows behind it, and a guess of the noise's variance."""
     total = float(working.u @ problem.response**2)
     if loss.known_dispersion is not None:
-        return total + _KNOWN_DISPERSION, _KNOWN_DISPERSION, 1.0
+        return total + KNOWN_DISPERSION, KNOWN_DISPERSION, 1.0
     rows = max(loss.rows - problem.sample.intercept, 1.0)
     total = max(total, rows * loss.data.resolution**2)
     variance = float(working.u @ working.resid**2) / max(rows - df / loss.distinct, 1)
@@ -187,7 +224,7 @@ def noise_of(
     return total + more * variance, rows + more, variance
 
 
-def _log_prior(terms: Terms, factor: np.ndarray) -> np.ndarray:
+def log_priors(terms: Terms, factor: np.ndarray) -> np.ndarray:
     """(terms,). A penalty factor multiplies the t-ratio at which a term is as likely in as out."""
     least = np.minimum.reduceat(factor, terms.starts[:-1]) if len(factor) else factor
     return np.where(least > 0, (1 - np.minimum(least, 1e50) ** 2) * _BREAK_EVEN / 2, np.inf)

@@ -1,6 +1,7 @@
 """Two classes, or proportions of a number of trials."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import betainc, betaln, expit, logit, xlogy
@@ -13,7 +14,7 @@ from .law import Array, Law, Outcomes, bounded_exp
 class Classes(Law):
     """An error is the toss of a coin, so half of all errors flip a label."""
 
-    name, free, is_binary = "classes", 0, True
+    name, free, is_soft = "classes", 0, True
 
     @classmethod
     def guess(cls, rows: Outcomes, w: Array) -> Law:
@@ -26,6 +27,9 @@ class Classes(Law):
 
     def log_error(self, rows: Outcomes) -> Array:
         return np.full(len(rows.y), np.log(0.5))
+
+    def errors_in_words(self, share: float) -> str:
+        return f"about {share / 2:.1%} of labels flipped"
 
     def tails(self, rows: Outcomes) -> tuple[Array, Array]:
         chance = np.exp(self.log_density(rows))
@@ -92,7 +96,7 @@ class Binomial(CountingFamily):
         ways = -betaln(y * exposure + 1, (1 - y) * exposure + 1) - np.log1p(exposure)
         return ways - exposure * self.least_loss(y)
 
-    def information(self, eta: Array) -> Array:
+    def information(self, y: Array, eta: Array) -> Array:
         return self.derivatives(eta * 0, eta)[2]
 
     def to_link_scale(self, y: Array, exposure: Array) -> Array:
@@ -109,6 +113,12 @@ class Binomial(CountingFamily):
 
     def shift_to_total(self, observed: float, predicted: float) -> float:
         return 0.0
+
+    def predicts_without_fail(self, y: Array, eta: Array) -> bool:
+        return bool(((eta > 0) == y).all())
+
+    def headlines(self, classes: list[Any] | None) -> dict[str, Any]:
+        return {"Classes": f"success is {classes[1]!r}, against {classes[0]!r}"} if classes else {}
 
     def weight_type(self, y: Array, declared: str | None) -> str | None:
         """Beside proportions, weights are trials."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.sample import Sample
-from . import family_of
+from . import loss_of
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,12 @@ class Deviance:
 
 def deviance_of(sample: Sample, eta: np.ndarray, kept: np.ndarray, df: float) -> Deviance:
     """On the `kept` rows, by the family's plain likelihood."""
-    family, eta = family_of(sample), eta[kept]
-    sample = sample.columns(slice(0)).take(np.flatnonzero(kept))
+    sample, eta = sample.columns(slice(0)).take(np.flatnonzero(kept)), eta[kept]
+    family = loss_of(sample, np.ones(len(eta)))
     w, y = sample.w * (sample.weight_unit if sample.weight_type == "precision" else 1), sample.y
     null = sample.predictor(family.null_intercept(sample, w) * sample.intercept, None)
-    pearson = w @ (family.derivatives(y, eta)[1] ** 2 / family.information(eta))
+    pearson = w @ (family.derivatives(y, eta)[1] ** 2 / family.information(y, eta))
     spare = max(sample.counts.sum() - df - sample.intercept, 1)
     value, without_slopes = (float(w @ family.deviance(y, at)) for at in (eta, null))
-    return Deviance(value, without_slopes, max(float(pearson / spare), 1e-28))
+    dispersion = 1.0 if family.of_levels else max(float(pearson / spare), 1e-28)
+    return Deviance(value, without_slopes, dispersion)

@@ -1,9 +1,9 @@
 """A family: how the mean follows the linear predictor, and what a miss costs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -23,14 +23,18 @@ class Family(ABC):
     name: ClassVar[str]
     link_name: ClassVar[str] = "log"
     ratio: ClassVar[str]  # what the exponential of a slope is called
+    calibrated: ClassVar[str] = "mean of {}"  # what a calibration plot shows of the response
     laws: ClassVar[tuple[type[Law], ...]] = ()  # the forms that its noise can take
-    reads: ClassVar[Literal["numbers", "classes"]] = "numbers"  # from the formula's left side
+    # What it takes from the formula's left side.
+    reads: ClassVar[Literal["numbers", "classes", "ratings", "levels", "times"]] = "numbers"
     # The loss is a sum of squares. One Gram matrix then serves every fit, a Newton step is exact,
     # and the noise is a law of the residuals alone.
     least_squares: ClassVar[bool] = False
+    has_baseline: ClassVar[bool] = False  # which takes the place of the intercept
+    by_class: ClassVar[bool] = False  # each class has a linear predictor of its own
 
     extra: Any = None  # each row's overdispersion, if it has any
-    learned: Mapping[str, Array] = field(default_factory=dict)  # see `learn`
+    learned: Mapping[str, Array] = field(default_factory=dict)  # see `prepared` and `learn`
 
     def mean(self, eta: Array) -> Array:
         return bounded_exp(eta)
@@ -51,24 +55,82 @@ class Family(ABC):
         """The log likelihood of a mean which equals y."""
 
     @abstractmethod
-    def information(self, eta: Array) -> Array:
-        """The mean curvature, and the variance of the score at a dispersion of 1."""
+    def information(self, y: Array, eta: Array) -> Array:
+        """The curvature, as a rule its mean. It is the score's variance at a dispersion of 1."""
 
     @abstractmethod
     def to_link_scale(self, y: Array, exposure: Array) -> Array:
         """y on the scale of eta, kept finite."""
 
-    def learn(self, sample: Sample, predict: Callable[[Any], Array], v: Array) -> dict[str, Array]:
+    def prepared(self, y: Array, w: Array) -> dict[str, Array]:
+        """What it takes from the responses alone. Every sample carries that as `learned`."""
+        return {}
+
+    @property
+    def needs_pilot(self) -> bool:
+        """Whether something must still be learned `from_pilot`."""
+        return False
+
+    def from_pilot(self, sample: Sample, eta: Array) -> dict[str, Array]:
+        """From the rows that a first fit keeps, and their linear predictor."""
+        return {}
+
+    def learn(self, sample: Sample, eta: Array, v: Array) -> dict[str, Array]:
         """What it estimates beside the slopes, under the row weights `v`.
 
-        `predict` gives the linear predictor of `sample.X`, without any offset. A result saves
-        these arrays, and gives them back as `learned` whenever it predicts.
+        A result saves these arrays, and gives them back as `learned` whenever it predicts.
         """
         return {}
+
+    def for_rows(self, sample: Sample, v: Array, alpha: float) -> "Family":
+        """The loss of just these rows, under the weights `v` and the overdispersion `alpha`."""
+        return self.overdispersed(alpha, self.exposure(sample))
+
+    def refitted(self, sample: Sample, eta: Array, w: Array) -> Self:
+        """With any baseline fixed at the one that suits `eta` best."""
+        return self
+
+    def anchor(self, eta: Array, w: Array) -> float:
+        """The intercept to report beside a baseline, for slopes that give `eta`."""
+        return 0.0
+
+    def baseline_size(self) -> int:
+        """The parameters that are counted beside the slopes, if it has a baseline."""
+        return 0
+
+    def eased(self, y: Array, eta: Array, null: Array, share: float) -> tuple[Array, ...]:
+        """`derivatives`, with a `share` of the fit `null` mixed in to keep the slopes finite."""
+        return self.derivatives(y + share * (self.mean(null) - y), eta)
 
     def predict(self, eta: Array) -> Array:
         """What a user gets for the linear predictor `eta`."""
         return self.mean(eta)
+
+    def linear(self, eta: Array) -> Array:
+        """What a user gets who asks for the linear predictor itself."""
+        return eta
+
+    def resid(self, y: Array, eta: Array) -> Array:
+        return y - self.predict(eta)
+
+    def typical(self, eta: Array) -> Array:
+        """A response that can stand in for one that is not known."""
+        return self.mean(eta)
+
+    def calibration(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
+        """What to group the rows by, what is predicted, and what is observed."""
+        return self.predict(eta), self.predict(eta), y
+
+    def headlines(self, classes: list[Any] | None) -> dict[str, Any]:
+        """Its own lines in a summary."""
+        return {}
+
+    def on_assumptions(self, sample: Sample, eta: Array, labels: list[Any]) -> Iterator[str]:
+        """Notes on what it assumes of the columns with these `labels`, where that clearly fails."""
+        yield from ()
+
+    def predicts_without_fail(self, y: Array, eta: Array) -> bool:
+        return False
 
     def law(self, y: Array) -> type[Law]:
         """The one of its `laws` by which such responses are judged."""
@@ -115,6 +177,11 @@ class Family(ABC):
     def at_lowest_mean(self, y: Array) -> Array:
         """Which responses a mean only reaches as the linear predictor falls without end."""
         return np.zeros(len(y), bool)
+
+    @property
+    def of_levels(self) -> bool:
+        """Whether its response only numbers some levels or times, and so has no dispersion."""
+        return self.has_baseline or self.by_class
 
     def repeats_by_chance(self) -> bool:
         """Whether sound rows can be equal. If not, equal rows are copies of one observation."""
@@ -182,13 +249,13 @@ class Family(ABC):
 
     def pearson_squares(self, y: Array, eta: Array) -> Array:
         """They grow exponentially with a miss, so the deviance bounds them."""
-        squares = self.derivatives(y, eta)[1] ** 2 / self.information(eta)
+        squares = self.derivatives(y, eta)[1] ** 2 / self.information(y, eta)
         return np.minimum(squares, 30 * (1 + self.deviance(y, eta)) ** 2)
 
     def dispersion(self, sample: Sample, eta: Array, v: Array, df: float) -> float:
         """The variance of the scores over their information, under the row weights `v`."""
         eta, w = np.where(v > 0, eta, 0), v * sample.w
-        information = w * self.information(eta)
+        information = w * self.information(sample.y, eta)
         variance = (information * w / sample.counts) @ self.pearson_squares(sample.y, eta)
         spare = max(1 - df / max(v @ sample.counts, 1), 0.2)
         return float(max(variance / information.sum() / spare, self.least_dispersion(sample)))

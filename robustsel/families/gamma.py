@@ -87,7 +87,7 @@ class Gamma(Family):
         shape = exposure / dispersion
         return shape * (np.log(shape) - 1) - gammaln(shape) - np.log(y)
 
-    def information(self, eta: Array) -> Array:
+    def information(self, y: Array, eta: Array) -> Array:
         return np.ones(len(eta))
 
     def to_link_scale(self, y: Array, exposure: Array) -> Array:
@@ -97,5 +97,5 @@ class Gamma(Family):
         return y <= 0
 
     def check_response(self, y: Array, label: Any, rows: Any) -> None:
-        needs = "amounts above 0 (for amounts with zeros, 'poisson' fits the mean too)"
+        needs = "amounts above 0 (for amounts with zeros, use 'tweedie')"
         self._refuse(y <= 0, needs, y, label, rows)

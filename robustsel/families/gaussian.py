@@ -30,7 +30,7 @@ class Gaussian(Family):
     def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
         return -np.log(2 * np.pi * dispersion / exposure) / 2
 
-    def information(self, eta: Array) -> Array:
+    def information(self, y: Array, eta: Array) -> Array:
         return np.ones(len(eta))
 
     def to_link_scale(self, y: Array, exposure: Array) -> Array:

@@ -35,7 +35,7 @@ class Outcomes:
 class Law(ABC):
     name: ClassVar[str]  # in a saved file
     free: ClassVar[int]  # how many leading parameters are fitted
-    is_binary: ClassVar[bool] = False  # errors look so like inliers that weights must be soft
+    is_soft: ClassVar[bool] = False  # errors look so like inliers that weights must be soft
     whole: ClassVar[bool] = True  # the response times its exposure is a whole number
     of_trials: ClassVar[bool] = False  # the response is a share of its exposure
 
@@ -71,6 +71,9 @@ class Law(ABC):
 
     def for_judging(self, rows: float) -> "Law":
         return self
+
+    def errors_in_words(self, share: float) -> str:
+        return f"about {share:.1%} of errors"
 
     def traits(self) -> list[str]:
         return []

@@ -99,7 +99,7 @@ class Poisson(CountingFamily):
     def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
         return -self.least_loss(y * exposure) - gammaln(y * exposure + 1)
 
-    def information(self, eta: Array) -> Array:
+    def information(self, y: Array, eta: Array) -> Array:
         mu = bounded_exp(eta)
         return mu if self.extra is None else mu / (1 + self.extra * mu)
 
@@ -113,9 +113,12 @@ class Poisson(CountingFamily):
     def check_absorbing(self) -> None:
         return None
 
-    def check_response(self, y: Array, label: Any, rows: Any) -> None:
+    def prepared(self, y: Array, w: Array) -> dict[str, Array]:
         if not y.any():
-            raise InputError(f"family='poisson' needs some count above 0, but {label!r} has none.")
+            raise InputError("family='poisson' needs some count above 0; the response has none.")
+        return {}
+
+    def check_response(self, y: Array, label: Any, rows: Any) -> None:
         self._refuse(y < 0, "counts of 0 or more", y, label, rows)
 
     def weight_type(self, y: Array, declared: str | None) -> str | None:

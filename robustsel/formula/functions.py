@@ -44,7 +44,7 @@ BUILT_IN: dict[str, Any] = {
 }  # fmt: skip
 _UNSUPPORTED = {
     "ti t2 lo": "a smooth term of an additive model. Use method='gam', or ns(x, df=4)",
-    "Surv strata": "for censored times, which are not supported. Without censoring, fit log(time)",
+    "strata": "a term of its own beside Surv(), as in 'Surv(time, event) ~ x + strata(site)'",
     "cbind": "a matrix of columns, which is not supported. Fit or add each column on its own",
     "Error cluster frailty": "a random effect, which is not supported. Add the factor as a term",
     "offset": "an offset, which must be a term of its own, as in 'y ~ x + offset(z)'",

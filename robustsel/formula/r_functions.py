@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..exceptions import InputError
 from .columns import plain
 from .levels import Categorical, as_factor, combined, unmarked
 from .operators import logical, number
@@ -104,6 +105,23 @@ def _shifted(x: Any, n: int, default: Any, direction: int, places: np.ndarray | 
     return replace(x, values=shifted) if isinstance(x, Categorical) else plain(shifted)
 
 
+def surv(time: Any, event: Any = 1.0, *more: Any, **named: Any) -> np.ndarray:
+    """R's ``Surv``, for right censoring: a column of times and one of events, as they are coded."""
+    if more or named:
+        raise InputError(
+            "Surv() takes a time and an event. Start and stop times, and other kinds of "
+            "censoring, are not supported."
+        )
+    table = pd.DataFrame({"time": time, "event": event})
+    for name, column in table.items():
+        if plain(column).dtype.kind not in "biuf" and column.notna().any():
+            raise InputError(
+                f"The {name} in Surv() must be a number, but is {column.dropna().iloc[0]!r}. "
+                "Write it as in Surv((end - start).dt.days, status == 'dead')."
+            )
+    return table.to_numpy(float, na_value=np.nan)
+
+
 _NUMPY = "sqrt exp abs log2 log10 log1p expm1 sin cos tan tanh sign floor trunc"
 # Each gives a blank only for a blank, or for a value outside its domain.
 ARITHMETIC: dict[str, Any] = {
@@ -116,6 +134,7 @@ ARITHMETIC: dict[str, Any] = {
     "ifelse": ifelse,
     "c": c,
     "s": s,
+    "Surv": surv,
     "_is_na_": is_na,
     "_as_factor_": as_factor,
     "_combined_": combined,

@@ -47,7 +47,7 @@ def parse_terms(
             if node.type in ("ZERO", "ONE"):
                 intercept = (node.type == "ONE") != removed  # as in R, the last one decides
             elif node.token.extra in offsets and (interacts or removed):
-                raise InputError("An offset must be added as a term of its own.")
+                raise InputError("An offset, or strata(), must be added as a term of its own.")
             elif node.type == _ATOM:
                 atoms.append((node, interacts))
         runs: dict[str, np.ndarray] = {}

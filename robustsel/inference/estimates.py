@@ -1,5 +1,6 @@
 """Unpenalised estimates, with sandwich errors that allow for uneven noise, groups and time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -72,6 +73,9 @@ class Scores:
     scores: np.ndarray
     jackknife: bool  # HC3, or CR3
     memory: Memory | None = None  # of the noise, if the fit ignored that
+    sensitivity: float = 1.0  # by which the scores are divided, since the weights follow them
+    # Beside a baseline, it gives the rows' pulls on some columns. See `BaselineFamily.influence`.
+    influence: Callable[[np.ndarray], np.ndarray] | None = None
     spent: float = 0.0  # degrees of freedom, beside those of its own columns
 
     def estimates(self, contrasts: np.ndarray | None = None) -> Estimates:
@@ -105,10 +109,32 @@ class Scores:
         stray = np.linalg.norm(wanted - wanted @ vectors.T @ vectors, axis=1)
         wanted = wanted @ (vectors.T / values)
         hat, pulls = whitened * np.sqrt(curvature)[:, None], whitened * self.scores[live, None]
+        if self.influence:
+            every = np.zeros((len(self.scores), len(values)), order="F")
+            every[live] = whitened
+            pulls = self.influence(every)[live]
+        root, known, df = self.sandwich(part, pulls, whitened, hat, wanted)
+        known &= stray < 1e-4
+        known[: lead * (contrasts is None)] &= self.influence is None
+        return Estimates(labels, coef, size, root, known, df)
+
+    def sandwich(
+        self,
+        part: Sample,
+        pulls: np.ndarray,
+        whitened: np.ndarray,
+        hat: np.ndarray,
+        wanted: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray, Any]:
+        """For the rows of `wanted`: a root of their covariance, which are known, and their df.
+
+        All arrays are in coordinates in which the Hessian is the identity.
+        """
+        pulls = pulls / self.sensitivity
         df: Any
         if part.groups is None:
             moves, alone = _by_rows(pulls, hat * self.jackknife, part.counts)
-            df = part.counts.sum() - len(values) - self.spent
+            df = part.counts.sum() - pulls.shape[1] - self.spent
             moves, df = self._in_time(part, moves, whitened, hat, df)
         else:
             moves, alone, df = _by_groups(pulls, hat, part.units, wanted, self.jackknife)
@@ -118,10 +144,9 @@ class Scores:
             moves, alone, df, least = _both_ways(first, part, pulls, hat, wanted, self.jackknife)
         # What one row or group fits alone leaves no residual to measure its error by.
         unmeasured = np.linalg.norm(wanted @ alone.T, axis=1) > 0.3 * np.linalg.norm(wanted, axis=1)
-        known = (stray < 1e-4) & ~unmeasured & (df > 0) & wanted.any(axis=1)
         root = wanted @ np.asarray(np.linalg.qr(moves, "r")).T
         root *= np.maximum(least / (np.linalg.norm(root, axis=1) + 1e-300), 1)[:, None]
-        return Estimates(labels, coef, size, root, known, np.maximum(df, 1))
+        return root, ~unmeasured & (df > 0) & wanted.any(axis=1), np.maximum(df, 1)
 
     def _in_time(
         self, part: Sample, moves: np.ndarray, whitened: np.ndarray, hat: np.ndarray, df: float

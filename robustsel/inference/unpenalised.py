@@ -9,9 +9,11 @@ from scipy.special import ndtri
 
 from ..core.sample import Sample
 from ..core.scales import quantile
-from ..families import family_of
+from ..families import family_of, loss_of
+from ..families.baseline import BaselineFamily
 from ..families.deviance import Deviance
 from ..linear.awlasso import PlainSquares, WeightedSquares
+from ..linear.class_solvers import WeightedClasses
 from ..linear.family_solvers import PlainFamily, WeightedFamily
 from ..linear.fit import LinearFit
 from ..solvers.likelihood import Likelihood
@@ -25,9 +27,12 @@ from .estimates import Estimates, Scores, within
 Solve = Callable[[StandardizedSample, np.ndarray], PathSolver]  # given the penalty factors
 
 
-def plain_solver(data: StandardizedSample, factor: np.ndarray) -> PlainSquares | PlainFamily:
-    plain = family_of(data.sample).least_squares
-    return PlainSquares(data) if plain else PlainFamily(data, factor)
+def plain_solver(
+    data: StandardizedSample, factor: np.ndarray
+) -> PlainSquares | PlainFamily | WeightedClasses:
+    if (family := family_of(data.sample)).by_class:
+        return WeightedClasses(data, np.ones(len(data.sample.y)))
+    return PlainSquares(data) if family.least_squares else PlainFamily(data, factor)
 
 
 def _under_weights(fit: LinearFit, data: StandardizedSample, factor: np.ndarray) -> PathSolver:
@@ -105,7 +110,8 @@ class Method:
             if self.quantile is None:
                 scores = _whitened_scores(sample, white, data.divisor)
         resid = _resid(sample, coef)
-        scores = replace(scores, scores=scores.scores / self.sensitivity, spent=self.spent)
+        sensitivity = scores.sensitivity * self.sensitivity
+        scores = replace(scores, sensitivity=sensitivity, spent=self.spent)
         return Unpenalised(columns, scores, final.weights, resid, box, final.point.converged)
 
     def of_fit(self, sample: Sample, fit: LinearFit) -> Unpenalised:
@@ -131,7 +137,7 @@ class Method:
 
 
 def _resid(sample: Sample, coef: np.ndarray) -> np.ndarray:
-    return sample.y - family_of(sample).mean(sample.predictor(coef[0], coef[1:]))
+    return family_of(sample).resid(sample.y, sample.predictor(coef[0], coef[1:]))
 
 
 def _whitened(
@@ -141,7 +147,7 @@ def _whitened(
     if sample.time is None or fit.deviance and fit.deviance.separated:
         return None
     if fit.deviance:
-        family = family.overdispersed(fit.deviance.alpha, family.exposure(sample))
+        family = loss_of(sample, fit.weights, fit.deviance.alpha)
 
     def solved(own: WeightedLoss) -> PathPoint:
         return PlainSquares(own.data).solve(free, 0.0, slopes)
@@ -162,9 +168,7 @@ def _whitened_scores(sample: Sample, white: Whitened, divisor: np.ndarray) -> Sc
 def _of_mean(
     sample: Sample, coef: np.ndarray, v: np.ndarray, sensitivity: float, deviance: Deviance | None
 ) -> Scores:
-    family, w = family_of(sample), sample.w * v
-    if deviance:
-        family = family.overdispersed(deviance.alpha, family.exposure(sample))
+    family, w = loss_of(sample, v, deviance.alpha if deviance else 0.0), sample.w * v
     if deviance and deviance.separated:
         # Let the slopes run, and set aside the rows that they then fit without fail. Whatever
         # only those rows settled has no estimate.
@@ -172,10 +176,12 @@ def _of_mean(
         likelihood = Likelihood(data, family, v, 1.0)
         at = likelihood.unpenalised(Penalty("lasso", np.zeros(sample.X.shape[1])))
         coef, w = np.r_[data.in_data_units(at.intercept, at.coef)], w * ~likelihood.sure(at)
-    _, score, curvature = family.derivatives(sample.y, sample.predictor(coef[0], coef[1:]))
-    return Scores(
-        sample, coef[not sample.intercept :], w * curvature, w * score / sensitivity, True
-    )
+    eta = sample.predictor(coef[0], coef[1:])
+    _, score, curvature = family.derivatives(sample.y, eta)
+    found = Scores(sample, coef[not sample.intercept :], w * curvature, w * score, True)
+    if isinstance(family, BaselineFamily):
+        found = replace(found, influence=partial(family.influence, sample.y, eta, w))
+    return replace(found, sensitivity=sensitivity)
 
 
 def _density(resid: np.ndarray, sample: Sample, level: float, scale: float) -> np.ndarray:

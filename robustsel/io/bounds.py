@@ -43,7 +43,7 @@ def _refuse_sizes(model: SavedModel) -> None:
         widths.append(prod(spec.factors[k].width if c is None else c.shape[1] for k, c in parts))
     axes = [axis for part in getattr(fit, "parts", ()) for axis in part.axes]
     wrong = max(widths, default=0) > max(columns, 1)
-    if own := fit.outlier_model:
+    for own in filter(None, [fit.outlier_model, *getattr(fit, "class_models", ())]):
         axes += getattr(own.features, "axes", [])
         wrong |= sum(np.abs(own.view.dummies)) > len(own.view.centre) + len(own.view.dummies)
     wrong |= any(axis.cosines > _MOST_COSINES for axis in axes)

@@ -19,6 +19,7 @@ def completion(saved: SavedModel) -> Callable[[], Any] | None:
     """Gives the whole fit. It takes as long as fitting did, so it waits until it is needed."""
     options = saved.options
     by_default = saved.method == "awlasso" and options["schedule"] == "scaled"
+    by_default &= not getattr(saved.fit, "class_models", ())
     has_model = by_default or saved.method == "gam" or options.get("robust")
     return partial(_whole_fit, saved) if has_model and not saved.fit.outlier_model else None
 
@@ -36,7 +37,8 @@ def _whole_fit(saved: SavedModel) -> Any:
     factor, schedule = options["penalty_factor"], SCALED.as_given(options)
     if sample.absorbed is None:
         data = standardize_sample(sample, standardize=True, robust=True)
-        learned = robust_solver(data, factor, schedule, progress).learned
+        solver: Any = robust_solver(data, factor, schedule, progress)
+        learned = solver.learned
     else:
         learned = absorbed_weights(Absorber(sample), factor, schedule, progress)
     return replace(fit, outlier_model=learned.model)

@@ -80,7 +80,7 @@ _CONSTANTS = "math.e math.inf math.nan math.pi numpy.e numpy.inf numpy.nan numpy
 _DTYPES = "bool category float float32 float64 int int32 int64 str"
 _CONTRASTS = "ContrastMatrix Diff Helmert Poly Sum Treatment"
 _MODULES = {*_LIBRARIES, "scipy", "patsy", "patsy.builtins"} - {"builtins", "method"}
-_MATRICES, _TAKE_MATRICES = "bs cc cr ns poly te", "C I center scale standardize te"
+_MATRICES, _TAKE_MATRICES = "Surv bs cc cr ns poly te", "C I center scale standardize te"
 _SYNTAX = (
     ast.BinOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Load, ast.Slice, ast.UnaryOp, ast.boolop,
     ast.cmpop, ast.unaryop, ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow,
@@ -92,7 +92,7 @@ _PLAIN_PATTERN = re.compile(r"[^*+?{(]*")  # with no repeat or group, a search c
 
 def first_risk(spec: DesignSpec) -> str | None:
     """In words, the first thing in the formula's code that is not on the lists."""
-    for factor in (*spec.factors, *spec.offsets, *filter(None, [spec.outcome])):
+    for factor in (*spec.factors, *spec.offsets, *filter(None, [spec.outcome, spec.strata])):
         for risk in risks(factor):
             return f"the term {factor.label!r} uses {risk}"
     return None

@@ -99,14 +99,15 @@ RECORDS = {
         doubt=Added(Array, None), blank=Added(Array, None), groups=Added(Array, None),
         worth=Added(Number, 1.0), family=Added(str, "gaussian"), offset=Added(Array, None),
         repeats=Added(Array, None), time=Added(Array, None),
-        absorbed=Added(Array, None), crossed=Added(Array, None))),
+        learned=Added(dict, {}), absorbed=Added(Array, None), crossed=Added(Array, None))),
 
     "design": Record(DesignSpec, dict(
         formula=str, response=Label, intercept=bool, labels=list, terms=list, term_of=Array,
         direct=Array, sources=list, factors=["factor"], products=["product"],
         positional=list | None, offsets=Added(["factor"], []), imputer=Added("imputer", None),
         family=Added(str, "gaussian"), classes=Added(list, None), keys=Added("keys", None),
-        outcome=Added("factor", None), sparse=Added(bool, False), blocks=Added(["blocks"], []))),
+        outcome=Added("factor", None), sparse=Added(bool, False), blocks=Added(["blocks"], []),
+        learned=Added(dict, {}), strata=Added("factor", None))),
     "blocks": Record(Blocks, dict(first=int, second=int, of_first=Array, of_second=Array)),
     "keys": Record(RowKeys, dict(columns=dict, dated=bool, longest=Number,
         step=Added(Number, None))),
@@ -122,12 +123,13 @@ RECORDS = {
     "product": Record(Product, dict(start=int, factors=list, contrasts=list)),
 
     "linear_fit": Record(LinearFit, dict(
-        intercept=Number, coef=Array, lam=Number, scale=Number, cutoff=Number, r_squared=Number,
-        converged=bool, exact=bool, path="path", stages="stages", weights=Array, outliers=Array,
-        penalty=Added(str, None), noise=Added(list, None), rival=Added(int, 0),
-        sensitivity=Added(Number, 1.0), deviance=Added("deviance", None),
+        intercept=Number | Array, coef=Array, lam=Number, scale=Number, cutoff=Number,
+        r_squared=Number, converged=bool, exact=bool, path="path", stages="stages",
+        weights=Array, outliers=Array, penalty=Added(str, None), noise=Added(list, None),
+        rival=Added(int, 0), sensitivity=Added(Number, 1.0), deviance=Added("deviance", None),
         scores=Added(Array, None), evidence=Added("evidence", None), memory=Added(Number, None),
-        outlier_model=_OUTLIERS, ceiling=Added(Number, np.inf))),
+        outlier_model=_OUTLIERS, ceiling=Added(Number, np.inf),
+        class_models=Added(["outlier_model"], []))),
     "deviance": Record(Deviance, dict(
         value=Number, null=Number, dispersion=Number, alpha=Number, separated=bool)),
     "evidence": Record(Evidence, dict(

@@ -23,13 +23,16 @@ from ..solvers.weighted import WeightedLoss
 from ..storage.absorbed import AbsorbedStorage
 from ..storage.sparse import storage_of
 from ..storage.within import ROUGH, Absorber
+from .class_solvers import RobustClasses
 from .family_solvers import RobustFamily
 
 
 def robust_solver(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
-) -> "RobustSquares | RobustFamily":
+) -> "RobustSquares | RobustFamily | RobustClasses":
     """The weights are learned once: at a large lambda, a fit known to be wrong would judge."""
+    if family_of(data.sample).by_class:
+        return RobustClasses(data, factor, schedule, progress)
     storage = storage_of(data, factor)
     learned = learn_outliers(storage, schedule, progress)
     if not family_of(data.sample).least_squares:

@@ -4,12 +4,13 @@ At lambda, a term with the priority o is out unless ``o > lambda``. Once in, it 
 the evidence learned for it, over ``sqrt(1 - lambda / o)``. Lambda 1 asks for LEAST_ODDS.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import replace
 
 import numpy as np
 
 from ..evidence.ridge_fit import RidgeFit, RidgeProblem
-from ..evidence.weigh import TermPosterior
+from ..evidence.weigh import Standings, TermPosterior
 from ..solvers.path import PathPoint
 
 LEAST_ODDS = 2.0  # a false term in the list is taken to cost so many missed ones
@@ -19,18 +20,15 @@ _SURE_ODDS = 5.0  # beyond these, what a term adds sets its place on the path
 _PER_DECADE, _DECADES, _MOST_STEPS, _BEYOND = 5, 2, 12, 3
 
 
-class EvidencePath:
-    def __init__(self, weighed: TermPosterior, forced: np.ndarray, box: np.ndarray | None):
-        """`forced` is (columns,), and `box` any (2, columns) bounds on the slopes."""
-        self.loss, self.weighed, problem = weighed.loss, weighed, weighed.problem
-        order = weighed.order
-        chosen = order[weighed.probability[order] > 10.0**-_DECADES / 5]
-        self.terms, self.columns = problem.terms.take(chosen), problem.terms.columns(chosen)
-        self.gram, self.cross = problem.gram(chosen), problem.cross(problem.response)[self.columns]
-        self.total = float(problem.u @ problem.response**2)
-        self.mean, self.ridge = weighed.mean[self.columns], weighed.ridge[chosen]
+class EvidencePath(ABC):
+    def __init__(self, weighed: Standings, forced: np.ndarray):
+        """`forced` says which thetas belong to a term that must be in."""
+        self.weighed, order = weighed, weighed.order
+        self.chosen = chosen = order[weighed.probability[order] > 10.0**-_DECADES / 5]
+        self.terms, self.columns = weighed.terms.take(chosen), weighed.terms.columns(chosen)
+        self.gram, self.mean = weighed.gram(chosen), weighed.mean[self.columns]
+        self.ridge = weighed.ridge[chosen]
         self.ridge += self._doubt(weighed.probability[chosen])
-        self.box = None if box is None else box[:, self.columns]
         self.priority = self._priorities(weighed.probability[chosen])
         self.priority[self.terms.sums(forced[self.columns] * 1.0) > 0] = np.inf
 
@@ -44,26 +42,26 @@ class EvidencePath:
         # Far above lambda 1 few terms are left, and the steps can be longer.
         steps = np.unique(np.linspace(0, one, _MOST_STEPS + 1).round())[::-1]
         steps, one = np.r_[steps, -np.arange(1, _DECADES * _PER_DECADE + 1)], len(steps) - 1
-        near = max(NEAR_ENOUGH[0] * self.loss.rows, NEAR_ENOUGH[1])
-        sample, points, excess = self.loss.data.sample, [], []
-        fit = RidgeFit(0.0, np.zeros(len(self.columns)), 0.0, 0.0)
-        if sample.intercept:
-            fit = replace(
-                fit, level=self.loss.family.null_intercept(sample, sample.w * self.loss.v)
-            )
+        near = max(NEAR_ENOUGH[0] * self.weighed.evidence.rows, NEAR_ENOUGH[1])
+        points, excess = [], []
         for lam in (10 ** (steps / _PER_DECADE)).tolist():
-            # Bounds have no say in which terms to take: others would only make up for them.
-            fit = self._fit(lam, fit, None)
-            points.append(
-                self._point(lam, fit if self.box is None else self._fit(lam, fit, self.box))
-            )
-            gap = fit.theta - self.mean
+            inside = np.flatnonzero(self.priority > lam)
+            ridge = self.ridge[inside] / np.sqrt(1 - lam / self.priority[inside])
+            point, theta = self._step(lam, inside, np.maximum(ridge, 1e-16))
+            points.append(point)
+            gap = theta - self.mean
             excess.append(float(gap @ self.gram @ gap) / self.weighed.variance)
             # The path goes on a little, to show which terms come next.
             if min(excess[one:-_BEYOND], default=np.inf) < near:
                 break
         later = np.array(excess[one:])
         return points, np.array(excess), one + int(np.argmax(later <= later.min() + near))
+
+    @abstractmethod
+    def _step(
+        self, lam: float, inside: np.ndarray, ridge: np.ndarray
+    ) -> tuple[PathPoint, np.ndarray]:
+        """Fit the terms `inside`, each under its `ridge`. Gives the point and its thetas."""
 
     def _doubt(self, probability: np.ndarray) -> np.ndarray:
         """(terms,), a further ridge that shrinks what only this term explains by its probability.
@@ -104,12 +102,32 @@ class EvidencePath:
             left[t] = False
         return np.maximum(odds, gains / TERM_PRICE)
 
-    def _fit(self, lam: float, before: RidgeFit, box: np.ndarray | None) -> RidgeFit:
-        loss, problem, inside = self.loss, self.weighed.problem, np.flatnonzero(self.priority > lam)
+
+class LinearPath(EvidencePath):
+    """For one linear predictor."""
+
+    def __init__(self, weighed: TermPosterior, forced: np.ndarray, box: np.ndarray | None):
+        """`box` is any (2, columns) bounds on the slopes."""
+        super().__init__(weighed, forced)
+        self.loss, self.problem = loss, problem = weighed.loss, weighed.problem
+        self.cross = problem.cross(problem.response)[self.columns]
+        self.total = float(problem.u @ problem.response**2)
+        self.box, sample = None if box is None else box[:, self.columns], loss.data.sample
+        level = loss.family.null_intercept(sample, sample.w * loss.v) if sample.intercept else 0.0
+        self.last = RidgeFit(level, np.zeros(len(self.columns)), 0.0, 0.0)
+
+    def _step(
+        self, lam: float, inside: np.ndarray, ridge: np.ndarray
+    ) -> tuple[PathPoint, np.ndarray]:
+        # Bounds have no say in which terms to take: others would only make up for them.
+        self.last = self._fit(inside, ridge, None)
+        fit = self.last if self.box is None else self._fit(inside, ridge, self.box)
+        return self._point(lam, fit), self.last.theta
+
+    def _fit(self, inside: np.ndarray, ridge: np.ndarray, box: np.ndarray | None) -> RidgeFit:
+        loss, problem, before = self.loss, self.problem, self.last
         terms, at = self.terms.take(inside), self.terms.columns(inside)
-        ridge = self.ridge[inside] / np.sqrt(1 - lam / self.priority[inside])
-        box = None if box is None else box[:, at]
-        ridged = RidgeProblem(terms, np.maximum(ridge, 1e-16).repeat(terms.sizes), box)
+        ridged = RidgeProblem(terms, ridge.repeat(terms.sizes), None if box is None else box[:, at])
         if loss.family.least_squares:
             gram, cross = self.gram[at][:, at], self.cross[at]
             own, df = ridged.minimum(gram, cross)
@@ -124,7 +142,7 @@ class EvidencePath:
         return replace(fit, theta=theta)
 
     def _point(self, lam: float, fit: RidgeFit) -> PathPoint:
-        loss, mean, slopes = self.loss, self.weighed.problem.mean, self.terms.slopes(fit.theta)
+        loss, mean, slopes = self.loss, self.problem.mean, self.terms.slopes(fit.theta)
         if self.box is not None:  # a slope that a bound holds at zero comes back with rounding
             slopes[np.abs(slopes) < 1e-12 * np.abs(slopes).max(initial=0)] = 0
         coef = np.zeros(len(mean))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.scales import OUTLIER_CUTOFF
-from ..families import family_of
+from ..families import family_of, loss_of
 from ..families.deviance import Deviance, deviance_of
 from ..outliers.features import FeatureMap
 from ..outliers.glm_pilot import GLMPilot
@@ -29,8 +29,7 @@ class WeightedFamily(PathSolver):
 
     def __init__(self, data: StandardizedSample, v: np.ndarray, alpha: float, dispersion: float):
         self.data, self.family, self.v, self.alpha = data, family_of(data.sample), v, alpha
-        loss = self.family.overdispersed(alpha, self.family.exposure(data.sample))
-        self.likelihood = Likelihood(data, loss, v, dispersion)
+        self.likelihood = Likelihood(data, loss_of(data.sample, v, alpha), v, dispersion)
 
     @property
     def unit(self) -> np.ndarray:
@@ -91,7 +90,7 @@ class RobustFamily(WeightedFamily):
         self.learned, settled, family = learned, learned.settled, family_of(data.sample)
         block = learned.features.without_curves(settled.block)
         v = learned.taught.v
-        self.pilot, self.sensitivity = settled.pilot.optimum(block, v), _sensitivity(settled)
+        self.pilot, self.sensitivity = settled.pilot.optimum(block, v), sensitivity_of(settled)
         part, w = block.sample, block.sample.w * v
         means = family.mean(part.predictor(0, self.pilot.coef))
         if self.pilot.alpha and w @ family.amounts(means) > SETTINGS.overshoot * (w @ part.y):
@@ -132,13 +131,13 @@ def _plain_pilot(data: StandardizedSample, factor: np.ndarray) -> GLMPilot:
     return replace(pilot.stepped(block, part.y, ones, ones), alpha=0.0).optimum(block, ones)
 
 
-def _sensitivity(settled: Settled[GLMPilot]) -> float:
+def sensitivity_of(settled: Settled[GLMPilot]) -> float:
     """The share of the information left by doubt about the errors (Louis 1982), and by caps."""
     rows = np.flatnonzero(settled.trust)
     block, pilot, trust = settled.block.take(rows), settled.pilot, settled.trust[rows]
     part, capped = block.sample, settled.noise.pilot_weights(block, settled.held.take(rows)) < 1
     family, eta = pilot.likelihood(part), part.predictor(0, pilot.coef)
-    score, information = family.derivatives(part.y, eta)[1], family.information(eta)
+    score, information = family.derivatives(part.y, eta)[1], family.information(part.y, eta)
     lost = (trust * (1 - trust) * part.w**2 / part.counts) @ score**2 / pilot.dispersion
     lost += (trust * part.w * capped) @ information
     return float(np.clip(1 - lost / ((trust * part.w) @ information + 1e-300), 0.3, 1))

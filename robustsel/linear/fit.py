@@ -1,6 +1,8 @@
 """A finished linear fit, in the data's units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from ..core.matrix import linear_part
 from ..evidence.signals import EvidenceSource
 from ..families.deviance import Deviance
 from ..outliers.model import OutlierModel
+from ..solvers.path import columns_in_use
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,8 @@ class Stages:
 
 @dataclass(frozen=True)
 class LinearFit:
-    intercept: float
-    coef: np.ndarray
+    intercept: Any  # a number, or one for each class
+    coef: np.ndarray  # (columns,), or (classes, columns)
     lam: float
     scale: float
     cutoff: float  # in scales; infinite where no one number divides outliers from the rest
@@ -63,11 +66,12 @@ class LinearFit:
     evidence: EvidenceSource | None = None  # where it chose the terms
     memory: float | None = None  # the noise's correlation in time, if the slopes allow for that
     outlier_model: OutlierModel | None = None
+    class_models: Sequence[OutlierModel] = ()  # in its place: of each class against the rest
     ceiling: float = np.inf  # of the predictions; see `Family.ceiling`
 
     @property
     def selected(self) -> np.ndarray:
-        return np.flatnonzero(self.coef)
+        return np.flatnonzero(columns_in_use(self.coef))
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Without any offset, and for a family on the link's scale."""

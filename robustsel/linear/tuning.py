@@ -9,18 +9,28 @@ import numpy as np
 
 from ..cells.imputation import refilled
 from ..core.folds import Fold, mean_and_error
-from ..core.matrix import take_rows
 from ..core.parallel import SERIAL, Executor
 from ..core.sample import Sample
+from ..evidence.classes import ClassPosterior, weigh_classes
 from ..evidence.signals import EvidenceSource
-from ..evidence.weigh import weigh_terms
+from ..evidence.weigh import TermPosterior, weigh_terms
 from ..exceptions import InputError
+from ..families import loss_of
 from ..solvers.criteria import first_lowest
 from ..solvers.design_effects import with_costs
-from ..solvers.path import FinalFit, PathPoint, PathSolver, bic_score, default_path, grid
+from ..solvers.path import (
+    FinalFit,
+    PathPoint,
+    PathSolver,
+    bic_score,
+    columns_in_use,
+    default_path,
+    grid,
+)
 from ..solvers.penalties import Penalty
 from ..solvers.serial import unwhitened
-from .evidence_path import EvidencePath
+from .class_solvers import ClassPath, WeightedClasses
+from .evidence_path import LinearPath
 from .fit import LinearFit, Path, Stages
 
 # The last argument says that X may be overwritten.
@@ -77,28 +87,38 @@ def by_evidence(solver: Any, factor: np.ndarray) -> LinearFit:
     return _linear_fit(solver, _evidence_path(solver, Penalty("mcp", factor)))
 
 
+def standings(solver: Any, factor: np.ndarray) -> ClassPosterior | TermPosterior:
+    """The outcome of the terms' contest, under a solver's row weights."""
+    if isinstance(solver, WeightedClasses):
+        return weigh_classes(solver.data, solver.v, factor)
+    return weigh_terms(solver.weighted_loss, factor)
+
+
 def _evidence_path(solver: Any, penalty: Penalty) -> _Traced:
     low, high = penalty.box
     factor = np.where((low > 0) | (high < 0), 0, penalty.factor)  # such a slope cannot be 0
-    weighed = weigh_terms(solver.weighted_loss, factor)
-    points, excess, chosen = EvidencePath(weighed, factor == 0, penalty.bounds).trace()
-    if weighed.memory:
-        points = [unwhitened(solver.weighted_loss, point) for point in points]
-    final = solver.conclude(replace(points[chosen], eased=weighed.start.eased))
+    weighed, memory = standings(solver, factor), None
+    if isinstance(weighed, ClassPosterior):
+        points, excess, chosen = ClassPath(weighed, factor == 0, solver).trace()
+        separated = solver.separates(points[chosen])
+    else:
+        points, excess, chosen = LinearPath(weighed, factor == 0, penalty.bounds).trace()
+        separated = weighed.start.eased
+        if weighed.memory:
+            points = [unwhitened(solver.weighted_loss, point) for point in points]
+            memory = weighed.memory.correlation
+    final = solver.conclude(replace(points[chosen], eased=separated))
     scores = {"bic": _bic(points, penalty), "excess": excess}
-    memory = weighed.memory.correlation if weighed.memory else None
     return _Traced(points, chosen, final, scores, weighed.evidence, memory=memory)
 
 
 def _nearest_to_evidence(solver: Any, penalty: Penalty, points: list[PathPoint]) -> _Traced:
     """The point that should predict best, with a price for each term that may not matter."""
-    weighed = weigh_terms(solver.weighted_loss, penalty.factor)
-    problem, coefs = weighed.problem, np.array([point.coef for point in points])
-    average, excess = problem.fitted(weighed.mean), []
-    for coef in coefs:
-        gaps = problem.sample.matrix.times(coef) - problem.mean @ coef - average
-        excess.append(problem.u @ np.where(problem.u > 0, gaps, 0) ** 2 / weighed.variance)
-    false = (problem.terms.sums(np.abs(coefs), axis=1) > 0) @ (1 - weighed.probability)
+    weighed = standings(solver, penalty.factor)
+    excess = [weighed.excess(point.coef) for point in points]
+    starts = np.unique(solver.data.sample.term_of, return_index=True)[1]
+    used = np.array([columns_in_use(point.coef) for point in points])
+    false = np.logical_or.reduceat(used, starts, axis=1) @ (1 - weighed.probability)
     chosen = first_lowest(np.array(excess) + FALSE_TERM_PRICE * false)
     scores = {"bic": _bic(points, penalty), "excess": np.array(excess)}
     return _Traced(
@@ -160,6 +180,7 @@ def _linear_fit(solver: PathSolver, traced: _Traced) -> LinearFit:
         evidence=traced.evidence,
         memory=traced.memory,
         outlier_model=final.outlier_model,
+        class_models=final.class_models,
         ceiling=final.ceiling,
     )
 
@@ -197,8 +218,8 @@ def _beyond_the_edge(lams: list[float], cv: np.ndarray, per_decade: int) -> list
 def _in_data_units(solver: PathSolver, fits: list) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The columns that any of `fits` uses, and each fit's intercept and slopes on them."""
     data, coefs = solver.data, np.array([fit.coef for fit in fits])
-    columns = np.flatnonzero(coefs.any(axis=0))
-    slopes = coefs[:, columns] / data.divisor[columns]
+    columns = np.flatnonzero(columns_in_use(coefs))
+    slopes = coefs[..., columns] / data.divisor[columns]
     intercepts = np.array([fit.intercept for fit in fits])
     return columns, data.offset + intercepts - slopes @ data.centre[columns], slopes
 
@@ -220,11 +241,15 @@ def _validate(
     solver, penalty = prepare(sample.take(train), SERIAL, True)
     points = list(solver.fit_path(penalty, lams))
     columns, intercepts, slopes = _in_data_units(solver, points)
-    X, y = take_rows(sample.X[:, columns], test), sample.y[test]
-    offset = 0 if sample.offset is None else sample.offset[test]
+    sample = sample.columns(columns)
     # Rows that the method rejects would only add noise to the standard error.
     w = sample.w[test] * pilot.weights[test]
-    losses = [
-        w @ solver.losses(y, a + offset + X @ b, pilot.scale) for a, b in zip(intercepts, slopes)
-    ]
+    if (family := loss_of(sample, pilot.weights)).has_baseline:
+        # A fold is too small for a baseline of its own, so all rows give that.
+        each = (family.deviance(sample.y, sample.predictor(0, b))[test] for b in slopes)
+    else:
+        held = sample.take(test)
+        fitted = (held.predictor(a, b) for a, b in zip(intercepts, slopes))
+        each = (solver.losses(held.y, eta, pilot.scale) for eta in fitted)
+    losses = [w @ own for own in each]
     return np.array(losses), float(w.sum()), all(point.converged for point in points)

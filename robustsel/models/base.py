@@ -15,6 +15,7 @@ from ..exceptions import ConvergenceWarning, InputError, _warn
 from ..families import family_of
 from ..formula.columns import Label
 from ..formula.functions import caller_namespace
+from ..outliers.subsets import spread_rows
 from ..results.absorbed import in_memory
 from ..results.base import Result
 from ..results.cautions import cautions_on
@@ -22,6 +23,8 @@ from ..results.state import ResultState
 from ..results.training import InMemory
 from .keywords import Keywords
 from .options import Options, refuse_data_options
+
+_PILOT_ROWS = 2_000
 
 Opt = TypeVar("Opt", bound=Options)
 R = TypeVar("R", bound=Result)
@@ -98,10 +101,10 @@ class Model(Generic[Opt, R]):
     @property
     def exog(self) -> Any:
         """A copy of the design matrix, on the rows used. Any intercept is its first column."""
-        sample = self._rows.sample
+        sample, lead = self._rows.sample, int(self._design.spec.shows_intercept)
         if sample.is_sparse:
-            return sparse.hstack([np.ones((len(sample.y), int(sample.intercept))), sample.X], "csc")
-        return np.c_[np.ones((len(sample.y), int(sample.intercept))), sample.X]
+            return sparse.hstack([np.ones((len(sample.y), lead)), sample.X], "csc")
+        return np.c_[np.ones((len(sample.y), lead)), sample.X]
 
     @property
     def _rows(self) -> Rows:
@@ -126,8 +129,8 @@ class Model(Generic[Opt, R]):
         ----------
         **options
             These override the options that the model was built with. ``sample_weight``,
-            ``weight_type``, ``groups``, ``time``, ``missing``, ``repair``, ``max_cells`` and
-            ``family`` shape the data, so only the constructor takes them.
+            ``weight_type``, ``groups``, ``time``, ``missing``, ``repair``, ``max_cells``,
+            ``family`` and ``power`` shape the data, so only the constructor takes them.
 
         Returns
         -------
@@ -141,6 +144,8 @@ class Model(Generic[Opt, R]):
 
     @classmethod
     def _solve(cls, design: Design, settings: Opt) -> R:
+        if family_of(design.spec).needs_pilot:
+            design = cls._after_pilot(design, settings)
         result = cls._result(design, settings)
         if not result.converged:
             _warn(
@@ -149,6 +154,17 @@ class Model(Generic[Opt, R]):
                 ConvergenceWarning,
             )
         return result
+
+    @classmethod
+    def _after_pilot(cls, design: Design, options: Opt) -> Design:
+        """With what the family learns from a first fit, to some of the rows if they are many."""
+        sample = design.sample
+        rows = spread_rows(sample, max(_PILOT_ROWS, 5 * sample.X.shape[1]))
+        pilot, part = cls._refit(options, None, sample, rows), sample.take(rows)
+        eta, kept = part.plus_offset(pilot.predict(part.X)), np.flatnonzero(~pilot.outliers)
+        learned = sample.learned | family_of(sample).from_pilot(part.take(kept), eta[kept])
+        spec, sample = replace(design.spec, learned=learned), replace(sample, learned=learned)
+        return replace(design, spec=spec, rows=replace(design.rows, sample=sample))
 
     @classmethod
     def _result(cls, design: Design, options: Opt) -> R:
@@ -163,7 +179,11 @@ class Model(Generic[Opt, R]):
         for note in cautions:
             _warn(note)
         overview = replace(design.overview(int(fit.outliers.sum()), cautions), levels=levels)
-        learned = family_of(sample).learn(sample, fit.predict, fit.weights)
+        family, eta = family_of(sample), fit.predict(sample.X)
+        if family.has_baseline:
+            intercept = family.anchor(eta - fit.intercept, sample.w * fit.weights)
+            fit, eta = replace(fit, intercept=intercept), eta - fit.intercept + intercept
+        learned = family.learn(sample, sample.plus_offset(eta), fit.weights)
         state = ResultState(cls, design.spec, options, fit, overview, learned)
         return in_memory(state, design.rows)
 

@@ -36,6 +36,8 @@ class BoundedOptions(LinearOptions):
         resolved, spec = super().resolve(design), design.spec
         if spec.absorbed:
             family_of(spec).check_absorbing()
+        if family_of(spec).by_class:
+            self._refuse_for_classes(spec)
         if self.bounds is None:
             return resolved
         if self.penalty == "group":
@@ -48,6 +50,15 @@ class BoundedOptions(LinearOptions):
                 raise _unknown("bounds term", name, spec.terms)
             box[:, spec.columns_of(name)] = _bound(f"bounds of {name!r}", pair)
         return replace(resolved, bounds=box if np.isfinite(box).any() else None)
+
+    def _refuse_for_classes(self, spec: DesignSpec) -> None:
+        given = {
+            "bounds": self.bounds is not None,
+            "penalty='adaptive'": self.penalty == "adaptive",
+            "a formula without the intercept": not spec.intercept,
+        }
+        if refused := [name for name, is_given in given.items() if is_given]:
+            raise InputError(f"family='multinomial' cannot go with {refused[0]}.")
 
     def among(self, columns: np.ndarray) -> Self:
         return replace(super().among(columns), bounds=None)

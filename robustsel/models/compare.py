@@ -11,7 +11,7 @@ from ..core.folds import make_folds
 from ..core.sample import Sample
 from ..core.scales import tau_scale
 from ..design.design import Design
-from ..families import family_of
+from ..families import loss_of
 from ..inference.refits import out_of_fold
 from ..results.comparison import Comparison
 from .base import Model
@@ -56,10 +56,10 @@ def _errors(
     sample: Sample, predicted: dict[str, np.ndarray], w: np.ndarray
 ) -> dict[str, tuple[float, float]]:
     """Each method's robust error and root mean square: for a family, of deviance residuals."""
-    family = family_of(sample)
+    family = loss_of(sample, w / sample.w)
     if not family.least_squares:
-        offset = sample.predictor(0, None)
-        sizes = {k: family.deviance(sample.y, eta + offset) ** 0.5 for k, eta in predicted.items()}
+        etas = {k: sample.plus_offset(eta) for k, eta in predicted.items()}
+        sizes = {k: family.deviance(sample.y, eta) ** 0.5 for k, eta in etas.items()}
         # Most classes are predicted well, so a scale of its own would reward overconfidence.
         least = family.least_dispersion(sample) ** 0.5
         cap = 2 * max(min(tau_scale(size, w, 0) for size in sizes.values()), least)

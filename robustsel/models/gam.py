@@ -8,6 +8,7 @@ from ..additive.model import AdditiveFit
 from ..core.sample import Sample
 from ..design.design import Design
 from ..exceptions import InputError
+from ..families import family_of
 from ..results.additive import AdditiveResult
 from .base import Model
 from .options import INTERNAL, Options
@@ -28,6 +29,11 @@ class GAMOptions(Options):
 
     def resolve(self, design: Design) -> Self:
         spec = design.spec
+        if family_of(spec).by_class:
+            raise InputError(
+                "method='gam' has one linear predictor, and family='multinomial' needs several. "
+                "Use 'awlasso', with ns(x, df=3) for a curve."
+            )
         if not spec.intercept:
             raise InputError("Each part of a gam averages 0, so its formula needs the intercept.")
         asked = [factor for factor in spec.factors if factor.asks_for_curve]

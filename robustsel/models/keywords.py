@@ -18,6 +18,7 @@ class Keywords(TypedDict, total=False):
     repair: bool
     max_cells: float
     family: str
+    power: float | None
     standardize: bool
     seed: int
     n_jobs: int | None
@@ -111,6 +112,7 @@ class AnyKeywords(TypedDict, total=False):
     repair: bool
     max_cells: float
     family: str
+    power: float | None
     standardize: bool
     seed: int
     n_jobs: int | None

@@ -14,7 +14,7 @@ from ..families.deviance import Deviance
 from ..families.family import Family
 from ..linear.fit import LinearFit
 from ..linear.tuning import by_evidence
-from ..outliers.quantile_residuals import fit_noise, outcomes
+from ..outliers.quantile_residuals import fit_law, outcomes
 from ..partitions.drawing import DrawnDesign
 from ..partitions.moments import Moments
 from ..partitions.reading import Reader
@@ -118,7 +118,7 @@ def _family_totals(
     family, moments, law = family_of(sample), settled.moments, None
     if not scan.weigher.model:
         eta = sample.predictor(fit.intercept, fit.coef)
-        law = fit_noise(sample.family, outcomes(sample, eta)).law
+        law = fit_law(sample.family, outcomes(sample, eta))
     elif sample.intercept:
         # As in memory, the kept rows' total is kept, whatever the likelihood.
         own, step = settled.stand_in, settled.coef - settled.aim

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..core.sample import Sample
+from ..families import family_of
 from ..families.family import Family
 from ..families.law import Outcomes
 from .parts import Block, Pilot
@@ -35,7 +36,8 @@ class GLMPilot(Pilot):
         return max(len(self.coef) - float(shrunk), self.free)
 
     def likelihood(self, sample: Sample) -> Family:
-        return self.family.overdispersed(self.alpha, self.family.exposure(sample))
+        family = family_of(sample)
+        return family.overdispersed(self.alpha, family.exposure(sample))
 
     def stepped(self, block: Block, y: np.ndarray, trust: np.ndarray, weights: np.ndarray) -> Self:
         pilot, part, v = replace(self, steps=self.steps + 1), block.sample, trust * weights
@@ -65,7 +67,7 @@ class GLMPilot(Pilot):
             variance += part.doubt**2 @ self.coef**2
         if part.effect_variance is not None:
             variance += part.effect_variance
-        return Outcomes(y, eta, variance, self.family.exposure(part), block.counts)
+        return Outcomes(y, eta, variance, family_of(part).exposure(part), block.counts)
 
     def optimum(self, block: Block, v: np.ndarray) -> Self:
         """Under this ridge, with its dispersion. The block may lack the last features."""
@@ -109,13 +111,13 @@ class GLMPilot(Pilot):
 def _alpha(family: Family, part: Sample, eta: np.ndarray, trust: np.ndarray) -> float:
     """The overdispersion whose variances best match the squared scores, up to a factor."""
     exposure, w = family.exposure(part), trust * part.counts
-    plain = family.information(eta)
+    plain = family.information(part.y, eta)
     alphas = np.r_[0, _ALPHAS / np.average(exposure * np.minimum(plain, 1e50), weights=w)]
-    if np.array_equal(family.overdispersed(alphas[-1], exposure).information(eta), plain):
+    if np.array_equal(family.overdispersed(alphas[-1], exposure).information(part.y, eta), plain):
         return 0.0
     squares, costs = w * exposure * family.pearson_squares(part.y, eta), []
     for alpha in alphas:
-        shares = family.overdispersed(alpha, exposure).information(eta) / plain
+        shares = family.overdispersed(alpha, exposure).information(part.y, eta) / plain
         factor = max(squares @ shares / w.sum(), 1)
         costs.append(squares @ shares / factor + w @ np.log(factor / shares))
     return float(alphas[np.argmin(costs)])

@@ -24,11 +24,16 @@ def fit_noise(family: str, rows: Outcomes) -> Mixture:
     return replace(mixture, law=mixture.law.for_judging(rows.counts.sum()))
 
 
+def fit_law(family: str, rows: Outcomes) -> Law:
+    kind = FAMILIES[family].law(rows.y)
+    return fit_noise(family, rows).law if kind.free else kind.guess(rows, rows.counts)
+
+
 def quantile_residuals(sample: Sample, eta: np.ndarray, seed: int | None = None) -> np.ndarray:
     """Under the noise about `eta`. With a `seed`, whole numbers are jittered; see `Law.scores`."""
     rows = outcomes(sample, eta)
     jitter = None if seed is None else np.random.default_rng(seed).uniform(1e-3, 1 - 1e-3, len(eta))
-    return fit_noise(sample.family, rows).law.scores(rows, jitter)
+    return fit_law(sample.family, rows).scores(rows, jitter)
 
 
 def quantiles(

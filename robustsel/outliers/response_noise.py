@@ -54,7 +54,7 @@ class Mixture(Noise):
         return mixture
 
     def misses(self, block: Block, held: Outcomes) -> Misses | None:
-        if self.law.is_binary:
+        if self.law.is_soft:
             return None
         observed = family_of(block.sample).to_link_scale(held.y, held.exposure)
         values, spread = observed - held.eta, self.law.link_variance(held)
@@ -80,7 +80,7 @@ class Mixture(Noise):
         law, error = self.law.for_judging(np.exp(-self.least_odds)), self._log_error(rows) + known
         odds = law.log_density(rows) - error - self.odds
         loglik = error + np.logaddexp(0, odds) - np.logaddexp(0, -self.odds)
-        if not law.is_binary and len(doubtful := np.flatnonzero((odds < 5) & (known < NO_ERROR))):
+        if not law.is_soft and len(doubtful := np.flatnonzero((odds < 5) & (known < NO_ERROR))):
             scores = law.scores(rows.take(doubtful))
             odds[doubtful] = np.maximum(odds[doubtful], SETTINGS.least_score**2 - scores**2)
         return RowScores(odds, loglik)
@@ -113,16 +113,16 @@ class Mixture(Noise):
 
     def traits(self) -> list[str]:
         if self._has_flips:
-            return [f"about {expit(self.odds) / 2:.1%} of labels flipped"]
+            return [self.law.errors_in_words(expit(self.odds))]
         return self.law.traits()
 
     @property
     def _has_flips(self) -> bool:
-        return self.law.is_binary and not self.lone
+        return self.law.is_soft and not self.lone
 
     @property
     def _flip_prior(self) -> float:
-        return SETTINGS.flip_prior if self.law.is_binary else 0.0
+        return SETTINGS.flip_prior if self.law.is_soft else 0.0
 
     def _stepped(self, rows: Outcomes, trust: np.ndarray, known: np.ndarray | float = 0.0) -> Self:
         """One step for the law under `trust`, then for the errors."""

@@ -119,7 +119,7 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
     sample, w, y, law = line.sample, line.sample.w, line.sample.y, family.law(data.sample.y)
     every, central = np.ones(len(w), bool), _central(sample)
     low = every
-    if not law.is_binary and (above := y > y.min()).any():
+    if not law.is_soft and (above := y > y.min()).any():
         low = y <= max(quantile(y, w, SETTINGS.low_share), quantile(y[above], w[above]))
     chosen, others = pilot_columns(line, factor, [every, low, *central])
     watched = _watched(chosen, by_relevance(sample), w)
@@ -128,7 +128,7 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
     core = np.all([every, *central], axis=0)
     far_rows = FarRows.of(sample.X, w, _enough(core, every, w), watched)
 
-    subsets, broad = ([every], None) if law.is_binary else ([every, low], low)
+    subsets, broad = ([every], None) if law.is_soft else ([every, low], low)
     pilot, noise = GLMPilot(family, data.sample.leading + len(chosen)), Mixture(law(np.empty(0)))
     return Start(chosen, others, far_rows, subsets, broad, pilot, noise, np.zeros(len(factor)))
 

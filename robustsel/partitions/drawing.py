@@ -16,6 +16,7 @@ from ..design.identifiers import identifiers
 from ..design.plan import plan_design
 from ..design.rows import RowCounts
 from ..exceptions import InputError, _caution, _unknown
+from ..families import FAMILIES
 from ..formula.columns import Label, quoted
 from ..formula.factors import Factor
 from .passes import one_pass
@@ -117,6 +118,10 @@ def draw_design(
     formula: str, data: Any, caller: Mapping[str, Any], options: DataOptions, executor: Executor
 ) -> DrawnDesign:
     """As `build_design`, on a sample of the Dask frame `data`."""
+    if FAMILIES[options.family].by_class:
+        raise InputError(
+            "family='multinomial' needs the rows in memory, as in data.sample(frac=0.01).compute()."
+        )
     empty = Table(data._meta)
     positions, weight = empty.positions, _weight_column(options, empty)
     not_in_dot = [] if weight is None else [positions[weight]]
@@ -128,6 +133,8 @@ def draw_design(
         )
         if plan.absorbed:
             raise InputError("A Dask frame cannot absorb the factors after '|'. Add them as terms.")
+        if plan.is_survival:
+            raise InputError("Surv() needs the rows in memory, since each risk set spans them all.")
         factors = [*plan.leading, *plan.factors.values()]
         refuse_other_rows(factors)
         _refuse_width(len(plan.sources))

@@ -43,7 +43,7 @@ class Moments(Sums):
         """At the linear predictor `eta`, under the row weights `v`, and about `centre`."""
         (n, p), kept, counts = sample.X.shape, v > 0, sample.counts
         eta = np.where(kept, eta, 0)  # a rejected row may be wild enough to overflow
-        information, w = family.information(eta), sample.w * v
+        information, w = family.information(sample.y, eta), sample.w * v
         resid = np.where(kept, family.derivatives(sample.y, eta)[1] / information, 0)
         root = np.sqrt(w * information)
         gram, meat, plain = np.zeros((p + 2, p + 2)), np.zeros((p + 2, p + 2)), np.zeros((3, p))

@@ -105,8 +105,8 @@ class Reader:
             refuse_non_finite(whole, [*spec.labels, spec.response, "offset"], index)
         if spec.classes and (sample.y < 0).any():
             raise InputError(
-                f"family='binomial' needs two classes, but {spec.response!r} has a third in row "
-                f"{index[np.argmin(sample.y)]}."
+                f"Beside the {len(spec.classes)} classes of the first pass, {spec.response!r} has "
+                f"another in row {index[np.argmin(sample.y)]}."
             )
         family.check_response(sample.y, spec.response, index)
         return family.with_offset(replace(sample, offset=None), sample.predictor(0, None))

@@ -89,7 +89,7 @@ class Weigher:
         flat = sample.predictor(null, None)
         without_slopes = np.array([family.deviance(y, flat), *family.derivatives(y, flat)[1:]]) @ w
         without_slopes[1] *= sample.intercept
-        pearson = w @ (family.derivatives(y, eta)[1] ** 2 / family.information(eta))
+        pearson = w @ (family.derivatives(y, eta)[1] ** 2 / family.information(y, eta))
         misfit = family.misfit(sample, eta, scale**2).sum()
         return Totals(
             int(flagged.sum()), w @ family.deviance(y, eta), pearson, misfit, without_slopes

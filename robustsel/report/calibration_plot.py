@@ -1,27 +1,26 @@
 """Observed means against predicted ones."""
 
-from typing import Any
-
 import numpy as np
 
-from .canvas import BLUE, GUIDE, RED, Axes, literal, panels, short
+from .canvas import BLUE, GUIDE, RED, Axes, literal, panels
 
 
 def plot_calibration(
+    key: np.ndarray,
     predicted: np.ndarray,
     y: np.ndarray,
     w: np.ndarray,
     flagged: np.ndarray,
     both: bool,
-    response: Any,
+    quantity: str,
     ax: Axes,
 ) -> Axes:
-    """In up to ten bins of equal weight. With `both`, the means with the flagged rows are added."""
+    """In up to ten equal bins of `key`. With `both`, the means with the flagged rows are added."""
     (ax,) = panels(ax, 1, (4.8, 4.5))
     kept, count = ~flagged, int(np.clip(np.sum(~flagged) // 15, 2, 10))
     shares = np.arange(1, count) / count
-    edges = np.quantile(predicted[kept], shares, weights=w[kept], method="inverted_cdf")
-    bins = np.searchsorted(edges, predicted)
+    edges = np.quantile(key[kept], shares, weights=w[kept], method="inverted_cdf")
+    bins = np.searchsorted(edges, key)
     total = np.bincount(bins[kept], w[kept], count)
     used = total > 0
 
@@ -50,7 +49,7 @@ def plot_calibration(
                 )
         ax.legend(frameon=False, fontsize=9)
     ax.locator_params(nbins=5)
-    ax.set_xlabel(f"Predicted mean of {short(response)}", **literal())
+    ax.set_xlabel(f"Predicted {quantity}", **literal())
     ax.set_ylabel("Observed mean, with two standard errors")
     ax.set_title("Calibration", loc="left")
     return ax

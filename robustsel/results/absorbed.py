@@ -11,6 +11,7 @@ from ..inference.prediction import Calibration
 from ..inference.refits import Refit
 from ..inference.unpenalised import Method, Unpenalised, plain_solver
 from ..storage.within import Absorber
+from .classes import WithClasses
 from .estimation import StandInEstimator
 from .scoring import HeldOut
 from .state import ResultState
@@ -80,7 +81,7 @@ class WithAbsorbedLevels(InMemory):
     def held_out(self) -> HeldOut:
         """Each row is left out of its levels, unless it is alone. The slopes rest on far more."""
         sample, family, eta = self.rows.sample, self.state.family, self.eta
-        information = family.information(eta)
+        information = family.information(sample.y, eta)
         u = sample.w * self.state.fit.weights * information
         shares = u * self.estimator.absorber.leverage(u)
         rows = np.flatnonzero(shares < 5)
@@ -89,4 +90,5 @@ class WithAbsorbedLevels(InMemory):
 
 
 def in_memory(state: ResultState, rows: Rows, calibration: Calibration | None = None) -> InMemory:
-    return (WithAbsorbedLevels if state.spec.absorbed else InMemory)(state, rows, calibration)
+    kind = WithClasses if state.family.by_class else InMemory
+    return (WithAbsorbedLevels if state.spec.absorbed else kind)(state, rows, calibration)

@@ -55,7 +55,7 @@ class AdditiveResult(Result[AdditiveFit]):
         level: float = 0.9,
         *,
         unseen: Literal["raise", "nan", "mean"] = "raise",
-        which: Literal["mean", "linear", "terms"] = "mean",
+        which: Literal["mean", "linear", "class", "terms"] = "mean",
     ) -> Any:
         """Predict the response, or each term's part in it.
 
@@ -63,7 +63,7 @@ class AdditiveResult(Result[AdditiveFit]):
         ----------
         new, interval, level, unseen
             As for any result.
-        which : {"mean", "linear", "terms"}
+        which : {"mean", "linear", "class", "terms"}
             "terms" gives a frame of the ``Intercept``, with any offset, and each of `terms`. They
             add up to the prediction on the link's scale.
 
@@ -185,7 +185,7 @@ class AdditiveResult(Result[AdditiveFit]):
     def _describe(self, most: int | None) -> tuple[dict[str, Any], list[Table], list[str]]:
         terms, fit = self.terms, self._fit
         columns = {"term": terms.index, **dict(terms.round({"edf": 1}).items())}
-        facts: dict[str, Any] = {"Intercept": fit.intercept}
+        facts: dict[str, Any] = {"Intercept": fit.intercept} if self._spec.shows_intercept else {}
         if fit.noise or not fit.deviance:
             facts["Noise"] = noise_in_words(fit.noise)
         notes = ["A size is the sd of a part over the rows. plot_terms() draws the parts."]

@@ -16,7 +16,7 @@ from ..io import archive
 from ..io.schema import SavedModel
 from ..report import row_plots
 from ..report.calibration_plot import plot_calibration
-from ..report.canvas import Axes, Figure
+from ..report.canvas import Axes, Figure, short
 from ..report.cell_plot import plot_cells
 from ..report.summary import Summary, Table
 from .cautions import flagged_total
@@ -80,13 +80,17 @@ class Result(Predicting[F], ABC):
         return bool(self._fit.converged)
 
     @property
-    def fittedvalues(self) -> pd.Series:
-        """The fitted value of each row used."""
-        return self._by_row(self._training.whole.predictions, "fit")
+    def fittedvalues(self) -> Any:
+        """What `predict` gives for each row used."""
+        return self._labelled(self._training.whole.predictions, self._rows.index)
 
     @property
     def resid(self) -> pd.Series:
-        """The response less the fitted value, for each row used."""
+        """The response less the fitted value, for each row used.
+
+        After ``Surv`` it is the martingale residual. For a rating it is the chance of a lower
+        level, less that of a higher one. For several classes it is the chance of any other class.
+        """
         return self._by_row(self._training.whole.resid, "resid")
 
     @property
@@ -173,7 +177,7 @@ class Result(Predicting[F], ABC):
         cutoffs = self._fit.cutoff, self._report.distances.metric.cutoff
         return row_plots.plot_diagnostics(
             self._report.standing(),
-            self._training.whole.fitted + self._training.whole.offset,
+            self._training.whole.linear.reshape(self.nobs, -1).max(axis=1),  # of any classes
             *cutoffs,
             self._state.scoring.axis_names,
             self._rows.times,
@@ -198,7 +202,12 @@ class Result(Predicting[F], ABC):
         whole = self._training.whole
         sample, y, flagged = whole.rows.sample, whole.response, self._fit.outliers
         both, label = bool(flagged_total(sample, flagged, y)), self._spec.response
-        return plot_calibration(whole.predictions, y, sample.w, flagged, both, label, ax)
+        values = self._family.calibration(y, whole.linear)
+        # A row of ratings or classes has a probability for each of them.
+        w, flagged = (own.repeat(values[0].size // len(y)) for own in (sample.w, flagged))
+        key, predicted, observed = map(np.ravel, values)
+        quantity = self._family.calibrated.format(short(label))
+        return plot_calibration(key, predicted, observed, w, flagged, both, quantity, ax)
 
     def save(self, path: str | PathLike, *, data: bool = True) -> None:
         """Write the model to one file, which `robustsel.load` opens in this or any later release.

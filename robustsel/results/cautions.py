@@ -93,7 +93,7 @@ def _on_linear_fit(spec: DesignSpec, sample: Sample, fit: LinearFit) -> Iterator
 def is_separated(spec: DesignSpec, sample: Sample, fit: LinearFit) -> bool:
     if fit.deviance and fit.deviance.separated:
         return True
-    if not (spec.classes and fit.coef.any()):
-        return False
-    eta = sample.predictor(fit.intercept, fit.coef)
-    return not ((eta > 0) != (sample.y == 1))[fit.weights > 0].any()
+    kept, eta = fit.weights > 0, sample.predictor(fit.intercept, fit.coef)
+    return len(fit.selected) > 0 and family_of(spec).predicts_without_fail(
+        sample.y[kept], eta[kept]
+    )

@@ -59,7 +59,7 @@ def list_cells(
     """The `cell_table`, and each row's suspect column or None. `far` rows are far out in x."""
     inputs, sample, family = all_inputs(spec, rows), rows.sample, family_of(spec)
     cells = inputs.repaired or inputs.cell_model()[1]
-    eta = fit.predict(sample.X) + sample.predictor(0, None)
+    eta = sample.plus_offset(fit.predict(sample.X))
     miss = family.to_link_scale(sample.y, family.exposure(sample)) - eta
     # A row that is far out, or has a blank, may be wrong in ways that no one cell shows.
     unclear = far | np.isnan(inputs.values).any(axis=1)
@@ -108,21 +108,26 @@ def culprits(
     missed = flagged & ((np.abs(std_resid) > OUTLIER_CUTOFF) | (found < 0) & ~np.isnan(std_resid))
     if "response" in inputs.roles and not spec.classes:
         found[missed] = inputs.roles.index("response")
-    left = np.abs(miss) / 2
+    left = _sizes(miss) / 2
     for column in np.unique(at[1][missed[at[0]]]):
         rows = at[0][missed[at[0]] & (at[1] == column)]
         own, mended = spec.columns_reading(inputs.labels[column]), X[rows]
         mended[:, own] = typical[own]
-        after = np.abs(miss[rows] + fit.predict(X[rows]) - fit.predict(mended))
+        after = _sizes(miss[rows] + fit.predict(X[rows]) - fit.predict(mended))
         if np.isin(own, fit.selected).any():
             # A curve need not follow a wild value far. It then misses by what that column explains.
             unexplained = np.abs(std_resid[rows]) * max(1 - fit.r_squared, 0) ** 0.5
             after = np.where(
-                unexplained < OUTLIER_CUTOFF, np.minimum(after, 0.49 * np.abs(miss[rows])), after
+                unexplained < OUTLIER_CUTOFF, np.minimum(after, 0.49 * _sizes(miss[rows])), after
             )
         better = rows[after < left[rows]]
         found[better], left[better] = column, after[after < left[rows]]
     return found
+
+
+def _sizes(misses: np.ndarray) -> np.ndarray:
+    """(rows,), over any classes."""
+    return np.abs(misses) if misses.ndim == 1 else np.abs(misses).max(axis=1)
 
 
 def may_have_grave_cells(spec: DesignSpec, rows: Rows) -> bool:

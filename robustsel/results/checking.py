@@ -13,6 +13,7 @@ from ..design.spec import DesignSpec
 from ..exceptions import InputError
 from ..families import family_of
 from ..families.law import Law
+from ..outliers.classes import weigh_by_each_class
 from ..outliers.limits import Limits
 from ..outliers.model import OutlierModel
 from ..outliers.quantile_residuals import outcomes
@@ -50,10 +51,10 @@ def check_rows(
         )
     new, family = checker.read(spec, frame, fit.selected), family_of(spec)
     sample = new.sample
-    eta = fit.predict(sample.X) + sample.predictor(0, None)
+    eta = sample.plus_offset(fit.predict(sample.X))
     invalid = family.impossible(sample.y) | np.isinf(sample.y)
     known = new.known & ~invalid
-    y = np.where(known, sample.y, family.mean(eta.clip(-100, 100)))
+    y = np.where(known, sample.y, state.family.typical(eta.clip(-100, 100)))
     if checker.law is None:
         std_resid = (y - eta) / fit.scale
         if sample.weight_type == "precision":
@@ -63,7 +64,10 @@ def check_rows(
         sample = replace(sample, y=y)
         std_resid = checker.law.scores(outcomes(sample, eta))
 
-    if model:
+    found = None
+    if models := getattr(fit, "class_models", ()):
+        found = weigh_by_each_class(models, sample, known)
+    elif model:
         if model.drift and spec.keys:
             groups, time = spec.keys.timeline(frame)
             sample = replace(sample, groups=groups, time=time)
@@ -71,6 +75,7 @@ def check_rows(
             widened(sample, dense, state.spec, frame, model.view) if state.spec.sparse else sample
         )
         found = model.weigh(whole, known)
+    if found:
         weights, flagged, scores = found.v * found.precision, found.outliers, found.score
     else:
         flagged, scores = known & (np.abs(std_resid) > OUTLIER_CUTOFF), None

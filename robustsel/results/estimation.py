@@ -15,7 +15,7 @@ from ..design.spec import DesignSpec
 from ..evidence.signals import Evidence
 from ..evidence.weigh import weigh_terms
 from ..exceptions import InputError, _warn
-from ..families import family_of
+from ..families import family_of, loss_of
 from ..formula.columns import Label
 from ..inference.effects import (
     ROWS_FOR_ONE_TABLE,
@@ -30,6 +30,7 @@ from ..inference.refits import Refit, halves, warn_unconverged
 from ..inference.splitting import aggregate, one_split
 from ..inference.unpenalised import Method, Unpenalised, plain_solver
 from ..linear.fit import LinearFit
+from ..linear.tuning import standings
 from ..report.frames import ReportFrame
 from ..report.summary import listing
 from ..solvers.path import PathSolver
@@ -86,10 +87,8 @@ class Estimator:
         plenty = self.options.is_fixed or has_rows_for_all(sample, ROWS_TO_KEEP_ALL)
         controls = [np.arange(len(self.spec.labels))] * len(terms)
         if not (plenty or has_rows_for_all(sample, ROWS_FOR_ONE_TABLE)):
-            data, factor = standardize_sample(sample, True, True), 1.0 - self._forced_columns
-            search = DoubleSelection.of(self._for_selection.solve(data, factor), factor)
             tracked = self.options.executor.track(wanted, "controls")
-            controls = [search.columns(contrasts.columns) for _, contrasts in tracked]
+            controls = [self._search.columns(contrasts.columns) for _, contrasts in tracked]
         method = self.method if plenty else self._under_own_weights
         return self._report(self._tables(wanted, controls, method, level))
 
@@ -106,6 +105,7 @@ class Estimator:
         if self.options.is_fixed:
             values = self.fixed.table(level)
             # Whitening or absorbing leaves the intercept without an estimate.
+            values = values[max(len(values) - len(spec.param_labels), 0) :]
             labels = spec.param_labels[len(spec.param_labels) - len(values) :]
             return ReportFrame(values, labels, _ESTIMATES)
         self._refuse_other_quantiles()
@@ -115,7 +115,7 @@ class Estimator:
         values = aggregate(found, len(spec.labels), level)
         if self.forced is not None:
             values[1 + self.forced.columns] = self.forced.table(level)
-        return ReportFrame(values[not spec.intercept :], spec.param_labels, _ESTIMATES)
+        return ReportFrame(values[not spec.shows_intercept :], spec.param_labels, _ESTIMATES)
 
     @cached_property
     def fixed(self) -> Estimates:
@@ -145,7 +145,7 @@ class Estimator:
             v, sensitivity = ~fit.outliers * 1.0, 1.0
         data, dispersion = standardize_sample(self.sample, standardize=True, robust=True), 1.0
         if fit.deviance:
-            family = family.overdispersed(fit.deviance.alpha, family.exposure(self.sample))
+            family = loss_of(self.sample, v, fit.deviance.alpha)
             eta = self.sample.predictor(fit.intercept, fit.coef)
             dispersion = family.dispersion(self.sample, eta, v, len(fit.selected) + 1)
         loss = WeightedLoss(data, family, v, dispersion, sensitivity)
@@ -181,6 +181,11 @@ class Estimator:
         if self.method.quantile is None:
             return self._under_own_weights
         return self.method.on_all_rows.under(replace(self.fit, weights=~self.fit.outliers * 1.0))
+
+    @cached_property
+    def _search(self) -> DoubleSelection:
+        data, factor = standardize_sample(self.sample, True, True), 1.0 - self._forced_columns
+        return DoubleSelection.of(self._for_selection.solve(data, factor), factor)
 
     @property
     def _forced_columns(self) -> np.ndarray:
@@ -260,7 +265,7 @@ class Estimator:
         own, other = found.table(level), whole.table(level)
         widened = np.abs(own[:, 0] - other[:, 0]) > own[:, 4]
         # A wrong class can only be seen where the term is sure of the other, so it always follows.
-        if self.spec.classes is None:
+        if self.spec.classes is None and not family_of(self.spec).has_baseline:
             if widened.any():
                 widened[widened] = self._flags_follow(fits[0], weights[widened], lines[widened])
             if not widened.any():
@@ -314,7 +319,7 @@ class StandInEstimator(Estimator):
     @cached_property
     def evidence(self) -> Evidence:
         data, factor = standardize_sample(self.sample, True, False), self.options.factor
-        return weigh_terms(plain_solver(data, factor).weighted_loss, factor).evidence.drawn
+        return standings(plain_solver(data, factor), factor).evidence.drawn
 
     @cached_property
     def _own(self) -> Unpenalised:

@@ -14,13 +14,14 @@ from .cautions import is_separated
 from .notes import on_curves
 
 _OFF_TOTAL = 0.05
+_TESTED_COLUMNS = 200
 
 
 def on_family_fit(
     spec: DesignSpec, sample: Sample, fit: LinearFit, eta: np.ndarray
 ) -> Iterator[str]:
     family = family_of(sample)
-    if is_separated(spec, sample, fit):
+    if is_separated(spec, sample, fit) or family.by_class:
         return
     if fit.ceiling < np.inf and len(fit.selected):
         name = _furthest(spec, sample, fit, eta >= sample.predictor(fit.ceiling, None))
@@ -31,8 +32,14 @@ def on_family_fit(
         )
     elif family.amounts(sample.y).any():
         yield from _on_total(spec, sample, fit, family.mean(eta))
+    kept = np.flatnonzero(~fit.outliers)
+    family = family.refitted(sample, eta, sample.w * fit.weights)
+    if 0 < len(fit.selected) <= _TESTED_COLUMNS:
+        labels, part = [spec.labels[j] for j in fit.selected], sample.columns(fit.selected)
+        yield from family.on_assumptions(part.take(kept), eta[kept], labels)
     # One step of IRLS is least squares on these, so a curve there is a curve in the fit.
-    information = np.clip(family.information(eta), 1e-3 * np.median(family.information(eta)), None)
+    information = family.information(sample.y, eta)
+    information = information.clip(1e-3 * np.median(information))
     working = np.clip(family.derivatives(sample.y, eta)[1] / information, -1e3, 1e3)
     line = replace(sample, y=working, w=sample.w * information / information.mean())
     yield from on_curves(spec, replace(line, weight_type="precision"), fit, working, sample.y)

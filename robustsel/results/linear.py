@@ -18,9 +18,10 @@ from ..report.canvas import Axes, Figure
 from ..report.coefficient_plot import plot_intervals
 from ..report.evidence_plot import plot_evidence
 from ..report.summary import Table, chance, listing
+from ..solvers.path import columns_in_use
 from .base import Result
 from .stability import StabilityResult
-from .terms import evidence_table, term_table
+from .terms import as_reported, evidence_table, term_table
 
 _ON_SLOPES = (
     "The penalised slopes are those of params and predict(). The unshrunk ones refit the selected "
@@ -32,10 +33,16 @@ class LinearResult(Result[LinearFit]):
     """A fitted linear model, with its path and its row weights."""
 
     @property
-    def params(self) -> pd.Series:
-        """The intercept and every column's slope, in the data's units."""
-        values = np.r_[self._fit.intercept, self._fit.coef][not self._spec.intercept :]
-        return pd.Series(values, self._spec.param_labels, name="coef")
+    def params(self) -> Any:
+        """Any intercept and every column's slope, in the data's units.
+
+        For several classes it is a frame, with the log odds of each class against the first.
+        """
+        spec, fit = self._spec, self._fit
+        values = as_reported(fit.intercept, fit.coef)[not spec.shows_intercept :]
+        if self._family.by_class:
+            return pd.DataFrame(values, spec.param_labels, (spec.classes or [])[1:])
+        return pd.Series(values[:, 0], spec.param_labels, name="coef")
 
     @property
     def lam(self) -> float:
@@ -45,18 +52,23 @@ class LinearResult(Result[LinearFit]):
     @property
     def path(self) -> pd.DataFrame:
         """`params` at each lambda that was fitted, one row each, largest first."""
-        path = self._fit.path
-        values = np.zeros((len(path.lams), 1 + len(self._spec.labels)))
-        values[:, 0], values[:, 1 + path.columns] = path.intercepts, path.slopes
-        return pd.DataFrame(
-            values[:, not self._spec.intercept :], self._lams(), self._spec.param_labels
-        )
+        path, spec, labels = self._fit.path, self._spec, self._spec.param_labels
+        found = np.array([as_reported(*point) for point in zip(path.intercepts, path.slopes)])
+        values = np.zeros((len(found), 1 + len(spec.labels), found.shape[2]))
+        values[:, np.r_[0, 1 + path.columns]] = found
+        flat = values[:, not spec.shows_intercept :].reshape(len(found), -1)
+        if self._family.by_class:
+            labels = pd.MultiIndex.from_product([labels, (spec.classes or [])[1:]])
+        return pd.DataFrame(flat, self._lams(), labels)
 
     @property
     def tuning(self) -> pd.DataFrame:
         """At each lambda: the number ``selected``, ``bic``, any ``excess``, ``cv``, ``cv_se``."""
         path = self._fit.path
-        columns = {"selected": np.count_nonzero(path.slopes, axis=1), "bic": path.bic}
+        columns: dict[str, Any] = {
+            "selected": [columns_in_use(own).sum() for own in path.slopes],
+            "bic": path.bic,
+        }
         for name in ("excess", "aicc", "cv", "cv_se"):
             if (values := getattr(path, name)) is not None:
                 columns[name] = values
@@ -64,8 +76,8 @@ class LinearResult(Result[LinearFit]):
 
     @property
     def df_model(self) -> float:
-        """The number of selected columns."""
-        return float(len(self._fit.selected))
+        """The number of selected slopes: for several classes, a column has all but one's."""
+        return float(len(self._fit.selected) * self._predictors)
 
     @property
     def df_resid(self) -> float:
@@ -149,15 +161,17 @@ class LinearResult(Result[LinearFit]):
         Parameters
         ----------
         table : DataFrame, optional
-            From `inference` or `effect`. By default, `inference` is called. A selected slope that
-            has no interval there is drawn hollow.
+            From `inference` or `effect`. By default, `inference` is called, or for several classes
+            `effect`. A selected slope that has no interval there is drawn hollow.
         ax : Axes, optional
 
         Returns
         -------
         Axes
         """
-        table, sample = self.inference() if table is None else table, self._rows.sample
+        if table is None:
+            table = self.effect() if self._family.by_class else self.inference()
+        sample, selected = self._rows.sample, self.selected
         u = sample.w * self._fit.weights / (sample.w @ self._fit.weights)
         squares = sample.matrix.gram_diagonal(u, sample.matrix.transposed_times(u))
         sd = pd.Series(np.sqrt(squares), self._spec.labels)
@@ -166,9 +180,15 @@ class LinearResult(Result[LinearFit]):
             if label in table.index and label not in sd.index:
                 sd[label] = np.nanstd(values[u > 0])
         slopes = table[["coef", "lwr", "upr"]].drop(self._spec.intercept_label, errors="ignore")
-        slopes = slopes.fillna({"coef": self.params[self.selected]}).dropna()
-        slopes = slopes.mul(sd.reindex(slopes.index, fill_value=1.0), axis=0)
-        return plot_intervals(slopes, self.selected, self._link_scale, ax)
+        params = self.params.loc[selected]
+        params = params.stack() if self._family.by_class else params
+        slopes = slopes.fillna({"coef": params}).dropna()
+        columns = slopes.index.get_level_values(0)
+        slopes = slopes.mul(sd.reindex(columns, fill_value=1.0).to_numpy(), axis=0)
+        if self._family.by_class:
+            slopes.index = [f"{label} ({own})" for label, own in slopes.index]
+            selected = list(slopes.index[columns.isin(selected)])
+        return plot_intervals(slopes, selected, self._link_scale, ax)
 
     def stability(self, threshold: float = 0.75, *, pairs: int = 50) -> StabilityResult:
         """Repeat the selection on complementary halves of the rows (Shah and Samworth 2013).
@@ -240,6 +260,8 @@ class LinearResult(Result[LinearFit]):
     def plot_path(self, ax: Axes = None) -> Axes:
         """Draw the coefficients against lambda, on the scale on which they are penalised.
 
+        For several classes, a column's line is the range of its slopes over the classes.
+
         Parameters
         ----------
         ax : Axes, optional
@@ -250,7 +272,8 @@ class LinearResult(Result[LinearFit]):
         """
         path = self._fit.path
         labels = [self._spec.labels[j] for j in path.columns]
-        frame = pd.DataFrame(path.slopes * path.unit, self._lams(), labels)
+        slopes = path.slopes if path.slopes.ndim == 2 else np.ptp(path.slopes, axis=1)
+        frame = pd.DataFrame(slopes * path.unit, self._lams(), labels)
         return path_plots.plot_path(frame, self.lam, self._options.standardize, ax)
 
     def plot_tuning(self, ax: Axes = None) -> Axes:
@@ -299,7 +322,12 @@ class LinearResult(Result[LinearFit]):
         levels = self._overview.levels
         if levels is None:
             levels = sum(len(f.levels or ()) - 1 for f in self._spec.absorbed)
-        return self.df_model + self._spec.intercept + levels
+        intercepts = self._spec.shows_intercept * self._predictors
+        return self.df_model + intercepts + levels + self._family.baseline_size()
+
+    @property
+    def _predictors(self) -> int:
+        return max(np.size(self._fit.intercept) - 1, 1)
 
     def _explain_untested(self, pvalues: pd.Series) -> None:
         spec, evidence = self._spec, self.evidence()

@@ -3,17 +3,23 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, Generic, Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from ..design.checker import strata_of
 from ..design.design import Rows
 from ..design.frames import is_dask
 from ..design.new_rows import new_table, new_weights
 from ..exceptions import InputError, _number, _unknown
+from ..families.cox import Cox
+from ..formula.factors import UNSEEN
 from ..partitions.passes import lazily
 from ..partitions.reading import refuse_other_rows
+from ..report.canvas import Axes
+from ..report.survival_plot import plot_survival
 from .checking import check_rows
 from .state import F, ResultState
 from .training import Digest, NoRows, Training
@@ -35,7 +41,7 @@ class Predicting(Generic[F]):
         level: float = 0.9,
         *,
         unseen: Literal["raise", "nan", "mean"] = "raise",
-        which: Literal["mean", "linear"] = "mean",
+        which: Literal["mean", "linear", "class"] = "mean",
     ) -> Any:
         """Predict the response, as the formula's left side transforms it.
 
@@ -53,14 +59,17 @@ class Predicting(Generic[F]):
         unseen : {"raise", "nan", "mean"}
             For a level that no training row had, or a combination of levels that they cannot
             settle: an error, NaN, or the mean prediction over the training rows' levels.
-        which : {"mean", "linear"}
+        which : {"mean", "linear", "class"}
             With a family, "linear" gives the scale of the link: log odds, or the log of the mean.
+            Several classes get their log odds against the first.
+            For classes and ratings, "class" gives the likeliest.
 
         Returns
         -------
         Series, or with an interval a DataFrame of ``fit``, ``lwr`` and ``upr``
             A row for each row of `new`. It is NaN where a needed value is missing, unless the fit
-            had ``missing="impute"``, and, with a warning, where a term cannot be computed.
+            had ``missing="impute"``, and, with a warning, where a term cannot be computed. Ratings
+            and several classes get a frame of probabilities, and ``Surv`` the relative risks.
 
         Warns
         -----
@@ -71,8 +80,15 @@ class Predicting(Generic[F]):
             raise _unknown("interval", interval, ["prediction", "confidence"])
         if unseen not in ("raise", "nan", "mean"):
             raise _unknown("value of unseen", unseen, ["raise", "nan", "mean"])
-        if which not in ("mean", "linear"):
-            raise _unknown("value of which", which, ["mean", "linear"])
+        if which not in ("mean", "linear", "class"):
+            raise _unknown("value of which", which, ["mean", "linear", "class"])
+        if which == "class" and (interval or not self._spec.classes):
+            raise InputError("which='class' needs classes or ratings, and takes no interval.")
+        if interval and self._family.of_levels:
+            raise InputError(
+                f"family={self._family.name!r} has no interval for a row. effect() gives intervals "
+                "for the terms."
+            )
         level = _number("level", level, 0, 1, "()")
         if interval == "prediction":
             self._state.scoring.check_interval(which)
@@ -85,12 +101,15 @@ class Predicting(Generic[F]):
             asked = dict(interval=interval, level=level, unseen=unseen, which=which)
             return self._lazily(new, partial(light.predict, **asked))
         if new is None:
-            linear = self._by_row(training.whole.fitted + training.whole.offset, "fit")
+            linear = self._labelled(training.whole.linear, self._rows.index)
         else:
             linear = training.predict(new := new_table(self._spec, new), unseen)
-        eta, mean = linear.to_numpy(), self._family.predict if which == "mean" else np.asarray
+        eta = linear.to_numpy()
+        mean = self._family.predict if which == "mean" else self._family.linear
+        if which == "class":
+            return self._likeliest(self._family.predict(eta), linear.index)
         if interval is None:
-            return pd.Series(mean(eta), linear.index, name="fit", copy=True)
+            return self._labelled(mean(eta), linear.index)
         if interval == "confidence":
             margin = training.margin(new, level, unseen)
             low, high = mean(eta - margin), mean(eta + margin)
@@ -129,6 +148,75 @@ class Predicting(Generic[F]):
             return self._lazily(new, self._for_workers(checker=checker)._check_partition)
         model = self._whole_fit.outlier_model
         return check_rows(self._state, checker, model, new_table(self._spec, new))
+
+    def survival(self, new: Any, times: Any) -> pd.DataFrame:
+        """After ``Surv``, give each row's chance of no event until each time.
+
+        Parameters
+        ----------
+        new : DataFrame or dict
+            As for `predict`, with the columns of any ``strata``.
+        times : number or sequence
+            After the last event that was seen, a curve stays flat.
+
+        Returns
+        -------
+        DataFrame
+            Rows by times. It is NaN where `predict` is, or where the stratum is blank.
+        """
+        family, spec = self._cox, self._spec
+        times = np.array([_number("times", t, 0) for t in np.ravel(times)])
+        eta, strata = self.predict(new, which="linear"), strata_of(spec, new_table(spec, new))
+        if spec.strata and (strata == UNSEEN).any():
+            raise InputError(
+                f"Row {eta.index[strata.argmin()]} is in a level of {spec.strata.label} that no "
+                "training row had, so it has no baseline."
+            )
+        found = family.survival(np.where(strata < 0, np.nan, eta), strata.clip(0), times)
+        return pd.DataFrame(found, eta.index, pd.Index(times, name="time"))
+
+    def plot_survival(self, new: Any, ax: Axes = None) -> Axes:
+        """After ``Surv``, draw the survival curve of each row.
+
+        Parameters
+        ----------
+        new : DataFrame or dict
+            As for `survival`. Up to ten rows are named.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+        """
+        times = np.unique(self._cox.learned["times"].clip(0))
+        times = np.unique(np.quantile(times, np.linspace(0, 1, 500), method="nearest"))
+        return plot_survival(self.survival(new, times), ax)
+
+    @property
+    def thresholds(self) -> pd.Series:
+        """The cuts between ratings: the log odds of being below each, less the slopes' part."""
+        if "cuts" not in self._family.learned:
+            raise AttributeError("thresholds needs family='ordinal'.")
+        labels = [f"{low}|{high}" for low, high in pairwise(self._spec.classes or [])]
+        return pd.Series(self._family.learned["cuts"], labels, name="threshold", copy=True)
+
+    @property
+    def _cox(self) -> Cox:
+        if not isinstance(self._family, Cox):
+            raise InputError("Survival curves need a formula such as 'Surv(time, event) ~ x'.")
+        return self._family
+
+    def _labelled(self, values: np.ndarray, index: pd.Index) -> Any:
+        if values.ndim == 1:
+            return pd.Series(values, index, name="fit", copy=True)
+        return pd.DataFrame(values, index, self._spec.classes, copy=True)
+
+    def _likeliest(self, chances: np.ndarray, index: pd.Index) -> pd.Series:
+        chances = np.column_stack([1 - chances, chances]) if chances.ndim == 1 else chances
+        codes = np.where(np.isnan(chances[:, 0]), -1, chances.argmax(axis=1))
+        ordered = self._family.reads == "ratings"
+        classes = pd.Categorical.from_codes(codes, pd.Index(self._spec.classes or []), ordered)
+        return pd.Series(classes, index, name="fit")
 
     def _check_partition(self, part: pd.DataFrame) -> pd.DataFrame:
         """Dask can only write a column whose type does not depend on its values."""

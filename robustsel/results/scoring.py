@@ -22,7 +22,7 @@ from ..inference.prediction import (
     calibrate_weighted,
     family_interval,
 )
-from ..outliers.quantile_residuals import fit_noise, outcomes, quantile_residuals
+from ..outliers.quantile_residuals import fit_law, outcomes, quantile_residuals
 from .family_notes import on_family_fit
 from .notes import on_linear_fit
 
@@ -143,20 +143,20 @@ class ByLikelihood(Scoring):
 
     def headlines(self, explained: str) -> dict[str, Any]:
         kind = f"{self.family.name}, {self.family.link_name} link"
-        if classes := self.spec.classes:
-            kind += f"; success is {classes[1]!r}, against {classes[0]!r}"
-        return {"Family": kind, "Explained": explained}
+        return {"Family": kind, **self.family.headlines(self.spec.classes), "Explained": explained}
 
     def quality(self) -> dict[str, Any]:
         found = self.fit.deviance
-        dispersion = self.family.dispersion_in_words(found.dispersion)
-        return {
-            "Deviance": f"{found.value:.6g} on the kept rows ({found.null:.6g} without slopes)",
-            "Dispersion": dispersion + ("; the slopes allow for that" if found.alpha else ""),
+        facts = {
+            "Deviance": f"{found.value:.6g} on the kept rows ({found.null:.6g} without slopes)"
         }
+        if not self.family.of_levels:
+            facts["Dispersion"] = self.family.dispersion_in_words(found.dispersion)
+            facts["Dispersion"] += "; the slopes allow for that" if found.alpha else ""
+        return facts
 
     def law(self, sample: Sample, eta: np.ndarray) -> Law:
-        return fit_noise(sample.family, outcomes(sample, eta)).law
+        return fit_law(sample.family, outcomes(sample, eta))
 
     def check_interval(self, which: str) -> None:
         if which == "linear":

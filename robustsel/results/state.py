@@ -29,7 +29,7 @@ class ResultState(Generic[F]):
 
     @cached_property
     def family(self) -> Family:
-        return replace(family_of(self.spec), learned=self.learned)
+        return replace(family_of(self.spec), learned=self.spec.learned | self.learned)
 
     @cached_property
     def scoring(self) -> Scoring:

@@ -1,5 +1,6 @@
 """A linear fit's terms as tables: their evidence, and their lines in the summary."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,12 @@ from ..report.summary import Table, cell, chance, listing
 
 SUMMARY_LEVEL = 0.9
 _NAMED_LEVELS = 12
+
+
+def as_reported(intercept: Any, coef: np.ndarray) -> np.ndarray:
+    """(1 + columns, predictors), led by the intercept. Classes are set against the first."""
+    values = np.vstack([intercept, np.atleast_2d(coef).T])
+    return values[:, 1:] - values[:, :1] if coef.ndim == 2 else values
 
 
 def evidence_table(
@@ -40,32 +47,38 @@ def term_table(
 
     `unshrunk` is the refitted intercept and selected slopes. With no `most`, all columns are shown.
     """
-    sizes, refit = np.zeros(len(fit.coef)), np.zeros(len(fit.coef))
-    sizes[fit.path.columns] = fit.coef[fit.path.columns] * fit.path.unit
+    reported, unit = as_reported(fit.intercept, fit.coef), np.zeros(len(spec.labels))
+    unit[fit.path.columns] = fit.path.unit
+    sizes = np.bincount(spec.term_of, np.atleast_2d((fit.coef * unit) ** 2).sum(axis=0))
     terms = np.unique(spec.term_of[fit.selected])
-    terms = terms[np.argsort(-np.bincount(spec.term_of, sizes**2)[terms], kind="stable")]
+    terms = terms[np.argsort(-sizes[terms], kind="stable")]
     evidence = fit.evidence.drawn if fit.evidence else None
     signals = evidence.signals(SUMMARY_LEVEL) if evidence else np.empty(0)
-    slopes = {"slope" if options.is_fixed else "penalised": (fit.intercept, fit.coef)}
+    # Each is (1 + columns, predictors), led by the intercept.
+    slopes = {"slope" if options.is_fixed else "penalised": reported}
     if unshrunk is not None and not options.is_fixed:
-        refit[fit.selected] = unshrunk[1:]
-        slopes["unshrunk"] = unshrunk[0], refit
-    if fit.deviance and (plain := slopes.get("slope", slopes.get("unshrunk"))):
-        slopes[family_of(spec).ratio] = np.nan, bounded_exp(plain[1])
+        slopes["unshrunk"] = np.zeros(reported.shape)
+        slopes["unshrunk"][np.r_[0, 1 + fit.selected]] = unshrunk.reshape(-1, reported.shape[1])
+    shown = list(slopes)
+    if fit.deviance and shown[-1] != "penalised":
+        slopes[family_of(spec).ratio] = bounded_exp(slopes[shown[-1]])
+    by_class = family_of(spec).by_class
+    suffixes = [f" ({own})" for own in (spec.classes or [])[1:]] if by_class else [""]
 
-    def line(label: Label, columns: np.ndarray) -> dict[str, Any]:
-        found: dict[str, Any] = {"term": label}
-        found |= {name: _span(values[columns]) for name, (_, values) in slopes.items()}
+    def line(label: Label, columns: np.ndarray, among: Any = slice(None)) -> dict[str, Any]:
+        found = {name: _span(values[1 + columns, among].ravel()) for name, values in slopes.items()}
         if options.standardize:
-            found["per sd"] = sizes[columns[0]] if len(columns) == 1 else ""
-        return found
+            each = (reported[1 + columns] * unit[columns, None])[:, among].ravel()
+            found["per sd"] = cell(each[0]) if len(each) == 1 else ""
+        return {"term": label, **found}
 
     lines = []
     for t in terms[:most]:
         own = np.flatnonzero(spec.term_of == t)
-        used = own[fit.coef[own] != 0]
-        named = len(own) > 1 and (
-            most is None or len(used) <= _NAMED_LEVELS and _has_levels(spec, t)
+        used = np.intersect1d(own, fit.selected)
+        few = len(used) * len(suffixes) <= _NAMED_LEVELS
+        named = len(own) * len(suffixes) > 1 and (
+            most is None or few and (len(own) == 1 or _has_levels(spec, t))
         )
         lines.append(
             line(spec.labels[own[0]] if len(own) == 1 else spec.terms[t], own[:0] if named else own)
@@ -74,10 +87,11 @@ def term_table(
             lines[-1]["probability"] = chance(evidence.stated[t])
             forced = not options.factor[own].all()
             lines[-1][""] = "forced in" if forced else _remark(spec, evidence, signals, t)
-        if named:
-            lines += [line(spec.labels[j], np.array([j])) for j in used]
-    if spec.intercept:
-        lines.append({"term": spec.intercept_label} | {k: v[0] for k, v in slopes.items()})
+        for j, (k, suffix) in product(used if named else (), enumerate(suffixes)):
+            lines.append(line(f"{spec.labels[j]}{suffix}", np.array([j]), k))
+    for k, suffix in enumerate(suffixes if spec.shows_intercept else ()):
+        values = {name: slopes[name][0, k] for name in shown}
+        lines.append({"term": spec.intercept_label + suffix} | values)
 
     title, shortened = "Terms, largest first", most is not None and len(terms) > most
     if shortened:

@@ -8,7 +8,6 @@ from typing import Any
 from warnings import catch_warnings
 
 import numpy as np
-import pandas as pd
 
 from ..core.folds import make_folds
 from ..design.checker import Checker, Ranges
@@ -97,7 +96,7 @@ class Training(ABC):
     def dense(self) -> tuple[DesignSpec, Any]:
         return dense_part(self.state.spec, self.state.fit, self.state.overview.used)[:2]
 
-    def predict(self, new: Table, unseen: str) -> pd.Series:
+    def predict(self, new: Table, unseen: str) -> Any:
         """On the link's scale."""
         (spec, fit), state = self.dense, self.state
         if (wide := predict_wide(state.spec, state.fit, fit, new, unseen)) is not None:
@@ -182,13 +181,12 @@ class InMemory(Training):
     @property
     def eta(self) -> np.ndarray:
         """The linear predictor of the sample's own response."""
-        return self.fitted + self.rows.sample.predictor(0, None)
+        return self.rows.sample.plus_offset(self.fitted)
 
     @property
-    def offset(self) -> np.ndarray:
-        """Whether the sample holds it, or it was taken off the response."""
-        taken = self.rows.offset
-        return self.rows.sample.predictor(0, None) if taken is None else taken
+    def linear(self) -> np.ndarray:
+        """With any offset, whether the sample holds that or it was taken off the response."""
+        return self.eta if self.rows.offset is None else self.fitted + self.rows.offset
 
     @property
     def response(self) -> np.ndarray:
@@ -197,11 +195,11 @@ class InMemory(Training):
 
     @property
     def predictions(self) -> np.ndarray:
-        return self.state.family.predict(self.fitted + self.offset)
+        return self.state.family.predict(self.linear)
 
     @property
     def resid(self) -> np.ndarray:
-        return self.rows.sample.y - self.state.family.predict(self.eta)
+        return self.state.family.resid(self.rows.sample.y, self.eta)
 
     @property
     def explained(self) -> float:
@@ -213,7 +211,7 @@ class InMemory(Training):
         narrow, sample, state = self.narrow, self.rows.sample, self.state
         std_resid = state.scoring.std_resid(sample, self.eta, state.options.seed)
         own = narrow.state.spec, narrow.rows, narrow.state.fit
-        return RowReport(*own, self.predictions, std_resid)
+        return RowReport(*own, state.family.mean(self.linear), std_resid)
 
     @cached_property
     def ranges(self) -> Ranges:
@@ -235,7 +233,7 @@ class InMemory(Training):
     @property
     def calibration(self) -> Calibration | None:
         state = self.state
-        if self.known_calibration is None and not state.spec.classes:
+        if self.known_calibration is None and not (state.spec.classes or state.family.has_baseline):
             even = state.overview.even_intervals
             self.known_calibration = state.scoring.calibration(self.rows, self.held_out, even)
         return self.known_calibration

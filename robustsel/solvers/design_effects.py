@@ -60,10 +60,14 @@ class SerialEffects:
 
 def design_effects(data: StandardizedSample) -> Callable[[np.ndarray], np.ndarray]:
     """Each column's factor, from the residuals. That of groups covers the time within them."""
-    if data.sample.groups is None:
-        return SerialEffects(data)
-    ways = [DesignEffects(data, units) for units in data.sample.clusterings]
-    return lambda resid: 1 + np.sum([way(resid) - 1 for way in ways], axis=0)
+    ways: list[Callable] = [DesignEffects(data, units) for units in data.sample.clusterings]
+    ways = ways or [SerialEffects(data)]
+
+    def effects(resid: np.ndarray) -> np.ndarray:
+        each = resid.reshape(len(resid), -1).T  # several classes have residuals of their own
+        return np.asarray(1 + sum(way(own) - 1 for way in ways for own in each) / len(each))
+
+    return effects
 
 
 def row_worth(data: StandardizedSample) -> float:

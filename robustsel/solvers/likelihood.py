@@ -48,11 +48,10 @@ class Likelihood:
         sample, w, self.X = data.sample, data.sample.w * v, data.sample.matrix
         self.rows, self.null = float(w.sum()), family.null_intercept(sample, w)
         null_eta = sample.predictor(self.null, None)
-        self.information = float(w @ family.information(null_eta) / self.rows)
+        self.information = float(w @ family.information(sample.y, null_eta) / self.rows)
         self.u = w / self.rows / self.information
         self.noise = dispersion / self.information
-        share = PSEUDO_ROWS / (self.rows * family.exposure_unit(sample) + PSEUDO_ROWS)
-        self.responses = sample.y, sample.y + share * (family.mean(null_eta) - sample.y)
+        self.easing = null_eta, 1 / (self.rows * family.exposure_unit(sample) / PSEUDO_ROWS + 1)
         self.least_loss = float(self.u @ family.least_loss(sample.y))
         self.unit = _sds(sample, w / self.rows) if data.standardize else data.unit
         self._squares: Quadratic | None = None
@@ -93,8 +92,9 @@ class Likelihood:
         self, intercept: float, coef: np.ndarray, eased: bool = False, eta: np.ndarray | None = None
     ) -> Iterate:
         eta = self.sample.predictor(intercept, coef) if eta is None else eta
-        loss, score, curvature = self.family.derivatives(self.responses[eased], eta)
-        u = self.u
+        family, y, u = self.family, self.sample.y, self.u
+        found = family.eased(y, eta, *self.easing) if eased else family.derivatives(y, eta)
+        loss, score, curvature = found
         return Iterate(intercept, coef, eta, float(u @ loss), u * score, u * curvature)
 
     def unpenalised(self, free: Penalty) -> Iterate:

@@ -1,7 +1,7 @@
 """What every linear solver offers: fits along a path of lambdas, scored by a robust BIC."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from math import inf, log
@@ -23,8 +23,8 @@ class PathPoint:
     """The fit at one lambda, in the coordinates of the solver's scaled data."""
 
     lam: float
-    intercept: float
-    coef: np.ndarray
+    intercept: Any  # a number, or one for each class
+    coef: np.ndarray  # (columns,), or (classes, columns)
     variance: float  # the squared residual scale that BIC scores, or a family's mean deviance
     rows: float  # the weight of the rows behind it
     df: float
@@ -67,6 +67,7 @@ class FinalFit:
     deviance: Deviance | None = None
     scores: np.ndarray | None = None  # see `LinearFit`
     outlier_model: Any = None  # the same
+    class_models: Sequence[Any] = ()  # the same
     ceiling: float = inf  # the same
 
 
@@ -127,6 +128,11 @@ class Tracer(Protocol):
     def fit_path(self, penalty: Penalty, lams: Iterable[float]) -> Iterator[PathPoint]: ...
 
 
+def columns_in_use(coef: np.ndarray) -> np.ndarray:
+    """Which columns have any slope. They are the last axis of `coef`."""
+    return np.asarray(coef.any(axis=tuple(range(coef.ndim - 1))))
+
+
 def is_flat(penalty: Penalty, lam: float, weakest: float, noise: float) -> bool:
     """Lambda is measured against the gradient that the variance `noise` gives a weak column."""
     l1 = lam * penalty.l1_ratio
@@ -136,7 +142,7 @@ def is_flat(penalty: Penalty, lam: float, weakest: float, noise: float) -> bool:
 def charged_df(point: PathPoint, penalty: Penalty) -> float:
     if penalty.cost is None or not point.coef.any():
         return point.df
-    return point.df * float(penalty.cost[point.coef != 0].mean())
+    return point.df * float(penalty.cost[columns_in_use(point.coef)].mean())
 
 
 def bic_score(point: PathPoint, penalty: Penalty) -> float:

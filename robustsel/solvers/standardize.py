@@ -41,9 +41,9 @@ class StandardizedSample:
     def resid(self, intercept: float, coef: np.ndarray) -> np.ndarray:
         return self.sample.y - intercept - self.sample.matrix.times(coef)
 
-    def in_data_units(self, intercept: float, coef: np.ndarray) -> tuple[float, np.ndarray]:
+    def in_data_units(self, intercept: Any, coef: np.ndarray) -> tuple[Any, np.ndarray]:
         slopes = coef / self.divisor
-        return self.offset + intercept - float(slopes @ self.centre), slopes
+        return self.offset + intercept - slopes @ self.centre, slopes
 
 
 def standardize_sample(

@@ -51,7 +51,7 @@ class WeightedLoss:
         """At the linear predictor `eta`, which includes any offset."""
         sample = self.data.sample
         eta = np.where(self.v > 0, eta, 0)  # a rejected row may be wild enough to overflow
-        information = self.family.information(eta)
+        information = self.family.information(sample.y, eta)
         score = np.where(self.v > 0, self.family.derivatives(sample.y, eta)[1], 0)
         resid = score / information
         u = sample.w * self.v * information / self.dispersion

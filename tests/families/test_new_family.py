@@ -49,7 +49,7 @@ class LogNormal(Family):
     def best_loglik(self, y, exposure, dispersion):
         return -np.log(2 * np.pi * dispersion / exposure) / 2 - np.log(y)
 
-    def information(self, eta):
+    def information(self, y, eta):
         return np.ones(len(eta))
 
     def to_link_scale(self, y, exposure):
@@ -61,8 +61,8 @@ class LogNormal(Family):
     def amounts(self, y):
         return np.zeros(len(y))
 
-    def learn(self, sample, predict, v):
-        return {"smearing": np.array([np.average(sample.y / np.exp(predict(sample.X)), 0, v)])}
+    def learn(self, sample, eta, v):
+        return {"smearing": np.array([np.average(sample.y / np.exp(eta), 0, v)])}
 
     def predict(self, eta):
         return np.exp(eta) * self.learned["smearing"]
