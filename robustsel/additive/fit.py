@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from typing import Any
-
 import numpy as np
 
 from ..core.parallel import Progress

@@ -98,6 +98,18 @@ class Family(ABC):
         """The parameters that are counted beside the slopes, if it has a baseline."""
         return 0
 
+    def baseline_terms(self, y: Array, eta: Array, w: Array) -> tuple[Array, Array, Array]:
+        """What a Newton step needs for the parameters of a baseline, beyond its common level.
+
+        For each row and parameter, the score and the loss's cross derivative with eta. Then the
+        Hessian of the parameters, under the weights `w`.
+        """
+        return np.empty((len(y), 0)), np.empty((len(y), 0)), np.empty((0, 0))
+
+    def moved(self, step: Array, shift: float) -> dict[str, Array]:
+        """The baseline after a `step` in those parameters, for an eta that is `shift` higher."""
+        return {}
+
     def eased(self, y: Array, eta: Array, null: Array, share: float) -> tuple[Array, ...]:
         """`derivatives`, with a `share` of the fit `null` mixed in to keep the slopes finite."""
         return self.derivatives(y + share * (self.mean(null) - y), eta)

@@ -110,6 +110,26 @@ class Ordinal(BaselineFamily):
         curvature = lower * (1 - lower) + higher * (1 - higher) + 1e-12
         return -_log_chance(*ends, eta), lower - higher, curvature
 
+    def baseline_terms(self, y: Array, eta: Array, w: Array) -> tuple[Array, Array, Array]:
+        """The parameters are the cuts after the first."""
+        cuts = self.learned["cuts"]
+        ends = _ends(cuts, y)
+        below, above = (expit(end - eta)[:, None] for end in ends)
+        odds = 1 / np.expm1(np.minimum(ends[1] - ends[0], 300))[:, None]
+        # Only the two cuts beside a row's level are in its loss.
+        lower, upper = (y[:, None] == np.arange(1, len(cuts)) + side for side in (1, 0))
+        scores = upper * (1 - above + odds) - lower * (below + odds)
+        cross = -upper.astype(float) * above * (1 - above) - lower * below * (1 - below)
+        gaps = 1.0 * upper - lower
+        hessian = gaps.T @ (gaps * w[:, None] * odds * (1 + odds)) - np.diag(w @ cross)
+        return scores, cross, hessian
+
+    def moved(self, step: Array, shift: float) -> dict[str, Array]:
+        """The gaps change by a factor, so that the cuts stay in order."""
+        cuts = self.learned["cuts"]
+        gaps = np.diff(cuts) * np.exp(np.clip(np.diff(step, prepend=0) / np.diff(cuts), -1, 1))
+        return {"cuts": cuts[0] + shift + np.r_[0, gaps.cumsum()]}
+
     def least_loss(self, y: Array) -> Array:
         return np.zeros(len(y))
 
@@ -148,15 +168,11 @@ class Ordinal(BaselineFamily):
         cuts, root = self.learned["cuts"], np.sqrt(sample.counts)[:, None]
         if len(cuts) < 2:
             return
-        # Each row's score for each cut, of which only the two beside its level are not zero.
-        chances, beside = self.predict(eta), np.zeros((len(eta), len(cuts) + 2))
-        rows, y = np.arange(len(eta)), sample.y.astype(int)
-        below, above = (expit(end - eta) for end in _ends(cuts, y))
-        beside[rows, y], beside[rows, y + 1] = below * (1 - below), -above * (1 - above)
-        scores = beside[:, 1:-1] / (chances[rows, y, None] + 1e-12) * root
-        X = sample.X - sample.X.mean(axis=0)
-        nuisance = np.hstack([scores, X * scores.sum(axis=1, keepdims=True)])
-        found = np.abs(departures(X * (scores @ np.arange(len(cuts)))[:, None], nuisance))
+        X, later = sample.X - sample.X.mean(axis=0), self.baseline_terms(sample.y, eta, sample.w)[0]
+        common = self.derivatives(sample.y, eta)[1][:, None]
+        nuisance = np.hstack([common, later, X * common]) * root
+        tested = X * (later @ np.arange(1, len(cuts)))[:, None] * root
+        found = np.abs(departures(tested, nuisance))
         if found.max() > CLEAR_DEPARTURE:
             yield (
                 f"The odds are clearly not proportional: the effect of {labels[found.argmax()]} "

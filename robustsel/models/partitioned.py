@@ -1,7 +1,6 @@
 """Fits a Dask frame: the sample teaches the row weights, and every row settles the slopes."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from ..core.scales import beyond_cutoff, r_squared
 from ..exceptions import InputError
 from ..families import family_of
 from ..families.deviance import Deviance
-from ..families.family import Family
 from ..linear.fit import LinearFit
 from ..linear.tuning import by_evidence
 from ..outliers.quantile_residuals import fit_law, outcomes
@@ -50,6 +48,7 @@ def fit_partitioned(model: Any, design: DrawnDesign, options: LinearOptions) -> 
         return np.r_[fits[-1].intercept, fits[-1].coef]
 
     settled = scan.settle(start, solve)
+    scan = scan.at(settled.baseline)
     converged = fits[-1].converged and drawn.converged and settled.converged
     fit = replace(fits[-1], converged=converged, noise=drawn.noise, cutoff=drawn.cutoff)
     fit = replace(fit, weights=np.empty(0), outliers=np.empty(0, bool))
@@ -57,8 +56,13 @@ def fit_partitioned(model: Any, design: DrawnDesign, options: LinearOptions) -> 
     finish = _least_squares_totals if family.least_squares else _family_totals
     fit, flagged, misfit = finish(scan, settled, sample, fit, drawn)
 
-    moments = settled.moments
-    bic = misfit + np.log(moments.kept) * (len(fit.selected) + sample.intercept)
+    moments, learned = settled.moments, {}
+    if family.has_baseline:  # which takes up the intercept
+        unmoved = np.zeros(family.baseline_size() - 1)
+        learned = scan.weigher.family(sample).moved(unmoved, -fit.intercept)
+        fit = replace(fit, intercept=0.0)
+    size = len(fit.selected) + (family.baseline_size() or sample.intercept)
+    bic = misfit + np.log(moments.kept) * size
     drawn = replace(drawn, intercept=fit.intercept, coef=fit.coef, rival=0)
     rows = model._trained(design, options, drawn)
     overview = replace(
@@ -66,7 +70,7 @@ def fit_partitioned(model: Any, design: DrawnDesign, options: LinearOptions) -> 
         flagged=flagged, kept=moments.kept, bic=float(bic),
     )  # fmt: skip
     own = model, design.spec, design.rows, options, drawn, design.at_random, scan, settled
-    state = replace(rows.state, fit=fit, overview=overview)
+    state = replace(rows.state, fit=fit, overview=overview, learned=learned)
     return InPartitions(state, rows, PartitionedEstimator(*own))
 
 
@@ -78,16 +82,12 @@ def _taught_by_sample(
     data = standardize_sample(sample, options.standardize, model._scales_robustly(options))
     solver = model._solver(data, options, executor.track)
     drawn = by_evidence(solver, options.factor)
-    likelihood = partial(_likelihood, drawn.deviance.alpha if drawn.deviance else 0.0)
+    alpha, eta = drawn.deviance.alpha if drawn.deviance else 0.0, drawn.predict(sample.X)
+    baseline = family_of(sample).learn(sample, sample.plus_offset(eta), drawn.weights)
     reader = Reader(design.spec, design.needs, sample.take(np.empty(0, int)))
     kept = sample.X[drawn.weights > 0]
-    weigher = Weigher(reader, drawn.outlier_model, likelihood, np.median(kept, axis=0))
+    weigher = Weigher(reader, drawn.outlier_model, alpha, np.median(kept, axis=0), baseline)
     return Scan(design.data, weigher, kept, drawn.sensitivity, executor, design.checksum), drawn
-
-
-def _likelihood(alpha: float, sample: Sample) -> Family:
-    family = family_of(sample)
-    return family.overdispersed(alpha, family.exposure(sample))
 
 
 def _least_squares_totals(
@@ -130,6 +130,7 @@ def _family_totals(
     spare = max(moments.kept - len(fit.selected) - sample.intercept, 1)
     assert drawn.deviance
     found = replace(drawn.deviance, value=float(totals.deviance), null=totals.least_null)
-    found = replace(found, dispersion=max(float(totals.pearson / spare), 1e-28))
+    if not family.of_levels:
+        found = replace(found, dispersion=max(float(totals.pearson / spare), 1e-28))
     fit = replace(fit, scale=found.dispersion**0.5, r_squared=found.explained, deviance=found)
     return replace(fit, exact=False), totals.flagged, float(totals.misfit)

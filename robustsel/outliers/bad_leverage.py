@@ -198,6 +198,10 @@ class Leverage:
         The cost is the central rows' loss of log likelihood. `pilot` is a blank one.
         """
         block, allowed, w = central.block, central.allowed, central.block.counts
+        # A few codes among them say nothing about the others.
+        coded = np.isfinite(self.wrong_cells.isolation.surprise(sample.X))
+        if 2 * w @ (rows & coded) < w @ rows:
+            rows = rows & ~coded
         in_tail = w @ rows > max(SETTINGS.crowd_in_x * w.sum(), 2.5)
         in_tail = in_tail and self._seem_sound(sample, central, rows)
         if not in_tail and (self.cluster is None or self.cluster.sides):

@@ -91,6 +91,16 @@ def _holding_doses(box: Box, X: np.ndarray, S: np.ndarray, w: np.ndarray) -> Box
     return replace(box, reach=reach)
 
 
+def _holding_heaps(box: Box, X: np.ndarray, w: np.ndarray) -> Box:
+    """Widened to any value that many rows share. That is a level, and a fit must learn it."""
+    gaps, reach = np.abs(X[:, box.columns] - box.centre), box.reach.copy()
+    least = max(SETTINGS.level_share * w.sum(), SETTINGS.batch_rows)
+    for k in np.flatnonzero((w @ (gaps > reach) >= least) & (reach > 1e-6)):
+        values, which = np.unique(gaps[:, k], return_inverse=True)
+        reach[k] = max(reach[k], 1.01 * values[np.bincount(which, w) >= least].max(initial=0))
+    return replace(box, reach=reach)
+
+
 @dataclass(frozen=True)
 class FarRows:
     """A long tail makes rows far. Remote rows are far even once that tail is pulled in."""
@@ -116,7 +126,7 @@ class FarRows:
             if (inside == before).all():
                 break
         far = Box.around(X, numeric, core, SETTINGS.far).holding_most(X, w)[0]
-        remote = _holding_doses(remote, X, S, w)
+        far, remote = _holding_heaps(far, X, w), _holding_doses(remote, X, S, w)
         return cls(far, remote, Ellipsoid.around(S, numeric, core), straightener)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:

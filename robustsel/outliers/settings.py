@@ -88,6 +88,7 @@ class Settings:
     central_share: float = 0.85  # of the rows, whose sds set how far the others are
     far: float = 3.5  # in those sds
     remote: float = 4.5  # the same, once a long tail is pulled in
+    level_share: float = 0.04  # of the rows, from which a value that they share is not far
     beyond_kept: float = 1.25  # times the joint distance within which nearly all kept rows lie
     few_rows: float = 8.0  # among n rows, those limits are wider by this over n
     clearly: float = 5.0  # the gain in log likelihood that lets far rows vouch for each other

@@ -1,6 +1,6 @@
 """Sums over rows, and a few made-up rows that have the same sums."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -18,7 +18,10 @@ class Sums:
 
 @dataclass(frozen=True)
 class Moments(Sums):
-    """Of one step of IRLS. The matrices are over a column of ones, the design, and the residual."""
+    """Of one step of IRLS. The matrices are over a column of ones, the design, and the residual.
+
+    Until they are `profiled`, the parameters of any baseline follow.
+    """
 
     gram: np.ndarray
     meat: np.ndarray  # the scores' cross products
@@ -46,19 +49,36 @@ class Moments(Sums):
         information, w = family.information(sample.y, eta), sample.w * v
         resid = np.where(kept, family.derivatives(sample.y, eta)[1] / information, 0)
         root = np.sqrt(w * information)
-        gram, meat, plain = np.zeros((p + 2, p + 2)), np.zeros((p + 2, p + 2)), np.zeros((3, p))
-        for rows in row_slices(n, p + 2):
+        size = p + 2 + max(family.baseline_size() - 1, 0)
+        (gram, meat), plain = np.zeros((2, size, size)), np.zeros((3, p))
+        own, baseline = slice(p + 2), slice(p + 2, None)
+        for rows in row_slices(n, size):
             A = np.empty((len(root[rows]), p + 2), order="F")
             A[:, 0], A[:, -1] = 1, resid[rows]
             Z = np.subtract(sample.X[rows], centre, out=A[:, 1:-1])
             plain += [np.full(p, w[rows].sum()), w[rows] @ Z, w[rows] @ Z**2]
+            scores, cross, hessian = family.baseline_terms(sample.y[rows], eta[rows], w[rows])
+            gram[baseline, baseline] += hessian
+            gram[baseline, own] += np.c_[(cross.T * w[rows]) @ A[:, :-1], w[rows] @ scores]
             A *= root[rows, None]
-            gram += A.T @ A
+            gram[own, own] += A.T @ A
             A *= (root[rows] * resid[rows] / np.sqrt(counts[rows]))[:, None]
+            if scores.size:
+                A = np.c_[A, scores * (w[rows] / np.sqrt(counts[rows]))[:, None]]
             meat += A.T @ A
-        totals = np.array([sample.y, family.mean(eta)]) @ (sample.w * kept)
+        totals = np.array([family.amounts(sample.y), family.mean(eta)]) @ (sample.w * kept)
         sums = float(counts @ v), float(counts @ kept), float(np.log(sample.w / counts) @ kept)
         return cls(gram, meat, plain, n, int(flagged.sum()), *sums, totals)
+
+    def profiled(self) -> tuple["Moments", np.ndarray]:
+        """With any baseline solved for. The second result gives its step from ``[-step, 1]``."""
+        size = self.plain.shape[1] + 2
+        cross = self.gram[size:, :size]
+        react = np.linalg.pinv(self.gram[size:, size:], 1e-12, hermitian=True) @ cross
+        efficient = np.vstack([np.eye(size), -react])
+        gram = self.gram[:size, :size] - cross.T @ react
+        meat = efficient.T @ self.meat @ efficient if len(react) else self.meat
+        return replace(self, gram=gram, meat=meat), react
 
     @property
     def weight(self) -> float:

@@ -50,8 +50,12 @@ class Weigher:
 
     reader: Reader
     model: OutlierModel | None  # without one, every row is trusted
-    likelihood: Callable[[Sample], Family]
+    alpha: float  # the overdispersion
     centre: np.ndarray  # (columns,), about which the sums lose no digits
+    baseline: dict[str, np.ndarray]  # the cuts of a rating, as they now stand
+
+    def family(self, sample: Sample) -> Family:
+        return replace(family_of(sample), learned=sample.learned | self.baseline)
 
     def weigh(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         """The row weights, and which rows are flagged."""
@@ -63,7 +67,9 @@ class Weigher:
     def moments(self, aim: np.ndarray, part: pd.DataFrame, number: int) -> Moments:
         sample = self.reader(part)
         eta = sample.predictor(aim[0], aim[1:])
-        return Moments.of(sample, self.likelihood(sample), eta, *self.weigh(sample), self.centre)
+        family = self.family(sample)
+        family = family.overdispersed(self.alpha, family.exposure(sample))
+        return Moments.of(sample, family, eta, *self.weigh(sample), self.centre)
 
     def totals(
         self,
@@ -75,7 +81,7 @@ class Weigher:
         number: int,
     ) -> Totals:
         sample = self.reader(part)
-        family, eta = family_of(sample), sample.predictor(aim[0], aim[1:])
+        family, eta = self.family(sample), sample.predictor(aim[0], aim[1:])
         if self.model or not len(eta):
             flagged = self.weigh(sample)[1]
         elif law:
@@ -86,8 +92,8 @@ class Weigher:
         kept = np.flatnonzero(~flagged | (law is not None))
         sample, eta = sample.columns(slice(0)).take(kept), eta[kept]
         y, w = sample.y, sample.w * (sample.weight_unit if sample.weight_type == "precision" else 1)
-        flat = sample.predictor(null, None)
-        without_slopes = np.array([family.deviance(y, flat), *family.derivatives(y, flat)[1:]]) @ w
+        flat, plain = sample.predictor(null, None), family_of(sample)
+        without_slopes = np.array([plain.deviance(y, flat), *plain.derivatives(y, flat)[1:]]) @ w
         without_slopes[1] *= sample.intercept
         pearson = w @ (family.derivatives(y, eta)[1] ** 2 / family.information(y, eta))
         misfit = family.misfit(sample, eta, scale**2).sum()
@@ -103,6 +109,7 @@ class Solution:
     coef: np.ndarray  # (1 + columns,), led by the intercept
     aim: np.ndarray  # the same, at which the moments were taken
     converged: bool
+    baseline: dict[str, np.ndarray]  # that goes with `coef`
 
 
 @dataclass(frozen=True)
@@ -118,7 +125,7 @@ class Scan:
         """Newton passes from `aim`, with `solve` on each stand-in. Least squares takes one."""
         weigher, like = self.weigher, self.weigher.reader.like
         for _ in range(_MOST_PASSES):
-            moments = self._sum(partial(weigher.moments, aim), "rows")
+            moments, react = self._sum(partial(weigher.moments, aim), "rows").profiled()
             stand_in = moments.stand_in(like, weigher.centre, aim, 1 / self.sensitivity)
             coef = solve(moments, stand_in)
             step = coef - aim
@@ -127,10 +134,16 @@ class Scan:
             length = stand_in.w @ stand_in.predictor(step[0], step[1:]) ** 2
             noise = moments.gram[-1, -1] / moments.weight
             near = reach**2 * length <= _NEAR_ENOUGH**2 * noise or reach < 1e-9
-            if near or family_of(like).least_squares:
-                return Solution(moments, stand_in, coef, aim, True)
-            before, aim = aim, aim + step * min(1, _LONGEST_STEP / reach)
-        return Solution(moments, stand_in, coef, before, False)
+            share = _LONGEST_STEP / max(reach, _LONGEST_STEP)
+            own = share * react @ np.r_[-step[0] - weigher.centre @ step[1:], -step[1:], 1]
+            weigher = replace(weigher, baseline=weigher.family(like).moved(own, 0.0))
+            if near and np.all(np.abs(own) < _NEAR_ENOUGH) or family_of(like).least_squares:
+                return Solution(moments, stand_in, coef, aim, True, weigher.baseline)
+            before, aim = aim, aim + share * step
+        return Solution(moments, stand_in, coef, before, False, weigher.baseline)
+
+    def at(self, baseline: dict[str, np.ndarray]) -> "Scan":
+        return replace(self, weigher=replace(self.weigher, baseline=baseline))
 
     def totals(self, aim: np.ndarray, null: float, scale: float, law: Law | None) -> Totals:
         """Without an outlier model, flags come from a family's `law`, or the `scale`."""

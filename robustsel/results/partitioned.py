@@ -68,7 +68,9 @@ class PartitionedEstimator(StandInEstimator):
         if self.settled.moments.flagged and self.scan.weigher.model:
             start = self.method.refit(sample, np.arange(sample.X.shape[1])).scores.coef
             start = np.r_[[0] * (not sample.intercept), start]
-            scan = self.scan.on_all_rows(sample.X)
+            eta = sample.predictor(start[0], start[1:])
+            baseline = family_of(sample).learn(sample, eta, np.ones(len(eta)))
+            scan = self.scan.on_all_rows(sample.X).at(baseline)
             found.append(scan.settle(start, lambda _, own: least_squares(own)))
         warn_unconverged([found[0].converged])
         return [own.stand_in for own in found]
