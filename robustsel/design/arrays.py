@@ -18,6 +18,7 @@ from .build import build_design
 from .design import DataOptions, Design, Rows
 from .frames import SparseTable, array_frame, array_labels, column_positions
 from .inputs import Inputs
+from .response import prepared
 from .row_keys import RowKeys
 from .rows import MIN_ROWS
 from .spec import DesignSpec, in_range, refuse_tiny_response
@@ -85,7 +86,7 @@ def _direct(y: np.ndarray, X: np.ndarray, options: DataOptions) -> Design:
     spec = DesignSpec("y ~ .", "y", True, labels, labels, columns, columns, labels, [], [], labels)
     family = FAMILIES[options.family]
     family.check_response(y, "y", pd.RangeIndex(n))
-    own: dict[str, Any] = {"family": family.name, "learned": family.prepared(y, np.ones(n))}
+    own: dict[str, Any] = {"family": family.name, "learned": prepared(family, y, np.ones(n), "y")}
     sample = Sample(X.copy("F"), y.copy(), np.ones(n), columns, True, **own)
     classes = [0, 1] if family.reads == "classes" else None
     spec = replace(spec, classes=classes, keys=RowKeys({}, False, np.inf), **own)

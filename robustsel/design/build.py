@@ -23,7 +23,7 @@ from .inputs import read_inputs
 from .layout import lay_out
 from .plan import Plan, plan_design
 from .repair import Repair
-from .response import NOT_FOLLOW_UP, as_read_by, as_times, family_for
+from .response import NOT_FOLLOW_UP, as_read_by, as_times, family_for, prepared
 from .row_keys import RowKeys, longest_gap, places, read_times, steps, usual_step
 from .rows import RowCounts, refuse_empty, report_fills
 from .spec import LARGEST, in_range, refuse_non_finite, refuse_tiny_response
@@ -148,7 +148,7 @@ def build_design(
     unit = float(weights.sum() / w.sum()) if weighted else 1.0
     doubt = repair.doubt(spec, X, direct, columns, used) if repair else None
     sample = Sample(X, y, w, spec.term_of, spec.intercept, weight_type, unit, doubt)
-    learned |= replace(family, learned=learned).prepared(y, w)
+    learned |= prepared(replace(family, learned=learned), y, w, spec.response)
     sample = replace(sample, family=family.name, codes=codes, learned=learned)
     spec, family = replace(spec, learned=learned, strata=strata), family_of(sample)
     if offset is not None:

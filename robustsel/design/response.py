@@ -47,7 +47,7 @@ def as_read_by(
     if family.reads == "classes":
         return _as_classes(found, factor.label, weighted)
     if family.reads != "numbers":
-        return _as_levels(found, factor.label, family)
+        return _as_levels(found, factor.label, family, weighted)
     values = found.values
     if values.ndim == 1 and values.dtype.kind not in "bf" and 1 < values.nunique() <= MOST_LEVELS:
         advice = (
@@ -60,6 +60,13 @@ def as_read_by(
         except InputError as error:
             raise InputError(f"{error} {advice}") from None
     return found, None
+
+
+def prepared(family: Family, y: np.ndarray, w: np.ndarray, label: Label) -> dict[str, np.ndarray]:
+    """What the family takes from all the responses together."""
+    if family.reads == "numbers" and family.at_lowest_mean(y).all():
+        raise InputError(f"family={family.name!r} needs some value above 0; {label!r} has none.")
+    return family.prepared(y, w)
 
 
 def as_times(
@@ -96,7 +103,9 @@ def coded_times(
     return np.where(np.isnan(values).any(axis=1) | (strata < 0), np.nan, found)
 
 
-def _as_levels(found: Categorical, label: Label, family: Family) -> tuple[Categorical, list[Any]]:
+def _as_levels(
+    found: Categorical, label: Label, family: Family, weighted: bool
+) -> tuple[Categorical, list[Any]]:
     values, needs = found.values, f"family={family.name!r} needs"
     if values.ndim == 2:
         raise InputError(f"{label!r} must be one column.")
@@ -115,7 +124,8 @@ def _as_levels(found: Categorical, label: Label, family: Family) -> tuple[Catego
             )
         levels = sorted(levels)
     found = _numbered(found, levels)
-    if family.reads == "levels" and (rows := np.bincount(found.values.astype(int))).min() < 2:
+    rows = np.bincount(found.values.astype(int))
+    if family.reads == "levels" and rows.min() < 2 and not weighted:  # a row may stand for many
         raise InputError(
             f"The class {levels[rows.argmin()]!r} of {label!r} has only one row. Drop it, or join "
             "it to another class."

@@ -111,9 +111,6 @@ class Binomial(CountingFamily):
     def amounts(self, y: Array) -> Array:
         return np.zeros(len(y))
 
-    def shift_to_total(self, observed: float, predicted: float) -> float:
-        return 0.0
-
     def predicts_without_fail(self, y: Array, eta: Array) -> bool:
         return bool(((eta > 0) == y).all())
 

@@ -109,6 +109,16 @@ class Cox(BaselineFamily):
         loss = expected - events * (eta + self.learned["log_rise"][slots])
         return loss, events - expected, expected + _LEAST_HAZARD
 
+    def is_monotone(self, y: Array, used: Array, eta: Array) -> bool:
+        """Whether every event befalls the highest risk that is left in its stratum."""
+        strata, slots, eta = self.learned["strata"], _slots(y[used]), eta[used]
+        # Later strata are put lower, so that one running maximum serves them all.
+        risks = eta / (np.ptp(eta) + 1e-300) - 2 * strata[slots]
+        top = np.full(len(strata), -np.inf)
+        np.maximum.at(top, slots, risks)
+        lower = risks < np.maximum.accumulate(top[::-1])[::-1][slots] - 1e-9
+        return bool(np.ptp(eta) and not lower[y[used] > 0].any())
+
     def least_loss(self, y: Array) -> Array:
         return (y > 0) * 1.0
 

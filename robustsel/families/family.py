@@ -144,6 +144,10 @@ class Family(ABC):
     def predicts_without_fail(self, y: Array, eta: Array) -> bool:
         return False
 
+    def is_monotone(self, y: Array, used: Array, eta: Array) -> bool:
+        """Whether any multiple of `eta` suits the `used` rows better, though none looks sure."""
+        return False
+
     def law(self, y: Array) -> type[Law]:
         """The one of its `laws` by which such responses are judged."""
         return self.laws[0]

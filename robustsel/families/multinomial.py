@@ -10,7 +10,7 @@ from ..exceptions import InputError
 from .family import Family
 from .law import Array, Law, Outcomes
 
-_ABSENT = 1e-6  # the rows that a class without any counts as having, so that its logit is finite
+_ABSENT = 1e-9  # the share of a class that has no rows, so that its logit is finite
 
 
 def _own(values: Array, y: Array) -> Array:
@@ -78,7 +78,7 @@ class Multinomial(Family):
         return 2 * (self.indicators(y) - 1 / self.classes)
 
     def null_intercept(self, sample: Sample, w: Array) -> Any:
-        logits = np.log(w @ self.indicators(sample.y) / w.mean() + _ABSENT)
+        logits = np.log(w @ self.indicators(sample.y) / w.sum() + _ABSENT)
         return logits - logits.mean()
 
     def least_dispersion(self, sample: Sample) -> float:

@@ -8,7 +8,6 @@ from scipy.special import betainc, betaln, expit, gammaln, logit, xlogy
 
 from ..core.sample import Sample
 from ..core.scales import mad
-from ..exceptions import InputError
 from .family import CountingFamily, Family
 from .law import Array, Law, Outcomes, bounded_exp, flat_in_log
 
@@ -112,11 +111,6 @@ class Poisson(CountingFamily):
 
     def check_absorbing(self) -> None:
         return None
-
-    def prepared(self, y: Array, w: Array) -> dict[str, Array]:
-        if not y.any():
-            raise InputError("family='poisson' needs some count above 0; the response has none.")
-        return {}
 
     def check_response(self, y: Array, label: Any, rows: Any) -> None:
         self._refuse(y < 0, "counts of 0 or more", y, label, rows)

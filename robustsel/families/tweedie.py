@@ -8,7 +8,6 @@ from scipy.special import expit, gammaln, logit, logsumexp
 
 from ..core.sample import Sample
 from ..core.scales import quantile
-from ..exceptions import InputError
 from .family import Family
 from .gamma import Amounts
 from .law import Array, Law, Outcomes, bounded_exp
@@ -79,8 +78,6 @@ class Tweedie(Family):
         return "power" not in self.learned
 
     def prepared(self, y: Array, w: Array) -> dict[str, Array]:
-        if not y.any():
-            raise InputError("family='tweedie' needs some amount above 0; the response has none.")
         return {"small": np.array([quantile(y[y > 0], w[y > 0], 0.25) / 2])}
 
     def from_pilot(self, sample: Sample, eta: Array) -> dict[str, Array]:

@@ -227,7 +227,10 @@ class Leverage:
         sd = np.sqrt(np.cov(moved[kept], aweights=w[kept], ddof=0))
         gaps = np.column_stack([np.abs(moved), np.abs(expected), moved * np.sign(expected)])
         response, prediction, along = quantile(gaps[rows], w[rows])
-        return bool(response < SETTINGS.usual_response * sd or along > 0 and prediction > sd)
+        # Any class is a usual one, so there the response must follow.
+        has_size = central.noise.misses(central.block, central.held) is not None
+        usual = has_size and response < SETTINGS.usual_response * sd
+        return bool(usual or along > 0 and prediction > sd)
 
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), that each is an error in x. Only an `informative` response has a say."""

@@ -63,4 +63,5 @@ def quantiles(
             ends[side, known] = response(inside)[which]
         else:
             ends[side, known] = np.exp((inside - grid)[which] + eta[known].clip(-200, 200))
-    return ends[0], ends[1]
+    # A lower end that has fallen as far as it can stands for a heap at zero.
+    return np.where(ends[0] < np.exp(eta.clip(-200, 200) - 39), 0, ends[0]), ends[1]

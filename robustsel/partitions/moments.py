@@ -66,6 +66,8 @@ class Moments(Sums):
             if scores.size:
                 A = np.c_[A, scores * (w[rows] / np.sqrt(counts[rows]))[:, None]]
             meat += A.T @ A
+        if family.has_baseline:  # whose dispersion is 1
+            gram[p + 1, p + 1] = w.sum()
         totals = np.array([family.amounts(sample.y), family.mean(eta)]) @ (sample.w * kept)
         sums = float(counts @ v), float(counts @ kept), float(np.log(sample.w / counts) @ kept)
         return cls(gram, meat, plain, n, int(flagged.sum()), *sums, totals)

@@ -10,17 +10,26 @@ from ..design.spec import DesignSpec
 from ..families import family_of
 from ..formula.columns import Label, quoted
 from ..linear.fit import LinearFit
+from ..report.summary import listing
 from .cautions import is_separated
 from .notes import on_curves
 
 _OFF_TOTAL = 0.05
 _TESTED_COLUMNS = 200
+_RARE_CLASS = 10  # rows
 
 
 def on_family_fit(
     spec: DesignSpec, sample: Sample, fit: LinearFit, eta: np.ndarray
 ) -> Iterator[str]:
     family = family_of(sample)
+    if family.by_class and spec.classes:
+        rows = np.bincount(sample.y.astype(int), sample.counts)
+        if rare := [repr(spec.classes[k]) for k in np.flatnonzero(rows < _RARE_CLASS)]:
+            yield (
+                f"Classes with under {_RARE_CLASS} rows: {listing(rare)}. Their slopes and "
+                "probabilities are rough. Consider joining them to other classes."
+            )
     if is_separated(spec, sample, fit) or family.by_class:
         return
     if fit.ceiling < np.inf and len(fit.selected):

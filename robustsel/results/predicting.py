@@ -201,6 +201,13 @@ class Predicting(Generic[F]):
         return pd.Series(self._family.learned["cuts"], labels, name="threshold", copy=True)
 
     @property
+    def power(self) -> float:
+        """The power of the mean with which a Tweedie response's variance grows."""
+        if "power" not in self._family.learned:
+            raise AttributeError("power needs family='tweedie'.")
+        return float(self._family.learned["power"][0])
+
+    @property
     def _cox(self) -> Cox:
         if not isinstance(self._family, Cox):
             raise InputError("Survival curves need a formula such as 'Surv(time, event) ~ x'.")

@@ -17,6 +17,7 @@ MAX_STEPS = 300
 PSEUDO_ROWS = 1.0  # of the fit without slopes, which are mixed into a response that is separated
 # The squared change of the fit in a step, relative to the dispersion.
 _PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-6, 1e-14
+_RUNAWAY_STEP = 1e100  # of the linear predictor
 _CHEAP_GRAM = 2e6  # in multiplications. A dearer one is kept for as long as it converges fast
 
 
@@ -146,6 +147,9 @@ class Likelihood:
             change = coef - at.coef
             shift = at.score.sum() / squares.u.sum() * self.sample.intercept - squares.mean @ change
             move = shift + self.X.times(change)
+            if not np.abs(move).max() < _RUNAWAY_STEP:  # the quadratic had no minimum
+                damping, keeps = damping * 1e3, False
+                continue
             size = float((squares.u * move) @ move)
             if size < 1e-28:
                 return at, done
@@ -159,6 +163,13 @@ class Likelihood:
             at, now = new, value
             if size * damping < tol:
                 return at, done
+            # Where a baseline takes back most of each step, the steps are far too short.
+            for far in 2.0 ** np.arange(8 * (self.family.has_baseline and size > last / 2)):
+                coef = at.coef + far * change
+                new = self.at(at.intercept + far * shift, coef, eased, at.eta + far * move)
+                if not objective(new) < now - tol or (coef != coef.clip(*penalty.box)).any():
+                    break
+                at, now = new, objective(new)
             keeps = size < last / 20 and squares.gram and dear
             keeps, damping, last = keeps and damping == 1, max(damping / 4, 1), size
         return at, False
@@ -168,9 +179,19 @@ class Likelihood:
         sizes, factor = np.abs(at.coef) * self.unit, penalty.factor
         held = (penalty.tangent(sizes, lam) + penalty.levels(lam)[1] * factor > 0) | (sizes == 0)
         loose = np.flatnonzero(~held & (penalty.box != at.coef).all(axis=0))
-        if not (self.family.can_separate() and len(loose) and (sure := self.sure(at)).any()):
+        if not (self.family.can_separate() and len(loose)):
             return False
-        return bool(undetermined(self.sample.columns(loose), self.u > 0, sure).any())
+        if not ((sure := self.sure(at)).any() or self.family.has_baseline):
+            return False
+        part, used, coef = self.sample.columns(loose), self.u > 0, at.coef[loose]
+        if self.family.has_baseline:
+            # All the loose columns may order the events, or just one that lifts the highest risk.
+            first = part.take(np.where(used, at.eta, -np.inf).argmax(0, keepdims=True)).dense().X[0]
+            sizes = coef * (first - part.matrix.transposed_times(self.u) / self.u.sum())
+            for own in (coef, coef * (sizes == sizes.max())):
+                if self.family.is_monotone(part.y, used, part.matrix.times(own)):
+                    return True
+        return bool(sure.any() and undetermined(part, used, sure).any())
 
     def _point(
         self, penalty: Penalty, lam: float, at: Iterate, converged: bool, flat: bool, eased: bool

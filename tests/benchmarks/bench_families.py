@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from family_tables import TABLES, deviance, family_table, held_out_means
 from harness import arrays, at_most, in_r, in_turns, seconds
+from outcomes import fit_outcome, outcome_table
 from responses import simulated
 
 import robustsel as rs
@@ -49,6 +50,17 @@ def bench_default():
         ours = partial(seconds, partial(rs.fit, "y ~ .", data, family=family), 1)
         times = in_turns(ours, lambda peer=peer: peer()[0], rounds=3)
         yield at_most(f"{family} default / cv.glmnet, 10,000 x 200", *times, 1)
+
+
+def bench_classes_and_times():
+    for kind, response in (("multinomial", "y"), ("cox", "cbind(time = abs(y), status = y > 0)")):
+        data = pd.get_dummies(outcome_table(kind, 5_000, 98), columns=["g"], drop_first=True)
+        y = data.y * (2 * data.event - 1) if kind == "cox" else pd.factorize(data.y)[0]
+        X = data.filter(regex="^[xg]").to_numpy(float)
+        peer = partial(in_r, "glmnet", f'cv.glmnet(x, {response}, family = "{kind}")', X, y, (), 1)
+        ours = partial(seconds, partial(fit_outcome, kind, data), 1)
+        times = in_turns(ours, lambda peer=peer: peer()[0], rounds=3)
+        yield at_most(f"{kind} default / cv.glmnet, 5,000 x 100", *times, 0.5)
 
 
 def bench_real_families():

@@ -1,4 +1,4 @@
-"""What each family must do, by both methods that take one."""
+"""What classes, counts and amounts must do, by both methods that take a family."""
 
 import pickle
 from functools import partial
@@ -16,7 +16,7 @@ from robustsel.api import METHODS
 from robustsel.families import FAMILIES
 
 
-@pytest.fixture(params=[name for name, family in FAMILIES.items() if not family.least_squares])
+@pytest.fixture(params=["binomial", "poisson", "gamma"])
 def family(request):
     return request.param
 

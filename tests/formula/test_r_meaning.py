@@ -136,7 +136,7 @@ def test_random_text_gives_a_design_or_an_input_error(start, pieces):
         ("a + (1 | g)", "random effect.*factor"),
         ("a + (a || g)", "random effect"),
         ("ti(a)", r"smooth term.*ns\("),
-        ("Surv(a, u)", "censored"),
+        ("Surv(a, u)", "on the left"),
         ("cbind(a, b)", "matrix of columns"),
         ("a + b > 0", r"single condition.*I\("),
         ("a:offset(b)", "term of its own"),

@@ -78,13 +78,23 @@ def cases(data):
     yield "sparse", "y ~ a + b + c + g", data.astype({"a": pd.SparseDtype(float, 0)}), {}
     yield "gam_without_rows", "y ~ s(a) + b + c + g", data, {"method": "gam"}
     yield "poisson_without_rows", "I(round(abs(y))) ~ a + b + g", data, {"family": "poisson"}
+    noisy = "y + 9 * e"
+    for name, left in {
+        "ordinal": f"cut({noisy}, c(-99, 18, 24, 99))",
+        "multinomial": f"cut({noisy}, c(-99, 18, 24, 99))",
+        "tweedie": f"pmax({noisy} - 18, 0)",
+        "cox": f"Surv({noisy}, d > 1.4)",
+    }.items():
+        formula = f"{left} ~ a + b + {'strata(g)' if name == 'cox' else 'g'}"
+        yield name, formula, data, {"family": name}
+        yield f"{name}_without_rows", formula, data, {"family": name}
     for name, index in LABELS.items():
         yield f"labels_{name}", "y ~ a + b + g", data.set_axis(index), {}
 
 
 def details(result, new):
     """What a loaded model gives by refitting, or from its rows."""
-    interval = None if result._spec.family == "binomial" else "prediction"
+    interval = None if result._spec.classes or result._spec.family == "cox" else "prediction"
     found = {"interval": result.predict(new, interval).to_numpy().tolist()}
     if result._training.in_memory is None:
         found["checked"] = result.check(new)[["weight", "std_resid"]].to_numpy().tolist()
@@ -92,7 +102,7 @@ def details(result, new):
         rows = result.diagnostics()
         found["labels"] = [str(label) for label in rows.index]
         found["diagnostics"] = rows[["weight", "std_resid"]].to_numpy().tolist()
-        if hasattr(result, "inference"):
+        if hasattr(result, "inference") and result._spec.family != "multinomial":
             found["significant"] = result.inference(splits=9).query("pvalue < 0.01").index.tolist()
     return found
 
@@ -113,7 +123,7 @@ def main():
         result.save(folder / f"{name}.npz", data=rows)
         expected = {
             "new": data[:6].to_dict("list"),
-            "predicted": result.predict(data[:6]).tolist(),
+            "predicted": result.predict(data[:6]).to_numpy().tolist(),
             "selected": result.selected,
             "scale": result.scale,
             "resid": result.resid.tolist() if rows else None,

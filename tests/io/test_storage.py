@@ -63,7 +63,7 @@ def test_earlier_files_keep_their_rows_and_refit(path, tmp_path):
     new = json.loads(path.with_suffix(".json").read_text())["new"]
     expected = json.loads(path.with_suffix(".details.json").read_text())
     # Intervals come from refits, which use today's method.
-    interval = None if path.stem == "binomial" else "prediction"
+    interval = None if result._spec.classes or result._spec.family == "cox" else "prediction"
     found, before = result.predict(new, interval).to_numpy(), np.array(expected["interval"])
     if result._whole_fit.outlier_model and "labels" in expected and interval:
         assert_allclose(found[:, 0], before[:, 0])

@@ -100,6 +100,7 @@ class TestRealEffects:
         assert result.fittedvalues.sum() == pytest.approx(y.sum(), rel=0.1)
 
 
+@pytest.mark.filterwarnings("ignore::robustsel.exceptions.ConvergenceWarning")
 def test_a_response_that_spans_twenty_orders_of_magnitude(r_data):
     data = r_data("ggplot2", "faithfuld")
     for seed in range(4):

@@ -200,7 +200,7 @@ def test_what_cannot_work_is_refused_before_any_read(formula, options, message):
         ("y ~ x0 + name", {}, "too many for a Dask frame"),
         ("y ~ I(1 / (row - 3000))", {}, "is inf in row 3000"),
         ("y ~ hole", {"missing": "raise"}, r"'hole' \(1 of 6000 rows\)"),
-        ("I((row % 2) + 2 * (row == 3000)) ~ x0", {"family": "binomial"}, "two classes"),
+        ("I((row % 2) + 2 * (row == 3000)) ~ x0", {"family": "binomial"}, "2 classes"),
     ],
 )
 def test_a_fault_in_any_row_is_named(formula, options, message):
