@@ -13,6 +13,18 @@ MAX_STEPS = 100
 _TOLERANCE = 1e-3  # the squared change of the fit in a step, in noise variances
 
 
+def inverse_root(gram: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The Cholesky factor of the Gram matrix plus its ridge, and that factor's inverse."""
+    if not len(ridge):
+        return gram, gram
+    # Rounding can take an exactly collinear Gram matrix a little below zero.
+    for jitter in (0, 1e-14, 1e-11, 1e-8):
+        root, failed = dpotrf(gram + np.diag(ridge + jitter * gram.diagonal()))
+        if not failed:
+            break
+    return root, dtrtri(root)[0]
+
+
 @dataclass(frozen=True)
 class RidgeFit:
     level: float  # the linear predictor at the columns' means, less any offset
@@ -34,12 +46,8 @@ class RidgeProblem:
         """For the loss ``theta' gram theta / 2 - cross' theta``; and its degrees of freedom."""
         if not len(cross):
             return cross, 0.0
-        # Rounding can take an exactly collinear Gram matrix a little below zero.
-        for jitter in (0, 1e-14, 1e-11, 1e-8):
-            root, failed = dpotrf(gram + np.diag(self.ridge + jitter * gram.diagonal()))
-            if not failed:
-                break
-        theta, inverse = dpotrs(root, cross)[0], dtrtri(root)[0]
+        root, inverse = inverse_root(gram, self.ridge)
+        theta = dpotrs(root, cross)[0]
         df = len(cross) - float(self.ridge @ np.einsum("ij,ij->i", inverse, inverse))
         if self.box is None or self._within_bounds(theta):
             return theta, df

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..evidence.ridge_fit import RidgeFit, RidgeProblem
+from ..evidence.ridge_fit import RidgeFit, RidgeProblem, inverse_root
 from ..evidence.weigh import Standings, TermPosterior
 from ..solvers.path import PathPoint
 
@@ -69,7 +69,8 @@ class EvidencePath(ABC):
         So a weak term is shrunk, and a strong one that is in doubt for its stand-ins is not.
         """
         ridge, sizes = np.maximum(self.ridge, 1e-10), self.terms.sizes
-        variances = np.linalg.inv(self.gram + np.diag(ridge.repeat(sizes))).diagonal()
+        inverse = inverse_root(self.gram, ridge.repeat(sizes))[1]
+        variances = np.einsum("ij,ij->i", inverse, inverse)
         return (1 / probability - 1) * np.maximum(sizes / self.terms.sums(variances) - ridge, 0)
 
     def _priorities(self, probability: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ from ..core.sample import Sample
 from ..solvers.standardize import StandardizedSample
 from .settings import SETTINGS
 
-_SHARES = np.array([0.03, 0.15, 0.85, 0.97])
+_POSITIVE = 0.97  # the share of a column above zero, from which it is an amount
+_DENSER = 5.0  # how much denser a batch is than the valley before it
 _MOST_CONTEXT = 50  # columns. In a wider table, the suspects are judged by themselves
 
 
@@ -34,7 +35,7 @@ def batch_cells(sample: Sample, data: StandardizedSample) -> np.ndarray:
     """
     found, values = np.zeros(sample.X.shape, bool), sample.X * data.divisor + data.centre
     numeric = ~np.isin(sample.term_of, list(sample.codes))
-    suspects = numeric & _has_a_crowded_end(values)
+    suspects = numeric & _has_a_second_mode(values)
     if not suspects.any():
         return found
     columns = np.flatnonzero(suspects | (len(suspects) <= _MOST_CONTEXT))
@@ -45,13 +46,23 @@ def batch_cells(sample: Sample, data: StandardizedSample) -> np.ndarray:
     return found & (sample.counts @ found >= SETTINGS.batch_rows)
 
 
-def _has_a_crowded_end(values: np.ndarray) -> np.ndarray:
-    """(columns,), whether many rows of an amount lie far out, and on a log scale too."""
-    places = (_SHARES * (len(values) - 1)).round().astype(int)
-    found = np.zeros(values.shape[1], bool)
-    amounts = np.flatnonzero((values > 0).mean(axis=0) > _SHARES[-1])
-    marks = np.sort(values[:, amounts], axis=0)[places].clip(1e-300)
-    steps = np.diff([marks, np.log(marks)], axis=1)
-    wide = (steps[:, ::2] > SETTINGS.batch_reach * steps[:, 1:2]) & (steps[:, 1:2] > 0)
-    found[amounts] = wide.all(axis=0).any(axis=0)
+def _has_a_second_mode(values: np.ndarray) -> np.ndarray:
+    """(columns,), whether on a log scale a wide valley sets a dense end of an amount apart.
+
+    In a genuine tail the values only thin out, so those beyond a valley are no denser than it.
+    """
+    n, found = len(values), np.zeros(values.shape[1], bool)
+    amounts = np.flatnonzero((values > 0).mean(axis=0) > _POSITIVE)
+    logs = np.log(np.sort(values[:, amounts], axis=0).clip(1e-300))
+    # A valley spans a few rows, and has `beyond` others outside it.
+    span, beyond = max(n // 60, 2), np.arange(SETTINGS.batch_rows, n // 4)
+    bulk = logs[7 * n // 10] - logs[3 * n // 10]
+    for tail in (logs, -logs[::-1]):
+        valley, spread = (
+            tail[beyond + span - 1] - tail[beyond - 1],
+            tail[3 * beyond // 4] - tail[beyond // 4],
+        )
+        is_wide = (valley > SETTINGS.batch_reach * bulk) & (valley < 100) & (bulk > 0)
+        is_dense = (spread > 0) & (valley / span > _DENSER * spread / (beyond[:, None] / 2))
+        found[amounts] |= (is_wide & is_dense).any(axis=0)
     return found

@@ -29,6 +29,7 @@ class Settings:
     voting_reach: float = 3.5  # in sds: rows further out have no say among those fits
     low_share: float = 0.8  # of the rows, in a start from the lowest or the closest
     rejection_price: float = 1.0  # in log likelihood, for each mild rejection among few rows
+    all_sound: float = 0.5  # the least trust of any row, from which one start is enough
     close_call: float = 3.0  # in log likelihood, within which another answer gets a note
     agreement: float = 2.5  # in scales, within which the rows of a level agree
     agreeing_rows: float = 3  # of a level, from which they are its effect and no errors
@@ -97,7 +98,7 @@ class Settings:
     # Errors in x.
     isolation_gap: float = 2.0  # in ranges of the column's other values
     isolated_share: float = 0.15  # the most rows beyond such a gap
-    batch_reach: float = 0.5  # of a column's end over its bulk, from which it may hold a batch
+    batch_reach: float = 0.5  # the least width of the valley before a batch, over the bulk's
     batch_rows: int = 8  # the fewest cells in another unit that make a batch
     code_values: int = 3  # more isolated values than this are a population, and no codes
     code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
