@@ -17,6 +17,8 @@ FEWEST_ROWS = 15  # fewer say too little about what is usual
 OTHER_RATE, CODE_RATE, SWAP_RATE, FACTOR_RATE = 3e-4, 3e-3, 1e-4, 1e-4
 BATCH_PRICE = 9.0  # in log likelihood, of a mistake that recurs in one column
 BATCH_ROW_PRICE = 0.3  # the same for each of its rows
+ERROR_PRICE = 0.5  # the same for each error, so that a long tail is preferred
+RIDDLED = 0.01  # the share of wrong cells at which that preference has turned round
 FAR = 3.7  # the score from which a cell teaches nothing until it has been cleared
 MASKING_SHARE = 0.02  # of a column's cells, from which wrong ones hide each other
 _BATCH_RATES = np.array([0.003, 0.01, 0.03, 0.1, 0.25])
@@ -67,8 +69,11 @@ def _fitted(X: np.ndarray, judged: np.ndarray, cells: BadCells, turn: int) -> Ce
     joint, gaps = _joint_model(Z, hidden)
     if turn < 2 and (masking := _masking(np.where(hidden | exempt | ~judged, 0, gaps))).any():
         joint, gaps = _joint_model(Z, hidden | masking)
-    beside = learn_noise(np.where(exempt, np.nan, gaps), 0.05)
-    alone = learn_noise(np.where(exempt, np.nan, Z), 0.9)
+    # In a table that is riddled with errors, a far cell is likelier one more than part of a tail.
+    riddled = min(np.sum(cells.cause == OTHER) / (len(X) * judged.sum() + 1) / RIDDLED, 1) ** 2
+    price = ERROR_PRICE * (1 - 2 * riddled)
+    beside = learn_noise(np.where(exempt, np.nan, gaps), 0.05, price)
+    alone = learn_noise(np.where(exempt, np.nan, Z), 0.9, price)
     if turn == 0:  # the longest tails would explain a batch too
         alone[1], beside[1] = alone[1].clip(3), beside[1].clip(3)
 

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import gammaln, ndtri, stdtr
 
 TAILS = (1e3, 6.0, 3.0, 1.5)  # degrees of freedom
-ERROR_PRICE = 0.5  # in log likelihood, of each error, so that a long tail is preferred
-SIDE_PRICE = 1.0  # the same, of a different law on each side
+SIDE_PRICE = 1.0  # in log likelihood, of a different law on each side
 _SHARES = 0, 0.01, 0.03, 0.1, 0.2  # of errors
 ANY_SIZE = 0.4  # the share of the errors that are of no typical size
 _ERROR_SPAN = 9.0  # in scores: the size that half of the errors pass
@@ -27,10 +26,11 @@ def log_anything(z: np.ndarray) -> np.ndarray:
     return np.asarray(np.log(density / (2 * _ERROR_SPAN)))
 
 
-def learn_noise(scores: np.ndarray, least_unit: float) -> np.ndarray:
+def learn_noise(scores: np.ndarray, least_unit: float, error_price: float) -> np.ndarray:
     """The scale and the degrees of freedom of a t, and the share of errors beside it.
 
     That is (3, 2, columns), for the side below zero and the one above. NaN has no say.
+    Each error costs `error_price` in log likelihood.
     """
     (n, p), sizes, present = scores.shape, np.abs(scores), ~np.isnan(scores)
     typical = np.sort(sizes.T, axis=1)[np.arange(p), (0.7 * present.sum(axis=0)).astype(int)]
@@ -44,7 +44,7 @@ def learn_noise(scores: np.ndarray, least_unit: float) -> np.ndarray:
     histogram = np.bincount(bins[present], minlength=2 * p * _BINS).reshape(2, p, _BINS)
     log_mass, (stretch, df, share) = _mixtures()
     price, each = np.log(n) / 2 * (df < TAILS[0]), histogram @ log_mass
-    each -= ERROR_PRICE * share * histogram.sum(axis=2, keepdims=True)
+    each -= error_price * share * histogram.sum(axis=2, keepdims=True)
     apart, alike = each - price, each.sum(axis=0) - price
     differ = apart.max(axis=2).sum(axis=0) > alike.max(axis=1) + SIDE_PRICE
     best = np.where(differ, apart.argmax(axis=2), alike.argmax(axis=1))
