@@ -39,6 +39,8 @@ RULES = {
     "remote_share": (inf, BOTH),
     "harmless": (-inf, BOTH),
     "crowd_in_x": (inf, BOTH),
+    "level_share": (inf, BOTH),
+    "batch_reach": (1e9, SQUARES),
     "skew_rows": (1e9, SQUARES),
     "followed": (0, BOTH),
     "allowance": (0, BOTH),

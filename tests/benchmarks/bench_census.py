@@ -3,7 +3,9 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 from census import census, family_of, shifted
+from harness import arrays, in_r
 
 import robustsel as rs
 
@@ -23,6 +25,16 @@ def bench_untouched():
         flagged = [len(_fit(data, method).outliers) / len(data) for data in census(0, every)]
         yield _share(f"{method}: over 10% of the rows flagged", flagged, 0.1, 0.04)
         yield _share(f"{method}: over 20%", flagged, 0.2, 0.015)
+
+
+def bench_lmrob():
+    """A row counts as flagged as in lmrob's summary: its weight is below 0.1 over the rows."""
+    call = "tryCatch(suppressWarnings(lmrob(y ~ x)), error = function(e) NULL)"
+    share = "if (is.null(fit)) NA else mean(fit$rweights < 0.1 / length(y))"
+    tables = (pd.get_dummies(data, drop_first=True).astype(float) for data in census())
+    flagged = [in_r("robustbase", call, *arrays(data), (), 1, share)[1][0] for data in tables]
+    for limit in (0.1, 0.2):
+        yield _share(f"lmrob: over {limit:.0%} flagged", pd.Series(flagged).dropna(), limit, 1)
 
 
 def bench_untouched_families():
