@@ -136,12 +136,17 @@ def fit(formula: str, data: Any, method: str = "awlasso", **options: Any) -> Any
         unless that costs over half the rows. "impute" fills blank numbers from the rest of their
         row, in new rows too, and makes a factor's blank a level. A blank response drops its row.
     repair : bool, default False
-        Fit with the bad predictor cells, which ``result.cells`` lists, at their expected values.
+        Fit with the wrong cells that ``result.cells`` lists at their corrected or expected values.
     max_cells : float, default 5e8
         The most rows times columns that the design may have.
-    family : {"gaussian", "binomial", "poisson", "gamma"}
-        "awlasso", "lasso" and "gam": a continuous response; two classes, or proportions with their
-        trials as `sample_weight`; counts; or amounts above 0. The last two have a log link.
+    family : str, default "gaussian"
+        The kind of response, for "awlasso", "lasso" and "gam". "binomial" is for two classes, or
+        proportions with their trials as `sample_weight`. "poisson" is for counts, "gamma" for
+        amounts above 0, and "tweedie" for amounts with zeros. "ordinal" is for ratings, and
+        "multinomial" for several classes. ``Surv(time, event)`` on the left implies "cox".
+    power : float, optional
+        "tweedie": the power of the mean in the variance, between 1 and 2. It is estimated if
+        left out.
     standardize : bool, default True
         Whether the fit is made on scaled columns. Results are always in the data's units.
     seed : int, default 0

@@ -58,7 +58,7 @@ class Posterior:
 
 
 def sample_posterior(contest: Contest, start: np.ndarray, rows: float) -> Posterior:
-    """From `start`, each term's width in a first fit to so many `rows`. The draws are fixed."""
+    """Run the Gibbs sampler from the prior widths `start`. Its random numbers are fixed."""
     chain = _Chain(contest, _grid(4 * max(rows, start.max(initial=0))), start)
     every = np.ones(len(start))
     for _ in range(2):  # the cost of a sweep is only known once the model has grown
@@ -100,7 +100,7 @@ class _Chain:
     def run(
         self, periods: np.ndarray, sweeps: tuple | np.ndarray, work: float, greedy: bool = False
     ) -> Posterior:
-        """As many sweeps as `work` pays for. Each term is visited once in its period."""
+        """Run as many sweeps as `work` allows. Each term is updated once in its period."""
         contest, level, widths = self.contest, self.level, self.widths
         sizes = contest.terms.sizes
         inside = float(sizes @ (level > 0)) ** 2

@@ -1,4 +1,4 @@
-"""Sets up the contest for a linear model under row weights, at any width of table."""
+"""Computes the posterior probability of each term of a linear model, under row weights."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ _BREAK_EVEN = 8.0  # a typical squared t-ratio at which a term is as likely in a
 
 @dataclass(frozen=True)
 class TermContest:
-    """A contest among the `kept` terms, and the standing of the `rest`, which were screened out."""
+    """The sampled posterior of the `kept` terms, and score statistics for the screened `rest`."""
 
     contest: Contest
     posterior: Posterior
@@ -67,7 +67,7 @@ class TermContest:
 
 @dataclass(frozen=True)
 class Standings(ABC):
-    """The outcome for every term that has columns. Arrays over terms are in the columns' order."""
+    """The posterior of every term that has columns. Arrays over terms are in column order."""
 
     terms: Terms
     order: np.ndarray  # (terms,), by their relation to the response, and so in no user's order
@@ -77,7 +77,7 @@ class Standings(ABC):
 
     @property
     def variance(self) -> float:
-        """That of the noise."""
+        """The posterior variance of the noise."""
         return self.evidence.posterior.variance
 
     @cached_property
@@ -92,11 +92,11 @@ class Standings(ABC):
 
     @abstractmethod
     def gram(self, terms: np.ndarray) -> np.ndarray:
-        """That of these terms' thetas."""
+        """The Gram matrix of these terms, on the scale of their thetas."""
 
     @abstractmethod
     def excess(self, coef: np.ndarray) -> float:
-        """The squared distance of these slopes' fit from the mean over all models, in variances."""
+        """The squared distance of this fit from the posterior mean, in noise variances."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class TermPosterior(Standings):
 
 
 def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
-    """`factor` is each column's penalty factor, and 0 forces its term in."""
+    """Sample the spike-and-slab posterior. A penalty `factor` of 0 forces a column's term in."""
     # 1. BIC's sparse fit starts the chain, and is where a family's loss is taken as quadratic.
     memory = None
     if white := in_time(loss, factor):
@@ -177,10 +177,11 @@ def in_time(loss: WeightedLoss, factor: np.ndarray) -> Whitened | None:
 
 
 def _within_reach(loss: WeightedLoss, eta: np.ndarray, start: PathPoint) -> np.ndarray:
-    """Where to take the loss as quadratic.
+    """Return the linear predictor about which the loss is approximated by a quadratic.
 
-    Rows that are fitted without fail have no curvature left, so what separates them would look
-    unknown however much it explains (Hauck and Donner 1977). They are taken nearer to the mean.
+    Perfectly fitted rows have no curvature left, so the column that separates them would look
+    uncertain however much it explains (Hauck and Donner 1977). Their predictions are moved towards
+    the mean.
     """
     if not start.eased:
         return eta

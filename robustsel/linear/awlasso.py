@@ -1,4 +1,4 @@
-"""AWLASSO's default schedule: any penalty's path, under the outlier model's row weights."""
+"""Solvers for the default schedule of AWLASSO, which fit under the outlier model's weights."""
 
 from dataclasses import replace
 
@@ -30,7 +30,11 @@ from .family_solvers import RobustFamily
 def robust_solver(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> "RobustSquares | RobustFamily | RobustClasses":
-    """The weights are learned once: at a large lambda, a fit known to be wrong would judge."""
+    """Learn the row weights, and return a solver that uses them at every lambda.
+
+    They are not learned again along the path, because at a large lambda an underfitted model would
+    make sound rows look like errors.
+    """
     if family_of(data.sample).by_class:
         return RobustClasses(data, factor, schedule, progress)
     storage = storage_of(data, factor)

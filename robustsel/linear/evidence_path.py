@@ -1,7 +1,8 @@
-"""The default's path: each term's penalty follows its evidence.
+"""The default path, on which each term's penalty comes from its posterior probability.
 
-At lambda, a term with the priority o is out unless ``o > lambda``. Once in, it has the ridge that
-the evidence learned for it, over ``sqrt(1 - lambda / o)``. Lambda 1 asks for LEAST_ODDS.
+Each term has a priority o, and is in the model while ``o > lambda``. It then has the ridge penalty
+that the posterior implies, divided by ``sqrt(1 - lambda / o)``. At a lambda of 1, a term enters if
+its odds exceed LEAST_ODDS, or if it clearly improves the fit.
 """
 
 from abc import ABC, abstractmethod
@@ -33,9 +34,10 @@ class EvidencePath(ABC):
         self.priority[self.terms.sums(forced[self.columns] * 1.0) > 0] = np.inf
 
     def trace(self) -> tuple[list[PathPoint], np.ndarray, int]:
-        """The points, how far each is from the mean over all models, and which to take.
+        """Return the points, their distances from the posterior mean, and the one to choose.
 
-        That is the one at lambda 1, unless a longer list should predict clearly better.
+        That is the point at a lambda of 1, unless a longer list of terms should predict clearly
+        better.
         """
         top = max(self.priority[np.isfinite(self.priority)].max(initial=0), 1.0)
         one = int(np.ceil(_PER_DECADE * np.log10(top)))
@@ -64,9 +66,10 @@ class EvidencePath(ABC):
         """Fit the terms `inside`, each under its `ridge`. Gives the point and its thetas."""
 
     def _doubt(self, probability: np.ndarray) -> np.ndarray:
-        """(terms,), a further ridge that shrinks what only this term explains by its probability.
+        """(terms,), an extra ridge that shrinks each term's own contribution by its probability.
 
-        So a weak term is shrunk, and a strong one that is in doubt for its stand-ins is not.
+        A weak term is therefore shrunk. A strong term that is only in doubt because a correlated
+        one could replace it is not.
         """
         ridge, sizes = np.maximum(self.ridge, 1e-10), self.terms.sizes
         inverse = inverse_root(self.gram, ridge.repeat(sizes))[1]
@@ -74,10 +77,11 @@ class EvidencePath(ABC):
         return (1 / probability - 1) * np.maximum(sizes / self.terms.sums(variances) - ridge, 0)
 
     def _priorities(self, probability: np.ndarray) -> np.ndarray:
-        """Each term's odds over the least; or more, if it adds much to the terms before it.
+        """Each term's odds over LEAST_ODDS, or its gain in fit over TERM_PRICE if that is more.
 
-        So of several stand-ins, of which none is likely alone, one gets in. Terms join by forward
-        selection on the predictions of the mean over all models, the likely ones first.
+        The gains come from forward selection on the posterior mean's predictions, with the likely
+        terms first. So one of several correlated terms enters, even if none of them is likely
+        alone.
         """
         odds = np.minimum(probability / (1 - probability + 1e-12) / LEAST_ODDS, _SURE_ODDS)
         terms, ridge = self.terms, self.ridge.repeat(self.terms.sizes)

@@ -65,7 +65,7 @@ class _Traced:
 
 
 def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Executor) -> LinearFit:
-    """Fit at the given lambda, or at the best: by the folds, by the evidence, or else by BIC."""
+    """Fit at the given lambda, or choose it by cross-validation, by the evidence or by BIC."""
     solver, penalty = prepare(sample, executor, False)
     if not tuning.own_penalty:
         return _linear_fit(solver, _evidence_path(solver, penalty))
@@ -83,12 +83,12 @@ def tune_lambda(sample: Sample, prepare: Prepare, tuning: Tuning, executor: Exec
 
 
 def by_evidence(solver: Any, factor: np.ndarray) -> LinearFit:
-    """The default's fit, under a solver's row weights."""
+    """Return the default fit, under the row weights of `solver`."""
     return _linear_fit(solver, _evidence_path(solver, Penalty("mcp", factor)))
 
 
 def standings(solver: Any, factor: np.ndarray) -> ClassPosterior | TermPosterior:
-    """The outcome of the terms' contest, under a solver's row weights."""
+    """Return the posterior over the terms, under the row weights of `solver`."""
     if isinstance(solver, WeightedClasses):
         return weigh_classes(solver.data, solver.v, factor)
     return weigh_terms(solver.weighted_loss, factor)
@@ -113,7 +113,7 @@ def _evidence_path(solver: Any, penalty: Penalty) -> _Traced:
 
 
 def _nearest_to_evidence(solver: Any, penalty: Penalty, points: list[PathPoint]) -> _Traced:
-    """The point that should predict best, with a price for each term that may not matter."""
+    """Choose the point nearest to the posterior mean, with a cost for each doubtful term."""
     weighed = standings(solver, penalty.factor)
     excess = [weighed.excess(point.coef) for point in points]
     starts = np.unique(solver.data.sample.term_of, return_index=True)[1]

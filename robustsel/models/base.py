@@ -94,7 +94,9 @@ class Model(Generic[Opt, R]):
 
     @property
     def endog(self) -> np.ndarray:
-        """A copy of the response, on the rows used."""
+        """A copy of the response, on the rows used. Classes and ratings count from 0."""
+        if family_of(self._design.spec).reads == "times":
+            raise InputError("Surv() has no one response. Read the time and the event in the data.")
         rows = self._rows
         return rows.sample.y + (0 if rows.offset is None else rows.offset)
 

@@ -1,4 +1,7 @@
-"""Far rows that are errors in x. The central rows judge them, since a fit could bend to them."""
+"""Finds bad leverage: rows that are far out in x because their x is wrong.
+
+Any fit can bend towards such rows, so they are judged by a fit to the central rows alone.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -20,7 +23,7 @@ from .settle import Settled, settle
 
 @dataclass(frozen=True)
 class WrongCells:
-    """Asks of a remote or isolated cell whether an ordinary value explains the response better."""
+    """Tests whether an ordinary value, in place of an extreme cell, fits the response better."""
 
     isolation: Isolation
     far_rows: FarRows
@@ -30,7 +33,7 @@ class WrongCells:
     codes_only: bool = False  # the columns have long tails, so nothing but a code is wrong
 
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
-        """(rows,), that such a cell is wrong. Only an `informative` response has a say."""
+        """(rows,), the log odds of a wrong cell. Only `informative` responses count as evidence."""
         odds = np.full(len(sample.y), -np.inf)
         at = np.hstack([self.isolation.places(sample.X), self.far_rows.remote_places(sample.X)])
         if not at.size:
@@ -70,9 +73,10 @@ class WrongCells:
 
 @dataclass(frozen=True)
 class LeverageCluster:
-    """Rows that the central rows' fit sends far one way, while their response goes the other.
+    """A group of rows with extreme predictions, whose responses lie on the opposite side.
 
-    A genuine long tail misses that fit by much too, but it moves the way that the fit expects.
+    A genuine long tail can also have large residuals, but its responses move in the direction that
+    the fit predicts.
     """
 
     pilot: Pilot  # fitted to the central rows
@@ -85,7 +89,11 @@ class LeverageCluster:
 
     @classmethod
     def find(cls, central: Settled, remote: np.ndarray) -> "LeverageCluster | None":
-        """The rule, if it finds many extreme predictions on a side, or most `remote` rows."""
+        """Return the cluster, or None.
+
+        There is one if such rows make up much of the extreme predictions on one side, or most of
+        the `remote` rows.
+        """
         block, w = central.block, central.block.counts
         u = w * central.trust / (w @ central.trust + 1e-300)
         predicted, observed = _on_link_scale(block, central.held)
@@ -119,7 +127,7 @@ class LeverageCluster:
         return None
 
     def log_odds(self, block: Block, far: np.ndarray, remote: np.ndarray) -> np.ndarray:
-        """(rows,), that each belongs to the cluster."""
+        """(rows,), the log odds that each row belongs to the cluster."""
         sample, odds = block.sample, np.full(len(far), -np.inf)
         rough = outcomes(sample, sample.predictor(0, self.pilot.coef))
         if len(rows := np.flatnonzero(self._suspects(block, rough, far, remote)[0])):
@@ -153,7 +161,7 @@ class LeverageCluster:
 
 @dataclass(frozen=True)
 class Leverage:
-    """What the central rows say of those that are far out in x."""
+    """The rules by which rows that are far out in x are judged."""
 
     wrong_cells: WrongCells
     cluster: LeverageCluster | None
@@ -171,7 +179,7 @@ class Leverage:
         features: FeatureMap,
         central: Settled,
     ) -> tuple["Leverage", np.ndarray]:
-        """With the `log_odds` of the rows that it is learned from."""
+        """Learn the rules. Also returns the `log_odds` of the rows of `sample`."""
         wrong_cells = WrongCells(isolation, far_rows, features, central.pilot, central.noise)
         # Where a whole level is far out, the central rows do not know its effect.
         known = informative & mostly_within(sample, central.allowed)
@@ -193,9 +201,9 @@ class Leverage:
     def if_harmless(
         self, sample: Sample, central: Settled, pilot: Pilot, rows: np.ndarray
     ) -> "Leverage | None":
-        """A milder rule, if a fit can take in the `rows` that this one rejects at little cost.
+        """Return milder rules if the rejected `rows` can be fitted at little cost, or else None.
 
-        The cost is the central rows' loss of log likelihood. `pilot` is a blank one.
+        The cost is the log likelihood that the central rows lose. `pilot` must be unfitted.
         """
         block, allowed, w = central.block, central.allowed, central.block.counts
         # A few codes among them say nothing about the others.
@@ -233,7 +241,7 @@ class Leverage:
         return bool(usual or along > 0 and prediction > sd)
 
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
-        """(rows,), that each is an error in x. Only an `informative` response has a say."""
+        """(rows,), the log odds of an error in x. Only `informative` responses count."""
         odds = self.wrong_cells.log_odds(sample, informative)
         odds[self.is_total(sample)] = SETTINGS.code_odds[1]
         if self.cluster is None:
@@ -248,7 +256,7 @@ class Leverage:
         return np.isclose(sample.y, self.total, rtol=1e-9, atol=0)
 
     def caps(self, X: np.ndarray) -> np.ndarray:
-        """(rows,), Mallows weights: nothing can check an isolated group, so it settles no slope."""
+        """(rows,), Mallows weights that keep isolated rows from deciding a slope alone."""
         isolation, caps = self.wrong_cells.isolation, np.ones(len(X))
         rows, columns = isolation.places(X)
         squares = (X[rows, columns] - isolation.middle[columns]) ** 2
@@ -257,7 +265,7 @@ class Leverage:
 
 
 def _gain_of_others(loglik: np.ndarray) -> np.ndarray:
-    """For each column, the log of the other lines' mean likelihood over the first line's."""
+    """For each column, the log ratio of the later rows' mean likelihood to the first row's."""
     return np.asarray(np.logaddexp.reduce(loglik[1:]) - np.log(len(loglik) - 1) - loglik[0])
 
 

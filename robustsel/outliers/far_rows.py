@@ -1,4 +1,4 @@
-"""Which rows lie far out in some column, where a fit can bend to them at little cost elsewhere."""
+"""Finds the rows that have high leverage, towards which a fit can bend at little cost."""
 
 from dataclasses import dataclass, replace
 from math import log
@@ -40,14 +40,14 @@ class Box:
         return cls(columns, centre, sds * np.sqrt(w @ (Z - centre) ** 2 / total))
 
     def distance(self, X: np.ndarray) -> np.ndarray:
-        """Of each row's furthest cell. It is 1 on the edge of the box."""
+        """The distance of each row's furthest cell, scaled to be 1 on the edge of the box."""
         Z = X.T[self.columns]
         Z -= self.centre[:, None]
         Z *= 1 / np.where(self.reach > 1e-6, self.reach, np.inf)[:, None]
         return np.abs(Z, out=Z).max(axis=0, initial=0)
 
     def holding_most(self, X: np.ndarray, w: np.ndarray) -> tuple["Box", np.ndarray]:
-        """Widened if it must be, and the rows inside it."""
+        """Widen the box until it holds most rows. Returns it, and a mask of the rows inside."""
         factor = edge(distance := self.distance(X), w)
         return Box(self.columns, self.centre, self.reach * factor), distance <= factor
 
@@ -82,7 +82,10 @@ def edge(distance: np.ndarray, w: np.ndarray) -> float:
 
 
 def _holding_doses(box: Box, X: np.ndarray, S: np.ndarray, w: np.ndarray) -> Box:
-    """Widened in each column that has only a few steps, as doses do. `S` is `X`, straightened."""
+    """Widen the box to cover each column that has only a few values, such as doses.
+
+    `S` is `X` with its skewed columns transformed.
+    """
     furthest, reach = np.abs(S[:, box.columns] - box.centre).max(axis=0), box.reach.copy()
     for k in np.flatnonzero((furthest > reach) & (reach > 1e-6)):
         x = X[:, box.columns[k]]
@@ -92,7 +95,7 @@ def _holding_doses(box: Box, X: np.ndarray, S: np.ndarray, w: np.ndarray) -> Box
 
 
 def _holding_heaps(box: Box, X: np.ndarray, w: np.ndarray) -> Box:
-    """Widened to any value that many rows share. That is a level, and a fit must learn it."""
+    """Widen the box to any value that many rows share, since a fit must learn such a level."""
     gaps, reach = np.abs(X[:, box.columns] - box.centre), box.reach.copy()
     least = max(SETTINGS.level_share * w.sum(), SETTINGS.batch_rows)
     for k in np.flatnonzero((w @ (gaps > reach) >= least) & (reach > 1e-6)):
@@ -103,7 +106,11 @@ def _holding_heaps(box: Box, X: np.ndarray, w: np.ndarray) -> Box:
 
 @dataclass(frozen=True)
 class FarRows:
-    """A long tail makes rows far. Remote rows are far even once that tail is pulled in."""
+    """Two grades of leverage.
+
+    A row is far if it lies outside the bulk of a column, or against the columns' correlations. It
+    is remote if it stays far after skewed columns have been transformed towards symmetry.
+    """
 
     far: Box
     remote: Box

@@ -1,4 +1,4 @@
-"""The features of a linear pilot: learned on some rows, and applied to any."""
+"""The features of a linear pilot, which are learned on some rows and can be applied to any."""
 
 from dataclasses import dataclass, replace
 
@@ -14,7 +14,11 @@ _CLIP = 1e4  # in scales, at which a cell is as wild as it can be
 
 @dataclass(frozen=True)
 class FeatureMap:
-    """Any intercept and effect and the `chosen` columns, which are free; then others and curves."""
+    """Builds the pilot's features.
+
+    The intercept, any effect and the `chosen` columns come first, and are not penalised. The
+    `others` and the transforms of skewed columns follow, and get a ridge penalty.
+    """
 
     chosen: np.ndarray
     others: np.ndarray

@@ -1,4 +1,4 @@
-"""Cells beyond a wide gap in their column, as a missing-value code is. The response has no say."""
+"""Finds cells beyond a wide gap in their column, such as a code of 999, from x alone."""
 
 from dataclasses import dataclass, replace
 
@@ -52,7 +52,7 @@ class Isolation:
         )
 
     def beyond(self, X: np.ndarray, wrong: np.ndarray) -> "Isolation":
-        """With each tail ending before the cells that are known to be `wrong`."""
+        """Return a copy in which each tail ends before the cells that are known to be `wrong`."""
         if not wrong.any():
             return self
         gaps = np.array([self.middle - X, X - self.middle])
@@ -76,7 +76,7 @@ class Isolation:
         return outside(X, self.middle - self.limit[0], self.middle + self.limit[1])
 
     def surprise(self, X: np.ndarray) -> np.ndarray:
-        """(rows,), minus the log chance that some genuine tail would have each row's widest gap."""
+        """(rows,), minus the log probability that a genuine tail has each row's widest gap."""
         rows, columns = self.places(X)
         gaps = X[rows, columns] - self.middle[columns]
         tails = (gaps > 0).astype(int), columns

@@ -1,4 +1,9 @@
-"""Learns the outlier model for any storage, by the steps in vignettes/methods.md."""
+"""Learns the outlier model.
+
+The model is a mixture of noise and errors about a pilot fit, which predicts each row without using
+that row. `_learn` has the five steps. Everything else here adapts them to the way that the rows are
+stored.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -33,7 +38,7 @@ from .view import View, with_effect
 
 @dataclass(frozen=True)
 class Learned:
-    """The model, every row's weight under it, and how it came about."""
+    """The outlier model, every row's weight under it, and the fits that led to it."""
 
     model: OutlierModel
     weights: RowWeights
@@ -47,7 +52,7 @@ class Learned:
 
     @property
     def cutoff(self) -> float:
-        """The residual in scales from which rows are rejected, if one number says that."""
+        """The residual, in scales, beyond which rows are rejected. Infinite if it varies by row."""
         settled, rows = self.settled, np.flatnonzero(self.settled.allowed)
         if self.model.tied or self.model.drift or not isinstance(settled.noise, ResidualNoise):
             return np.inf
@@ -65,7 +70,7 @@ class Learned:
 
 
 def learn_outliers(storage: Storage, schedule: Schedule, progress: Progress) -> Learned:
-    """The model, and every row's weight under it. Neither depends on any penalty."""
+    """Learn the outlier model and weigh every row. The result does not depend on the penalty."""
 
     def weigh(part: Storage) -> np.ndarray:
         return learn_outliers(part, schedule, progress).weights.v
@@ -79,7 +84,11 @@ def learn_outliers(storage: Storage, schedule: Schedule, progress: Progress) -> 
 def _beside(
     fit: HeldOutFit | None, storage: Storage, schedule: Schedule, progress: Progress
 ) -> Learned:
-    """Learn from a dense block of the rows, beside the storage's own `fit`; then weigh the rest."""
+    """Learn the model from a dense block of rows, and then weigh the remaining rows.
+
+    `fit` predicts whatever is too large to be dense columns, such as the levels of an absorbed
+    factor. It is None for an ordinary table.
+    """
     block, sample = storage.block(fit), storage.data.sample
     data, scale_up = block.data, len(sample.y) / len(block.rows)
     learned = _learn(data, block.factor, schedule, progress, np.empty(0, int), scale_up)
@@ -106,9 +115,10 @@ def _learn(
     trusted: np.ndarray,
     scale_up: float,
 ) -> Learned:
-    """On dense rows that each stand for `scale_up`. Every start includes the `trusted` ones.
+    """Learn the model from dense rows, each of which stands for `scale_up` rows of the table.
 
-    The model that it gives takes rows on the scale of `data`. Masks are over the learning rows.
+    The rows at the positions `trusted` are part of every starting subset. The model that is
+    returned takes rows on the scale of `data`. All masks are over the learning rows.
     """
     # 1. Take the rows to learn from, and set aside those with an isolated cell or a tied response.
     recoding = Recoding.of(data.sample, data.divisor)
@@ -179,7 +189,10 @@ def _learn(
 def _tied_response(
     sample: Sample, resolution: float
 ) -> tuple[tuple[float, float] | None, np.ndarray]:
-    """A value that so many responses share that a fit through it would be exact; and the others."""
+    """Find a response value so common that a fit through it alone would look exact.
+
+    Returns the range of that value, or None, and a mask of the rows that have another value.
+    """
     value, share = commonest(sample.y, sample.counts)
     untied = sample.y != value
     if (
@@ -199,7 +212,7 @@ def _features(sample: Sample, start: Start, central: np.ndarray) -> FeatureMap:
 
 
 def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:
-    """The best, and the share of the rows that one which is nearly as good judges differently."""
+    """Return the best candidate, and the share of rows on which a close rival disagrees."""
     merits = np.array([candidate.merit for candidate in candidates])
     best = candidates[merits.argmax()]
     close = [
@@ -210,7 +223,11 @@ def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:
 
 
 def _readmit(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
-    """With the far rows that the central ones predict; or with all, if that is clearly likelier."""
+    """Refit with the far rows that are now `allowed`.
+
+    A far row joins if the central fit predicts it. The others join too if the fit to all of them is
+    clearly likelier, and costs the central rows little.
+    """
     if np.array_equal(allowed, central.allowed):
         return central
     block, far = central.block, allowed & ~central.allowed

@@ -1,7 +1,7 @@
-"""The rows that teach the outlier model, in a form that the table's way of writing cannot change.
+"""Prepares the rows from which the outlier model is learned.
 
-Neither the order of the rows matters, nor how repeats are written, nor rounding noise, nor which
-level of a factor is its reference.
+They are put in a canonical form, so that the result does not depend on the order of the rows, on
+how repeats are written, on rounding noise, or on a factor's reference level.
 """
 
 from dataclasses import dataclass, replace
@@ -49,7 +49,7 @@ class Recoding:
         return replace(sample, X=X, doubt=doubt, blank=None)
 
     def undone(self, sample: Sample, stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
-        """Fits to recoded rows, as fits to the columns of `sample`."""
+        """Convert fits on the recoded columns back to the columns of `sample`."""
         if not stages:
             return stages
         intercepts = np.array([stage.intercept for stage in stages])
@@ -100,7 +100,10 @@ class LearningRows:
 
 
 def subsample_rows(sample: Sample, also: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows, and how many each stands for. A rare class, or counts above zero, lose few."""
+    """Return a stratified subsample, and the number of rows that each of its rows stands for.
+
+    A rare class, or rare counts above zero, are kept nearly whole.
+    """
     n = len(sample.y)
     if n <= most:
         return np.arange(n), np.ones(n)

@@ -1,4 +1,4 @@
-"""The outlier model as it was learned: a small object that weighs any block of rows."""
+"""The learned outlier model. It is small, is saved with a fit, and can weigh any rows."""
 
 from dataclasses import dataclass, fields
 
@@ -20,7 +20,7 @@ _TIED_SCORE = -10.0  # a response that most rows share is no error
 
 @dataclass(frozen=True)
 class RowWeights:
-    """Every array has the shape (rows,)."""
+    """What the outlier model says of each row. Every array has the shape (rows,)."""
 
     v: np.ndarray  # from 0 to 1
     score: np.ndarray  # the log odds that the row is an error
@@ -45,7 +45,7 @@ class RowWeights:
 
 @dataclass(frozen=True)
 class OutlierModel:
-    """It takes rows in the data's units, however they are stored."""
+    """Weighs rows that are given in the data's own units, in any storage."""
 
     view: View
     recode: Recoding
@@ -58,12 +58,12 @@ class OutlierModel:
     drift: Drift | None = None
 
     def weigh(self, sample: Sample, known: np.ndarray | None = None) -> RowWeights:
-        """Rows that had no part in the learning. Only the `known` responses have a say."""
+        """Weigh new rows. Where the response is not `known`, a row is judged on x alone."""
         none = np.empty(0, int), RowWeights.empty(0)
         return self.weigh_rest(self.with_effects(sample, known), *none, known=known)
 
     def with_effects(self, sample: Sample, known: np.ndarray | None = None) -> Sample:
-        """New rows, with the effects of their levels, rare columns and neighbours in time."""
+        """Add the predicted effects of absorbed levels, rare columns and neighbours in time."""
         sample, effects = self.view.without_levels(sample), self.view.effects
         sample = with_effect(sample, self.drift.of(sample, known) if self.drift else None)
         return with_effect(sample, effects.of(sample) if effects else None)
@@ -76,7 +76,7 @@ class OutlierModel:
         progress: Progress = SERIAL.track,
         known: np.ndarray | None = None,
     ) -> RowWeights:
-        """Every row of `sample`, a block at a time, but for the `rows` that have `taught` it."""
+        """Weigh all rows in blocks. The training `rows` keep the weights that are in `taught`."""
         n = len(sample.y)
         found, rest = RowWeights.empty(n), np.delete(np.arange(n), rows)
         found.put(rows, taught)
@@ -105,9 +105,10 @@ class OutlierModel:
         in_x: np.ndarray,
         silent: np.ndarray | None = None,
     ) -> RowWeights:
-        """From recoded rows, their features, predictions and log odds of an error in x.
+        """Combine the evidence from the response with `in_x`, the log odds of an error in x.
 
-        The `silent` responses are no errors. By default those are the tied ones.
+        A `silent` response is never counted as an error. By default, those are the responses at the
+        value that most rows share.
         """
         scores = self.noise.judge(block, held)
         score, v = -scores.inlier_log_odds, self.noise.row_weights(held, scores)

@@ -1,4 +1,4 @@
-"""What the outlier model is made of: a held-out predictor and a noise, which meet on a block."""
+"""The interfaces of the outlier model's two parts: the pilot fit, and the noise mixture."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ from .settings import SETTINGS
 
 @dataclass(frozen=True)
 class Block:
-    """Rows as a pilot sees them. `sample.X` holds its features, led by any intercept."""
+    """Rows as the pilot fits them. `sample.X` holds its features, with any intercept first."""
 
     sample: Sample
     log_weight: np.ndarray  # (rows,), of a sample weight that may bear on the spread
@@ -30,7 +30,11 @@ class Block:
         noise_slopes: np.ndarray,
         doubt: np.ndarray | None = None,
     ) -> "Block":
-        """`log_weight` is the training rows' mean. `noise_slopes` are slopes over a fit's scale."""
+        """Wrap the `features` of a sample.
+
+        `log_weight` is the training rows' mean log sample weight. `noise_slopes` are a first fit's
+        slopes over its scale, which say how much noise an imputed cell adds.
+        """
         columns, logs = np.arange(features.shape[1]), np.zeros(len(features))
         if sample.weight_type in ("precision", "relative"):
             logs = np.log(sample.w) - log_weight
@@ -39,7 +43,7 @@ class Block:
 
     @cached_property
     def variance(self) -> np.ndarray:
-        """(rows,), of a least squares residual over that of noise: with fills and any effect."""
+        """(rows,), each residual's variance over the noise's. Imputed cells raise it."""
         own = self.sample.effect_variance
         return 1 / self.precision + (0 if own is None else own)
 
@@ -53,7 +57,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Misses:
-    """Responses against their predictions, on the link's scale. Arrays have the shape (rows,)."""
+    """Held-out residuals on the link's scale. Every array has the shape (rows,)."""
 
     observed: np.ndarray
     values: np.ndarray
@@ -70,7 +74,7 @@ class Misses:
 
 class Features(Protocol):
     def block(self, given: Sample, recoded: Sample) -> Block:
-        """From the same rows twice: in the data's units, and as the linear pilot has them."""
+        """Build the block. `given` is in the data's units, and `recoded` is the same rows scaled."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,7 @@ class RowScores:
 
 @dataclass(frozen=True, kw_only=True)
 class Noise(ABC):
-    """A mixture of a family's noise and of errors, about held-out predictions."""
+    """A mixture of a family's noise and of errors, centred on held-out predictions."""
 
     least_turns: ClassVar[int] = 0  # of the loop, if one refit does not reach the optimum
     rival_first: ClassVar[bool] = False  # its rival is a simpler form, and so is tried first
@@ -95,51 +99,52 @@ class Noise(ABC):
 
     @abstractmethod
     def misses(self, block: Block, held: Outcomes) -> Misses | None:
-        """None if the size of a miss says too little to reopen a row's case."""
+        """Return the residuals, or None if a miss has no size, as for a class."""
 
     @abstractmethod
     def restarted(self, least_scale: float) -> Self:
-        """Blank again. A noise with a free scale keeps at least that one."""
+        """Return an unfitted copy, whose scale will stay above `least_scale`."""
 
     @abstractmethod
     def refitted(self, block: Block, held: Outcomes, trust: np.ndarray, among: np.ndarray) -> Self:
-        """A step towards the likeliest mixture for the rows `among`. A blank one first guesses."""
+        """Take one EM step on the rows `among`. An unfitted mixture first makes a rough guess."""
 
     @abstractmethod
     def judge(self, block: Block, held: Outcomes) -> RowScores: ...
 
     @abstractmethod
     def log_density(self, block: Block, held: Outcomes) -> np.ndarray:
-        """Of each response, if it is no error."""
+        """The log density of each response, given that it is not an error."""
 
     @abstractmethod
     def normal_scores(self, block: Block, held: Outcomes, contrary: np.ndarray) -> np.ndarray:
-        """Each miss, as the residual in sds that would be as rare under normal noise.
+        """Convert each residual to the z-score that would be equally rare under normal noise.
 
-        A `contrary` response is on the other side of the mean, so no fanning excuses it.
+        A `contrary` response lies on the other side of the mean from its prediction. It is judged
+        by the spread at the middle of the data, and not by any wider spread at its prediction.
         """
 
     @abstractmethod
     def pilot_weights(self, block: Block, held: Outcomes | None) -> np.ndarray:
-        """What each trusted row weighs in the pilot fit, given any earlier predictions."""
+        """The weight of each trusted row in the pilot fit, given any earlier predictions."""
 
     @abstractmethod
     def row_weights(self, held: Outcomes, scores: RowScores) -> np.ndarray:
-        """What each row weighs in the final fit, from 0 to 1."""
+        """The weight of each row in the final fit, from 0 to 1."""
 
     @abstractmethod
     def merit(self, block: Block, held: Outcomes, scores: RowScores, among: np.ndarray) -> float:
-        """The log likelihood of the rows `among`, less BIC's price for the parameters."""
+        """The log likelihood of the rows `among`, less the BIC penalty for the parameters."""
 
     @abstractmethod
     def rival(self, block: Block, trust: np.ndarray) -> "Noise | None":
-        """Another form of this noise that deserves a try, if there is one."""
+        """Return another form of this noise that should be fitted and compared, or None."""
 
     @abstractmethod
     def traits(self) -> list[str]: ...
 
     def outdoes(self, scores: RowScores, other: RowScores, counts: np.ndarray) -> bool:
-        """Whether this rival, being the likelier, may take the place of the `other`."""
+        """Whether this rival may replace the `other` fit, given that it is likelier."""
         return True
 
     def with_verdicts(
@@ -150,9 +155,11 @@ class Noise(ABC):
         errors: np.ndarray,
         scale_up: float,
     ) -> Self:
-        """Blank again, and sure of misses like those of the `kept` rows, `back` or `errors`.
+        """Return an unfitted copy that remembers which sizes of residual are sound.
 
-        A side on which rows come back has a long tail, which reaches further in the whole table.
+        Residuals as large as those of the `kept` rows, or of the rows taken `back`, will not be
+        errors. Those as large as the `errors` will be. A side on which rows were taken back has a
+        long tail, so its limit is extended for a table that is `scale_up` times as large.
         """
         verdicts = np.full((2, 2), np.inf)
         for side, sizes in enumerate([-misses.relative, misses.relative]):
@@ -166,11 +173,11 @@ class Noise(ABC):
         return replace(self.restarted(typical / SETTINGS.tolerated_scales), verdicts=verdicts)
 
     def extended(self, miss: float, factor: float) -> float:
-        """The miss of a response that is `factor` times as far out."""
+        """Return the residual of a response that is `factor` times as far out."""
         return miss * factor
 
     def known(self, block: Block, held: Outcomes) -> np.ndarray:
-        """What is added to the log density of errors, by the `verdicts` and the `few_values`."""
+        """The adjustment to the log density of errors, from the `verdicts` and the `few_values`."""
         found, few = np.zeros(len(held.y)), self.few_values
         if self.verdicts is not None and (misses := self.misses(block, held)):
             sizes, above = np.abs(misses.relative), (misses.values > 0).astype(int)
@@ -187,21 +194,21 @@ class Noise(ABC):
 
 
 class Pilot(ABC):
-    """A fit that can predict each row without that row, so that all rows compare fairly."""
+    """A fit that can predict each row with that row left out, so that all rows compare fairly."""
 
     coef: np.ndarray  # of a linear one
 
     @abstractmethod
     def stepped(self, block: Block, y: np.ndarray, trust: np.ndarray, weights: np.ndarray) -> Self:
-        """A step towards the fit to `y` under ``trust * weights``; all the way, if it is linear."""
+        """Take one step towards the fit to `y` under ``trust * weights``. A linear fit is exact."""
 
     def restarted(self) -> Self:
-        """Without what its next step would remember of earlier ones."""
+        """Return a copy that has forgotten its earlier steps."""
         return self
 
     @abstractmethod
     def held_out(self, block: Block, y: np.ndarray, own: np.ndarray | float) -> Outcomes:
-        """Each row's prediction, once the weight that it had in the fit, `own`, is taken out."""
+        """Predict each row with the weight that it had in the fit, `own`, removed."""
 
 
 def _short_of_next(sizes: np.ndarray, start: float) -> float:

@@ -1,4 +1,4 @@
-"""The noise for least squares: residuals of a learned shape, beside errors that lie anywhere."""
+"""The noise mixture for least squares: residuals of a learned shape, plus diffuse errors."""
 
 from dataclasses import dataclass, field, replace
 from math import exp, log
@@ -126,7 +126,7 @@ class ResidualNoise(Noise):
         )
 
     def cutoff(self, block: Block, held: Outcomes) -> float:
-        """The residual in scales from which rows are rejected, if one number says that."""
+        """The residual, in scales, beyond which rows are rejected. Infinite if it varies by row."""
         if self.traits() or self.verdicts is not None or len(self.few_values.values):
             return np.inf
         return float(quantile(self.judge(block, held).limit, block.counts, 0.25))
@@ -146,7 +146,7 @@ class ResidualNoise(Noise):
         return float(merit)
 
     def rival(self, block: Block, trust: np.ndarray) -> Noise | None:
-        """The same on a log scale, where the rows are too few to show a skewed shape."""
+        """Return this noise on a log scale, if the rows are too few to show a skewed shape."""
         w, y = block.counts, block.sample.y
         few_rejected = w @ (trust < 0.5) < max(SETTINGS.common_errors * w.sum(), 3)
         if few_rejected or w.sum() >= SETTINGS.shape_rows or len(self.few_values.values):
@@ -186,7 +186,11 @@ class ResidualNoise(Noise):
         return (v > 0) * 1.0
 
     def _in_sample(self, held: Outcomes) -> np.ndarray:
-        """A row's own pull on the intercept would pass for a curve if the slopes explain little."""
+        """The predictions with each row's effect on the intercept put back.
+
+        When the slopes explain little, that effect would otherwise look like a trend in the
+        residuals.
+        """
         return held.eta + (held.y - held.eta) * np.minimum(held.variance, exp(self.least_odds))
 
     def _residuals(self, block: Block, held: Outcomes, to_fit: bool = False) -> Residuals:
@@ -206,7 +210,7 @@ class ResidualNoise(Noise):
         return np.sqrt((block.variance + extrapolation) / (1 + self.leverage))
 
     def _log_error(self, block: Block) -> np.ndarray:
-        """Errors are flat over the span, and thin out beyond it without ever being ruled out."""
+        """The log density of errors. It is flat over the span, and falls slowly beyond it."""
         return -np.log(np.maximum(self.span, 2 * np.abs(block.sample.y)))
 
     def _log_slope(self, block: Block) -> np.ndarray | float:
@@ -216,7 +220,7 @@ class ResidualNoise(Noise):
 
 
 def error_span(y: np.ndarray, resid: np.ndarray, kept: np.ndarray, w: np.ndarray) -> float:
-    """The width over which errors are spread. Too wide, and a heavy tail explains them better."""
+    """The width over which errors are spread. If too wide, a heavy tail would explain them."""
     low, high = y[kept].min(), y[kept].max()
     # A missing-value code would dilute all other errors.
     plausible = np.abs(y - (low + high) / 2) <= 30 * (high - low)

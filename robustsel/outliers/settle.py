@@ -1,4 +1,4 @@
-"""The one loop: a held-out fit and a model of its noise, each refitted on the other."""
+"""The EM loop of the outlier model, which alternates the pilot fit and the noise mixture."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +19,8 @@ NO_TRUST = -8.0  # the inlier log odds below which a row has no part in the fit 
 
 @dataclass(frozen=True)
 class Settled(Generic[P]):
+    """The state at which the loop ended."""
+
     block: Block
     pilot: P
     noise: Noise
@@ -29,12 +31,16 @@ class Settled(Generic[P]):
 
     @cached_property
     def trust(self) -> np.ndarray:
-        """(rows,), the chance that each allowed row is no error."""
+        """(rows,), the posterior probability that each allowed row is not an error."""
         return _trust(self.scores, self.allowed)
 
     @cached_property
     def merit(self) -> float:
-        """An answer in which hardly any response varies, since those are errors, has none."""
+        """The penalised log likelihood, by which different starts are compared.
+
+        It is minus infinity if nearly all rows that differ from the commonest response are
+        rejected, since a constant always fits exactly.
+        """
         y, w = self.block.sample.y, self.block.counts * self.allowed
         w = w * (y != commonest(y, w)[0])
         if w @ self.trust < SETTINGS.least_kept * w.sum():
@@ -45,9 +51,10 @@ class Settled(Generic[P]):
 def settle(
     block: Block, pilot: P, noise: Noise, trust: np.ndarray, allowed: np.ndarray
 ) -> Settled[P]:
-    """From `trust`, refit the pilot and the noise on the `allowed` rows until their standing holds.
+    """Refit the pilot and the noise on the `allowed` rows until their `trust` stops changing.
 
-    The other rows are only judged, so they cannot vouch for each other. Either part may be blank.
+    The other rows are scored but never fitted, so a group of them cannot pull the fit towards
+    itself. The pilot and the noise may be passed unfitted.
     """
     y, counts, held = noise.response(block.sample.y), block.counts, None
     trust = trust * allowed

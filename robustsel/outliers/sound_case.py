@@ -1,8 +1,8 @@
-"""The case for the rejected rows: could they be sound, under a kinder account of the noise?
+"""Tests whether the rejected rows could be sound under a richer model of the noise.
 
-A fit that may reject rows explains any feature that its noise lacks as errors. So fewer errors, or
-none, compete with it by marginal likelihood. A set of errors pays for having been picked among all
-sets of its size, and for being predictable from x, as errors in y are not.
+A mixture explains every feature that its noise lacks as errors. So models with fewer errors, or
+none, compete with it by marginal likelihood. A set of errors has a prior that is spread over all
+sets of its size. It loses if x predicts which rows are in it, since errors in y occur at random.
 """
 
 from dataclasses import dataclass
@@ -26,9 +26,10 @@ _MOST_COUNTS = 8  # of errors, that are tried
 
 
 def reconsidered(best: Settled, central: np.ndarray, scale_up: float) -> Settled:
-    """`best`, or a fit that takes back those of its rejected rows that are likelier sound.
+    """Return `best`, or a refit that takes back the rejected rows that are probably sound.
 
-    The rows that are not `central` are far out in x. Each stands for `scale_up` of the whole table.
+    Rows that are not `central` are far out in x. Each row stands for `scale_up` rows of the whole
+    table.
     """
     if best.noise.rival_first:
         return _with_sound_rows(_or_rival(best), central, scale_up)
@@ -36,7 +37,7 @@ def reconsidered(best: Settled, central: np.ndarray, scale_up: float) -> Settled
 
 
 def _or_rival(best: Settled) -> Settled:
-    """With the noise's other form, if it has one and that is likelier."""
+    """Switch to the other form of the noise, if there is one and it is likelier."""
     block, allowed = best.block, best.allowed
     noise = best.noise.rival(block.take(np.flatnonzero(allowed)), best.trust[allowed])
     if noise is None:
@@ -76,7 +77,11 @@ def _with_sound_rows(best: Settled, central: np.ndarray, scale_up: float) -> Set
 
 @dataclass(frozen=True)
 class _Case:
-    """Each account gives a log likelihood for some `counts` of errors, which are the worst rows."""
+    """Compares explanations of the rejected rows.
+
+    Each explanation gives a log likelihood for several `counts` of errors. The errors are always
+    the rows with the largest residuals, and the explanation covers the rest.
+    """
 
     best: Settled
     block: Block
@@ -101,7 +106,7 @@ class _Case:
 
     @cached_property
     def heap(self) -> np.ndarray:
-        """(rows,), those at one value, such as zero, that holds too many for the noise's law."""
+        """(rows,), those at a value, such as zero, that is too common for the noise."""
         which = np.unique(self.block.sample.y, return_inverse=True)[1]
         shares = np.bincount(which, self.block.counts / self.block.counts.sum(), minlength=2)
         second, first = np.sort(shares)[-2:]
@@ -116,7 +121,7 @@ class _Case:
         return off * min(-log(usual + 1 / self.kept.sum()), SETTINGS.off_grid)
 
     def sound_rows(self) -> np.ndarray:
-        """The rejected rows that some account makes likelier than errors."""
+        """Return the rejected rows that some explanation makes likelier to be sound than wrong."""
         rows = self.rejected
         counts = _counts(np.abs(self.misses.relative)[rows])
         errors = np.array([self._as_errors(rows[:count]) for count in counts])
@@ -146,7 +151,7 @@ class _Case:
         return back if w[nearer].sum() < max(w[back].sum() / 2, 3) else back[:0]
 
     def _as_errors(self, rows: np.ndarray) -> float:
-        """The log chance that just these `rows` are errors, and have their values."""
+        """The log probability that exactly these `rows` are errors, with the values they have."""
         if not len(rows):
             return log(1 - SETTINGS.any_errors)
         w, y = self.block.counts[rows], self.misses.observed[rows]
@@ -166,7 +171,7 @@ class _Case:
         return self._log_prior(count) + w @ self.off_grid[rows] + max(found)
 
     def _log_prior(self, count: float) -> float:
-        """Of one set of so many errors in y. Errors of all kinds are never most of the rows."""
+        """The log prior of one particular set of `count` errors. Errors are never a majority."""
         w, allowed = self.block.counts, self.best.allowed
         share = (count + w @ (~allowed & ~self.central)) / w.sum()
         crowd = SETTINGS.crowd_price * max(share - SETTINGS.crowd, 0) + 1e6 * share * (
@@ -175,7 +180,7 @@ class _Case:
         return log(0.6 * SETTINGS.any_errors / count) - crowd - _log_ways(w @ allowed, count)
 
     def _as_normal(self, counts: list[int]) -> np.ndarray:
-        """The noise is normal, but few rows have left its scale and the slopes in doubt."""
+        """Log likelihoods under normal noise, with the slopes and the scale integrated out."""
         block, pilot, found = self.block, self.best.pilot, []
         assert isinstance(pilot, RidgePilot)
         weights = self.best.noise.pilot_weights(block, None)
@@ -187,7 +192,7 @@ class _Case:
         return np.array(found)
 
     def _as_lognormal(self, counts: list[int]) -> np.ndarray:
-        """Beside the heap, the misses are normal on their log scale."""
+        """Log likelihoods if the amounts outside the heap are lognormal."""
         w, found = self.block.counts, []
         spread, heaped = np.flatnonzero(self.kept & ~self.heap), w @ (self.kept & self.heap)
         for count in counts:
@@ -204,7 +209,7 @@ class _Case:
         return np.array(found)
 
     def _as_wide(self, rows: np.ndarray) -> float:
-        """These `rows` have a second and wider noise, but no wider than the responses are."""
+        """The log likelihood if these `rows` have a second, wider normal noise."""
         if self.block.counts[rows].sum() < 3:  # so few cannot show a scale of their own
             return -np.inf if len(rows) else 0.0
         w, sd, misses = self.block.counts[rows], self.misses.sd[rows], self.misses.values[rows]
@@ -216,7 +221,7 @@ class _Case:
         return float(sizes + sides - ways - SETTINGS.wide_price)
 
     def _as_regime(self, rows: np.ndarray, counts: list[int]) -> np.ndarray:
-        """The gain if the others lie as errors would, but x says which rows they are."""
+        """The gains in log likelihood if the rows form a second regime, which x predicts."""
         found, w = self._predictability([rows[count:] for count in counts]), self.block.counts
         for k in np.flatnonzero(found):
             own = rows[counts[k] :]
@@ -257,9 +262,10 @@ class _Case:
         return rows[counts[found.argmax()] :]
 
     def _tail_price(self, sizes: np.ndarray, w: np.ndarray) -> float:
-        """For each row. Errors that overlap the noise hide among the kept rows and mimic a tail.
+        """The penalty for each row that is explained as part of a tail.
 
-        Such errors are alike in size, where a true tail spans orders of magnitude.
+        Errors that overlap the noise can mimic a tail. But they are similar in size, whereas a true
+        tail spans orders of magnitude.
         """
         low, high = (quantile(sizes, w, share) for share in (0.25, 0.75))
         spread = log(high / low)
@@ -326,7 +332,7 @@ class _Case:
 
 
 def _counts(sizes: np.ndarray) -> list[int]:
-    """Of errors among falling misses: none, those that end before the widest gaps, and all."""
+    """The numbers of errors to try: none, all, and those that end at the widest gaps."""
     gaps = -np.diff(np.log(np.maximum(sizes, 1e-300))) * np.sqrt(np.arange(1, len(sizes)))
     inner = np.argsort(-gaps.round(9), kind="stable")[: _MOST_COUNTS - 2] + 1
     return [0, *sorted(inner.tolist()), len(sizes)]

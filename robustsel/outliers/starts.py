@@ -1,4 +1,4 @@
-"""Where the outlier model begins: the columns that seem to matter, and rows that seem right."""
+"""Starting values for the outlier model: the pilot's columns, and subsets of sound rows."""
 
 from dataclasses import dataclass, replace
 
@@ -40,7 +40,10 @@ class Start:
 def find_start(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> Start:
-    """A trimmed fit resists the most, but it would take the rarer class or count for errors."""
+    """Use trimmed fits for least squares, and plain subsets for the other families.
+
+    Trimming resists the most outliers, but it would discard a rare class or the high counts.
+    """
     if family_of(data.sample).least_squares:
         return _by_trimming(data, factor, schedule, progress)
     return _by_subsets(data, factor)
@@ -49,7 +52,10 @@ def find_start(
 def first_subsets(
     block: Block, start: Start, started: np.ndarray, central: np.ndarray, tied: bool
 ) -> list[np.ndarray]:
-    """The distinct subsets of the `central` rows to settle from. `start` saw the rows `started`."""
+    """Return the distinct subsets of the `central` rows from which the loop is run.
+
+    The masks in `start` are over the rows `started`.
+    """
     y, w = block.sample.y, block.counts
 
     def among_all(rows: np.ndarray) -> np.ndarray:
@@ -69,7 +75,7 @@ def first_subsets(
 
 
 def _close_rows(block: Block, start: Start, fitted: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Most of the rows `among`: those that a fit to the rows `fitted` predicts best."""
+    """Select most of the rows `among`: those that a fit to the rows `fitted` predicts best."""
     y, trust, weights = block.sample.y, fitted * 1.0, start.noise.pilot_weights(block, None)
     held = start.pilot.stepped(block, y, trust, weights).held_out(block, y, trust * weights)
     misses = family_of(block.sample).to_link_scale(y, held.exposure) - held.eta
@@ -134,7 +140,7 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
 
 
 def on_link_scale(data: StandardizedSample) -> StandardizedSample:
-    """A stand-in for least squares: the response on the link's scale, less offset and effect."""
+    """Return a least squares problem for the response on the link's scale, less any offset."""
     sample, family = data.sample, family_of(data.sample)
     y = family.to_link_scale(sample.y, family.exposure(sample)) - sample.predictor(0, None)
     if sample.effect is not None:
@@ -148,7 +154,10 @@ def on_link_scale(data: StandardizedSample) -> StandardizedSample:
 def pilot_columns(
     line: StandardizedSample, factor: np.ndarray, subsets: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Those that are forced in or that BIC picks on any of the `subsets`, and a few others."""
+    """Return the pilot's unpenalised columns, and the columns that it shrinks.
+
+    A column is unpenalised if it is forced in, or if BIC selects it on any of the `subsets`.
+    """
     penalty = Penalty("mcp", factor)
     picks = [best_by_bic(LeastSquares(line, v * 1.0, rough=True), penalty).coef for v in subsets]
     free = np.any([factor == 0, *picks], axis=0)
@@ -163,14 +172,18 @@ def _enough(core: np.ndarray, otherwise: np.ndarray, w: np.ndarray) -> np.ndarra
 
 
 def _watched(chosen: np.ndarray, relevant: np.ndarray, w: np.ndarray) -> np.ndarray:
-    """In a wide table, most rows are far out in some column that plays no part."""
+    """Choose the columns in which far rows are sought.
+
+    In a wide table, most rows are far out in some irrelevant column, so only the likely columns
+    count.
+    """
     if 2 * len(relevant) > w.sum():
         relevant = relevant[: SETTINGS.watched_columns]
     return np.union1d(chosen, relevant)
 
 
 def _dense_share(sample: Sample, resid: np.ndarray, w: np.ndarray) -> float:
-    """The columns' squared correlations with the residuals, summed, beyond what chance gives."""
+    """Estimate the share of the residual variance that all the columns together explain."""
     X, u = sample.matrix, w / w.sum()
     resid, variances = resid - u @ resid, X.gram_diagonal(u, X.transposed_times(u))
     live = variances > 1e-9
@@ -179,7 +192,7 @@ def _dense_share(sample: Sample, resid: np.ndarray, w: np.ndarray) -> float:
 
 
 def _noise_slopes(data: StandardizedSample, first: Stage) -> np.ndarray:
-    """The first fit's scale includes the error of filled cells, so that is taken out of it."""
+    """The first fit's slopes over its scale, with the imputation error taken out of the scale."""
     sample, scale = data.sample, first.scale
     if sample.doubt is not None:
         resid, w = data.resid(first.intercept, first.coef), sample.counts * weights_at(data, first)
@@ -190,7 +203,7 @@ def _noise_slopes(data: StandardizedSample, first: Stage) -> np.ndarray:
 
 
 def _nearest(distance: np.ndarray, w: np.ndarray, share: float) -> np.ndarray:
-    """About that `share` of the rows. Tied ones go in or out together, whatever their order."""
+    """Select about a `share` of the rows, nearest to zero. Tied rows go in or out together."""
     size = np.abs(distance)
     edge = quantile(size, w, share)
     sides = size <= edge * (1 + 1e-6), size < edge * (1 - 1e-6)

@@ -1,4 +1,4 @@
-"""All that the outlier model knows of how the rows are stored."""
+"""The interface through which the outlier model reads dense, sparse or absorbed rows."""
 
 from collections.abc import Callable
 from copy import copy
@@ -46,11 +46,11 @@ class Storage:
         self.data, self.factor = data, factor
 
     def first_fit(self, weigh: Callable[["Storage"], np.ndarray]) -> HeldOutFit | None:
-        """Before any row has a weight. `weigh` gives the row weights of a part of the rows."""
+        """Fit what cannot be dense, before any row has a weight. `weigh` can weigh a subset."""
         return None
 
     def second_fit(self, v: np.ndarray) -> HeldOutFit | None:
-        """Under the row weights `v`, if the first fit may have been led astray."""
+        """Refit under the row weights `v`, or return None if the first fit is good enough."""
         return None
 
     def beside(self, effect: Effect) -> Self:

@@ -1,4 +1,4 @@
-"""The first fit for least squares: sparse, and proof against any outliers."""
+"""The first fit for least squares: a sparse trimmed fit, which has a high breakdown point."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,7 +28,7 @@ _APART = 0.02  # starts whose weights differ by less lead to the same place
 def trimmed_start(
     data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
 ) -> list[Stage]:
-    """The fit at each threshold, for the best of many starts."""
+    """Try many starts, and return the best one's fit at each threshold of the schedule."""
     # In an order that the data fixes, no tie or local optimum depends on the user's.
     order = by_relevance(data.sample)
     ordered = data.sample.columns(order)
@@ -66,7 +66,7 @@ def _weights(standardised: np.ndarray, k: float, gamma: float) -> np.ndarray:
 def _trimmed_fits(
     data: StandardizedSample, pilot: Penalty, measures: list[np.ndarray]
 ) -> Iterator[TrimmedFit]:
-    """Trimmed fits to half the rows, which resist most, and to 75%, which learn more."""
+    """Yield fits to half of the rows, which resist most, and to 75%, which are more precise."""
     total = data.sample.w.sum()
     half = min(np.ceil(total + 1) / 2, total)
     for keep in sorted({max(share * total, half) for share in SETTINGS.kept_shares}):

@@ -97,3 +97,20 @@ def test_a_corrected_row_keeps_its_full_weight(column):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_sound_table_has_no_wrong_cell(seed):
     assert rs.audit(people(seed)).cells.empty
+
+
+def test_among_many_errors_a_high_one_is_no_tail(r_data, monkeypatch):
+    data = r_data("openintro", "babies")[["bwt", "gestation", "age", "height", "weight"]].dropna()
+    rng = np.random.default_rng(0)
+    shifts = (rng.random(data.shape) < 0.03) * rng.choice([-1, 1], data.shape)
+    wrong = data + shifts * rng.uniform(5, 15, data.shape) * data.std().to_numpy()
+    rows, columns = np.nonzero(shifts > 0)
+    high = set(zip(data.index[rows], data.columns[columns]))
+
+    def missed():
+        cells = rs.audit(wrong).cells
+        return len(high - set(zip(cells["row"], cells["column"]))) / len(high)
+
+    share = missed()
+    monkeypatch.setattr("robustsel.cells.learning.RIDDLED", 1e9)
+    assert share < min(0.25, missed() / 2)

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from outcomes import KINDS, fit_outcome, outcome_table
+from plotting import has_marks
 from scipy import stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
@@ -108,7 +109,7 @@ def test_the_reports(kind, tmp_path):
     result = fit_outcome(kind, data)
     assert kind in str(result.summary())
     for plot in ("path", "tuning", "evidence", "weights", "diagnostics", "calibration"):
-        assert getattr(result, f"plot_{plot}")().axes
+        assert has_marks(getattr(result, f"plot_{plot}")()), plot
     assert_allclose(result.effect()["ratio"], np.exp(result.effect()["coef"]))
     assert len(result.path) == len(result.tuning)
     for with_rows in (True, False):

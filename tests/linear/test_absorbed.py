@@ -8,6 +8,7 @@ import statsmodels.formula.api as smf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from large_tables import SLOPES, wages
+from plotting import has_marks
 
 import robustsel as rs
 from robustsel.solvers.absorbing import Levels
@@ -106,7 +107,7 @@ def test_the_result_does_all_that_a_linear_one_does(fitted):
     assert result.path.loc[result.lam].to_numpy() == pytest.approx(result.params)
     assert result.model.fit().params.to_numpy() == pytest.approx(result.params, abs=0.01)
     for plot in ("path", "tuning", "weights", "diagnostics", "evidence", "calibration", "cells"):
-        assert getattr(result, f"plot_{plot}")() is not None
+        assert has_marks(getattr(result, f"plot_{plot}")()), plot
 
 
 def test_prediction_intervals_cover_new_rows():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from large_tables import documents
+from plotting import has_marks
 from scipy import sparse
 
 import robustsel as rs
@@ -85,7 +86,7 @@ def test_nothing_is_made_dense(fitted, monkeypatch, tmp_path):
     assert ((ends["lwr"] < y) & (y < ends["upr"]))[~bad].mean() == pytest.approx(0.9, abs=0.04)
     assert result.model.exog.shape == (1500, 3001) and not len(result.cells.query("column != 'y'"))
     for plot in ("path", "tuning", "weights", "diagnostics", "evidence", "calibration", "cells"):
-        assert getattr(result, f"plot_{plot}")() is not None
+        assert has_marks(getattr(result, f"plot_{plot}")()), plot
     for rows in (True, False):
         result.save(tmp_path / "m.npz", data=rows)
         assert rs.load(tmp_path / "m.npz").predict(X).equals(result.predict(X))

@@ -5,6 +5,7 @@ from hard_cases import CASES
 from responses import simulated
 
 import robustsel as rs
+from robustsel.outliers.settings import SETTINGS
 
 # Coin tosses by design: two halves that are equally good, and errors that hold half of the weight.
 GAMBLES = ("two_lines", "shaped weights")
@@ -14,6 +15,30 @@ GAMBLES = ("two_lines", "shaped weights")
 def test_it_comes_out_right_on_most_draws(case):
     seeds = range(3, 19 if case.startswith("clean") else 7)
     assert sum(bool(CASES[case](seed)) for seed in seeds) >= 0.75 * len(seeds)
+
+
+@pytest.mark.parametrize(
+    "case, rule, off",
+    [
+        ("stackloss", "low_share", 1),
+        ("long_tail", "tail_price", 1e9),
+        ("simulated 100 300 6 shifted 0.2", "kept_shares", (0.5,)),
+        ("simulated 200 8 4 cluster 0.35", "voting_reach", 1e9),
+    ],
+)
+def test_it_fails_without_its_rule(case, rule, off, monkeypatch):
+    assert CASES[case](3)
+    monkeypatch.setattr(SETTINGS, rule, off)
+    assert not CASES[case](3)
+
+
+def test_a_far_value_that_many_rows_share_is_a_level(r_data, monkeypatch):
+    """A tenth of the anglers have the same high catch rate, and most of them take a charter."""
+    data = r_data("Ecdat", "Fishing")
+    formula = "I(mode == 'charter') ~ pbeach + pboat + cbeach + cboat + income"
+    assert len(rs.fit(formula, data, family="binomial").outliers) < 5
+    monkeypatch.setattr(SETTINGS, "level_share", 1.0)
+    assert len(rs.fit(formula, data, family="binomial").outliers) > 50
 
 
 @pytest.mark.parametrize(
