@@ -145,12 +145,10 @@ def _learn(
     # 3. Settle the central rows from each first subset, and take the likeliest.
     subsets = first_subsets(block, start, ordinary, central, tied is not None)
     vouched = learning.mask(trusted) | few.holds(sample.y) * isinstance(start.pilot, RidgePilot)
-    candidates = []
-    for rows in progress(subsets, "noise"):
-        candidates.append(settle(block, start.pilot, start.noise, (rows | vouched) * 1.0, central))
-        # If the most robust start finds no error, the others have none to uncover.
-        if start.stages and candidates[0].trust[central].min(initial=1) > SETTINGS.all_sound:
-            break
+    candidates = [
+        settle(block, start.pilot, start.noise, (rows | vouched) * 1.0, central)
+        for rows in progress(subsets, "noise")
+    ]
     best, rival = _likeliest(candidates)
 
     # 4. Let the far rows in, unless the central ones show them to be errors in x.

@@ -74,7 +74,7 @@ class Misses:
 
 class Features(Protocol):
     def block(self, given: Sample, recoded: Sample) -> Block:
-        """Build the block. `given` is in the data's units, and `recoded` is the same rows scaled."""
+        """Build the block. `given` is in the data's units, and `recoded` is scaled."""
 
 
 @dataclass(frozen=True)

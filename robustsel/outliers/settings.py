@@ -29,7 +29,6 @@ class Settings:
     voting_reach: float = 3.5  # in sds: rows further out have no say among those fits
     low_share: float = 0.8  # of the rows, in a start from the lowest or the closest
     rejection_price: float = 1.0  # in log likelihood, for each mild rejection among few rows
-    all_sound: float = 0.5  # the least trust of any row, from which one start is enough
     close_call: float = 3.0  # in log likelihood, within which another answer gets a note
     agreement: float = 2.5  # in scales, within which the rows of a level agree
     agreeing_rows: float = 3  # of a level, from which they are its effect and no errors
