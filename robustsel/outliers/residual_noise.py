@@ -137,8 +137,6 @@ class ResidualNoise(Noise):
         merit = w @ scores.loglik - self.shape.parameters / 2 * log(w.sum())
         merit -= SETTINGS.log_scale_price * bool(self.straightener)
         gross = w * (scores.score > 2 * scores.limit)
-        if w.sum() < SETTINGS.shape_rows:  # some subset of so few always looks tight
-            merit -= SETTINGS.rejection_price * (w - gross) @ (scores.score > scores.limit)
         # Errors that share one cause are alike, and far more likely than a flat density allows.
         if bump := Bump.of(resid, gross, self.shape.scale):
             flat = self._log_error(block) - self._log_slope(block)
@@ -225,8 +223,6 @@ def error_span(y: np.ndarray, resid: np.ndarray, kept: np.ndarray, w: np.ndarray
     # A missing-value code would dilute all other errors.
     plausible = np.abs(y - (low + high) / 2) <= 30 * (high - low)
     span = np.ptp(y[plausible])
-    if w.sum() >= SETTINGS.shape_rows:  # among fewer, no tail is learned
-        span = min(span, SETTINGS.residual_spans * np.ptp(resid[plausible]))
     scale = np.sqrt(np.average(resid[kept] ** 2, weights=w[kept]))
     return float(max(span, SETTINGS.least_span * scale))
 

@@ -28,7 +28,6 @@ class Settings:
     kept_shares: tuple[float, ...] = (0.5, 0.75)  # of the rows, in the trimmed fits
     voting_reach: float = 3.5  # in sds: rows further out have no say among those fits
     low_share: float = 0.8  # of the rows, in a start from the lowest or the closest
-    rejection_price: float = 1.0  # in log likelihood, for each mild rejection among few rows
     close_call: float = 3.0  # in log likelihood, within which another answer gets a note
     agreement: float = 2.5  # in scales, within which the rows of a level agree
     agreeing_rows: float = 3  # of a level, from which they are its effect and no errors
@@ -39,7 +38,6 @@ class Settings:
     traits: tuple[str, ...] = ("fanning", "skewed", "heavy-tailed", "spread by weight")
     least_score: float = 2.75  # no row below it is an error, however common errors are
     least_span: float = 20.0  # errors spread over at least so many scales
-    residual_spans: float = 2.0  # and over at most so many times the residuals' range
     error_sizes: float = 0.3  # the least spread of the logarithms of the errors' sizes
     alike_rows: float = 8.0  # from so many errors, their typical miss is learned
     common_errors: float = 0.05  # from this share, an additive fit learns its tails without them
