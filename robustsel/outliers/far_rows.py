@@ -133,8 +133,12 @@ class FarRows:
             if (inside == before).all():
                 break
         far = Box.around(X, numeric, core, SETTINGS.far).holding_most(X, w)[0]
-        far, remote = _holding_heaps(far, X, w), _holding_doses(remote, X, S, w)
+        remote = _holding_doses(remote, X, S, w)
         return cls(far, remote, Ellipsoid.around(S, numeric, core), straightener)
+
+    def with_levels(self, X: np.ndarray, w: np.ndarray) -> "FarRows":
+        """Return a copy in which no value that many rows share is far, unless it is remote."""
+        return replace(self, far=_holding_heaps(self.far, X, w))
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """(rows,), whether each is far."""

@@ -132,7 +132,7 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
     if len(watched) < len(factor):  # among many columns, a group that is far in a few is lost
         central = _central(sample.columns(watched))
     core = np.all([every, *central], axis=0)
-    far_rows = FarRows.of(sample.X, w, _enough(core, every, w), watched)
+    far_rows = FarRows.of(sample.X, w, _enough(core, every, w), watched).with_levels(sample.X, w)
 
     subsets, broad = ([every], None) if law.is_soft else ([every, low], low)
     pilot, noise = GLMPilot(family, data.sample.leading + len(chosen)), Mixture(law(np.empty(0)))

@@ -39,7 +39,7 @@ RULES = {
     "remote_share": (inf, BOTH),
     "harmless": (-inf, BOTH),
     "crowd_in_x": (inf, BOTH),
-    "level_share": (inf, BOTH),
+    "level_share": (inf, FAMILIES),
     "batch_reach": (1e9, SQUARES),
     "skew_rows": (1e9, SQUARES),
     "followed": (0, BOTH),
