@@ -25,6 +25,7 @@ IMPOSSIBLE = 8.0  # the least score of a code, or of a value below its column's 
 # slip of the keys does that, but some sound values have a digit more or less too.
 EXACT_UNIT, EXACT_DECIMAL, EXACT_ZEROS = 100.0, 10.0, 3.0
 MISTAKES = np.r_[OTHER, CODE, FACTOR_CAUSES]  # the cause of each account in `OddCells.mistakes`
+_LEAST_DOUBT = 1e-4  # for each column, from which a cell is tried in a swap
 _PASSES, _MOST_PARTNERS, _USUAL_SCORE = 5, 60, 4.0
 
 Places = tuple[np.ndarray, np.ndarray]  # rows and columns
@@ -84,7 +85,7 @@ class CellModel:
         undone = self.habits.rounded(X[i, j] / np.r_[np.nan, np.nan, FACTORS][best], j)
         cause, corrected = np.where(sure, MISTAKES[best], OTHER), np.where(sure, undone, np.nan)
 
-        (rows, columns), partners = self._swaps(X, odd.at, wrong)
+        (rows, columns), partners = self._swaps(X, odd.at, 1 - chances[:, 0])
         wrong &= ~np.isin(i * X.shape[1] + j, rows * X.shape[1] + columns)
         at = np.r_[i[wrong], rows], np.r_[j[wrong], columns]
         cause = np.r_[cause[wrong], np.full(len(rows), SWAP)]
@@ -177,14 +178,17 @@ class CellModel:
         tail = log_t(gaps / wide, np.ones(1)) + np.log(2 / wide) + slope
         return OddCells(at, densities[:, 0], tail, np.column_stack([anything, code, by_factor]))
 
-    def _swaps(self, X: np.ndarray, at: Places, wrong: np.ndarray) -> tuple[Places, np.ndarray]:
+    def _swaps(self, X: np.ndarray, at: Places, doubt: np.ndarray) -> tuple[Places, np.ndarray]:
         """The cells that have changed places with another in their row, and that one's column.
 
-        Both are among the odd ones `at` these places, unless one is `wrong` in any case.
+        Both are among the odd ones `at` these places, unless one is wrong in any case. `doubt` is
+        the probability of that.
         """
         is_odd = np.zeros(X.shape, bool)
         is_odd[at] = True
-        tried = wrong | (is_odd.sum(axis=1) > 1)[at[0]]
+        # Among many columns, most rows have two odd cells by chance, and a swap needs more.
+        wrong, suspect = doubt > 0.5, doubt > _LEAST_DOUBT * X.shape[1]
+        tried = wrong | suspect & (is_odd.sum(axis=1) > 1)[at[0]]
         (i, j), wrong = np.array(at)[:, tried], wrong[tried]
         judged, scores = np.flatnonzero(self.judged), self.marginals.scores
         starts = (judged.searchsorted(j) - _MOST_PARTNERS // 2).clip(
@@ -192,9 +196,12 @@ class CellModel:
         )
         others = judged[starts[:, None] + np.arange(min(len(judged), _MOST_PARTNERS))]
         own, theirs = X[i, j][:, None], X[i[:, None], others]
-        usual = np.maximum(np.abs(scores(theirs, j[:, None])), np.abs(scores(own, others)))
+        moved = np.abs(scores(own, others))
+        usual = np.maximum(np.abs(scores(theirs, j[:, None])), moved)
         possible = (usual < _USUAL_SCORE) & (own != theirs)
-        cell, k = np.nonzero(possible & (wrong[:, None] | is_odd[i[:, None], others]))
+        # A partner that looks sound is only worth a try if the wrong value suits its column better.
+        suits = wrong[:, None] & (moved < np.abs(scores(own, j[:, None])) - 1)
+        cell, k = np.nonzero(possible & (suits | is_odd[i[:, None], others]))
         hidden = np.isnan(X)
         hidden[i[wrong], j[wrong]] = True
         rows, pairs = i[cell], np.column_stack([j[cell], others[cell, k]])
