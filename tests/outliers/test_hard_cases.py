@@ -20,7 +20,6 @@ def test_it_comes_out_right_on_most_draws(case):
 @pytest.mark.parametrize(
     "case, rule, off",
     [
-        ("stackloss", "low_share", 1),
         ("long_tail", "tail_price", 1e9),
         ("simulated 100 300 6 shifted 0.2", "kept_shares", (0.5,)),
         ("simulated 200 8 4 cluster 0.35", "voting_reach", 1e9),

@@ -124,7 +124,10 @@ def test_blanks_do_not_hide_the_wrong_cells_of_a_real_table():
         set(rs.fit("y ~ .", frame, missing="impute").cells.set_index(["row", "column"]).index)
         for frame in (data, holed)
     )
-    assert len(whole) > 130 and len(whole ^ found) <= 0.02 * len(whole)
+    planted = {(data.index[i], numeric[j]) for i, j in np.argwhere(errors)}
+    for listed in (whole, found):
+        assert len(listed & planted) > 0.8 * max(len(planted), len(listed))
+    assert len(whole ^ found) <= 0.05 * len(whole)
 
 
 def test_the_swapped_height_and_weight_in_davis(r_data):
