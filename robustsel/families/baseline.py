@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.sample import Sample
-from .family import Family
+from .family import CodedFamily, Family
 from .law import Array
 
 _STEP = 1e-4  # of the linear predictor, for central differences
@@ -15,7 +15,7 @@ CLEAR_DEPARTURE = 4.0  # the normal score from which a column's effect is clearl
 
 
 @dataclass(frozen=True)
-class BaselineFamily(Family):
+class BaselineFamily(CodedFamily):
     """The loss is the profile likelihood: every evaluation first fits the baseline.
 
     The solvers therefore need not know of it. Their curvature ignores that the baseline moves,
@@ -74,26 +74,11 @@ class BaselineFamily(Family):
     def resid(self, y: Array, eta: Array) -> Array:
         return self.derivatives(y, eta)[1]
 
-    def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
-        return np.zeros(len(y))
-
-    def misfit(self, sample: Sample, eta: Array, dispersion: float) -> Array:
-        return sample.w * self.deviance(sample.y, eta)
-
     def null_intercept(self, sample: Sample, w: Array) -> float:
         return -float(np.average(sample.predictor(0, None), weights=w))
 
     def dispersion(self, sample: Sample, eta: Array, v: Array, df: float) -> float:
         return 1.0
-
-    def least_dispersion(self, sample: Sample) -> float:
-        return 1.0
-
-    def amounts(self, y: Array) -> Array:
-        return np.zeros(len(y))
-
-    def repeats_by_chance(self) -> bool:
-        return True
 
     def can_separate(self) -> bool:
         return True

@@ -360,3 +360,22 @@ class CountingFamily(Family):
 
     def _likelihood_scale(self, dispersion: float) -> float:
         return 1.0
+
+
+class CodedFamily(Family):
+    """Its response only numbers some levels or times, so it has no total and no dispersion."""
+
+    def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
+        return np.zeros(len(y))
+
+    def misfit(self, sample: Sample, eta: Array, dispersion: float) -> Array:
+        return sample.w * self.deviance(sample.y, eta)
+
+    def least_dispersion(self, sample: Sample) -> float:
+        return 1.0
+
+    def amounts(self, y: Array) -> Array:
+        return np.zeros(len(y))
+
+    def repeats_by_chance(self) -> bool:
+        return True

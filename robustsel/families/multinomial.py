@@ -7,7 +7,7 @@ from scipy.special import log_softmax, softmax
 
 from ..core.sample import Sample
 from ..exceptions import InputError
-from .family import Family
+from .family import CodedFamily
 from .law import Array, Law, Outcomes
 
 _ABSENT = 1e-9  # the share of a class that has no rows, so that its logit is finite
@@ -38,7 +38,7 @@ class Chances(Law):
         return (chances * (chances <= own)).sum(axis=1), (chances * (chances >= own)).sum(axis=1)
 
 
-class Multinomial(Family):
+class Multinomial(CodedFamily):
     """The probabilities are the softmax of eta, whose rows are kept centred."""
 
     name, link_name, ratio = "multinomial", "logit", "odds ratio"
@@ -68,21 +68,12 @@ class Multinomial(Family):
     def least_loss(self, y: Array) -> Array:
         return np.zeros(len(y))
 
-    def best_loglik(self, y: Array, exposure: Array, dispersion: float) -> Array:
-        return np.zeros(len(y))
-
-    def misfit(self, sample: Sample, eta: Array, dispersion: float) -> Array:
-        return sample.w * self.deviance(sample.y, eta)
-
     def to_link_scale(self, y: Array, exposure: Array) -> Array:
         return 2 * (self.indicators(y) - 1 / self.classes)
 
     def null_intercept(self, sample: Sample, w: Array) -> Any:
         logits = np.log(w @ self.indicators(sample.y) / w.sum() + _ABSENT)
         return logits - logits.mean()
-
-    def least_dispersion(self, sample: Sample) -> float:
-        return 1.0
 
     def predict(self, eta: Array) -> Array:
         return softmax(eta, axis=1)
@@ -104,12 +95,6 @@ class Multinomial(Family):
 
     def predicts_without_fail(self, y: Array, eta: Array) -> bool:
         return bool((self.mean(eta) == y).all())
-
-    def amounts(self, y: Array) -> Array:
-        return np.zeros(len(y))
-
-    def repeats_by_chance(self) -> bool:
-        return True
 
     def informative_share(self, sample: Sample) -> float:
         """A column has a slope for each class, and the rarest class settles its own the worst."""

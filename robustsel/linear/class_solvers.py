@@ -1,6 +1,5 @@
 """The path solver for several classes, and its path by the evidence."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,42 +13,26 @@ from ..outliers.classes import learn_each_class
 from ..outliers.quantile_residuals import quantile_residuals
 from ..outliers.self_paced import Schedule
 from ..solvers.classes import ClassLikelihood
-from ..solvers.path import FinalFit, PathPoint, PathSolver, columns_in_use
-from ..solvers.penalties import Penalty
+from ..solvers.path import FinalFit, PathPoint, columns_in_use
 from ..solvers.standardize import StandardizedSample
 from .evidence_path import EvidencePath
-from .family_solvers import sensitivity_of
+from .family_solvers import DevianceSolver, sensitivity_of
 
 
-class WeightedClasses(PathSolver):
+class WeightedClasses(DevianceSolver):
     """Under given row weights. Slopes are (classes, columns), and intercepts (classes,)."""
 
+    likelihood: ClassLikelihood
     per_decade = ClassLikelihood.per_decade
 
     def __init__(self, data: StandardizedSample, v: np.ndarray):
         self.data, self.family, self.v = data, family_of(data.sample), v
         self.likelihood = ClassLikelihood(data.sample, v, None if data.standardize else data.unit)
 
-    @property
-    def unit(self) -> np.ndarray:
-        return self.likelihood.unit
-
-    def lambda_max(self, penalty: Penalty) -> float:
-        return self.likelihood.lambda_max(penalty)
-
-    def fit_path(self, penalty: Penalty, lams: Iterable[float]) -> Iterator[PathPoint]:
-        return self.likelihood.fit_path(penalty, lams)
-
     def resid(self, point: PathPoint) -> np.ndarray:
         """(rows, classes)."""
         chances = self.family.predict(self.data.sample.predictor(point.intercept, point.coef))
         return np.asarray((self.data.sample.y[:, None] == np.arange(chances.shape[1])) - chances)
-
-    def losses(self, y: np.ndarray, predicted: np.ndarray, scale: float) -> np.ndarray:
-        return self.family.deviance(y, predicted)
-
-    def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
-        return self.conclude(self.likelihood.polished(penalty, point))
 
     def conclude(self, point: PathPoint) -> FinalFit:
         sample = self.data.sample
@@ -57,10 +40,6 @@ class WeightedClasses(PathSolver):
         found = replace(deviance_of(sample, eta, self.v > 0, point.df), separated=point.eased)
         outliers = np.abs(quantile_residuals(sample, eta)) > OUTLIER_CUTOFF
         return FinalFit(point, self.v, outliers, 1.0, OUTLIER_CUTOFF, deviance=found)
-
-    def explained(self, final: FinalFit) -> float:
-        assert final.deviance
-        return final.deviance.explained
 
     def separates(self, point: PathPoint) -> bool:
         """Whether the columns of `point` would have no finite slopes without their penalty."""

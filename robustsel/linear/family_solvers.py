@@ -1,12 +1,13 @@
 """A family's path solver: the plain one, and the one under learned weights."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from ..core.scales import OUTLIER_CUTOFF
-from ..families import family_of, loss_of
+from ..families import Family, family_of, loss_of
 from ..families.deviance import Deviance, deviance_of
 from ..outliers.features import FeatureMap
 from ..outliers.glm_pilot import GLMPilot
@@ -16,6 +17,7 @@ from ..outliers.quantile_residuals import quantile_residuals
 from ..outliers.settings import SETTINGS
 from ..outliers.settle import Settled
 from ..outliers.starts import on_link_scale, pilot_columns
+from ..solvers.classes import ClassLikelihood
 from ..solvers.likelihood import Likelihood
 from ..solvers.path import FinalFit, PathPoint, PathSolver
 from ..solvers.penalties import Penalty
@@ -24,20 +26,19 @@ from ..solvers.weighted import WeightedLoss
 from ..storage.sparse import storage_of
 
 
-class WeightedFamily(PathSolver):
-    """Under row weights and an overdispersion `alpha` that are given."""
+class DevianceSolver(PathSolver):
+    """Traces the path of a `likelihood`, and scores its fits by the family's deviance."""
 
-    def __init__(self, data: StandardizedSample, v: np.ndarray, alpha: float, dispersion: float):
-        self.data, self.family, self.v, self.alpha = data, family_of(data.sample), v, alpha
-        self.likelihood = Likelihood(data, loss_of(data.sample, v, alpha), v, dispersion)
+    family: Family
+    likelihood: Likelihood | ClassLikelihood
+
+    @abstractmethod
+    def conclude(self, point: PathPoint) -> FinalFit:
+        """The final fit at `point`, with its flags and its deviance."""
 
     @property
     def unit(self) -> np.ndarray:
         return self.likelihood.unit
-
-    @property
-    def weighted_loss(self) -> WeightedLoss:
-        return WeightedLoss(self.data, self.likelihood.family, self.v, self.likelihood.dispersion)
 
     def lambda_max(self, penalty: Penalty) -> float:
         return self.likelihood.lambda_max(penalty)
@@ -45,15 +46,33 @@ class WeightedFamily(PathSolver):
     def fit_path(self, penalty: Penalty, lams: Iterable[float]) -> Iterator[PathPoint]:
         return self.likelihood.fit_path(penalty, lams)
 
-    def resid(self, point: PathPoint) -> np.ndarray:
-        sample = self.data.sample
-        return self.family.derivatives(sample.y, sample.predictor(point.intercept, point.coef))[1]
-
     def losses(self, y: np.ndarray, predicted: np.ndarray, scale: float) -> np.ndarray:
         return self.family.deviance(y, predicted)
 
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:
         return self.conclude(self.likelihood.polished(penalty, point))
+
+    def explained(self, final: FinalFit) -> float:
+        assert final.deviance
+        return final.deviance.explained
+
+
+class WeightedFamily(DevianceSolver):
+    """Under row weights and an overdispersion `alpha` that are given."""
+
+    likelihood: Likelihood
+
+    def __init__(self, data: StandardizedSample, v: np.ndarray, alpha: float, dispersion: float):
+        self.data, self.family, self.v, self.alpha = data, family_of(data.sample), v, alpha
+        self.likelihood = Likelihood(data, loss_of(data.sample, v, alpha), v, dispersion)
+
+    @property
+    def weighted_loss(self) -> WeightedLoss:
+        return WeightedLoss(self.data, self.likelihood.family, self.v, self.likelihood.dispersion)
+
+    def resid(self, point: PathPoint) -> np.ndarray:
+        sample = self.data.sample
+        return self.family.derivatives(sample.y, sample.predictor(point.intercept, point.coef))[1]
 
     def conclude(self, point: PathPoint) -> FinalFit:
         sample = self.data.sample
@@ -61,10 +80,6 @@ class WeightedFamily(PathSolver):
         found, outliers = self._deviance(point, self.v > 0), np.abs(scores) > OUTLIER_CUTOFF
         scale = found.dispersion**0.5
         return FinalFit(point, self.v, outliers, scale, OUTLIER_CUTOFF, deviance=found)
-
-    def explained(self, final: FinalFit) -> float:
-        assert final.deviance
-        return final.deviance.explained
 
     def _deviance(self, point: PathPoint, kept: np.ndarray, ceiling: float = np.inf) -> Deviance:
         sample = self.data.sample
