@@ -1,6 +1,6 @@
 """The adaptive-weight lasso."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import numpy as np
@@ -71,7 +71,8 @@ class AWLassoOptions(BoundedOptions):
 
     @property
     def thresholds(self) -> Schedule:
-        return (PAPER if self.schedule == "paper" else SCALED).as_given(vars(self))
+        steps = (PAPER if self.schedule == "paper" else SCALED).as_given(vars(self))
+        return replace(steps, fits_every_column=isinstance(self.lam, float) and self.lam == 0)
 
 
 class AWLasso(AnyStorageModel[AWLassoOptions]):

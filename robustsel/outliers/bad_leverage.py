@@ -18,7 +18,7 @@ from .levels import mostly_within
 from .parts import Block, Noise, Pilot
 from .quantile_residuals import outcomes
 from .settings import SETTINGS
-from .settle import Settled, settle
+from .settle import Settled
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,14 @@ class WrongCells:
     noise: Noise
     codes_only: bool = False  # the columns have long tails, so nothing but a code is wrong
 
+    def places(self, X: np.ndarray) -> np.ndarray:
+        """(2, cells), the rows and columns of the extreme cells."""
+        return np.hstack([self.isolation.places(X), self.far_rows.remote_places(X)])
+
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), the log odds of a wrong cell. Only `informative` responses count as evidence."""
         odds = np.full(len(sample.y), -np.inf)
-        at = np.hstack([self.isolation.places(sample.X), self.far_rows.remote_places(sample.X)])
-        if not at.size:
+        if not (at := self.places(sample.X)).size:
             return odds
         rows, which = np.unique(at[0], return_inverse=True)
         cells = np.zeros((len(rows), sample.X.shape[1]), bool)
@@ -96,7 +99,7 @@ class LeverageCluster:
         """
         block, w = central.block, central.block.counts
         u = w * central.trust / (w @ central.trust + 1e-300)
-        predicted, observed = _on_link_scale(block, central.held)
+        predicted, observed = on_link_scale(block, central.held)
         expected, moved = predicted - u @ predicted, observed - u @ observed
         reach = SETTINGS.extreme * np.sqrt(u @ expected**2)
         rule = cls(central.pilot, central.noise, u @ predicted, u @ observed, reach)
@@ -150,7 +153,7 @@ class LeverageCluster:
         self, block: Block, held: Outcomes, far: np.ndarray, remote: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The rows that may belong to it, and those whose response goes against the prediction."""
-        predicted, observed = _on_link_scale(block, held)
+        predicted, observed = on_link_scale(block, held)
         expected, moved = predicted - self.predicted, observed - self.observed
         placed = (far | (np.abs(expected) > self.reach)) & np.isin(np.sign(expected), self.sides)
         suspects = placed & (expected * moved < SETTINGS.followed * expected**2)
@@ -198,48 +201,6 @@ class Leverage:
         information[watched] = w @ squares / np.maximum(w @ cells, 1)
         return replace(leverage, information=information), odds
 
-    def if_harmless(
-        self, sample: Sample, central: Settled, pilot: Pilot, rows: np.ndarray
-    ) -> "Leverage | None":
-        """Return milder rules if the rejected `rows` can be fitted at little cost, or else None.
-
-        The cost is the log likelihood that the central rows lose. `pilot` must be unfitted.
-        """
-        block, allowed, w = central.block, central.allowed, central.block.counts
-        # A few codes among them say nothing about the others.
-        coded = np.isfinite(self.wrong_cells.isolation.surprise(sample.X))
-        if 2 * w @ (rows & coded) < w @ rows:
-            rows = rows & ~coded
-        in_tail = w @ rows > max(SETTINGS.crowd_in_x * w.sum(), 2.5)
-        in_tail = in_tail and self._seem_sound(sample, central, rows)
-        if not in_tail and (self.cluster is None or self.cluster.sides):
-            return None
-        whole = settle(
-            block, pilot, central.noise, np.where(rows, 1, central.trust), allowed | rows
-        )
-        harm = (w * (allowed & ~rows)) @ (central.scores.loglik - whole.scores.loglik)
-        most = SETTINGS.harmless + in_tail * SETTINGS.harm_by_row * (w @ rows)
-        if harm >= most or (whole.trust - 0.5) @ rows <= 0:
-            return None
-        wrong_cells = replace(self.wrong_cells, codes_only=bool(in_tail))
-        return replace(self, cluster=None, wrong_cells=wrong_cells)
-
-    def _seem_sound(self, sample: Sample, central: Settled, rows: np.ndarray) -> bool:
-        """Whether these far `rows` hold no codes, and have usual responses or follow the fit."""
-        w, kept = central.block.counts, (central.trust > 0.5) & ~rows
-        surprise = self.wrong_cells.isolation.surprise(sample.X[rows])
-        if not kept.any() or np.average(surprise > SETTINGS.code_surprise, weights=w[rows]) > 0.5:
-            return False
-        both = np.column_stack(_on_link_scale(central.block, central.held))
-        expected, moved = (both - quantile(both[kept], w[kept])).T
-        sd = np.sqrt(np.cov(moved[kept], aweights=w[kept], ddof=0))
-        gaps = np.column_stack([np.abs(moved), np.abs(expected), moved * np.sign(expected)])
-        response, prediction, along = quantile(gaps[rows], w[rows])
-        # Any class is a usual one, so there the response must follow.
-        has_size = central.noise.misses(central.block, central.held) is not None
-        usual = has_size and response < SETTINGS.usual_response * sd
-        return bool(usual or along > 0 and prediction > sd)
-
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), the log odds of an error in x. Only `informative` responses count."""
         odds = self.wrong_cells.log_odds(sample, informative)
@@ -269,7 +230,7 @@ def _gain_of_others(loglik: np.ndarray) -> np.ndarray:
     return np.asarray(np.logaddexp.reduce(loglik[1:]) - np.log(len(loglik) - 1) - loglik[0])
 
 
-def _on_link_scale(block: Block, held: Outcomes) -> tuple[np.ndarray, np.ndarray]:
+def on_link_scale(block: Block, held: Outcomes) -> tuple[np.ndarray, np.ndarray]:
     """The predictions and the responses, both less any offset."""
     offset = block.sample.predictor(0, None)
     observed = family_of(block.sample).to_link_scale(held.y, held.exposure)

@@ -6,6 +6,7 @@ stored.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,10 +20,12 @@ from .bad_leverage import Leverage
 from .features import FeatureMap
 from .few_values import FewValues
 from .glm_pilot import GLMPilot
+from .idle_columns import without_idle_columns
 from .isolated import Isolation
 from .learning_rows import LearningRows, Recoding
 from .levels import lost_levels
-from .mistakes import batch_cells, total_response
+from .long_tails import with_long_tail
+from .mistakes import batch_cells, total_response, wrong_cells
 from .model import OutlierModel, RowWeights
 from .parts import Noise
 from .residual_noise import ResidualNoise
@@ -158,9 +161,14 @@ def _learn(
     if not np.isnan(total := total_response(data)):
         leverage = replace(leverage, total=total)
         in_x = leverage.log_odds(sample, untied)
-    if milder := leverage.if_harmless(sample, best, start.pilot, in_x > 0):
-        leverage = milder
-        in_x = leverage.log_odds(sample, untied)
+    ask = partial(wrong_cells, sample, data, start.far_rows.far.columns)
+    if milder := with_long_tail(leverage, best, start.pilot, sample.X, in_x > 0, ask):
+        leverage, in_x = milder, milder.log_odds(sample, untied)
+        far, trust = far & (in_x >= 0), np.where(central, best.trust, 1)
+        best = settle(block, start.pilot, start.noise, trust, untied & (in_x < 0))
+    if not (leverage.cluster or schedule.fits_every_column):
+        leverage = without_idle_columns(leverage, sample, best, start.chosen)
+        in_x = leverage.log_odds(sample, untied) if (in_x >= 0).any() else in_x
     allowed = untied & (in_x < 0)
     best = _readmit(best, start, allowed)
     if not len(start.others) and len(start.chosen) < len(factor):

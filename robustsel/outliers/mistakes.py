@@ -33,17 +33,26 @@ def batch_cells(sample: Sample, data: StandardizedSample) -> np.ndarray:
 
     `data` says how the sample has been scaled.
     """
-    found, values = np.zeros(sample.X.shape, bool), sample.X * data.divisor + data.centre
     numeric = ~np.isin(sample.term_of, list(sample.codes))
-    suspects = numeric & _has_a_second_mode(values)
-    if not suspects.any():
-        return found
-    columns = np.flatnonzero(suspects | (len(suspects) <= _MOST_CONTEXT))
-    values = np.column_stack([values[:, columns], sample.y + data.offset])
-    cells = learn_cells(values, np.r_[suspects[columns], False])[1]
-    cells = cells.take(np.isin(cells.cause, FACTOR_CAUSES))
-    found[cells.rows, columns[cells.columns]] = True
+    suspects = numeric & _has_a_second_mode(sample.X * data.divisor + data.centre)
+    found = wrong_cells(sample, data, np.flatnonzero(suspects), FACTOR_CAUSES)
     return found & (sample.counts @ found >= SETTINGS.batch_rows)
+
+
+def wrong_cells(
+    sample: Sample, data: StandardizedSample, columns: np.ndarray, causes: np.ndarray | None = None
+) -> np.ndarray:
+    """(rows, columns), the wrong cells in these `columns`, with any cause or the given `causes`."""
+    found, judged = np.zeros(sample.X.shape, bool), np.isin(np.arange(len(data.centre)), columns)
+    if not len(columns):
+        return found
+    read = np.flatnonzero(judged | (len(judged) <= _MOST_CONTEXT))
+    values = sample.X[:, read] * data.divisor[read] + data.centre[read]
+    cells = learn_cells(np.c_[values, sample.y + data.offset], np.r_[judged[read], False])[1]
+    if causes is not None:
+        cells = cells.take(np.isin(cells.cause, causes))
+    found[cells.rows, read[cells.columns]] = True
+    return found
 
 
 def _has_a_second_mode(values: np.ndarray) -> np.ndarray:

@@ -31,6 +31,7 @@ class Schedule:
     k_end: float
     fixed_limit: float | None = None  # 1 / k_end, if the user set it; otherwise it is learned
     fixed_ramp: bool = False  # the user set gamma or k_end, so the rule holds for any noise
+    fits_every_column: bool = False  # lambda is 0, so a wrong cell matters wherever it is
 
     def as_given(self, options: Mapping[str, Any]) -> "Schedule":
         """With those of gamma, mu, k0 and k_end that the user's `options` set."""

@@ -69,8 +69,9 @@ class Settings:
     tail_price: float = 1.5  # of a long tail
     tail_row_price: float = 1.1  # the same for each of its rows, if they all miss by as much
     tail_spread: float = 0.8  # the log ratio of their quartiles, from which that has fallen to 0
+    gross: float = 3.5  # in sds of the kept responses, a miss that may be an error among sound ones
     regime_rows: float = 5  # the fewest that x can be said to predict
-    regime_price: float = 4.0  # of a second regime, whose rows x predicts
+    regime_price: float = 3.0  # of a second regime, whose rows x predicts
     regime_reach: float = 12.0  # in sds of the kept responses, the most by which it may miss
     regime_central: float = 0.6  # the least share of it that is central in x, or beyond the fit
     regime_distance: float = 25.0  # the most that it adds to a squared Mahalanobis distance
@@ -102,12 +103,17 @@ class Settings:
     remote_odds: float = 2.0  # a cell with no gap is wrong only if its row is this near rejection
     extreme: float = 2.5  # in sds of the central rows' predictions
     cluster_score: float = 2.0  # from which a contrary row is off the central rows' fit
-    cluster_share: float = 0.35  # of the extreme predictions, from which such rows are a cluster
-    remote_share: float = 0.65  # the same, of the remote rows
-    harmless: float = 1.5  # the central rows' loss of log likelihood, below which those are none
-    crowd_in_x: float = 0.06  # the share of the rows from which errors in x must show their harm
-    harm_by_row: float = 1.2  # the further loss that each such row may cause, if it seems sound
-    usual_response: float = 1.2  # in sds of the central responses
+    cluster_share: float = 0.25  # of the extreme predictions, from which such rows are a cluster
+    remote_share: float = 0.5  # the same, of the remote rows
+    # In sds of the central responses: how far theirs must lie on the predicted side to show that
+    # they are genuine, and how far on the other side to show that they are not.
+    following_move: float = 0.8
+    contrary_move: float = 1.5
+    one_sided: float = 0.75  # the share of a tail that is predicted on the same side
+    harmless: float = 1.5  # the central rows' loss of log likelihood that contrary rows may cause
+    harm_by_row: float = 1.2  # the central rows' loss of log likelihood that each may cause
+    idle_score: float = 2.0  # the t-ratio below which a column's wrong cells do no harm
+    idle_rows: float = 20  # the fewest spare rows that can show this
     code_surprise: float = 3.0  # from which an isolated cell is a code, however harmless it is
     followed: float = 0.5  # the share of the predicted move that clears a far row of being in it
     unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean

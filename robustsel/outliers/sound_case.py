@@ -14,13 +14,14 @@ from scipy.special import logsumexp
 
 from ..core.scales import mad, quantile
 from .far_rows import numeric_columns
+from .long_tails import move_along_the_fit
 from .parts import Block, Misses
 from .ridge import RidgePilot, log_evidence
 from .settings import SETTINGS
 from .settle import Settled, settle
 
-_TAIL_SHAPES = np.array([-0.5, -0.25, 1e-6, 0.25, 0.5, 1, 2])[:, None, None]
-_TAIL_SCALES = 2.0 ** np.arange(-4, 2.1, 0.4)[:, None]  # over the median excess
+_TAIL_SHAPES = np.array([-0.5, -0.25, 1e-6, 0.25, 0.5, 1, 2, 3.5, 8])[:, None, None]
+_TAIL_SCALES = 2.0 ** np.r_[-12:-4, -4:2.1:0.4][:, None]  # over the median excess
 _SQUARED_FEATURES = 11  # the first ones, so that a regime may lie between two others
 _MOST_COUNTS = 8  # of errors, that are tried
 
@@ -124,6 +125,8 @@ class _Case:
         """Return the rejected rows that some explanation makes likelier to be sound than wrong."""
         rows = self.rejected
         counts = _counts(np.abs(self.misses.relative)[rows])
+        gross = np.abs(self.misses.values[rows]) > SETTINGS.gross * self.spread
+        counts = sorted({*counts, int(gross.sum())})
         errors = np.array([self._as_errors(rows[:count]) for count in counts])
         some_back = np.array(counts) < len(rows)
         accounts = [
@@ -142,7 +145,8 @@ class _Case:
         heaped = self.misses.is_logarithmic and self.heap.any()
         if heaped:
             accounts.append(errors + self._as_lognormal(counts) - SETTINGS.wide_price * some_back)
-        found = [rows[counts[account.argmax()] :] for account in accounts]
+        # Of two equally good counts, the lower one has explained no more, and only assumes more.
+        found = [rows[counts[~account[::-1].argmax()] :] for account in accounts]
         found += [] if heaped else [self._in_tail(1), self._in_tail(-1)]
         back = np.unique(np.concatenate(found))
         # If as many that miss by no more are errors, those on the other side are errors too.
@@ -173,10 +177,9 @@ class _Case:
     def _log_prior(self, count: float) -> float:
         """The log prior of one particular set of `count` errors. Errors are never a majority."""
         w, allowed = self.block.counts, self.best.allowed
-        share = (count + w @ (~allowed & ~self.central)) / w.sum()
-        crowd = SETTINGS.crowd_price * max(share - SETTINGS.crowd, 0) + 1e6 * share * (
-            share > 0.505
-        )
+        total, wrong = w.sum(), count + w @ (~allowed & ~self.central)
+        crowd = SETTINGS.crowd_price * max(wrong - SETTINGS.crowd * total, 0) / min(total, 100)
+        crowd += 1e6 * wrong * (wrong > 0.505 * total)
         return log(0.6 * SETTINGS.any_errors / count) - crowd - _log_ways(w @ allowed, count)
 
     def _as_normal(self, counts: list[int]) -> np.ndarray:
@@ -223,12 +226,12 @@ class _Case:
     def _as_regime(self, rows: np.ndarray, counts: list[int]) -> np.ndarray:
         """The gains in log likelihood if the rows form a second regime, which x predicts."""
         found, w = self._predictability([rows[count:] for count in counts]), self.block.counts
+        predicted = self.misses.observed - self.misses.values
+        predicted -= quantile(predicted[self.kept], w[self.kept])
+        sizes = np.abs(self.misses.values) / np.maximum(self.spread, np.abs(predicted))
         for k in np.flatnonzero(found):
             own = rows[counts[k] :]
-            if (
-                quantile(np.abs(self.misses.values[own]), w[own])
-                > SETTINGS.regime_reach * self.spread
-            ):
+            if quantile(sizes[own], w[own]) > SETTINGS.regime_reach:
                 found[k] = -np.inf
         return found
 
@@ -242,10 +245,10 @@ class _Case:
             return rows
         rows = rows[np.argsort(-z[rows], kind="stable")]
         tail = np.r_[np.flatnonzero(self.kept & (z > 0)), rows[::-1]]
-        excess, u, counts = np.minimum(z[tail], 1e100), w[tail], _counts(z[rows])
+        excess, u, counts = z[tail].clip(1e-3, 1e100), w[tail], _counts(z[rows])
         if not self.misses.is_logarithmic:  # rounded misses tie at 0, like the peak of a long tail
             excess = np.maximum(excess, self.best.noise.few_values.step / 4 / widths[tail])
-        scales = max(float(quantile(excess, u)), 1e-3) * _TAIL_SCALES
+        scales = quantile(excess, u) * _TAIL_SCALES
         logs = np.log(np.maximum(1 + _TAIL_SHAPES * (excess / scales), 1e-300))
         density = -(1 + 1 / _TAIL_SHAPES) * logs - np.log(scales * widths[tail])
         found = self._predictability([rows[count:] for count in counts])
@@ -313,15 +316,12 @@ class _Case:
     def _may_be_bad_leverage(self, rows: np.ndarray) -> bool:
         """Errors in x are predictable from x too. They lie far out, and fall short of the fit."""
         w, kept, observed = self.block.counts, self.kept, self.misses.observed
-
-        def beyond_kept(values: np.ndarray) -> np.ndarray:
-            return np.asarray(values[rows] - quantile(values[kept], w[kept]))
-
-        expected, moved = beyond_kept(observed - self.misses.values), beyond_kept(observed)
-        beyond_fit = (np.abs(expected) > self.scale) & (
-            moved * np.sign(expected) > np.abs(expected)
-        )
-        if np.average(beyond_fit, weights=w[rows]) > SETTINGS.regime_central:
+        both = observed - self.misses.values, observed
+        expected, moved = (values[rows] - quantile(values[kept], w[kept]) for values in both)
+        beyond = (np.abs(expected) > self.scale) & (moved * np.sign(expected) > np.abs(expected))
+        if np.average(beyond, weights=w[rows]) > SETTINGS.regime_central:
+            return False
+        if move_along_the_fit(*both, w, kept, rows) > SETTINGS.following_move:
             return False
         # Rows that are known errors in x suggest that these are more of the same.
         known = w @ (~self.best.allowed & ~self.central)

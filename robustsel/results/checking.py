@@ -82,7 +82,7 @@ def check_rows(
         weights = 1.0 - flagged * state.model._rejects_flagged_rows
     # A response can bear an impossible value out. Without one, nothing does.
     impossible = checker.ranges.beyond(frame)
-    wrong = invalid | impossible.any(axis=1) & ~known
+    wrong = invalid | impossible.any(axis=1) & ~(known & (np.abs(std_resid) <= OUTLIER_CUTOFF))
     weights[wrong], flagged[wrong] = 0.0, True
     if scores is not None:
         scores[wrong] = np.maximum(scores[wrong], 0)

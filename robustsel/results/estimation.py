@@ -31,6 +31,8 @@ from ..inference.splitting import aggregate, one_split
 from ..inference.unpenalised import Method, Unpenalised, plain_solver
 from ..linear.fit import LinearFit
 from ..linear.tuning import standings
+from ..outliers.isolated import Isolation
+from ..outliers.settings import SETTINGS
 from ..report.frames import ReportFrame
 from ..report.summary import listing
 from ..solvers.path import PathSolver
@@ -89,7 +91,7 @@ class Estimator:
         if not (plenty or has_rows_for_all(sample, ROWS_FOR_ONE_TABLE)):
             tracked = self.options.executor.track(wanted, "controls")
             controls = [self._search.columns(contrasts.columns) for _, contrasts in tracked]
-        method = self.method if plenty else self._under_own_weights
+        method = self.method if plenty else self._without_codes
         return self._report(self._tables(wanted, controls, method, level))
 
     @cached_property
@@ -174,6 +176,15 @@ class Estimator:
     @property
     def _under_own_weights(self) -> Method:
         return self.method.under(self.fit)
+
+    @property
+    def _without_codes(self) -> Method:
+        """The fit keeps a row with a code in a column that it left out. That would pin a slope."""
+        if not self._selects_robustly() or self.fit.outlier_model is None:
+            return self._under_own_weights
+        X = np.delete(self.sample.X, self.fit.selected, axis=1)
+        sound = Isolation.of(X, 1).surprise(X) <= SETTINGS.code_surprise
+        return self.method.under(replace(self.fit, weights=self.fit.weights * sound))
 
     @property
     def _for_selection(self) -> Method:

@@ -6,11 +6,12 @@
 import os
 import sys
 import warnings
-from contextlib import contextmanager
 from importlib import import_module
 from itertools import product
 from math import inf
+from multiprocessing import Pool
 from pathlib import Path
+from typing import ClassVar
 from unittest import mock
 
 if __name__ == "__main__":
@@ -27,7 +28,7 @@ import real_tables
 from responses import simulated
 
 import robustsel as rs
-from robustsel.outliers.settings import SETTINGS
+from robustsel.outliers.settings import SETTINGS, Settings
 
 SQUARES, FAMILIES, KERNELS = ("squares",), ("families",), ("kernels",)
 BOTH = SQUARES + FAMILIES
@@ -38,7 +39,11 @@ RULES = {
     "cluster_share": (inf, BOTH),
     "remote_share": (inf, BOTH),
     "harmless": (-inf, BOTH),
-    "crowd_in_x": (inf, BOTH),
+    "contrary_move": (-inf, BOTH),
+    "following_move": (inf, BOTH),
+    "one_sided": (0, BOTH),
+    "idle_score": (0, BOTH),
+    "gross": (0, SQUARES),
     "level_share": (inf, FAMILIES),
     "batch_reach": (1e9, SQUARES),
     "skew_rows": (1e9, SQUARES),
@@ -175,11 +180,11 @@ def untouched(name, with_family):
     return len(result.outliers) / len(data) + min(off, 1)
 
 
-def shifted(name, seed):
-    """The share of the shifted responses that is missed."""
+def spoiled(name, spoil, seed):
+    """The share of the spoiled rows that is missed."""
     if (data := census.table(*name, 0)) is None:
         return 0.0
-    data, wrong = census.shifted(data, seed)
+    data, wrong = spoil(data, seed)
     return np.sum(wrong & ~data.index.isin(rs.fit("y ~ .", data).outliers)) / max(wrong.sum(), 1)
 
 
@@ -193,6 +198,7 @@ DRAWS = [
 ]
 ONCE = "stackloss", "hbk", "wood", "masked_pair", "large_and_dense"
 WILD = list(enumerate(product(raw_tables.TUNING, raw_tables.WILD_KINDS)))
+NAMES = list(enumerate(census.names()))
 GROUPS = {
     "squares": {
         "hard cases failed": [
@@ -204,7 +210,8 @@ GROUPS = {
             (few_clean_rows, *c) for c in product((20, 30), (3, 8), range(100, 130))
         ],
         "census": [(untouched, name, False) for name in census.names()],
-        "shifted census": [(shifted, name, k) for k, name in enumerate(census.names()[::2])],
+        "shifted census": [(spoiled, name, census.shifted, k) for k, name in NAMES[::2]],
+        "moved census": [(spoiled, name, census.moved, k) for k, name in NAMES[1::2]],
         "ceilings": [(ceiling, seed) for seed in SEEDS],
         "lone rows": [(lone_row, seed) for seed in range(100, 140)],
         "long tails": [(long_tail, seed) for seed in SEEDS],
@@ -236,21 +243,38 @@ GROUPS = {
 }
 
 
-@contextmanager
-def switched_off(name, off):
+class Watched(Settings):
+    """Notes which settings are read. A case that never reads one cannot depend on it."""
+
+    read: ClassVar = set()
+
+    def __getattribute__(self, name):
+        Watched.read.add(name)
+        return super().__getattribute__(name)
+
+
+def with_all_rules(case):
+    """The case's loss, and the settings that it reads."""
+    Watched.read.clear()
+    SETTINGS.__class__ = Watched
+    with warnings.catch_warnings(action="ignore"):
+        return case[0](*case[1:]), set(Watched.read)
+
+
+def without_rule(name, case):
     module, _, attribute = name.rpartition(".")
     owner = import_module(f"robustsel.{module}") if module else SETTINGS
-    with mock.patch.object(owner, attribute, off):
-        yield
+    with mock.patch.object(owner, attribute, RULES[name][0]):
+        return with_all_rules(case)[0]
 
 
-def losses(kinds):
-    with warnings.catch_warnings(action="ignore"):
-        return {
-            group: np.array([case(*arguments) for case, *arguments in cases])
-            for kind in kinds
-            for group, cases in GROUPS[kind].items()
-        }
+def changes_without(name, cases, with_all, pool):
+    """The rise in each case's loss."""
+    places = [k for k, (_, read) in enumerate(with_all) if name in read or "." in name]
+    found = np.zeros(len(cases))
+    found[places] = pool.starmap(without_rule, [(name, cases[k]) for k in places], 4)
+    found[places] -= [with_all[k][0] for k in places]
+    return found
 
 
 def bench_ablation(names=()):
@@ -258,12 +282,19 @@ def bench_ablation(names=()):
 
     One case alone gives a rise of about one, so that takes three cases or more.
     """
-    rules = {name: RULES[name] for name in names or RULES}
-    with_all = losses([kind for kind in GROUPS if any(kind in own for _, own in rules.values())])
-    yield True, "all rules: " + ", ".join(f"{k} {v.mean():.4f}" for k, v in with_all.items())
-    for name, (off, kinds) in rules.items():
-        with switched_off(name, off):
-            changes = {group: found - with_all[group] for group, found in losses(kinds).items()}
+    with Pool(2) as pool:
+        yield from _verdicts(names or RULES, pool)
+
+
+def _verdicts(names, pool):
+    kinds = dict.fromkeys(kind for name in names for kind in RULES[name][1])
+    cases = {group: own for kind in kinds for group, own in GROUPS[kind].items()}
+    with_all = {group: pool.map(with_all_rules, own, 4) for group, own in cases.items()}
+    means = {group: np.mean([loss for loss, _ in found]) for group, found in with_all.items()}
+    yield True, "all rules: " + ", ".join(f"{group} {mean:.4f}" for group, mean in means.items())
+    for name in names:
+        off, groups = RULES[name][0], [group for kind in RULES[name][1] for group in GROUPS[kind]]
+        changes = {k: changes_without(name, cases[k], with_all[k], pool) for k in groups}
         figures = {k: (v.mean(), v.std() / len(v) ** 0.5) for k, v in changes.items() if v.any()}
         text = ", ".join(
             f"{k} {100 * mean:+.1f} ({100 * se:.1f})" for k, (mean, se) in figures.items()

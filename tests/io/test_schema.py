@@ -10,6 +10,7 @@ PAGE = (Path(__file__).parents[2] / "robustsel" / "io" / "fields.md").read_text(
 # The design's columns give the codes, a contest is saved as its evidence, and a law's class has
 # its name. Only rows on their way through the outlier model have an effect.
 UNSAVED = {"sample": {"codes", "effect", "effect_variance"}, "law": {"name"}}
+UNSAVED["schedule"] = {"fits_every_column"}  # only learning reads it
 
 
 @pytest.mark.parametrize("name", schema.RECORDS)

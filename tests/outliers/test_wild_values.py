@@ -151,3 +151,29 @@ def test_slipped_decimals_seldom_move_the_fit():
         right, found = (rs.fit("y ~ .", d, family=family) for d in (data[count:], spoiled))
         moved.append(distance(right, found, data[count:]) > 0.35)
     assert np.mean(moved) <= 0.2
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_code_is_flagged_only_if_its_column_matters(family):
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame(rng.normal(5, 1, (300, 3)), columns=["a", "b", "idle"])
+    data["y"] = rng.poisson(np.exp(1 + 0.3 * data.a + 0.2 * data.b))
+    data.loc[[0, 1], "a"], data.loc[[2, 3], "idle"] = 999, 999
+    result = rs.fit("y ~ .", data, family=family)
+    assert list(result.outliers.intersection(range(4))) == [0, 1]
+    assert set(result.cells.row) >= {0, 1, 2, 3} and result.selected == ["a", "b"]
+    assert list(result.check(data[:4]).flagged) == [True, True, False, False]
+    # A fit that has a slope for every column cannot keep them.
+    assert set(rs.fit("y ~ .", data, family=family, lam=0).outliers) >= {0, 1, 2, 3}
+
+
+@pytest.mark.parametrize("rows, columns", [(300, 3), (90, 15)])
+def test_a_code_that_is_only_listed_does_not_narrow_an_interval(rows, columns):
+    rng = np.random.default_rng(2)
+    data = pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x")
+    data["y"] = 2 * data.x0 + rng.normal(size=rows)
+    coded = rs.fit("y ~ .", data.assign(x1=data.x1.mask(data.index < 2, 999)))
+    assert not {0, 1} & set(coded.outliers)
+    right = rs.fit("y ~ .", data[2:]).effect().se["x1"]
+    assert coded.effect().se["x1"] == pytest.approx(right, rel=0.1)
+    assert coded.effect("x1").se["x1"] == pytest.approx(right, rel=0.2)

@@ -66,3 +66,15 @@ def shifted(data, seed):
     rng = np.random.default_rng(seed)
     wrong = rng.random(len(data)) < 0.15
     return data.assign(y=data.y + wrong * data.y.std() * rng.uniform(4, 10, len(data))), wrong
+
+
+def moved(data, seed):
+    """15% of the rows moved far out in three columns, against their response; and which."""
+    rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").astype(float)
+    wrong, sd = rng.random(len(data)) < 0.15, numbers.std()
+    links = numbers.loc[:, numbers.nunique() > 10].corrwith(data.y).drop("y", errors="ignore")
+    for column in links.abs().nlargest(3).index:
+        step = np.sign(links[column]) * sd[column] * rng.uniform(4, 8, len(data))
+        numbers[column] += wrong * step
+    numbers["y"] -= wrong * sd["y"] * rng.uniform(2, 4, len(data))
+    return data.assign(**numbers), wrong

@@ -1,0 +1,60 @@
+"""Finds the columns that do not matter, in which a wrong cell is no reason to reject a row."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..solvers.quadratic import damped_solve
+from .bad_leverage import Leverage, on_link_scale
+from .settings import SETTINGS
+from .settle import Settled
+
+
+def without_idle_columns(
+    leverage: Leverage, sample: Sample, central: Settled, chosen: np.ndarray
+) -> Leverage:
+    """Return rules that overlook extreme cells in the columns that add nothing to the `chosen`."""
+    if (central.block.counts @ central.trust) - len(chosen) <= SETTINGS.idle_rows:
+        return leverage
+    cells, far_rows = leverage.wrong_cells, leverage.wrong_cells.far_rows
+    idle = _scores_are_low(sample, central, chosen, np.unique(cells.places(sample.X), axis=1))
+    idle[chosen] = False
+    isolation = replace(cells.isolation, limit=np.where(idle, np.inf, cells.isolation.limit))
+    reach = np.where(idle[far_rows.remote.columns], 0, far_rows.remote.reach)
+    far_rows = replace(far_rows, remote=replace(far_rows.remote, reach=reach))
+    return replace(leverage, wrong_cells=replace(cells, isolation=isolation, far_rows=far_rows))
+
+
+def _scores_are_low(
+    sample: Sample, central: Settled, chosen: np.ndarray, extreme: np.ndarray
+) -> np.ndarray:
+    """(columns,), whether each passes three score tests beside the `chosen` columns.
+
+    Two test for a line and for a curve among the central rows. The third tests the slope that the
+    column's `extreme` cells, which are given as rows and columns, would bring with them.
+    """
+    p, u = sample.X.shape[1], central.block.counts * central.trust
+    A = central.block.sample.X[:, : sample.leading + len(chosen)]
+    weighted = A.T * u
+    y = on_link_scale(central.block, central.held)[1]
+    resid = y - A @ damped_solve(weighted @ A, weighted @ y)
+    z = resid / np.sqrt(u @ resid**2 / (u.sum() - A.shape[1]) + 1e-100)
+
+    def scores(Z: np.ndarray) -> np.ndarray:
+        cross = weighted @ Z
+        explained = np.sum(cross * damped_solve(weighted @ A, cross), axis=0)
+        left = np.maximum(np.einsum("i,ij,ij->j", u, Z, Z) - explained, 0)
+        return np.asarray(np.abs((u * z) @ Z) / np.sqrt(left + 1e-6))
+
+    Z = np.where(u[:, None] > 0, sample.X, 0)
+    Z -= u @ Z / u.sum()
+    line, curve = scores(Z), scores(np.square(Z, out=Z))
+
+    # A row with another extreme cell, in a chosen column, says nothing of this one.
+    rows, columns = extreme[:, ~np.isin(extreme[0], extreme[0, np.isin(extreme[1], chosen)])]
+    pull = np.bincount(columns, z[rows] * np.sign(sample.X[rows, columns]), p)
+    pull = np.abs(pull) / np.sqrt(np.bincount(columns, minlength=p).clip(1))
+    return np.asarray(
+        (line < SETTINGS.idle_score) & (np.maximum(curve, pull) < SETTINGS.least_score)
+    )

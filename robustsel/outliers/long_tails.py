@@ -1,0 +1,78 @@
+"""Tests whether the rows that were rejected for their x are a genuine long tail.
+
+A line that is fitted to the central rows often fails far from them, so a miss alone does not show
+that x is wrong. The cell model and the direction of the responses decide.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.scales import quantile
+from .bad_leverage import Leverage, on_link_scale
+from .parts import Pilot
+from .settings import SETTINGS
+from .settle import Settled, settle
+
+_USUAL = 0.75  # in sds, the typical distance of a response from the middle
+
+
+def with_long_tail(
+    leverage: Leverage,
+    central: Settled,
+    pilot: Pilot,
+    X: np.ndarray,
+    rejected: np.ndarray,
+    wrong_cells: Callable[[], np.ndarray],
+) -> Leverage | None:
+    """Return rules that only reject wrong cells, if the `rejected` rows are a tail, or else None.
+
+    `pilot` must be unfitted. `wrong_cells` asks the cell model for a mask over `X`.
+    """
+    block, w, isolation = central.block, central.block.counts, leverage.wrong_cells.isolation
+    rows = rejected & (isolation.surprise(X) <= SETTINGS.code_surprise)
+    kept = (central.trust > 0.5) & ~rejected
+    if not (rows.any() and kept.any()):
+        return None
+    predicted, observed = on_link_scale(block, central.held)
+    moved, cluster = move_along_the_fit(predicted, observed, w, kept, rows), leverage.cluster
+
+    def harm() -> float:
+        """The central rows' loss of log likelihood if the `rows` are fitted too."""
+        trust = np.where(rows, 1, central.trust)
+        whole = settle(block, pilot, central.noise, trust, central.allowed | rows)
+        loss = (w * (central.allowed & ~rejected)) @ (central.scores.loglik - whole.scores.loglik)
+        return float(loss) if (whole.trust - 0.5) @ rows > 0 else np.inf
+
+    if moved < -SETTINGS.contrary_move:
+        # Only the far rows may show a slope. The central rows then have nothing against it.
+        harmless = cluster and not cluster.sides and harm() < SETTINGS.harmless
+        return replace(leverage, cluster=None) if harmless else None
+    doubtful = cluster and moved < SETTINGS.following_move
+    if doubtful and harm() >= SETTINGS.harm_by_row * (w @ rows):
+        return None
+    wrong = wrong_cells()
+    if wrong[rows].any(axis=1).all():
+        return None
+    only_codes = replace(
+        leverage.wrong_cells, isolation=isolation.beyond(X, wrong), codes_only=True
+    )
+    return replace(leverage, cluster=None, wrong_cells=only_codes)
+
+
+def move_along_the_fit(
+    predicted: np.ndarray, observed: np.ndarray, w: np.ndarray, kept: np.ndarray, rows: np.ndarray
+) -> float:
+    """How far the responses of these `rows` lie from the middle, on the side that is predicted.
+
+    It is their mean distance in sds of the `kept` responses, and no row counts for more than three.
+    """
+    sd = np.sqrt(np.cov(observed[kept], aweights=w[kept], ddof=0)) + 1e-12
+    expected, moved = ((v[rows] - quantile(v[kept], w[kept])) / sd for v in (predicted, observed))
+    # Where the fit predicts no move, any move beyond the usual size goes against it.
+    along = np.where(np.abs(expected) > _USUAL, moved * np.sign(expected), _USUAL - np.abs(moved))
+    move = float(np.average(along.clip(-3, 3), weights=w[rows]))
+    # A tail lies on one side. Rows whose x was inflated lie on both, and also follow a little.
+    above = float(np.average(expected > 0, weights=w[rows]))
+    return move if max(above, 1 - above) > SETTINGS.one_sided else min(move, 0)
