@@ -21,7 +21,9 @@ _BOTH_WAYS = [
 FACTORS, FACTOR_CAUSES, FACTOR_WEIGHTS = map(np.array, zip((-1.0, SIGN, 1.0), *_BOTH_WAYS))
 
 _NINES = 10.0 ** np.arange(1, 10) - 1
-_CODES = np.r_[0, -1, _NINES, -_NINES, _NINES[:4] + 0.9, -_NINES[:4] - 0.9, _NINES[:4] + 0.99]
+_CODES = np.sort(
+    np.r_[0, -1, _NINES, -_NINES, _NINES[:4] + 0.9, -_NINES[:4] - 0.9, _NINES[:4] + 0.99]
+)
 FEW = 0.1  # the largest share of a column that can be wrong zeros, or have the wrong sign
 _ON_GRID = 0.8  # of a column's values, for it to count as rounded
 _DECIMALS = 10.0 ** np.arange(3, -7, -1)
@@ -73,7 +75,7 @@ class Habits:
     def of(cls, X: np.ndarray) -> "Habits":
         """`X` may have blanks, and a few wrong values."""
         counts, step = (~np.isnan(X)).sum(axis=0), rounding_steps(X)[0]
-        plain = np.where(np.isin(X, _CODES), np.nan, X)
+        plain = np.where(is_usual_code(X), np.nan, X)
         above, below = (
             _quantiles(np.where(side * plain > 0, side * plain, np.nan)) for side in (1, -1)
         )
@@ -98,7 +100,7 @@ class Habits:
         gap = 1.5 * self.step[columns]
         outside = (values < self.low[columns] - gap) | (values > self.high[columns] + gap)
         outside &= (values != -1) | (self.low[columns] >= 0)
-        outside[outside] = np.isin(values[outside], _CODES)
+        outside[outside] = is_usual_code(values[outside])
         return np.asarray(outside)
 
     def rules_out(
@@ -118,6 +120,11 @@ class Habits:
         step = np.where(self.step[columns] > 0, self.step[columns], 1)
         nearest = np.round(values / step) / np.round(1 / step, 12)
         return np.where(self.on_grid(values, columns) > 0, nearest, values)
+
+
+def is_usual_code(values: np.ndarray) -> np.ndarray:
+    """Whether each is a number that people write for a missing value, such as 0, -9 or 999."""
+    return np.asarray(_CODES[_CODES[:-1].searchsorted(values)] == values)
 
 
 def rounding_steps(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -21,17 +21,16 @@ class Straightener:
 
     @classmethod
     def of(
-        cls, X: np.ndarray, w: np.ndarray, among: np.ndarray, throughout: bool = False,
-        least: float = SKEWED,
-    ) -> "Straightener":  # fmt: skip
-        """For the columns `among` that have one side `least` times as long as the other, under `w`.
+        cls, X: np.ndarray, w: np.ndarray, among: np.ndarray, throughout: bool = False
+    ) -> "Straightener":
+        """For the columns `among` that have one side much longer than the other, under `w`.
 
         With `throughout`, their quartiles must be skewed too, so a distant group does not count.
         """
         Z = X[:, among]
         low, middle, high = (quantile(Z, w, q) for q in (0.02, 0.5, 0.98))
         short, long = np.sort([middle - low, high - middle], axis=0)
-        end, skewed = np.where(high - middle < long, high, low), long > least * short
+        end, skewed = np.where(high - middle < long, high, low), long > SKEWED * short
         if throughout and skewed.any():
             inner = [np.abs(quantile(Z[:, skewed], w, q) - middle[skewed]) for q in (0.25, 0.75)]
             skewed[skewed] = np.maximum(*inner) >= SKEWED_QUARTILES * np.minimum(*inner)

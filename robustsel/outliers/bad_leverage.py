@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample
-from ..core.scales import quantile
 from ..families import family_of
 from ..families.law import Outcomes
 from .far_rows import FarRows
@@ -113,17 +112,8 @@ class LeverageCluster:
             found = float(w @ (rows & among) / (w @ among + SETTINGS.prior_rows))
             return (found - usual) / max(1 - usual, 0.5)
 
-        def is_heap(rows: np.ndarray) -> bool:
-            """A long tail in x spreads over orders of magnitude, where errors lie together."""
-            low, high = (quantile(np.abs(expected[rows]), w[rows], q) for q in (0.25, 0.75))
-            return bool(high < SETTINGS.heap_ratio * low)
-
-        sides = [
-            s
-            for s in rule.sides
-            if share(contrary, s * expected > reach) > SETTINGS.cluster_share
-            and is_heap(off & (s * expected > 0))
-        ]
+        least = SETTINGS.cluster_share
+        sides = [s for s in rule.sides if share(contrary, s * expected > reach) > least]
         has_remote = share(off, remote) > SETTINGS.remote_share
         if sides or has_remote:
             return replace(rule, sides=tuple(sides), has_remote=has_remote)

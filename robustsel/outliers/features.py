@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample
-from ..core.skew import SKEWED, Straightener
+from ..core.skew import Straightener
 from .parts import Block
 from .settings import SETTINGS
 
@@ -41,9 +41,8 @@ class FeatureMap:
         """Scaled under the weights `w`. The `columns` are the chosen, the others and the curved."""
         (chosen, others, curved), u = columns, w / w.sum()
         # A few rows are often skewed by chance, and a few errors could then pass for a curve.
-        rows = float(w.sum())
-        least = SKEWED * (1 + (rows < SETTINGS.shape_rows) * SETTINGS.skew_rows / rows)
-        curves = Straightener.of(sample.X, w, curved, least=least)
+        curved = curved if w.sum() >= SETTINGS.shape_rows else curved[:0]
+        curves = Straightener.of(sample.X, w, curved)
         Z = np.column_stack([sample.X[:, others], curves(sample.X)])
         centre = u @ Z if sample.intercept else np.zeros(Z.shape[1])
         sd = np.sqrt(u @ (Z - centre) ** 2)

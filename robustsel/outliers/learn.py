@@ -25,7 +25,7 @@ from .isolated import Isolation
 from .learning_rows import LearningRows, Recoding
 from .levels import lost_levels
 from .long_tails import with_long_tail
-from .mistakes import batch_cells, total_response, wrong_cells
+from .mistakes import causes_of_cells, mistaken_cells, total_response
 from .model import OutlierModel, RowWeights
 from .parts import Noise
 from .residual_noise import ResidualNoise
@@ -128,11 +128,11 @@ def _learn(
     learning = LearningRows.of(data, recoding, trusted)
     sample, w = learning.sample, learning.sample.counts
     isolation = Isolation.of(sample.X, scale_up := scale_up * learning.scale_up)
-    batches = batch_cells(sample, data)
+    mistaken = mistaken_cells(sample, data, isolated := isolation.cells(sample.X))
     few = FewValues.of(sample.y, w / sample.worth)
     tied, untied = _tied_response(sample, data.resolution)
     data = replace(data, resolution=max(data.resolution, SETTINGS.rounding * few.step))
-    ordinary = untied & ~(isolation.cells(sample.X) | batches).any(axis=1)
+    ordinary = untied & ~(isolated | mistaken).any(axis=1)
     if w @ ordinary < w @ untied / 2:
         ordinary = untied
 
@@ -156,12 +156,12 @@ def _learn(
 
     # 4. Let the far rows in, unless the central ones show them to be errors in x.
     matters = np.isin(np.arange(len(factor)), start.chosen)
-    isolation = isolation.beyond(sample.X, batches & matters)
+    isolation = isolation.beyond(sample.X, mistaken & matters)
     leverage, in_x = Leverage.of(sample, untied, isolation, start.far_rows, features, best)
     if not np.isnan(total := total_response(data)):
         leverage = replace(leverage, total=total)
         in_x = leverage.log_odds(sample, untied)
-    ask = partial(wrong_cells, sample, data, start.far_rows.far.columns)
+    ask = partial(causes_of_cells, sample, data)
     if milder := with_long_tail(leverage, best, start.pilot, sample.X, in_x > 0, ask):
         leverage, in_x = milder, milder.log_odds(sample, untied)
         far, trust = far & (in_x >= 0), np.where(central, best.trust, 1)

@@ -24,11 +24,11 @@ def with_long_tail(
     pilot: Pilot,
     X: np.ndarray,
     rejected: np.ndarray,
-    wrong_cells: Callable[[], np.ndarray],
+    causes: Callable[[np.ndarray], np.ndarray],
 ) -> Leverage | None:
     """Return rules that only reject wrong cells, if the `rejected` rows are a tail, or else None.
 
-    `pilot` must be unfitted. `wrong_cells` asks the cell model for a mask over `X`.
+    `pilot` must be unfitted. `causes` asks the cell model about the cells of some columns.
     """
     block, w, isolation = central.block, central.block.counts, leverage.wrong_cells.isolation
     rows = rejected & (isolation.surprise(X) <= SETTINGS.code_surprise)
@@ -45,20 +45,36 @@ def with_long_tail(
         loss = (w * (central.allowed & ~rejected)) @ (central.scores.loglik - whole.scores.loglik)
         return float(loss) if (whole.trust - 0.5) @ rows > 0 else np.inf
 
-    if moved < -SETTINGS.contrary_move:
-        # Only the far rows may show a slope. The central rows then have nothing against it.
-        harmless = cluster and not cluster.sides and harm() < SETTINGS.harmless
-        return replace(leverage, cluster=None) if harmless else None
-    doubtful = cluster and moved < SETTINGS.following_move
-    if doubtful and harm() >= SETTINGS.harm_by_row * (w @ rows):
-        return None
-    wrong = wrong_cells()
+    # No class lies far from the middle, so classes must move to the predicted side.
+    has_size = central.noise.misses(block, central.held) is not None
+    if not (cluster and _valley(X, w, ~rejected, rows) > SETTINGS.filled_valley):
+        if moved <= -SETTINGS.contrary_move * has_size:
+            # Only the far rows may show a slope. The central rows then have nothing against it.
+            harmless = cluster and not cluster.sides and harm() < SETTINGS.harmless
+            return replace(leverage, cluster=None) if harmless else None
+        doubtful = cluster and moved < SETTINGS.following_move
+        if doubtful and harm() >= SETTINGS.harm_by_row * (w @ rows):
+            return None
+    at = leverage.wrong_cells.places(X)
+    wrong = causes(np.unique(at[1, rows[at[0]]])) >= 0
     if wrong[rows].any(axis=1).all():
         return None
     only_codes = replace(
         leverage.wrong_cells, isolation=isolation.beyond(X, wrong), codes_only=True
     )
     return replace(leverage, cluster=None, wrong_cells=only_codes)
+
+
+def _valley(X: np.ndarray, w: np.ndarray, others: np.ndarray, rows: np.ndarray) -> float:
+    """How many `others` lie on the outer half of the way to these `rows`, for each of those rows.
+
+    A cluster of errors is set apart, whereas a tail thins out gradually.
+    """
+    middle = quantile(X[others], w[others])
+    variance = np.average((X[others] - middle).clip(-1e100, 1e100) ** 2, 0, w[others])
+    along = (X - middle) @ ((quantile(X[rows], w[rows]) - middle) / (variance + 0.01))
+    start = quantile(along[rows], w[rows], 0.25)
+    return float(w @ (others & (start / 2 < along) & (along < start)) / (w @ rows))
 
 
 def move_along_the_fit(

@@ -1,11 +1,11 @@
-"""Asks the cell model for the mistakes that a fit could bend to: batches, and a row of totals.
+"""Asks the cell model for the mistakes that a fit could bend to: codes, batches and totals.
 
 It is only asked where a quick look gives a reason, since it takes as long as a small fit.
 """
 
 import numpy as np
 
-from ..cells.causes import FACTOR_CAUSES, totals
+from ..cells.causes import FACTOR_CAUSES, Habits, is_usual_code, totals
 from ..cells.learning import learn_cells
 from ..core.sample import Sample
 from ..solvers.standardize import StandardizedSample
@@ -13,6 +13,7 @@ from .settings import SETTINGS
 
 _POSITIVE = 0.97  # the share of a column above zero, from which it is an amount
 _DENSER = 5.0  # how much denser a batch is than the valley before it
+_FAR_CODE = 3.0  # in robust scales. A nearer code can hardly bend a fit
 _MOST_CONTEXT = 50  # columns. In a wider table, the suspects are judged by themselves
 
 
@@ -28,31 +29,49 @@ def total_response(data: StandardizedSample) -> float:
     return float(sample.y[rows[-1]]) if is_total else np.nan
 
 
-def batch_cells(sample: Sample, data: StandardizedSample) -> np.ndarray:
-    """(rows, columns), the cells of `sample` that are in another unit, as many in their column are.
+def mistaken_cells(sample: Sample, data: StandardizedSample, isolated: np.ndarray) -> np.ndarray:
+    """(rows, columns), the cells of `sample` that are codes, have the wrong sign or are in a batch.
 
-    `data` says how the sample has been scaled.
+    `data` says how the sample has been scaled. The `isolated` cells are known already.
     """
-    numeric = ~np.isin(sample.term_of, list(sample.codes))
-    suspects = numeric & _has_a_second_mode(sample.X * data.divisor + data.centre)
-    found = wrong_cells(sample, data, np.flatnonzero(suspects), FACTOR_CAUSES)
-    return found & (sample.counts @ found >= SETTINGS.batch_rows)
+    numeric = np.flatnonzero(~np.isin(sample.term_of, list(sample.codes)))
+    values = _in_own_units(sample, data, numeric)
+    far = (np.abs(sample.X[:, numeric]) > _FAR_CODE) & ~isolated[:, numeric]
+    ruled_out = np.zeros(sample.X.shape, bool)
+    ruled_out[:, numeric] = _ruled_out(values, far)
+    suspects = numeric[_has_a_second_mode(values) | ruled_out[:, numeric].any(axis=0)]
+    causes = causes_of_cells(sample, data, suspects)
+    in_batch = np.asarray(np.isin(causes, FACTOR_CAUSES))
+    in_batch &= sample.counts @ in_batch >= SETTINGS.batch_rows
+    return np.asarray(in_batch | ruled_out & (causes >= 0))
 
 
-def wrong_cells(
-    sample: Sample, data: StandardizedSample, columns: np.ndarray, causes: np.ndarray | None = None
-) -> np.ndarray:
-    """(rows, columns), the wrong cells in these `columns`, with any cause or the given `causes`."""
-    found, judged = np.zeros(sample.X.shape, bool), np.isin(np.arange(len(data.centre)), columns)
-    if not len(columns):
-        return found
-    read = np.flatnonzero(judged | (len(judged) <= _MOST_CONTEXT))
-    values = sample.X[:, read] * data.divisor[read] + data.centre[read]
-    cells = learn_cells(np.c_[values, sample.y + data.offset], np.r_[judged[read], False])[1]
-    if causes is not None:
-        cells = cells.take(np.isin(cells.cause, causes))
-    found[cells.rows, read[cells.columns]] = True
+def _ruled_out(values: np.ndarray, far: np.ndarray) -> np.ndarray:
+    """The `far` cells that hold a code, or a negative number in a column of amounts."""
+    found = far.copy()
+    found[far] = (values[far] < 0) | is_usual_code(values[far])
+    if len(own := np.flatnonzero(found.any(axis=0))):
+        found[:, own] &= Habits.of(values[:, own]).rules_out(values[:, own])
     return found
+
+
+def causes_of_cells(sample: Sample, data: StandardizedSample, columns: np.ndarray) -> np.ndarray:
+    """(rows, columns), the cause of each wrong cell in these `columns`, and -1 everywhere else."""
+    found, judged = np.full(sample.X.shape, -1, np.int8), np.zeros(len(data.centre), bool)
+    if len(columns):
+        judged[columns] = True
+        read = np.flatnonzero(judged | (len(judged) <= _MOST_CONTEXT))
+        values = np.c_[_in_own_units(sample, data, read), sample.y + data.offset]
+        cells = learn_cells(values, np.r_[judged[read], False])[1]
+        found[cells.rows, read[cells.columns]] = cells.cause
+    return found
+
+
+def _in_own_units(sample: Sample, data: StandardizedSample, columns: np.ndarray) -> np.ndarray:
+    """Undoing the scaling leaves rounding noise, which would hide a code such as 0 or -9."""
+    divisor, centre = data.divisor[columns], data.centre[columns]
+    unit = 10.0 ** np.ceil(10 - np.log10(np.abs(centre) + divisor))
+    return np.asarray(np.round((sample.X[:, columns] * divisor + centre) * unit) / unit)
 
 
 def _has_a_second_mode(values: np.ndarray) -> np.ndarray:

@@ -34,7 +34,6 @@ class Settings:
 
     # Noise and errors.
     shape_rows: float = 60  # among fewer, a few errors would pass for a shape
-    skew_rows: float = 12  # among so few rows, a column needs twice the skewness to get a curve
     traits: tuple[str, ...] = ("fanning", "skewed", "heavy-tailed", "spread by weight")
     least_score: float = 2.75  # no row below it is an error, however common errors are
     least_span: float = 20.0  # errors spread over at least so many scales
@@ -42,7 +41,6 @@ class Settings:
     alike_rows: float = 8.0  # from so many errors, their typical miss is learned
     common_errors: float = 0.05  # from this share, an additive fit learns its tails without them
     tied_share: float = 1 / 3  # of the responses on one value, from which those are not judged
-    flip_prior: float = 10.0  # the fall of the log prior with the share of wrong classes
 
     # A response with few values, or with heaps.
     few_values: int = 12  # the most that many rows share, if they are to be its scale
@@ -60,7 +58,6 @@ class Settings:
     crowd: float = 0.2  # the share of errors beyond which their prior falls faster
     crowd_price: float = 30.0  # for each unit of share beyond that
     least_kept: float = 0.25  # of the rows that are not at the commonest response
-    least_heap: float = 0.02  # the least sd of errors that are alike, in sds of the kept responses
     off_grid: float = 1.5  # the most log odds of an error that a value gives by not being rounded
     normal_price: float = 2.0  # of normal noise whose scale and slopes few rows have left in doubt
     overfit: float = 15.0  # its fall, as the features for each row rise from 0.2 to 0.5
@@ -69,7 +66,6 @@ class Settings:
     tail_price: float = 1.5  # of a long tail
     tail_row_price: float = 1.1  # the same for each of its rows, if they all miss by as much
     tail_spread: float = 0.8  # the log ratio of their quartiles, from which that has fallen to 0
-    gross: float = 3.5  # in sds of the kept responses, a miss that may be an error among sound ones
     regime_rows: float = 5  # the fewest that x can be said to predict
     regime_price: float = 3.0  # of a second regime, whose rows x predicts
     regime_reach: float = 12.0  # in sds of the kept responses, the most by which it may miss
@@ -117,7 +113,7 @@ class Settings:
     code_surprise: float = 3.0  # from which an isolated cell is a code, however harmless it is
     followed: float = 0.5  # the share of the predicted move that clears a far row of being in it
     unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean
-    heap_ratio: float = 3.5  # the most that a cluster's upper quartile may be, over its lower one
+    filled_valley: float = 0.6  # the kept rows just short of a cluster, over its own, in a tail
     prior_rows: float = 4.0  # of the genuine kind, so that a few rows make no cluster
     allowance: float = 0.25  # the share of a prediction's variance that is added to its tolerance
 

@@ -125,8 +125,6 @@ class _Case:
         """Return the rejected rows that some explanation makes likelier to be sound than wrong."""
         rows = self.rejected
         counts = _counts(np.abs(self.misses.relative)[rows])
-        gross = np.abs(self.misses.values[rows]) > SETTINGS.gross * self.spread
-        counts = sorted({*counts, int(gross.sum())})
         errors = np.array([self._as_errors(rows[:count]) for count in counts])
         some_back = np.array(counts) < len(rows)
         accounts = [
@@ -168,7 +166,7 @@ class _Case:
         # They may miss by about as much, on one side or both, or be alike whatever is predicted.
         for values, sides in ((misses, 1), (np.abs(misses), 2), (y, 1)) if count >= 3 else ():
             gaps = values - quantile(values, w)
-            sd = max(mad(gaps, w), self.scale, SETTINGS.least_heap * self.spread)
+            sd = max(mad(gaps, w), self.scale)
             normal = -(np.minimum(np.abs(gaps) / sd, 1e3) ** 2) / 2 - log(sd * (2 * pi) ** 0.5)
             alike = np.logaddexp(normal + log(0.9 / sides), flat + log(0.1))
             found.append(float(w @ alike) - log(count) - max(log(span / sd / 2.5), 0))

@@ -43,13 +43,12 @@ RULES = {
     "following_move": (inf, BOTH),
     "one_sided": (0, BOTH),
     "idle_score": (0, BOTH),
-    "gross": (0, SQUARES),
     "level_share": (inf, FAMILIES),
     "batch_reach": (1e9, SQUARES),
-    "skew_rows": (1e9, SQUARES),
     "followed": (0, BOTH),
     "allowance": (0, BOTH),
     "far_harm": (inf, SQUARES),
+    "filled_valley": (inf, BOTH),
     "beyond_kept": (inf, SQUARES),
     "few_rows": (0, SQUARES),
     "alike_rows": (inf, BOTH),
@@ -60,7 +59,6 @@ RULES = {
     "off_scale": (0, SQUARES),
     "off_grid": (0, SQUARES),
     "crowd_price": (0, SQUARES),
-    "least_heap": (0, SQUARES),
     "normal_price": (1e9, SQUARES),
     "overfit": (0, SQUARES),
     "wide_price": (1e9, SQUARES),
@@ -68,7 +66,6 @@ RULES = {
     "tail_row_price": (0, BOTH),
     "regime_price": (1e9, SQUARES),
     "log_scale_price": (1e9, SQUARES),
-    "heap_ratio": (inf, BOTH),
     "overshoot": (inf, FAMILIES),
     "families.family.RUNAWAY": (inf, FAMILIES),
     "kept_shares": ((0.5,), SQUARES),
@@ -78,7 +75,6 @@ RULES = {
     "error_sizes": (inf, SQUARES),
     "agreeing_rows": (inf, SQUARES),
     "one_row_share": (inf, SQUARES),
-    "flip_prior": (0, FAMILIES),
     "families.gamma.PULL_LIMIT": (40, FAMILIES),
     "families.gamma.LOGNORMAL_SHARE": (1e-9, FAMILIES),
     "families.poisson.WIDER_COUNTS": (1, FAMILIES),
@@ -180,6 +176,16 @@ def untouched(name, with_family):
     return len(result.outliers) / len(data) + min(off, 1)
 
 
+def small(name, seed):
+    """Whether over a tenth of a table's first 25 to 50 rows are flagged."""
+    if (data := census.table(*name, 0)) is None:
+        return 0.0
+    try:
+        return float(len(rs.fit("y ~ .", data := data[: 25 + seed % 26]).outliers) > len(data) / 10)
+    except rs.InputError:  # so few rows may leave the response constant
+        return 0.0
+
+
 def spoiled(name, spoil, seed):
     """The share of the spoiled rows that is missed."""
     if (data := census.table(*name, 0)) is None:
@@ -210,6 +216,7 @@ GROUPS = {
             (few_clean_rows, *c) for c in product((20, 30), (3, 8), range(100, 130))
         ],
         "census": [(untouched, name, False) for name in census.names()],
+        "small census": [(small, name, k) for k, name in NAMES],
         "shifted census": [(spoiled, name, census.shifted, k) for k, name in NAMES[::2]],
         "moved census": [(spoiled, name, census.moved, k) for k, name in NAMES[1::2]],
         "ceilings": [(ceiling, seed) for seed in SEEDS],
