@@ -70,7 +70,7 @@ def causes_of_cells(sample: Sample, data: StandardizedSample, columns: np.ndarra
 def _in_own_units(sample: Sample, data: StandardizedSample, columns: np.ndarray) -> np.ndarray:
     """Undoing the scaling leaves rounding noise, which would hide a code such as 0 or -9."""
     divisor, centre = data.divisor[columns], data.centre[columns]
-    unit = 10.0 ** np.ceil(10 - np.log10(np.abs(centre) + divisor))
+    unit = 10.0 ** np.ceil(5 - np.log10(1e-6 * np.abs(centre) + divisor))
     return np.asarray(np.round((sample.X[:, columns] * divisor + centre) * unit) / unit)
 
 
