@@ -26,11 +26,12 @@ _TURNS, _FIRST_REACH, _MOST_SCORE = 4, 0.6, 8.0
 
 
 def learn_cells(
-    X: np.ndarray, judged: np.ndarray, unused: int | None = None
+    X: np.ndarray, judged: np.ndarray, unused: int | None = None, turns: int = _TURNS
 ) -> tuple[CellModel | None, BadCells]:
     """The model of the `judged` columns of X, if the rows are enough; and their bad cells.
 
-    The column `unused` helps to judge the others, but has no part in their expected values.
+    The column `unused` helps to judge the others, but has no part in their expected values. The
+    model is fitted at most `turns` times.
     """
     if len(X) < FEWEST_ROWS or not judged.any():
         return None, BadCells.none()
@@ -38,10 +39,12 @@ def learn_cells(
     some = X[np.setdiff1d(learning_rows(len(X)), rows)]
     some[np.isinf(some)] = np.nan
     cells = BadCells.none()
-    for turn in range(_TURNS):
+    for turn in range(turns):
         model = _fitted(some, judged, cells, turn)
         odd, before = model.odd_cells(some), len(cells.rows)
         model = replace(model, rates=_rates(model, odd, len(some)))
+        if turn == turns - 1:
+            break
         cells = model.verdicts(some, odd)
         if turn == 0:  # so narrow a model takes any long tail for errors
             cells = cells.take(cells.cause != OTHER)

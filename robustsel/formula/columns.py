@@ -37,7 +37,7 @@ def beyond_floats(values: Any) -> bool:
     """Whether `values` are integers that float64 would merge."""
     if getattr(getattr(values, "dtype", None), "kind", "") not in ("i", "u"):
         return False
-    present = pd.Series(values).dropna()
+    present = np.asarray(values if isinstance(values.dtype, np.dtype) else values[pd.notna(values)])
     return len(present) > 0 and max(int(present.max()), -int(present.min())) > 2**53
 
 
@@ -60,10 +60,10 @@ def plain(values: pd.Series) -> pd.Series:
 def refuse_containers(values: pd.Series, label: Label) -> None:
     arrow_type = getattr(values.dtype, "pyarrow_dtype", None)
     if values.dtype == object or getattr(arrow_type, "num_fields", 0):
-        for value in values:
-            if not isinstance(value, Hashable):
+        for kind in dict.fromkeys(map(type, values.tolist())):
+            if not issubclass(kind, Hashable):
                 raise InputError(
-                    f"{label!r} holds a {type(value).__name__} in a cell. Give each part a column "
+                    f"{label!r} holds a {kind.__name__} in a cell. Give each part a column "
                     f"of its own, or drop it with '- {quoted(label)}'."
                 )
 

@@ -14,6 +14,7 @@ from .settings import SETTINGS
 _POSITIVE = 0.97  # the share of a column above zero, from which it is an amount
 _DENSER = 5.0  # how much denser a batch is than the valley before it
 _FAR_CODE = 3.0  # in robust scales. A nearer code can hardly bend a fit
+_TURNS = 2  # of the cell model. Further ones mainly settle cells that are only mildly odd
 _MOST_CONTEXT = 50  # columns. In a wider table, the suspects are judged by themselves
 
 
@@ -62,7 +63,7 @@ def causes_of_cells(sample: Sample, data: StandardizedSample, columns: np.ndarra
         judged[columns] = True
         read = np.flatnonzero(judged | (len(judged) <= _MOST_CONTEXT))
         values = np.c_[_in_own_units(sample, data, read), sample.y + data.offset]
-        cells = learn_cells(values, np.r_[judged[read], False])[1]
+        cells = learn_cells(values, np.r_[judged[read], False], turns=_TURNS)[1]
         found[cells.rows, read[cells.columns]] = cells.cause
     return found
 
