@@ -47,14 +47,14 @@ def with_long_tail(
 
     # No class lies far from the middle, so classes must move to the predicted side.
     has_size = central.noise.misses(block, central.held) is not None
-    if not (cluster and _valley(X, w, ~rejected, rows) > SETTINGS.filled_valley):
-        if moved <= -SETTINGS.contrary_move * has_size:
-            # Only the far rows may show a slope. The central rows then have nothing against it.
-            harmless = cluster and not cluster.sides and harm() < SETTINGS.harmless
-            return replace(leverage, cluster=None) if harmless else None
-        doubtful = cluster and moved < SETTINGS.following_move
-        if doubtful and harm() >= SETTINGS.harm_by_row * (w @ rows):
-            return None
+    apart = _valley(X, w, ~rejected, rows) <= SETTINGS.filled_valley
+    if moved <= -SETTINGS.contrary_move * has_size and (apart or not cluster):
+        # Only the far rows may show a slope. The central rows then have nothing against it.
+        harmless = cluster and not cluster.sides and harm() < SETTINGS.harmless
+        return replace(leverage, cluster=None) if harmless else None
+    # Usual responses suit a genuine tail and a wrong x alike, but only the latter bends a fit.
+    if apart and moved < SETTINGS.following_move and harm() >= SETTINGS.harm_by_row * (w @ rows):
+        return None
     at = leverage.wrong_cells.places(X)
     wrong = causes(np.unique(at[1, rows[at[0]]])) >= 0
     if wrong[rows].any(axis=1).all():

@@ -105,7 +105,7 @@ class Mixture(Noise):
         if self.lone:
             return loglik
         price = -self.least_odds * (1 + len(self.alike)) / 2
-        return loglik - price
+        return loglik - price - self._flip_prior * expit(self.odds)
 
     def rival(self, block: Block, trust: np.ndarray) -> Noise:
         """One in which errors are one in n: they are common only if that earns its price."""
@@ -120,6 +120,10 @@ class Mixture(Noise):
     def _has_flips(self) -> bool:
         return self.law.is_soft and not self.lone
 
+    @property
+    def _flip_prior(self) -> float:
+        return SETTINGS.flip_prior if self.law.is_soft else 0.0
+
     def _stepped(self, rows: Outcomes, trust: np.ndarray, known: np.ndarray | float = 0.0) -> Self:
         """One step for the law under `trust`, then for the errors."""
         found = replace(self, law=_improved(self.law, rows, trust * rows.counts))
@@ -129,7 +133,7 @@ class Mixture(Noise):
         evidence, odds = found.law.log_density(rows) - found._log_error(rows) - known, self.odds
         for _ in range(4):
             gaps, prior = expit(odds - evidence) - expit(odds), expit(odds)
-            slope = rows.counts @ gaps
+            slope = rows.counts @ gaps - self._flip_prior * prior * (1 - prior)
             step = slope / (rows.counts @ gaps**2 + prior * (1 - prior))
             odds = min(max(odds + min(max(step, -1), 1), self.least_odds), 0.0)
         return replace(found, odds=float(odds))

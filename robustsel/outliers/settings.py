@@ -41,6 +41,7 @@ class Settings:
     alike_rows: float = 8.0  # from so many errors, their typical miss is learned
     common_errors: float = 0.05  # from this share, an additive fit learns its tails without them
     tied_share: float = 1 / 3  # of the responses on one value, from which those are not judged
+    flip_prior: float = 10.0  # the fall of the log prior with the share of wrong classes
 
     # A response with few values, or with heaps.
     few_values: int = 12  # the most that many rows share, if they are to be its scale

@@ -75,6 +75,7 @@ RULES = {
     "error_sizes": (inf, SQUARES),
     "agreeing_rows": (inf, SQUARES),
     "one_row_share": (inf, SQUARES),
+    "flip_prior": (0, FAMILIES),
     "families.gamma.PULL_LIMIT": (40, FAMILIES),
     "families.gamma.LOGNORMAL_SHARE": (1e-9, FAMILIES),
     "families.poisson.WIDER_COUNTS": (1, FAMILIES),

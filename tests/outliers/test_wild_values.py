@@ -177,3 +177,32 @@ def test_a_code_that_is_only_listed_does_not_narrow_an_interval(rows, columns):
     right = rs.fit("y ~ .", data[2:]).effect().se["x1"]
     assert coded.effect().se["x1"] == pytest.approx(right, rel=0.1)
     assert coded.effect("x1").se["x1"] == pytest.approx(right, rel=0.2)
+
+
+@pytest.mark.parametrize("jitter", [0, 1e-9])
+@pytest.mark.parametrize("code", [0, -1, -9])
+def test_a_code_with_no_wide_gap_before_it_is_flagged(code, jitter):
+    rng = np.random.default_rng(3)
+    x = rng.uniform(25, 45, 400).round()
+    y = 0.15 * x + rng.normal(size=400) * 2
+    x[:6] = code
+    result = rs.fit("y ~ x", {"x": x + jitter * rng.normal(size=400), "y": y})
+    assert list(result.outliers) == list(range(6))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tail_in_which_the_line_levels_off_is_kept(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.exponential(size=400) ** 1.5
+    result = rs.fit("y ~ x", {"x": x, "y": np.minimum(x, 2) + 0.3 * rng.normal(size=400)})
+    assert len(result.outliers) <= 4
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_far_rows_with_the_commoner_class_are_no_tail(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(500, 6))
+    y = rng.random(500) < 1 / (1 + np.exp(-0.5 - 1.5 * X[:, :4].sum(axis=1)))
+    X[:50, :4], y[:50] = X[:50, :4] - 3, True
+    result = rs.AWLasso(y, X, family="binomial").fit()
+    assert np.isin(range(50), result.outliers).mean() > 0.9
