@@ -123,7 +123,7 @@ def _learn(
     The rows at the positions `trusted` are part of every starting subset. The model that is
     returned takes rows on the scale of `data`. All masks are over the learning rows.
     """
-    # 1. Take the rows to learn from, and set aside those with an isolated cell or a tied response.
+    # 1. Take the rows to learn from, and set aside those with a suspect cell or a tied response.
     recoding = Recoding.of(data.sample, data.divisor)
     learning = LearningRows.of(data, recoding, trusted)
     sample, w = learning.sample, learning.sample.counts
@@ -163,6 +163,7 @@ def _learn(
         in_x = leverage.log_odds(sample, untied)
     ask = partial(causes_of_cells, sample, data)
     if milder := with_long_tail(leverage, best, start.pilot, sample.X, in_x > 0, ask):
+        # A tail counts as central from here on, and is trusted at first.
         leverage, in_x = milder, milder.log_odds(sample, untied)
         far, trust = far & (in_x >= 0), np.where(central, best.trust, 1)
         best = settle(block, start.pilot, start.noise, trust, untied & (in_x < 0))

@@ -31,7 +31,8 @@ def with_long_tail(
     `pilot` must be unfitted. `causes` asks the cell model about the cells of some columns.
     """
     block, w, isolation = central.block, central.block.counts, leverage.wrong_cells.isolation
-    rows = rejected & (isolation.surprise(X) <= SETTINGS.code_surprise)
+    coded = rejected & (isolation.surprise(X) > SETTINGS.tail_surprise)
+    rows = rejected & ~coded
     kept = (central.trust > 0.5) & ~rejected
     if not (rows.any() and kept.any()):
         return None
@@ -59,6 +60,7 @@ def with_long_tail(
     wrong = causes(np.unique(at[1, rows[at[0]]])) >= 0
     if wrong[rows].any(axis=1).all():
         return None
+    wrong |= isolation.cells(X) & coded[:, None]
     only_codes = replace(
         leverage.wrong_cells, isolation=isolation.beyond(X, wrong), codes_only=True
     )

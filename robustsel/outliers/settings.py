@@ -68,7 +68,7 @@ class Settings:
     tail_row_price: float = 1.1  # the same for each of its rows, if they all miss by as much
     tail_spread: float = 0.8  # the log ratio of their quartiles, from which that has fallen to 0
     regime_rows: float = 5  # the fewest that x can be said to predict
-    regime_price: float = 3.0  # of a second regime, whose rows x predicts
+    regime_price: float = 4.0  # of a second regime, whose rows x predicts
     regime_reach: float = 12.0  # in sds of the kept responses, the most by which it may miss
     regime_central: float = 0.6  # the least share of it that is central in x, or beyond the fit
     regime_distance: float = 25.0  # the most that it adds to a squared Mahalanobis distance
@@ -111,6 +111,7 @@ class Settings:
     harm_by_row: float = 1.2  # the central rows' loss of log likelihood that each may cause
     idle_score: float = 2.0  # the t-ratio below which a column's wrong cells do no harm
     idle_rows: float = 20  # the fewest spare rows that can show this
+    tail_surprise: float = 1.0  # from which an isolated cell is no part of a long tail
     code_surprise: float = 3.0  # from which an isolated cell is a code, however harmless it is
     followed: float = 0.5  # the share of the predicted move that clears a far row of being in it
     unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean
