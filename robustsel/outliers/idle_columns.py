@@ -31,7 +31,7 @@ def _scores_are_low(
 ) -> np.ndarray:
     """(columns,), whether each passes three score tests beside the `chosen` columns.
 
-    Two test for a line and for a curve among the central rows. The third tests the slope that the
+    Two test for a line and for a curve among the kept rows. The third tests the slope that the
     column's `extreme` cells, which are given as rows and columns, would bring with them.
     """
     p, u = sample.X.shape[1], central.block.counts * central.trust

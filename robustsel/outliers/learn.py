@@ -167,6 +167,7 @@ def _learn(
         leverage, in_x = milder, milder.log_odds(sample, untied)
         far, trust = far & (in_x >= 0), np.where(central, best.trust, 1)
         best = settle(block, start.pilot, start.noise, trust, untied & (in_x < 0))
+    best = _readmit(best, start, untied & (in_x < 0))
     if not (leverage.cluster or schedule.fits_every_column):
         leverage = without_idle_columns(leverage, sample, best, start.chosen)
         in_x = leverage.log_odds(sample, untied) if (in_x >= 0).any() else in_x
