@@ -163,10 +163,8 @@ def _learn(
         in_x = leverage.log_odds(sample, untied)
     ask = partial(causes_of_cells, sample, data)
     if milder := with_long_tail(leverage, best, start.pilot, sample.X, in_x > 0, ask):
-        # A tail counts as central from here on, and is trusted at first.
         leverage, in_x = milder, milder.log_odds(sample, untied)
-        far, trust = far & (in_x >= 0), np.where(central, best.trust, 1)
-        best = settle(block, start.pilot, start.noise, trust, untied & (in_x < 0))
+        far, best = far & (in_x >= 0), _with_tail(best, start, untied & (in_x < 0))
     best = _readmit(best, start, untied & (in_x < 0))
     if not (leverage.cluster or schedule.fits_every_column):
         leverage = without_idle_columns(leverage, sample, best, start.chosen)
@@ -253,3 +251,14 @@ def _readmit(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
     w = block.counts * (central.allowed & allowed)
     harm = w @ (best.scores.loglik - whole.scores.loglik)
     return whole if harm < SETTINGS.clearly + SETTINGS.far_harm * w.sum() else best
+
+
+def _with_tail(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
+    """Refit with a long tail in x. It is trusted at first, unless that would mask errors in y."""
+    block, joins = central.block, allowed & ~central.allowed
+    whole = settle(block, start.pilot, start.noise, np.where(joins, 1, central.trust), allowed)
+    errors = block.counts * (central.allowed & allowed & (central.trust < 0.5))
+    if errors @ whole.trust <= max(errors.sum() / 2, 2):
+        return whole
+    careful = _readmit(central, start, allowed)
+    return careful if careful.merit > whole.merit + SETTINGS.clearly else whole

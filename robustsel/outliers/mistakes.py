@@ -7,6 +7,7 @@ import numpy as np
 
 from ..cells.causes import FACTOR_CAUSES, Habits, is_usual_code, totals
 from ..cells.learning import learn_cells
+from ..core.matrix import outside
 from ..core.sample import Sample
 from ..solvers.standardize import StandardizedSample
 from .settings import SETTINGS
@@ -14,7 +15,6 @@ from .settings import SETTINGS
 _POSITIVE = 0.97  # the share of a column above zero, from which it is an amount
 _DENSER = 5.0  # how much denser a batch is than the valley before it
 _FAR_CODE = 3.0  # in robust scales. A nearer code can hardly bend a fit
-_TURNS = 2  # of the cell model. Further ones mainly settle cells that are only mildly odd
 _MOST_CONTEXT = 50  # columns. In a wider table, the suspects are judged by themselves
 
 
@@ -35,24 +35,28 @@ def mistaken_cells(sample: Sample, data: StandardizedSample, isolated: np.ndarra
 
     `data` says how the sample has been scaled. The `isolated` cells are known already.
     """
-    numeric = np.flatnonzero(~np.isin(sample.term_of, list(sample.codes)))
-    values = _in_own_units(sample, data, numeric)
-    far = (np.abs(sample.X[:, numeric]) > _FAR_CODE) & ~isolated[:, numeric]
-    ruled_out = np.zeros(sample.X.shape, bool)
-    ruled_out[:, numeric] = _ruled_out(values, far)
-    suspects = numeric[_has_a_second_mode(values) | ruled_out[:, numeric].any(axis=0)]
-    causes = causes_of_cells(sample, data, suspects)
+    numeric = ~np.isin(sample.term_of, list(sample.codes))
+    ruled_out = _ruled_out(sample, data, numeric, isolated)
+    suspects = numeric & _has_a_second_mode(sample.X * data.divisor + data.centre)
+    if not len(columns := np.flatnonzero(suspects | ruled_out.any(axis=0))):
+        return ruled_out
+    causes = causes_of_cells(sample, data, columns)
     in_batch = np.asarray(np.isin(causes, FACTOR_CAUSES))
     in_batch &= sample.counts @ in_batch >= SETTINGS.batch_rows
     return np.asarray(in_batch | ruled_out & (causes >= 0))
 
 
-def _ruled_out(values: np.ndarray, far: np.ndarray) -> np.ndarray:
-    """The `far` cells that hold a code, or a negative number in a column of amounts."""
-    found = far.copy()
-    found[far] = (values[far] < 0) | is_usual_code(values[far])
+def _ruled_out(
+    sample: Sample, data: StandardizedSample, among: np.ndarray, isolated: np.ndarray
+) -> np.ndarray:
+    """(rows, columns), the far cells that hold a code, or a negative number among amounts."""
+    found, reach = np.zeros_like(isolated), np.where(among, _FAR_CODE, np.inf)
+    at = outside(sample.X, -reach, reach)
+    values, mostly_positive = _in_own_units(sample.X[at], data, at[1]), data.centre > data.divisor
+    found[at] = ((values < 0) & mostly_positive[at[1]] | is_usual_code(values)) & ~isolated[at]
     if len(own := np.flatnonzero(found.any(axis=0))):
-        found[:, own] &= Habits.of(values[:, own]).rules_out(values[:, own])
+        values = _in_own_units(sample.X[:, own], data, own)
+        found[:, own] &= Habits.of(values).rules_out(values)
     return found
 
 
@@ -62,17 +66,17 @@ def causes_of_cells(sample: Sample, data: StandardizedSample, columns: np.ndarra
     if len(columns):
         judged[columns] = True
         read = np.flatnonzero(judged | (len(judged) <= _MOST_CONTEXT))
-        values = np.c_[_in_own_units(sample, data, read), sample.y + data.offset]
-        cells = learn_cells(values, np.r_[judged[read], False], turns=_TURNS)[1]
+        values = np.c_[_in_own_units(sample.X[:, read], data, read), sample.y + data.offset]
+        cells = learn_cells(values, np.r_[judged[read], False], quick=True)[1]
         found[cells.rows, read[cells.columns]] = cells.cause
     return found
 
 
-def _in_own_units(sample: Sample, data: StandardizedSample, columns: np.ndarray) -> np.ndarray:
+def _in_own_units(scaled: np.ndarray, data: StandardizedSample, columns: np.ndarray) -> np.ndarray:
     """Undoing the scaling leaves rounding noise, which would hide a code such as 0 or -9."""
     divisor, centre = data.divisor[columns], data.centre[columns]
     unit = 10.0 ** np.ceil(5 - np.log10(1e-6 * np.abs(centre) + divisor))
-    return np.asarray(np.round((sample.X[:, columns] * divisor + centre) * unit) / unit)
+    return np.asarray(np.round((scaled * divisor + centre) * unit) / unit)
 
 
 def _has_a_second_mode(values: np.ndarray) -> np.ndarray:
@@ -86,6 +90,8 @@ def _has_a_second_mode(values: np.ndarray) -> np.ndarray:
     # A valley spans a few rows, and has `beyond` others outside it.
     span, beyond = max(n // 60, 2), np.arange(SETTINGS.batch_rows, n // 4)
     bulk = logs[7 * n // 10] - logs[3 * n // 10]
+    # A column with a few values, such as a count of rooms, has a valley between any two.
+    bulk *= np.count_nonzero(np.diff(logs, axis=0), axis=0) >= SETTINGS.few_values
     for tail in (logs, -logs[::-1]):
         valley, spread = (
             tail[beyond + span - 1] - tail[beyond - 1],
