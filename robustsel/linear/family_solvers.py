@@ -16,7 +16,7 @@ from ..outliers.learning_rows import LearningRows, Recoding
 from ..outliers.quantile_residuals import quantile_residuals
 from ..outliers.settings import SETTINGS
 from ..outliers.settle import Settled
-from ..outliers.starts import on_link_scale, pilot_columns
+from ..outliers.starts import as_least_squares, pilot_columns
 from ..solvers.classes import ClassLikelihood
 from ..solvers.likelihood import Likelihood
 from ..solvers.path import FinalFit, PathPoint, PathSolver
@@ -140,7 +140,7 @@ def _plain_pilot(data: StandardizedSample, factor: np.ndarray) -> GLMPilot:
     data, factor = dense.data, dense.factor
     part = LearningRows.of(data, Recoding({}, data.divisor), none).sample
     part, ones = replace(part, doubt=None, worth=1.0), np.ones(len(part.y))
-    chosen, others = pilot_columns(on_link_scale(replace(data, sample=part)), factor, [ones])
+    chosen, others = pilot_columns(as_least_squares(replace(data, sample=part)), factor, [ones])
     block = FeatureMap.of(part, part.counts, (chosen, others, none), np.zeros(len(factor)))(part)
     pilot = GLMPilot(family_of(part), part.leading + len(chosen))
     return replace(pilot.stepped(block, part.y, ones, ones), alpha=0.0).optimum(block, ones)

@@ -8,6 +8,7 @@ from ..core.scales import quantile
 from .settings import SETTINGS
 
 NO_ERROR = 30.0  # how far the log density of errors falls where there are none
+_MOST_STEPS = 60  # of a grid, in the commonest gap between its values
 
 
 @dataclass(frozen=True)
@@ -64,15 +65,20 @@ def _heaps(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _rounding_step(values: np.ndarray, rows: np.ndarray) -> float:
-    """The commonest gap between the rising `values`, if most `rows` lie on a grid of it."""
+    """The step of the coarsest grid on which most `rows` lie, or 0. The `values` are rising."""
     if len(values) < 4:
         return 0.0
     gaps = np.sort(np.diff(values))
     alike = gaps.searchsorted(gaps * (1 + 1e-5), "right") - np.arange(len(gaps))
-    step = gaps[alike.argmax()]
-    steps = (values - values[rows.argmax()]) / step
-    on_grid = rows @ (np.abs(steps - steps.round()) < 1e-3) > SETTINGS.scale_share * rows.sum()
-    return float(step) if on_grid and alike.max() > 2 else 0.0
+    if alike.max() <= 2 and len(values) < 10:  # so few values lie on some grid by chance
+        return 0.0
+    # Where the values are sparse on their grid, even the commonest gap is several steps.
+    tried = gaps[alike.argmax()] / np.arange(1, _MOST_STEPS)
+    some = slice(None, None, len(values) // 100 + 1)
+    steps = (values[some] - values[rows.argmax()]) / tried[:, None]
+    on_grid = (np.abs(steps - steps.round()) < 1e-3) & (np.abs(steps) < 1e9)
+    found = tried[on_grid @ rows[some] > SETTINGS.scale_share * rows[some].sum()]
+    return float(found[0]) if len(found) else 0.0
 
 
 def _in_step(values: np.ndarray, shared: np.ndarray, start: int) -> int:

@@ -37,13 +37,14 @@ def _scores_are_low(
     p, u = sample.X.shape[1], central.block.counts * central.trust
     A = central.block.sample.X[:, : sample.leading + len(chosen)]
     weighted = A.T * u
+    gram = weighted @ A
     y = on_link_scale(central.block, central.held)[1]
-    resid = y - A @ damped_solve(weighted @ A, weighted @ y)
+    resid = y - A @ damped_solve(gram, weighted @ y)
     z = resid / np.sqrt(u @ resid**2 / (u.sum() - A.shape[1]) + 1e-100)
 
     def scores(Z: np.ndarray) -> np.ndarray:
         cross = weighted @ Z
-        explained = np.sum(cross * damped_solve(weighted @ A, cross), axis=0)
+        explained = np.sum(cross * damped_solve(gram, cross), axis=0)
         left = np.maximum(np.einsum("i,ij,ij->j", u, Z, Z) - explained, 0)
         return np.asarray(np.abs((u * z) @ Z) / np.sqrt(left + 1e-6))
 

@@ -6,35 +6,37 @@ stored.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
-from ..core.scales import commonest, mad
+from ..core.scales import mad
 from ..families import family_of
 from ..solvers.path import FinalFit, PathPoint, Stage
 from ..solvers.standardize import StandardizedSample
-from .bad_leverage import Leverage
+from .admission import admit_far_rows
 from .features import FeatureMap
-from .few_values import FewValues
 from .glm_pilot import GLMPilot
-from .idle_columns import without_idle_columns
-from .isolated import Isolation
 from .learning_rows import LearningRows, Recoding
 from .levels import lost_levels
-from .long_tails import with_long_tail
-from .mistakes import causes_of_cells, mistaken_cells, total_response
 from .model import OutlierModel, RowWeights
 from .parts import Noise
 from .residual_noise import ResidualNoise
 from .ridge import RidgePilot
+from .screening import Screening
 from .self_paced import Schedule
 from .settings import SETTINGS
 from .settle import Settled, settle
 from .sound_case import reconsidered
-from .starts import Start, find_start, first_subsets, on_link_scale, pilot_columns
+from .starts import (
+    Start,
+    as_least_squares,
+    find_start,
+    first_subsets,
+    pilot_columns,
+    with_tied_rows,
+)
 from .storage import HeldOutFit, Storage
 from .view import View, with_effect
 
@@ -126,20 +128,16 @@ def _learn(
     # 1. Take the rows to learn from, and set aside those with a suspect cell or a tied response.
     recoding = Recoding.of(data.sample, data.divisor)
     learning = LearningRows.of(data, recoding, trusted)
-    sample, w = learning.sample, learning.sample.counts
-    isolation = Isolation.of(sample.X, scale_up := scale_up * learning.scale_up)
-    mistaken = mistaken_cells(sample, data, isolated := isolation.cells(sample.X))
-    few = FewValues.of(sample.y, w / sample.worth)
-    tied, untied = _tied_response(sample, data.resolution)
-    data = replace(data, resolution=max(data.resolution, SETTINGS.rounding * few.step))
-    ordinary = untied & ~(isolated | mistaken).any(axis=1)
-    if w @ ordinary < w @ untied / 2:
-        ordinary = untied
+    sample, scale_up = learning.sample, scale_up * learning.scale_up
+    screening = Screening.of(replace(data, sample=sample), data, scale_up)
+    ordinary, few, tied = screening.ordinary, screening.few_values, screening.tied
 
     # 2. Start: choose the pilot's columns, and find the far rows.
-    part = replace(data, sample=sample.take(np.flatnonzero(ordinary)), standardize=True)
+    part = replace(screening.data, sample=sample.take(np.flatnonzero(ordinary)), standardize=True)
     start = find_start(part, factor, schedule, progress)
     start = replace(start, noise=replace(start.noise, few_values=few))
+    if tied:
+        start = with_tied_rows(start, sample, ordinary, screening.plain)
     far = start.far_rows(sample.X)
     central = ordinary & ~far
     features = _features(sample, start, central)
@@ -155,29 +153,17 @@ def _learn(
     best, rival = _likeliest(candidates)
 
     # 4. Let the far rows in, unless the central ones show them to be errors in x.
-    matters = np.isin(np.arange(len(factor)), start.chosen)
-    isolation = isolation.beyond(sample.X, mistaken & matters)
-    leverage, in_x = Leverage.of(sample, untied, isolation, start.far_rows, features, best)
-    if not np.isnan(total := total_response(data)):
-        leverage = replace(leverage, total=total)
-        in_x = leverage.log_odds(sample, untied)
-    ask = partial(causes_of_cells, sample, data)
-    if milder := with_long_tail(leverage, best, start.pilot, sample.X, in_x > 0, ask):
-        leverage, in_x = milder, milder.log_odds(sample, untied)
-        far, best = far & (in_x >= 0), _with_tail(best, start, untied & (in_x < 0))
-    best = _readmit(best, start, untied & (in_x < 0))
-    if not (leverage.cluster or schedule.fits_every_column):
-        leverage = without_idle_columns(leverage, sample, best, start.chosen)
-        in_x = leverage.log_odds(sample, untied) if (in_x >= 0).any() else in_x
-    allowed = untied & (in_x < 0)
-    best = _readmit(best, start, allowed)
+    every_column = schedule.fits_every_column
+    best, leverage, in_x, has_tail = admit_far_rows(best, screening, start, features, every_column)
+    if has_tail:
+        far = far & (in_x >= 0)
     if not len(start.others) and len(start.chosen) < len(factor):
         # With no room to shrink the others, columns that only errors had called for would overfit.
-        line = on_link_scale(replace(data, sample=sample))
+        line = as_least_squares(screening.data)
         chosen, others = pilot_columns(line, factor, [best.trust])
         features = _features(sample, replace(start, chosen=chosen, others=others), central)
         pilot = GLMPilot(family_of(sample), sample.leading + len(chosen))
-        best = settle(features(sample), pilot, start.noise, best.trust, allowed)
+        best = settle(features(sample), pilot, start.noise, best.trust, best.allowed)
 
     # 5. Take back the rejected rows that a kinder account of the noise explains.
     best = reconsidered(best, ~far, scale_up)
@@ -190,24 +176,6 @@ def _learn(
     return Learned(
         model, weights, best, taught, features, stages, rival, learning.distinct, start.noise
     )
-
-
-def _tied_response(
-    sample: Sample, resolution: float
-) -> tuple[tuple[float, float] | None, np.ndarray]:
-    """Find a response value so common that a fit through it alone would look exact.
-
-    Returns the range of that value, or None, and a mask of the rows that have another value.
-    """
-    value, share = commonest(sample.y, sample.counts)
-    untied = sample.y != value
-    if (
-        family_of(sample).repeats_by_chance()
-        or share <= SETTINGS.tied_share
-        or sample.counts @ untied < 10
-    ):
-        return None, np.ones(len(untied), bool)
-    return (value - resolution, value + resolution), untied
 
 
 def _features(sample: Sample, start: Start, central: np.ndarray) -> FeatureMap:
@@ -226,39 +194,3 @@ def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:
     ]
     differ = [(c.scores.inlier_log_odds > 0) != (best.scores.inlier_log_odds > 0) for c in close]
     return best, max(float(np.average(rows, weights=best.block.counts)) for rows in differ)
-
-
-def _readmit(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
-    """Refit with the far rows that are now `allowed`.
-
-    A far row joins if the central fit predicts it. The others join too if the fit to all of them is
-    clearly likelier, and costs the central rows little.
-    """
-    if np.array_equal(allowed, central.allowed):
-        return central
-    block, far = central.block, allowed & ~central.allowed
-    trust = np.where(far, central.scores.inlier_log_odds > 0, central.trust)
-    best = settle(block, start.pilot, central.noise, trust, allowed)
-    if not (far & (best.trust < 0.5)).any():
-        return best
-    # The others may only be off by extrapolation.
-    whole = settle(block, start.pilot, start.noise, np.where(far, 1.0, best.trust), allowed)
-    if whole.merit < best.merit + SETTINGS.clearly:
-        return best
-    if np.average(best.trust[far], weights=block.counts[far]) > 0.5:
-        return whole
-    # A fit can always bend to a far group that agrees, so the central rows must not pay for it.
-    w = block.counts * (central.allowed & allowed)
-    harm = w @ (best.scores.loglik - whole.scores.loglik)
-    return whole if harm < SETTINGS.clearly + SETTINGS.far_harm * w.sum() else best
-
-
-def _with_tail(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
-    """Refit with a long tail in x. It is trusted at first, unless that would mask errors in y."""
-    block, joins = central.block, allowed & ~central.allowed
-    whole = settle(block, start.pilot, start.noise, np.where(joins, 1, central.trust), allowed)
-    errors = block.counts * (central.allowed & allowed & (central.trust < 0.5))
-    if errors @ whole.trust <= max(errors.sum() / 2, 2):
-        return whole
-    careful = _readmit(central, start, allowed)
-    return careful if careful.merit > whole.merit + SETTINGS.clearly else whole

@@ -4,33 +4,32 @@ A line that is fitted to the central rows often fails far from them, so a miss a
 that x is wrong. The cell model and the direction of the responses decide.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from ..core.scales import quantile
+from ..solvers.standardize import StandardizedSample
 from .bad_leverage import Leverage, on_link_scale
+from .mistakes import causes_of_cells
 from .parts import Pilot
 from .settings import SETTINGS
-from .settle import Settled, settle
-
-_USUAL = 0.75  # in sds, the typical distance of a response from the middle
+from .settle import Settled, harm, joined
 
 
 def with_long_tail(
     leverage: Leverage,
     central: Settled,
     pilot: Pilot,
-    X: np.ndarray,
+    data: StandardizedSample,
     rejected: np.ndarray,
-    causes: Callable[[np.ndarray], np.ndarray],
 ) -> Leverage | None:
     """Return rules that only reject wrong cells, if the `rejected` rows are a tail, or else None.
 
-    `pilot` must be unfitted. `causes` asks the cell model about the cells of some columns.
+    `pilot` must be unfitted.
     """
     block, w, isolation = central.block, central.block.counts, leverage.wrong_cells.isolation
+    X = data.sample.X
     coded = rejected & (isolation.surprise(X) > SETTINGS.tail_surprise)
     rows = rejected & ~coded
     kept = (central.trust > 0.5) & ~rejected
@@ -39,25 +38,24 @@ def with_long_tail(
     predicted, observed = on_link_scale(block, central.held)
     moved, cluster = move_along_the_fit(predicted, observed, w, kept, rows), leverage.cluster
 
-    def harm() -> float:
+    def cost() -> float:
         """The central rows' loss of log likelihood if the `rows` are fitted too."""
-        trust = np.where(rows, 1, central.trust)
-        whole = settle(block, pilot, central.noise, trust, central.allowed | rows)
-        loss = (w * (central.allowed & ~rejected)) @ (central.scores.loglik - whole.scores.loglik)
-        return float(loss) if (whole.trust - 0.5) @ rows > 0 else np.inf
+        whole = joined(central, rows, pilot, central.noise, central.allowed | rows)
+        is_fitted = (whole.trust - 0.5) @ rows > 0
+        return harm(central, whole, central.allowed & ~rejected) if is_fitted else np.inf
 
     # No class lies far from the middle, so classes must move to the predicted side.
     has_size = central.noise.misses(block, central.held) is not None
     apart = _valley(X, w, ~rejected, rows) <= SETTINGS.filled_valley
     if moved <= -SETTINGS.contrary_move * has_size and (apart or not cluster):
         # Only the far rows may show a slope. The central rows then have nothing against it.
-        harmless = cluster and not cluster.sides and harm() < SETTINGS.harmless
+        harmless = cluster and not cluster.sides and cost() < SETTINGS.harmless
         return replace(leverage, cluster=None) if harmless else None
     # Usual responses suit a genuine tail and a wrong x alike, but only the latter bends a fit.
-    if apart and moved < SETTINGS.following_move and harm() >= SETTINGS.harm_by_row * (w @ rows):
+    if apart and moved < SETTINGS.following_move and cost() >= SETTINGS.harm_by_row * (w @ rows):
         return None
     at = leverage.wrong_cells.places(X)
-    wrong = causes(np.unique(at[1, rows[at[0]]])) >= 0
+    wrong = without_populations(causes_of_cells(data, np.unique(at[1, rows[at[0]]])) >= 0, central)
     if wrong[rows].any(axis=1).all():
         return None
     wrong |= isolation.cells(X) & coded[:, None]
@@ -65,6 +63,21 @@ def with_long_tail(
         leverage.wrong_cells, isolation=isolation.beyond(X, wrong), codes_only=True
     )
     return replace(leverage, cluster=None, wrong_cells=only_codes)
+
+
+def without_populations(wrong: np.ndarray, central: Settled) -> np.ndarray:
+    """Clear each column's `wrong` cells if they are many, and their responses follow the fit.
+
+    A group that is far out in x and in y alike is a population, such as the highest dose. A batch
+    in another unit has ordinary responses.
+    """
+    w, wrong = central.block.counts, wrong.copy()
+    for column in np.flatnonzero(w @ wrong >= SETTINGS.batch_rows):
+        rows = wrong[:, column]
+        if (kept := (central.trust > 0.5) & ~rows).any():
+            moved = move_along_the_fit(*on_link_scale(central.block, central.held), w, kept, rows)
+            wrong[:, column] &= moved < SETTINGS.following_move
+    return wrong
 
 
 def _valley(X: np.ndarray, w: np.ndarray, others: np.ndarray, rows: np.ndarray) -> float:
@@ -89,7 +102,8 @@ def move_along_the_fit(
     sd = np.sqrt(np.cov(observed[kept], aweights=w[kept], ddof=0)) + 1e-12
     expected, moved = ((v[rows] - quantile(v[kept], w[kept])) / sd for v in (predicted, observed))
     # Where the fit predicts no move, any move beyond the usual size goes against it.
-    along = np.where(np.abs(expected) > _USUAL, moved * np.sign(expected), _USUAL - np.abs(moved))
+    usual = SETTINGS.usual_move
+    along = np.where(np.abs(expected) > usual, moved * np.sign(expected), usual - np.abs(moved))
     move = float(np.average(along.clip(-3, 3), weights=w[rows]))
     # A tail lies on one side. Rows whose x was inflated lie on both, and also follow a little.
     above = float(np.average(expected > 0, weights=w[rows]))

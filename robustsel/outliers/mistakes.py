@@ -8,13 +8,11 @@ import numpy as np
 from ..cells.causes import FACTOR_CAUSES, Habits, is_usual_code, totals
 from ..cells.learning import learn_cells
 from ..core.matrix import outside
-from ..core.sample import Sample
 from ..solvers.standardize import StandardizedSample
 from .settings import SETTINGS
 
 _POSITIVE = 0.97  # the share of a column above zero, from which it is an amount
 _DENSER = 5.0  # how much denser a batch is than the valley before it
-_FAR_CODE = 3.0  # in robust scales. A nearer code can hardly bend a fit
 _MOST_CONTEXT = 50  # columns. In a wider table, the suspects are judged by themselves
 
 
@@ -30,27 +28,27 @@ def total_response(data: StandardizedSample) -> float:
     return float(sample.y[rows[-1]]) if is_total else np.nan
 
 
-def mistaken_cells(sample: Sample, data: StandardizedSample, isolated: np.ndarray) -> np.ndarray:
-    """(rows, columns), the cells of `sample` that are codes, have the wrong sign or are in a batch.
+def mistaken_cells(data: StandardizedSample, isolated: np.ndarray) -> np.ndarray:
+    """(rows, columns), the cells that are codes, have the wrong sign or are in a batch.
 
-    `data` says how the sample has been scaled. The `isolated` cells are known already.
+    The `isolated` cells are known already.
     """
+    sample = data.sample
     numeric = ~np.isin(sample.term_of, list(sample.codes))
-    ruled_out = _ruled_out(sample, data, numeric, isolated)
+    ruled_out = _ruled_out(data, numeric, isolated)
     suspects = numeric & _has_a_second_mode(sample.X * data.divisor + data.centre)
     if not len(columns := np.flatnonzero(suspects | ruled_out.any(axis=0))):
         return ruled_out
-    causes = causes_of_cells(sample, data, columns)
+    causes = causes_of_cells(data, columns)
     in_batch = np.asarray(np.isin(causes, FACTOR_CAUSES))
     in_batch &= sample.counts @ in_batch >= SETTINGS.batch_rows
     return np.asarray(in_batch | ruled_out & (causes >= 0))
 
 
-def _ruled_out(
-    sample: Sample, data: StandardizedSample, among: np.ndarray, isolated: np.ndarray
-) -> np.ndarray:
+def _ruled_out(data: StandardizedSample, among: np.ndarray, isolated: np.ndarray) -> np.ndarray:
     """(rows, columns), the far cells that hold a code, or a negative number among amounts."""
-    found, reach = np.zeros_like(isolated), np.where(among, _FAR_CODE, np.inf)
+    sample = data.sample
+    found, reach = np.zeros_like(isolated), np.where(among, SETTINGS.far_code, np.inf)
     at = outside(sample.X, -reach, reach)
     values, mostly_positive = _in_own_units(sample.X[at], data, at[1]), data.centre > data.divisor
     found[at] = ((values < 0) & mostly_positive[at[1]] | is_usual_code(values)) & ~isolated[at]
@@ -60,8 +58,9 @@ def _ruled_out(
     return found
 
 
-def causes_of_cells(sample: Sample, data: StandardizedSample, columns: np.ndarray) -> np.ndarray:
+def causes_of_cells(data: StandardizedSample, columns: np.ndarray) -> np.ndarray:
     """(rows, columns), the cause of each wrong cell in these `columns`, and -1 everywhere else."""
+    sample = data.sample
     found, judged = np.full(sample.X.shape, -1, np.int8), np.zeros(len(data.centre), bool)
     if len(columns):
         judged[columns] = True

@@ -67,6 +67,7 @@ class Settings:
     tail_price: float = 1.5  # of a long tail
     tail_row_price: float = 1.1  # the same for each of its rows, if they all miss by as much
     tail_spread: float = 0.8  # the log ratio of their quartiles, from which that has fallen to 0
+    tail_valley: float = 6.0  # its further fall with the kept rows just short of each of them
     regime_rows: float = 5  # the fewest that x can be said to predict
     regime_price: float = 4.0  # of a second regime, whose rows x predicts
     regime_reach: float = 12.0  # in sds of the kept responses, the most by which it may miss
@@ -98,6 +99,7 @@ class Settings:
     code_values: int = 3  # more isolated values than this are a population, and no codes
     code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
     remote_odds: float = 2.0  # a cell with no gap is wrong only if its row is this near rejection
+    far_code: float = 3.0  # in robust scales. A nearer code can hardly bend a fit
     extreme: float = 2.5  # in sds of the central rows' predictions
     cluster_score: float = 2.0  # from which a contrary row is off the central rows' fit
     cluster_share: float = 0.25  # of the extreme predictions, from which such rows are a cluster
@@ -106,6 +108,7 @@ class Settings:
     # they are genuine, and how far on the other side to show that they are not.
     following_move: float = 0.8
     contrary_move: float = 1.5
+    usual_move: float = 0.75  # in those sds, the typical distance of a response from the middle
     one_sided: float = 0.75  # the share of a tail that is predicted on the same side
     harmless: float = 1.5  # the central rows' loss of log likelihood that contrary rows may cause
     harm_by_row: float = 1.2  # the central rows' loss of log likelihood that each may cause

@@ -79,6 +79,18 @@ def settle(
     return Settled(block, pilot, noise, allowed, held, scores, bool(converged))
 
 
+def joined(
+    fit: Settled, rows: np.ndarray, pilot: P, noise: Noise, allowed: np.ndarray
+) -> Settled[P]:
+    """Settle again from the trust that `fit` has, but with full trust in these `rows`."""
+    return settle(fit.block, pilot, noise, np.where(rows, 1, fit.trust), allowed)
+
+
+def harm(before: Settled, after: Settled, rows: np.ndarray) -> float:
+    """The log likelihood that these `rows` lose from one fit to the next."""
+    return float((before.block.counts * rows) @ (before.scores.loglik - after.scores.loglik))
+
+
 def _trust(scores: RowScores, allowed: np.ndarray) -> np.ndarray:
     odds = scores.inlier_log_odds
     return np.where(allowed & (odds > NO_TRUST), expit(odds), 0)

@@ -250,9 +250,8 @@ class _Case:
         logs = np.log(np.maximum(1 + _TAIL_SHAPES * (excess / scales), 1e-300))
         density = -(1 + 1 / _TAIL_SHAPES) * logs - np.log(scales * widths[tail])
         found = self._predictability([rows[count:] for count in counts])
-        found -= self._tail_price(z[rows], w[rows]) * np.array(
-            [w[rows[count:]].sum() for count in counts]
-        )
+        taken = np.array([w[rows[count:]].sum() for count in counts])
+        found -= self._tail_price(side, rows, z[rows]) * taken
         found[:-1] -= SETTINGS.tail_price + self._against_the_fit
         below = w @ (self.kept & (z <= 0))
         for k, count in enumerate(counts):
@@ -262,17 +261,26 @@ class _Case:
             found[k] += self._as_errors(np.r_[rows[:count], others])
         return rows[counts[found.argmax()] :]
 
-    def _tail_price(self, sizes: np.ndarray, w: np.ndarray) -> float:
-        """The penalty for each row that is explained as part of a tail.
+    def _tail_price(self, side: int, rows: np.ndarray, scores: np.ndarray) -> float:
+        """The penalty for each of these `rows` that is explained as part of a tail.
 
         Errors that overlap the noise can mimic a tail. But they are similar in size, whereas a true
-        tail spans orders of magnitude.
+        tail spans orders of magnitude. And the kept rows thin out before errors begin, whereas they
+        crowd up to the first rows of a tail.
         """
-        low, high = (quantile(sizes, w, share) for share in (0.25, 0.75))
+        w, kept = self.block.counts, self.kept
+        low, high = (quantile(scores, w[rows], share) for share in (0.25, 0.75))
         spread = log(high / low)
         if self.misses.is_logarithmic:  # a difference is then a log ratio too
             spread = (spread + (high - low) * self.scale) / 2
-        return SETTINGS.tail_row_price * max(1 - spread / SETTINGS.tail_spread, 0)
+        alike = max(1 - spread / SETTINGS.tail_spread, 0)
+
+        sizes = side * self.misses.relative
+        sizes = sizes - quantile(sizes[kept], w[kept])
+        start = quantile(sizes[rows], w[rows], 0.25)
+        in_valley = w @ (kept & (start / 2 < sizes) & (sizes <= start))
+        filled = np.clip(in_valley / (w[rows].sum() + SETTINGS.prior_rows) - 0.05, 0, 0.5)
+        return float(SETTINGS.tail_row_price * alike - SETTINGS.tail_valley * filled)
 
     @cached_property
     def _against_the_fit(self) -> float:

@@ -49,6 +49,19 @@ def find_start(
     return _by_subsets(data, factor)
 
 
+def with_tied_rows(start: Start, sample: Sample, started: np.ndarray, usable: np.ndarray) -> Start:
+    """Find the far rows among all `usable` rows, and not only among those that were `started`.
+
+    Rows with a tied response cannot teach the noise, but they show where x usually lies. Without
+    them, a cluster of errors can be half of the rows.
+    """
+    X, w, watched = sample.X[usable], sample.counts[usable], start.far_rows.far.columns
+    far_rows = FarRows.of(X, w, _near_the_middle(X[:, watched], w), watched)
+    left = sample.counts @ (started & ~far_rows(sample.X))
+    enough = left >= max(0.2 * (sample.counts @ started), 5)
+    return replace(start, far_rows=far_rows) if enough else start
+
+
 def first_subsets(
     block: Block, start: Start, started: np.ndarray, central: np.ndarray, tied: bool
 ) -> list[np.ndarray]:
@@ -94,8 +107,7 @@ def _by_trimming(
     kept, free = weights_at(data, first) > 0, (factor == 0) | (first.coef != 0)
     chosen, others = np.flatnonzero(free), np.flatnonzero(~free)
     watched = _watched(chosen, relevant, w)
-    Z = sample.X[:, watched[numeric_columns(sample.X[:, watched])]]
-    near = _nearest(np.einsum("ij,ij->i", Z, Z), w, SETTINGS.central_share)
+    near = _near_the_middle(sample.X[:, watched[numeric_columns(sample.X[:, watched])]], w)
     far_rows = FarRows.of(sample.X, w, _enough(kept & near, kept, w), watched)
 
     resid = data.resid(first.intercept, first.coef)
@@ -121,7 +133,7 @@ def _less_effect(data: StandardizedSample) -> StandardizedSample:
 
 
 def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
-    family, line = family_of(data.sample), on_link_scale(data)
+    family, line = family_of(data.sample), as_least_squares(data)
     sample, w, y, law = line.sample, line.sample.w, line.sample.y, family.law(data.sample.y)
     every, central = np.ones(len(w), bool), _central(sample)
     low = every
@@ -139,7 +151,7 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
     return Start(chosen, others, far_rows, subsets, broad, pilot, noise, np.zeros(len(factor)))
 
 
-def on_link_scale(data: StandardizedSample) -> StandardizedSample:
+def as_least_squares(data: StandardizedSample) -> StandardizedSample:
     """Return a least squares problem for the response on the link's scale, less any offset."""
     sample, family = data.sample, family_of(data.sample)
     y = family.to_link_scale(sample.y, family.exposure(sample)) - sample.predictor(0, None)
@@ -208,6 +220,10 @@ def _nearest(distance: np.ndarray, w: np.ndarray, share: float) -> np.ndarray:
     edge = quantile(size, w, share)
     sides = size <= edge * (1 + 1e-6), size < edge * (1 - 1e-6)
     return min(sides, key=lambda rows: round(abs(w @ rows / w.sum() - share), 9))
+
+
+def _near_the_middle(Z: np.ndarray, w: np.ndarray) -> np.ndarray:
+    return _nearest(np.einsum("ij,ij->i", Z, Z), w, SETTINGS.central_share)
 
 
 def _central(sample: Sample) -> list[np.ndarray]:

@@ -64,6 +64,8 @@ RULES = {
     "wide_price": (1e9, SQUARES),
     "tail_price": (1e9, BOTH),
     "tail_row_price": (0, BOTH),
+    "tail_valley": (0, BOTH),
+    "tail_surprise": (inf, BOTH),
     "regime_price": (1e9, SQUARES),
     "log_scale_price": (1e9, SQUARES),
     "overshoot": (inf, FAMILIES),

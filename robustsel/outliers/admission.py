@@ -1,0 +1,79 @@
+"""Lets the far rows into the fit, unless the central rows show that their x is wrong."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .bad_leverage import Leverage
+from .features import FeatureMap
+from .idle_columns import without_idle_columns
+from .long_tails import with_long_tail, without_populations
+from .screening import Screening
+from .settings import SETTINGS
+from .settle import Settled, harm, joined, settle
+from .starts import Start
+
+
+def admit_far_rows(
+    central: Settled, screening: Screening, start: Start, features: FeatureMap, every_column: bool
+) -> tuple[Settled, Leverage, np.ndarray, bool]:
+    """Return the new fit, the rules for x, each row's log odds under them, and if x has a tail.
+
+    A wrong cell counts only in a column that matters, unless `every_column` will be fitted.
+    """
+    sample, untied = screening.data.sample, screening.untied
+    matters = np.isin(np.arange(sample.X.shape[1]), start.chosen)
+    mistaken = without_populations(screening.mistaken & matters, central)
+    isolation = screening.isolation.beyond(sample.X, mistaken)
+    leverage, in_x = Leverage.of(sample, untied, isolation, start.far_rows, features, central)
+    if not np.isnan(screening.total):
+        leverage = replace(leverage, total=screening.total)
+        in_x = leverage.log_odds(sample, untied)
+
+    if milder := with_long_tail(leverage, central, start.pilot, screening.data, in_x > 0):
+        leverage, in_x = milder, milder.log_odds(sample, untied)
+        best = _with_tail(central, start, untied & (in_x < 0))
+    else:
+        best = _readmitted(central, start, untied & (in_x < 0))
+
+    if not (leverage.cluster or every_column):
+        leverage = without_idle_columns(leverage, sample, best, start.chosen)
+        if (in_x >= 0).any():
+            in_x = leverage.log_odds(sample, untied)
+            best = _readmitted(best, start, untied & (in_x < 0))
+    return best, leverage, in_x, milder is not None
+
+
+def _readmitted(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
+    """Refit with the far rows that are now `allowed`.
+
+    A far row joins if the central fit predicts it. The others join too if the fit to all of them is
+    clearly likelier, and costs the central rows little.
+    """
+    if np.array_equal(allowed, central.allowed):
+        return central
+    w, far = central.block.counts, allowed & ~central.allowed
+    trust = np.where(far, central.scores.inlier_log_odds > 0, central.trust)
+    best = settle(central.block, start.pilot, central.noise, trust, allowed)
+    if not (far & (best.trust < 0.5)).any():
+        return best
+    # The others may only be off by extrapolation.
+    whole = joined(best, far, start.pilot, start.noise, allowed)
+    if whole.merit < best.merit + SETTINGS.clearly:
+        return best
+    if np.average(best.trust[far], weights=w[far]) > 0.5:
+        return whole
+    # A fit can always bend to a far group that agrees, so the central rows must not pay for it.
+    rows = central.allowed & allowed
+    bearable = SETTINGS.clearly + SETTINGS.far_harm * (w @ rows)
+    return whole if harm(best, whole, rows) < bearable else best
+
+
+def _with_tail(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
+    """Refit with a long tail in x. It is trusted at first, unless that would mask errors in y."""
+    whole = joined(central, allowed & ~central.allowed, start.pilot, start.noise, allowed)
+    errors = central.block.counts * (central.allowed & allowed & (central.trust < 0.5))
+    if errors @ whole.trust <= max(errors.sum() / 2, 2):
+        return whole
+    careful = _readmitted(central, start, allowed)
+    return careful if careful.merit > whole.merit + SETTINGS.clearly else whole

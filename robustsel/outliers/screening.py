@@ -1,0 +1,57 @@
+"""The first look at the learning rows, which needs no fit: suspect cells and tied responses."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.scales import commonest
+from ..families import family_of
+from ..solvers.standardize import StandardizedSample
+from .few_values import FewValues
+from .isolated import Isolation
+from .mistakes import mistaken_cells, total_response
+from .settings import SETTINGS
+
+
+@dataclass(frozen=True)
+class Screening:
+    data: StandardizedSample  # the learning rows, with any rounding of y as their resolution
+    isolation: Isolation
+    mistaken: np.ndarray  # (rows, columns), the codes and batches that the cell model lists
+    plain: np.ndarray  # (rows,), those without an isolated or a mistaken cell
+    few_values: FewValues
+    # The range of a response so common that a fit through it alone would look exact.
+    tied: tuple[float, float] | None
+    untied: np.ndarray  # (rows,), those with another response
+    total: float  # the response of a row that holds the totals of the others, or NaN
+
+    @classmethod
+    def of(
+        cls, data: StandardizedSample, whole: StandardizedSample, scale_up: float
+    ) -> "Screening":
+        """Each row of `data` stands for `scale_up` rows of the table. Totals need the `whole`."""
+        sample, w = data.sample, data.sample.counts
+        isolation = Isolation.of(sample.X, scale_up)
+        mistaken = mistaken_cells(data, isolated := isolation.cells(sample.X))
+        value, share = commonest(sample.y, w)
+        tied, untied = (value - data.resolution, value + data.resolution), sample.y != value
+        is_tied = share > SETTINGS.tied_share and w @ untied >= 10
+        if family_of(sample).repeats_by_chance() or not is_tied:
+            untied = np.ones(len(w), bool)
+        few = FewValues.of(sample.y, w / sample.worth)
+        return cls(
+            replace(data, resolution=max(data.resolution, SETTINGS.rounding * few.step)),
+            isolation,
+            mistaken,
+            ~(isolated | mistaken).any(axis=1),
+            few,
+            None if untied.all() else tied,
+            untied,
+            total_response(whole),
+        )
+
+    @property
+    def ordinary(self) -> np.ndarray:
+        """(rows,), those from which the first fits start."""
+        w, rows = self.data.sample.counts, self.untied & self.plain
+        return rows if w @ rows >= w @ self.untied / 2 else self.untied
