@@ -8,7 +8,7 @@ from ..core.scales import quantile
 from .settings import SETTINGS
 
 NO_ERROR = 30.0  # how far the log density of errors falls where there are none
-_MOST_STEPS = 60  # of a grid, in the commonest gap between its values
+_MOST_STEPS = 30  # of a grid, in a small gap between its values
 
 
 @dataclass(frozen=True)
@@ -72,13 +72,14 @@ def _rounding_step(values: np.ndarray, rows: np.ndarray) -> float:
     alike = gaps.searchsorted(gaps * (1 + 1e-5), "right") - np.arange(len(gaps))
     if alike.max() <= 2 and len(values) < 10:  # so few values lie on some grid by chance
         return 0.0
-    # Where the values are sparse on their grid, even the commonest gap is several steps.
-    tried = gaps[alike.argmax()] / np.arange(1, _MOST_STEPS)
+    # Where the values are sparse on their grid, even a common or a small gap is several steps.
+    tried = (gaps[[alike.argmax(), len(gaps) // 10], None] / np.arange(1, _MOST_STEPS)).ravel()
     some = slice(None, None, len(values) // 100 + 1)
     steps = (values[some] - values[rows.argmax()]) / tried[:, None]
     on_grid = (np.abs(steps - steps.round()) < 1e-3) & (np.abs(steps) < 1e9)
-    found = tried[on_grid @ rows[some] > SETTINGS.scale_share * rows[some].sum()]
-    return float(found[0]) if len(found) else 0.0
+    shares = on_grid @ rows[some] / rows[some].sum()
+    # Half of the values on a grid also lie on one that is twice as coarse.
+    return float(tried[shares > max(SETTINGS.scale_share, 0.8 * shares.max())].max(initial=0))
 
 
 def _in_step(values: np.ndarray, shared: np.ndarray, start: int) -> int:

@@ -172,6 +172,10 @@ class Noise(ABC):
         typical = float(np.median(np.abs(misses.relative[back])))
         return replace(self.restarted(typical / SETTINGS.tolerated_scales), verdicts=verdicts)
 
+    def without_errors(self) -> Self:
+        """Return the noise for a table in which no row was rejected."""
+        return self
+
     def extended(self, miss: float, factor: float) -> float:
         """Return the residual of a response that is `factor` times as far out."""
         return miss * factor

@@ -19,6 +19,7 @@ from .settings import SETTINGS
 
 _SHARES = np.linspace(0.01, 0.99, 25)
 _SCORES = ndtri(_SHARES)
+_NO_RAMP = 1e6  # a gamma at which the weights are 0 or 1
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,12 @@ class ResidualNoise(Noise):
 
     def restarted(self, least_scale: float) -> Self:
         return replace(self, resolution=max(self.resolution, least_scale), least_odds=0.0)
+
+    def without_errors(self) -> Self:
+        """Give every row its full weight, as a row that was rejected and taken back has too."""
+        if self.schedule.fixed_ramp:
+            return self
+        return replace(self, schedule=replace(self.schedule, gamma=_NO_RAMP))
 
     def response(self, y: np.ndarray) -> np.ndarray:
         return self.straightener(y[:, None])[:, 0] if self.straightener else y

@@ -5,7 +5,7 @@ none, compete with it by marginal likelihood. A set of errors has a prior that i
 sets of its size. It loses if x predicts which rows are in it, since errors in y occur at random.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import e, lgamma, log, pi
 
@@ -55,7 +55,9 @@ def _with_sound_rows(best: Settled, central: np.ndarray, scale_up: float) -> Set
     block, noise = best.block, best.noise
     rejected = best.allowed & (best.scores.inlier_log_odds < 0)
     kept = best.allowed & ~rejected
-    if not (rejected.any() and (misses := noise.misses(block, best.held))):
+    if not rejected.any():
+        return replace(best, noise=noise.without_errors())
+    if not (misses := noise.misses(block, best.held)):
         return best
     rows = np.flatnonzero(rejected)
     rows = rows[np.argsort(-np.abs(misses.relative[rows]), kind="stable")]
@@ -265,22 +267,28 @@ class _Case:
         """The penalty for each of these `rows` that is explained as part of a tail.
 
         Errors that overlap the noise can mimic a tail. But they are similar in size, whereas a true
-        tail spans orders of magnitude. And the kept rows thin out before errors begin, whereas they
-        crowd up to the first rows of a tail.
+        tail spans orders of magnitude.
         """
-        w, kept = self.block.counts, self.kept
-        low, high = (quantile(scores, w[rows], share) for share in (0.25, 0.75))
-        spread = log(high / low)
+        low, high = (quantile(scores, self.block.counts[rows], share) for share in (0.25, 0.75))
+        spread, gain = log(high / low), 0.0
         if self.misses.is_logarithmic:  # a difference is then a log ratio too
             spread = (spread + (high - low) * self.scale) / 2
-        alike = max(1 - spread / SETTINGS.tail_spread, 0)
+            gain = SETTINGS.tail_valley * self._crowding(side * self.misses.relative, rows)
+        return SETTINGS.tail_row_price * max(1 - spread / SETTINGS.tail_spread, 0) - gain
 
-        sizes = side * self.misses.relative
-        sizes = sizes - quantile(sizes[kept], w[kept])
+    def _crowding(self, log_ratios: np.ndarray, rows: np.ndarray) -> float:
+        """How many kept rows miss by nearly as much as these `rows`, for each of them, up to half.
+
+        A family's law has too few shapes for some tails. The kept rows crowd up to such a tail,
+        whereas they thin out before errors begin. A tail that starts at a large ratio gets nothing,
+        since slipped decimals among widely spread amounts look the same.
+        """
+        w, kept = self.block.counts, self.kept
+        sizes = log_ratios - quantile(log_ratios[kept], w[kept])
         start = quantile(sizes[rows], w[rows], 0.25)
-        in_valley = w @ (kept & (start / 2 < sizes) & (sizes <= start))
-        filled = np.clip(in_valley / (w[rows].sum() + SETTINGS.prior_rows) - 0.05, 0, 0.5)
-        return float(SETTINGS.tail_row_price * alike - SETTINGS.tail_valley * filled)
+        near = w @ (kept & (start / 2 < sizes) & (sizes <= start))
+        mild = np.interp(start, np.log(SETTINGS.mild_ratios), [1, 0])
+        return float(mild * min(near / (w[rows].sum() + SETTINGS.prior_rows), 0.5))
 
     @cached_property
     def _against_the_fit(self) -> float:

@@ -156,3 +156,52 @@ def test_a_long_tail_in_x_whose_rows_cost_the_others_nothing_stays(r_data, tmp_p
 def test_the_highest_of_a_few_doses_is_no_wrong_cell(r_data):
     result = rs.fit("rate ~ .", r_data("datasets", "Puromycin"))
     assert not len(result.outliers) and len(result.selected) == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_shares_that_add_up_to_their_fourth_decimal_hold_no_errors(seed):
+    shares = np.random.default_rng(seed).dirichlet([4, 8, 8], 60).round(4)
+    data = pd.DataFrame(shares, columns=["a", "b", "y"])
+    assert (data.sum(axis=1) - 1).abs().gt(5e-5).sum() > 8
+    assert not len(rs.fit("y ~ .", data).outliers)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1e-4, 0.25, 2.54]))
+def test_a_grid_is_found_however_sparse_the_values_are_on_it(seed, step):
+    rng = np.random.default_rng(seed)
+    assert FewValues.of(rng.integers(3_000, size=40) * step, np.ones(40)).step == pytest.approx(
+        step
+    )
+    assert FewValues.of(rng.normal(size=40), np.ones(40)).step == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_row_s_weight_never_rises_as_its_response_moves_away(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(30, 2))
+    y, weights = X[:, 0] + rng.normal(size=30), []
+    for miss in [*np.arange(2, 6, 0.2), 20]:
+        y[0] = X[0, 0] + miss
+        weights.append(np.asarray(rs.AWLasso(y, X).fit().weights)[0])
+    assert weights[0] == 1 and weights[-1] == 0 and (np.diff(weights) <= 0).all()
+
+
+def test_the_long_tail_of_ages_is_no_error_under_a_log_link(r_data):
+    arrests = r_data("carData", "Arrests")
+    for first in range(4):
+        assert len(rs.fit("age ~ .", arrests[first::13], family="poisson").outliers) <= 8
+
+
+def test_the_lives_at_the_lowest_voltage_are_no_batch_in_another_unit(r_data):
+    assert not len(rs.fit("volt ~ time + cens", r_data("boot", "hirose")).outliers)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_with_a_tied_response_help_to_find_bad_leverage(seed):
+    rng = np.random.default_rng(seed)
+    X, wrong = rng.normal(size=(400, 4)), np.arange(400) < 60
+    y = np.maximum(X[:, :3].sum(axis=1) / 3 + rng.normal(size=400) - 1, 0)
+    X[wrong, :3] += rng.uniform(4, 8, (60, 3))
+    y[wrong] -= y.std() * rng.uniform(2, 4, 60)
+    flagged = np.isin(np.arange(400), rs.AWLasso(y, X).fit().outliers)
+    assert flagged[wrong].mean() > 0.8 and flagged[~wrong].mean() < 0.02
