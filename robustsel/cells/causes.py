@@ -82,6 +82,9 @@ class Habits:
         # Zeros are values of their own if they are many, or a few where others come near zero.
         nearly_zero, few = above[1] < above[2] / 2, FEW * counts
         most = np.where(nearly_zero, np.clip(10, 0.02 * counts, few), few)
+        # So they are if they begin a scale of common values, as in 0, 5, 10.
+        second = np.where(plain > above[0], plain, np.inf).min(axis=0, initial=np.inf)
+        most[(above[0] == above[1]) & (1.5 * above[0] < second) & (second < 3 * above[0])] = 0
         plain[(X == 0) & ((X == 0).sum(axis=0) > most)] = 0
         # A true tail goes on through zero. Wrong signs are few, and mirror the other values.
         mirrored = (below[2] > above[2] / 2) & (below[0] > 1.1 * above[0])

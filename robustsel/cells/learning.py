@@ -22,32 +22,33 @@ RIDDLED = 0.01  # the share of wrong cells at which that preference has turned r
 FAR = 3.7  # the score from which a cell teaches nothing until it has been cleared
 MASKING_SHARE = 0.02  # of a column's cells, from which wrong ones hide each other
 _BATCH_RATES = np.array([0.003, 0.01, 0.03, 0.1, 0.25])
-_QUICK_ROWS, _QUICK_TURNS = 500, 2
+_QUICK_ROWS = 500
 _TURNS, _FIRST_REACH, _MOST_SCORE = 4, 0.6, 8.0
 
 
 def learn_cells(
-    X: np.ndarray, judged: np.ndarray, unused: int | None = None, quick: bool = False
+    X: np.ndarray, judged: np.ndarray, unused: int | None = None, quick: range | None = None
 ) -> tuple[CellModel | None, BadCells]:
     """The model of the `judged` columns of X, if the rows are enough; and their bad cells.
 
     The column `unused` helps to judge the others, but has no part in their expected values. A
-    `quick` model has fewer turns and rows, and is enough for the cells that could bend a fit.
+    quick model learns from fewer rows, and only takes the turns that are in `quick`. Turn 0 is the
+    one that finds batches.
     """
     if len(X) < FEWEST_ROWS or not judged.any():
         return None, BadCells.none()
     rows, columns = totals(X, judged)
     some = X[np.setdiff1d(learning_rows(len(X)), rows)]
     some[np.isinf(some)] = np.nan
-    turns = _TURNS
+    turns = quick or range(_TURNS)
     if quick:
-        some, turns = some[:: -(-len(some) // _QUICK_ROWS)], _QUICK_TURNS
+        some = some[:: -(-len(some) // _QUICK_ROWS)]
     cells = BadCells.none()
-    for turn in range(turns):
+    for turn in turns:
         model = _fitted(some, judged, cells, turn)
         odd, before = model.odd_cells(some), len(cells.rows)
         model = replace(model, rates=_rates(model, odd, len(some)))
-        if turn == turns - 1:
+        if turn == turns[-1]:
             break
         cells = model.verdicts(some, odd)
         if turn == 0:  # so narrow a model takes any long tail for errors

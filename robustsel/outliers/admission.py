@@ -8,6 +8,7 @@ from .bad_leverage import Leverage
 from .features import FeatureMap
 from .idle_columns import without_idle_columns
 from .long_tails import with_long_tail, without_populations
+from .mistakes import confirmed
 from .screening import Screening
 from .settings import SETTINGS
 from .settle import Settled, harm, joined, settle
@@ -23,7 +24,8 @@ def admit_far_rows(
     """
     sample, untied = screening.data.sample, screening.untied
     matters = np.isin(np.arange(sample.X.shape[1]), start.chosen)
-    mistaken = without_populations(screening.mistaken & matters, central)
+    mistaken = screening.batches & matters | confirmed(screening.data, screening.codes & matters)
+    mistaken = without_populations(mistaken, central)
     isolation = screening.isolation.beyond(sample.X, mistaken)
     leverage, in_x = Leverage.of(sample, untied, isolation, start.far_rows, features, central)
     if not np.isnan(screening.total):

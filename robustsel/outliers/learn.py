@@ -145,11 +145,13 @@ def _learn(
 
     # 3. Settle the central rows from each first subset, and take the likeliest.
     subsets = first_subsets(block, start, ordinary, central, tied is not None)
-    vouched = learning.mask(trusted) | few.holds(sample.y) * isinstance(start.pilot, RidgePilot)
-    candidates = [
-        settle(block, start.pilot, start.noise, (rows | vouched) * 1.0, central)
-        for rows in progress(subsets, "noise")
-    ]
+    is_linear = isinstance(start.pilot, RidgePilot)
+    vouched = learning.mask(trusted) | few.holds(sample.y) * is_linear
+    candidates = []
+    for rows in progress(subsets, "noise"):
+        candidates.append(settle(block, start.pilot, start.noise, (rows | vouched) * 1.0, central))
+        if is_linear and not tied and (candidates[0].trust[central] > 0.5).all():
+            break  # the trimmed start rejects no row, so a broader one would end there too
     best, rival = _likeliest(candidates)
 
     # 4. Let the far rows in, unless the central ones show them to be errors in x.

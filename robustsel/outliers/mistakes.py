@@ -8,6 +8,7 @@ import numpy as np
 from ..cells.causes import FACTOR_CAUSES, Habits, is_usual_code, totals
 from ..cells.learning import learn_cells
 from ..core.matrix import outside
+from ..core.sample import Sample
 from ..solvers.standardize import StandardizedSample
 from .settings import SETTINGS
 
@@ -28,47 +29,57 @@ def total_response(data: StandardizedSample) -> float:
     return float(sample.y[rows[-1]]) if is_total else np.nan
 
 
-def mistaken_cells(data: StandardizedSample, isolated: np.ndarray) -> np.ndarray:
-    """(rows, columns), the cells that are codes, have the wrong sign or are in a batch.
-
-    The `isolated` cells are known already.
-    """
+def batch_cells(data: StandardizedSample) -> np.ndarray:
+    """(rows, columns), the cells that belong to a batch in another unit."""
     sample = data.sample
-    numeric = ~np.isin(sample.term_of, list(sample.codes))
-    ruled_out = _ruled_out(data, numeric, isolated)
-    suspects = numeric & _has_a_second_mode(sample.X * data.divisor + data.centre)
-    if not len(columns := np.flatnonzero(suspects | ruled_out.any(axis=0))):
-        return ruled_out
-    causes = causes_of_cells(data, columns)
-    in_batch = np.asarray(np.isin(causes, FACTOR_CAUSES))
-    in_batch &= sample.counts @ in_batch >= SETTINGS.batch_rows
-    return np.asarray(in_batch | ruled_out & (causes >= 0))
+    suspects = _is_numeric(sample) & _has_a_second_mode(sample.X * data.divisor + data.centre)
+    if not suspects.any():
+        return np.zeros(sample.X.shape, bool)
+    found = np.isin(causes_of_cells(data, np.flatnonzero(suspects), batches=True), FACTOR_CAUSES)
+    return np.asarray(found & (sample.counts @ found >= SETTINGS.batch_rows))
 
 
-def _ruled_out(data: StandardizedSample, among: np.ndarray, isolated: np.ndarray) -> np.ndarray:
-    """(rows, columns), the far cells that hold a code, or a negative number among amounts."""
+def possible_codes(data: StandardizedSample) -> np.ndarray:
+    """(rows, columns), the far cells that hold a usual code, or a negative number among amounts."""
     sample = data.sample
-    found, reach = np.zeros_like(isolated), np.where(among, SETTINGS.far_code, np.inf)
+    found = np.zeros(sample.X.shape, bool)
+    reach = np.where(_is_numeric(sample), SETTINGS.far_code, np.inf)
     at = outside(sample.X, -reach, reach)
     values, mostly_positive = _in_own_units(sample.X[at], data, at[1]), data.centre > data.divisor
-    found[at] = ((values < 0) & mostly_positive[at[1]] | is_usual_code(values)) & ~isolated[at]
+    found[at] = (values < 0) & mostly_positive[at[1]] | is_usual_code(values)
     if len(own := np.flatnonzero(found.any(axis=0))):
         values = _in_own_units(sample.X[:, own], data, own)
         found[:, own] &= Habits.of(values).rules_out(values)
     return found
 
 
-def causes_of_cells(data: StandardizedSample, columns: np.ndarray) -> np.ndarray:
-    """(rows, columns), the cause of each wrong cell in these `columns`, and -1 everywhere else."""
+def confirmed(data: StandardizedSample, suspects: np.ndarray) -> np.ndarray:
+    """(rows, columns), those of the `suspects` that the cell model lists."""
+    if not suspects.any():
+        return suspects
+    return suspects & (causes_of_cells(data, np.flatnonzero(suspects.any(axis=0))) >= 0)
+
+
+def causes_of_cells(
+    data: StandardizedSample, columns: np.ndarray, batches: bool = False
+) -> np.ndarray:
+    """(rows, columns), the cause of each wrong cell in these `columns`, and -1 everywhere else.
+
+    It takes twice as long if it must find `batches` too.
+    """
     sample = data.sample
     found, judged = np.full(sample.X.shape, -1, np.int8), np.zeros(len(data.centre), bool)
     if len(columns):
         judged[columns] = True
         read = np.flatnonzero(judged | (len(judged) <= _MOST_CONTEXT))
         values = np.c_[_in_own_units(sample.X[:, read], data, read), sample.y + data.offset]
-        cells = learn_cells(values, np.r_[judged[read], False], quick=True)[1]
+        cells = learn_cells(values, np.r_[judged[read], False], quick=range(1 - batches, 2))[1]
         found[cells.rows, read[cells.columns]] = cells.cause
     return found
+
+
+def _is_numeric(sample: Sample) -> np.ndarray:
+    return ~np.isin(sample.term_of, list(sample.codes))
 
 
 def _in_own_units(scaled: np.ndarray, data: StandardizedSample, columns: np.ndarray) -> np.ndarray:
@@ -98,5 +109,8 @@ def _has_a_second_mode(values: np.ndarray) -> np.ndarray:
         )
         is_wide = (valley > SETTINGS.batch_reach * bulk) & (valley < 100) & (bulk > 0)
         is_dense = (spread > 0) & (valley / span > _DENSER * spread / (beyond[:, None] / 2))
-        found[amounts] |= (is_wide & is_dense).any(axis=0)
+        # No mistake changes a value by a smaller factor than the one from miles to kilometres.
+        is_far = tail[n // 2] - tail[beyond // 2] > np.log(1.5)
+        is_varied = np.cumsum(np.diff(tail, axis=0) != 0, axis=0)[beyond - 2] >= 3
+        found[amounts] |= (is_wide & is_dense & is_far & is_varied).any(axis=0)
     return found

@@ -9,7 +9,7 @@ from ..families import family_of
 from ..solvers.standardize import StandardizedSample
 from .few_values import FewValues
 from .isolated import Isolation
-from .mistakes import mistaken_cells, total_response
+from .mistakes import batch_cells, possible_codes, total_response
 from .settings import SETTINGS
 
 
@@ -17,8 +17,9 @@ from .settings import SETTINGS
 class Screening:
     data: StandardizedSample  # the learning rows, with any rounding of y as their resolution
     isolation: Isolation
-    mistaken: np.ndarray  # (rows, columns), the codes and batches that the cell model lists
-    plain: np.ndarray  # (rows,), those without an isolated or a mistaken cell
+    batches: np.ndarray  # (rows, columns), the cells that are in another unit
+    codes: np.ndarray  # (rows, columns), those that may be codes, though no wide gap isolates them
+    plain: np.ndarray  # (rows,), those without such a cell or an isolated one
     few_values: FewValues
     # The range of a response so common that a fit through it alone would look exact.
     tied: tuple[float, float] | None
@@ -32,7 +33,8 @@ class Screening:
         """Each row of `data` stands for `scale_up` rows of the table. Totals need the `whole`."""
         sample, w = data.sample, data.sample.counts
         isolation = Isolation.of(sample.X, scale_up)
-        mistaken = mistaken_cells(data, isolated := isolation.cells(sample.X))
+        isolated, batches = isolation.cells(sample.X), batch_cells(data)
+        codes = possible_codes(data) & ~isolated
         value, share = commonest(sample.y, w)
         tied, untied = (value - data.resolution, value + data.resolution), sample.y != value
         is_tied = share > SETTINGS.tied_share and w @ untied >= 10
@@ -42,8 +44,9 @@ class Screening:
         return cls(
             replace(data, resolution=max(data.resolution, SETTINGS.rounding * few.step)),
             isolation,
-            mistaken,
-            ~(isolated | mistaken).any(axis=1),
+            batches,
+            codes,
+            ~(isolated | batches | codes).any(axis=1),
             few,
             None if untied.all() else tied,
             untied,

@@ -67,8 +67,8 @@ class Settings:
     tail_price: float = 1.5  # of a long tail
     tail_row_price: float = 1.1  # the same for each of its rows, if they all miss by as much
     tail_spread: float = 0.8  # the log ratio of their quartiles, from which that has fallen to 0
-    tail_valley: float = 6.0  # its fall under a log link, with the kept rows just short of each
-    mild_ratios: tuple[float, float] = (2.0, 4.0)  # of misses, between which that fall fades out
+    tail_valley: float = 6.0  # its further fall with the kept rows just short of each of them
+    mild_ratios: tuple[float, float] = (2.0, 4.0)  # under a log link, between which that fades out
     regime_rows: float = 5  # the fewest that x can be said to predict
     regime_price: float = 4.0  # of a second regime, whose rows x predicts
     regime_reach: float = 12.0  # in sds of the kept responses, the most by which it may miss

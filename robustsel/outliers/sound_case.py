@@ -270,25 +270,28 @@ class _Case:
         tail spans orders of magnitude.
         """
         low, high = (quantile(scores, self.block.counts[rows], share) for share in (0.25, 0.75))
-        spread, gain = log(high / low), 0.0
+        spread = log(high / low)
         if self.misses.is_logarithmic:  # a difference is then a log ratio too
             spread = (spread + (high - low) * self.scale) / 2
-            gain = SETTINGS.tail_valley * self._crowding(side * self.misses.relative, rows)
-        return SETTINGS.tail_row_price * max(1 - spread / SETTINGS.tail_spread, 0) - gain
+        price = SETTINGS.tail_row_price * max(1 - spread / SETTINGS.tail_spread, 0)
+        return price - SETTINGS.tail_valley * self._crowding(side * self.misses.relative, rows)
 
-    def _crowding(self, log_ratios: np.ndarray, rows: np.ndarray) -> float:
+    def _crowding(self, sizes: np.ndarray, rows: np.ndarray) -> float:
         """How many kept rows miss by nearly as much as these `rows`, for each of them, up to half.
 
-        A family's law has too few shapes for some tails. The kept rows crowd up to such a tail,
-        whereas they thin out before errors begin. A tail that starts at a large ratio gets nothing,
-        since slipped decimals among widely spread amounts look the same.
+        The kept rows crowd up to a true tail, whereas they thin out before errors begin.
         """
         w, kept = self.block.counts, self.kept
-        sizes = log_ratios - quantile(log_ratios[kept], w[kept])
-        start = quantile(sizes[rows], w[rows], 0.25)
+        sizes = sizes - quantile(sizes[kept], w[kept])
+        start, count = quantile(sizes[rows], w[rows], 0.25), w[rows].sum()
         near = w @ (kept & (start / 2 < sizes) & (sizes <= start))
-        mild = np.interp(start, np.log(SETTINGS.mild_ratios), [1, 0])
-        return float(mild * min(near / (w[rows].sum() + SETTINGS.prior_rows), 0.5))
+        # Two kinds of error fill that valley too: slipped decimals among widely spread amounts,
+        # and errors that scatter to both sides.
+        if self.misses.is_logarithmic:
+            credit = np.interp(start, np.log(SETTINGS.mild_ratios), [1, 0])
+        else:
+            credit = np.interp(count / w[self.rejected].sum(), [SETTINGS.one_sided, 1], [0, 1])
+        return float(credit * min(near / (count + SETTINGS.prior_rows), 0.5))
 
     @cached_property
     def _against_the_fit(self) -> float:
