@@ -285,12 +285,14 @@ class _Case:
         sizes = sizes - quantile(sizes[kept], w[kept])
         start, count = quantile(sizes[rows], w[rows], 0.25), w[rows].sum()
         near = w @ (kept & (start / 2 < sizes) & (sizes <= start))
-        # Two kinds of error fill that valley too: slipped decimals among widely spread amounts,
-        # and errors that scatter to both sides.
+        # Some errors fill that valley too: slipped decimals among widely spread amounts, and shifts
+        # beside a long tail. So a log link needs a mild ratio. Least squares has richer tails of
+        # its own, and there this only tips the balance for a row or two, all on one side.
         if self.misses.is_logarithmic:
             credit = np.interp(start, np.log(SETTINGS.mild_ratios), [1, 0])
         else:
-            credit = np.interp(count / w[self.rejected].sum(), [SETTINGS.one_sided, 1], [0, 1])
+            share = count / w[self.rejected].sum()
+            credit = np.interp(share, [SETTINGS.one_sided, 1], [0, 1]) / max(count, 1)
         return float(credit * min(near / (count + SETTINGS.prior_rows), 0.5))
 
     @cached_property
