@@ -36,7 +36,7 @@ class ClassPosterior(Standings):
         gaps = self.centred @ coef.T - self.loss.Z @ mean
         gaps -= self.loss.w @ gaps / self.loss.w.sum()
         gaps -= np.einsum("ik,ik->i", chances, gaps)[:, None]
-        return float(self.loss.w @ np.einsum("ik,ik->i", chances, gaps**2))
+        return float(self.loss.w @ np.einsum("ik,ik->i", chances, gaps**2) / self.design_effect)
 
 
 def weigh_classes(data: StandardizedSample, v: np.ndarray, factor: np.ndarray) -> ClassPosterior:
@@ -85,7 +85,8 @@ def weigh_classes(data: StandardizedSample, v: np.ndarray, factor: np.ndarray) -
         ((pulls(at) / inflation)[rest], terms.sizes[rest], log_prior[rest]),
         sample.term_of[own.starts[:-1]], terms.sums(mean**2) / np.sqrt(terms.sizes),
     )  # fmt: skip
-    return ClassPosterior(terms, order, inflation, mean, evidence, loss, own, at, plain.Z)
+    shared = terms, order, inflation, mean, evidence, sample.is_dependent
+    return ClassPosterior(*shared, loss, own, at, plain.Z)
 
 
 def _screened(order: np.ndarray, pulls: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -74,11 +74,23 @@ class Standings(ABC):
     inflation: np.ndarray  # (terms,), see `Contest`
     mean: np.ndarray  # of theta over all models
     evidence: TermContest
+    is_dependent: bool  # whether rows may share their noise
+
+    @cached_property
+    def design_effect(self) -> float:
+        """How many rows tell a typical term as much as one independent row would."""
+        is_needed = self.is_dependent and len(self.order)
+        return float(np.median(self.inflation[self.order])) if is_needed else 1.0
 
     @property
     def variance(self) -> float:
         """The posterior variance of the noise."""
         return self.evidence.posterior.variance
+
+    @property
+    def effective_variance(self) -> float:
+        """The variance times the design effect, which is the unit of a gain in fit."""
+        return self.variance * self.design_effect
 
     @cached_property
     def probability(self) -> np.ndarray:
@@ -112,7 +124,7 @@ class TermPosterior(Standings):
     def excess(self, coef: np.ndarray) -> float:
         problem = self.problem
         gaps = problem.sample.matrix.times(coef) - problem.mean @ coef - self._mean_fit
-        return float(problem.u @ np.where(problem.u > 0, gaps, 0) ** 2 / self.variance)
+        return float(problem.u @ np.where(problem.u > 0, gaps, 0) ** 2 / self.effective_variance)
 
     @cached_property
     def _mean_fit(self) -> np.ndarray:
@@ -162,7 +174,8 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
     )  # fmt: skip
     shrinkage = evidence.own_chances[rest] @ (posterior.widths / (posterior.widths + 1))
     mean[terms.columns(rest)] = pull[terms.columns(rest)] * shrinkage.repeat(terms.sizes[rest])
-    return TermPosterior(terms, order, inflation, mean, evidence, problem, start, loss, memory)
+    shared = terms, order, inflation, mean, evidence, sample.is_dependent
+    return TermPosterior(*shared, problem, start, loss, memory)
 
 
 def in_time(loss: WeightedLoss, factor: np.ndarray) -> Whitened | None:

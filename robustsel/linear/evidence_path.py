@@ -44,7 +44,8 @@ class EvidencePath(ABC):
         # Far above lambda 1 few terms are left, and the steps can be longer.
         steps = np.unique(np.linspace(0, one, _MOST_STEPS + 1).round())[::-1]
         steps, one = np.r_[steps, -np.arange(1, _DECADES * _PER_DECADE + 1)], len(steps) - 1
-        near = max(NEAR_ENOUGH[0] * self.weighed.evidence.rows, NEAR_ENOUGH[1])
+        rows = self.weighed.evidence.rows / self.weighed.design_effect
+        near = max(NEAR_ENOUGH[0] * rows, NEAR_ENOUGH[1])
         points, excess = [], []
         for lam in (10 ** (steps / _PER_DECADE)).tolist():
             inside = np.flatnonzero(self.priority > lam)
@@ -52,7 +53,7 @@ class EvidencePath(ABC):
             point, theta = self._step(lam, inside, np.maximum(ridge, 1e-16))
             points.append(point)
             gap = theta - self.mean
-            excess.append(float(gap @ self.gram @ gap) / self.weighed.variance)
+            excess.append(float(gap @ self.gram @ gap) / self.weighed.effective_variance)
             # The path goes on a little, to show which terms come next.
             if min(excess[one:-_BEYOND], default=np.inf) < near:
                 break
@@ -94,13 +95,16 @@ class EvidencePath(ABC):
             likely = left & (odds > 1)
             among = likely if likely.any() else left
             t = int(np.argmax(np.where(among, rough * odds**0.5, -1)))
-            if not likely.any() and rough[left].max() < 0.1 * TERM_PRICE * self.weighed.variance:
+            if (
+                not likely.any()
+                and rough[left].max() < 0.1 * TERM_PRICE * self.weighed.effective_variance
+            ):
                 break
             for j in range(terms.starts[t], terms.starts[t + 1]):
                 root = np.sqrt(max(squares[j], ridge[j], 1e-14))
                 basis[size] = (self.gram[j] - basis[:size, j] @ basis[:size]) / root
                 step = pull[j] / root
-                gains[t] += step**2 / self.weighed.variance
+                gains[t] += step**2 / self.weighed.effective_variance
                 pull = pull - step * basis[size]
                 squares = np.maximum(squares - basis[size] ** 2, ridge)
                 size += 1

@@ -115,6 +115,21 @@ def lone_row(seed):
     return float(rs.AWLasso(*hard_cases.lone_row(seed)).fit().params["x3"] != 0)
 
 
+def rounded_sum(seed):
+    """The share that is flagged, where the response is a sum of columns up to rounding."""
+    shares = np.random.default_rng(seed).dirichlet([4, 8, 8], 150).round(3)
+    return len(rs.AWLasso(shares[:, 0], shares[:, 1:]).fit().outliers) / 150
+
+
+def batch(seed):
+    """The share that is missed, of a tenth of a column that is in inches among centimetres."""
+    rng = np.random.default_rng(seed)
+    X = 170 * np.exp(0.1 * rng.normal(size=(400, 3)))
+    y = X[:, 0] + 50 * rng.normal(size=400)
+    X[:40, 0] /= 2.54
+    return float(np.mean(rs.AWLasso(y, X).fit().weights[:40] > 0))
+
+
 def long_tail(seed):
     """How far the predicted total of sound, long-tailed amounts is off."""
     rng = np.random.default_rng(seed)
@@ -179,6 +194,14 @@ def untouched(name, with_family):
     return len(result.outliers) / len(data) + min(off, 1)
 
 
+def classes(name, family):
+    """The share that is flagged, if the response is cut into three classes."""
+    if (data := census.table(*name, 0)) is None or data.y.nunique() < 10 or len(data) < 60:
+        return 0.0
+    y = (3 * data.y.rank(method="first", pct=True)).apply(np.ceil)
+    return len(rs.fit("y ~ .", data.assign(y=y), family=family).outliers) / len(data)
+
+
 def small(name, seed):
     """Whether over a tenth of a table's first 25 to 50 rows are flagged."""
     if (data := census.table(*name, 0)) is None:
@@ -222,6 +245,8 @@ GROUPS = {
         "small census": [(small, name, k) for k, name in NAMES],
         "shifted census": [(spoiled, name, census.shifted, k) for k, name in NAMES[::2]],
         "moved census": [(spoiled, name, census.moved, k) for k, name in NAMES[1::2]],
+        "rounded sums": [(rounded_sum, seed) for seed in SEEDS],
+        "batches": [(batch, seed) for seed in SEEDS],
         "ceilings": [(ceiling, seed) for seed in SEEDS],
         "lone rows": [(lone_row, seed) for seed in range(100, 140)],
         "long tails": [(long_tail, seed) for seed in SEEDS],
@@ -230,6 +255,7 @@ GROUPS = {
     },
     "families": {
         "family census": [(untouched, name, True) for name in census.names()[::2]],
+        "classes": [(classes, name, ("multinomial", "ordinal")[k % 2]) for k, name in NAMES[::3]],
         "family draws": [(family_draw, *case) for case in product(DRAWS, SEEDS[:5])],
         "family tables": [
             (family_table, name, kind, k % 2)

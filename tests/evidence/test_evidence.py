@@ -132,6 +132,21 @@ def test_bounds_hold_and_slack_ones_change_nothing(family):
     assert 0.1 - 1e-9 < held.params[null] < 0.2
 
 
+def test_near_copies_in_a_group_select_no_more_junk_than_one_row_each():
+    counts = []
+    for seed in range(30):
+        rng, subject = np.random.default_rng(seed), np.repeat(np.arange(40), 5)
+        own = rng.normal(size=(40, 31))
+        rows = own[subject] + 0.1 * rng.normal(size=(200, 31))
+        fits = (
+            rs.AWLasso(rows[:, 0], rows[:, 1:], groups=subject),
+            rs.AWLasso(own[:, 0], own[:, 1:]),
+        )
+        counts.append([len(model.fit().selected) for model in fits])
+    grouped, single = np.mean(counts, axis=0)
+    assert grouped <= single + 0.5
+
+
 def test_groups_and_uneven_noise_make_no_false_signals():
     false = {"groups": 0, "uneven": 0}
     for seed in range(6):

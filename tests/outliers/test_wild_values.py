@@ -167,6 +167,36 @@ def test_a_code_is_flagged_only_if_its_column_matters(family):
     assert set(rs.fit("y ~ .", data, family=family, lam=0).outliers) >= {0, 1, 2, 3}
 
 
+@pytest.mark.parametrize(
+    "formula, options",
+    [
+        ("y ~ a + b + idle", {"sample_weight": "w"}),
+        ("y ~ a + b + idle", {"groups": "site"}),
+        ("y ~ a + b + idle", {"time": "day"}),
+        ("y ~ a + gappy + idle", {"missing": "impute"}),
+        ("y ~ a + b + idle | site", {}),
+    ],
+)
+def test_a_code_in_an_idle_column_keeps_its_row_with_other_features(formula, options, tmp_path):
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame(rng.normal(5, 1, (300, 3)), columns=["a", "b", "idle"])
+    data = data.assign(y=data.a + data.b + rng.normal(size=300), w=rng.uniform(1, 2, 300))
+    data = data.assign(site=data.index % 30, day=data.index, gappy=data.b.mask(data.index > 280))
+    data.loc[[0, 1], "a"], data.loc[[2, 3], "idle"] = 999, 999
+    result = rs.fit(formula, data, **options)
+    assert list(result.outliers) == [0, 1] and "idle" not in result.selected
+    result.save(tmp_path / "model")
+    assert list(rs.load(tmp_path / "model").check(data).flagged[:4]) == [True, True, False, False]
+
+
+def test_an_impossible_value_is_flagged_unless_its_response_bears_it_out():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, 200)
+    result = rs.fit("y ~ x", {"x": x, "y": 2 * x + rng.normal(size=200)})
+    new = pd.DataFrame({"x": [-3.0, -3.0, -3.0], "y": [-6.0, 10.0, np.nan]})
+    assert list(result.check(new).flagged) == [False, True, True]
+
+
 @pytest.mark.parametrize("rows, columns", [(300, 3), (90, 15)])
 def test_a_code_that_is_only_listed_does_not_narrow_an_interval(rows, columns):
     rng = np.random.default_rng(2)
