@@ -147,10 +147,12 @@ def _learn(
     subsets = first_subsets(block, start, ordinary, central, tied is not None)
     is_linear = isinstance(start.pilot, RidgePilot)
     vouched = learning.mask(trusted) | few.holds(sample.y) * is_linear
+    # Among many features, errors can mask each other even in a fit from the trimmed start.
+    is_plain = is_linear and not tied and block.sample.X.shape[1] < sample.counts.sum() / 4
     candidates = []
     for rows in progress(subsets, "noise"):
         candidates.append(settle(block, start.pilot, start.noise, (rows | vouched) * 1.0, central))
-        if is_linear and not tied and (candidates[0].trust[central] > 0.5).all():
+        if is_plain and (candidates[0].trust[central] > 0.5).all():
             break  # the trimmed start rejects no row, so a broader one would end there too
     best, rival = _likeliest(candidates)
 
