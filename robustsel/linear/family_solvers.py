@@ -14,7 +14,6 @@ from ..outliers.glm_pilot import GLMPilot
 from ..outliers.learn import Learned
 from ..outliers.learning_rows import LearningRows, Recoding
 from ..outliers.quantile_residuals import quantile_residuals
-from ..outliers.settings import SETTINGS
 from ..outliers.settle import Settled
 from ..outliers.starts import as_least_squares, pilot_columns
 from ..solvers.classes import ClassLikelihood
@@ -102,15 +101,10 @@ class RobustFamily(WeightedFamily):
     """Serves any penalty under learned weights and overdispersion."""
 
     def __init__(self, data: StandardizedSample, learned: Learned):
-        self.learned, settled, family = learned, learned.settled, family_of(data.sample)
+        self.learned, settled = learned, learned.settled
         block = learned.features.without_curves(settled.block)
         v = learned.taught.v
         self.pilot, self.sensitivity = settled.pilot.optimum(block, v), sensitivity_of(settled)
-        part, w = block.sample, block.sample.w * v
-        means = family.mean(part.predictor(0, self.pilot.coef))
-        if self.pilot.alpha and w @ family.amounts(means) > SETTINGS.overshoot * (w @ part.y):
-            # Overdispersion excuses large misses, so a mean of the wrong form runs away.
-            self.pilot = replace(self.pilot, alpha=0.0).optimum(block, v)
         dispersion = self.pilot.dispersion * block.sample.worth
         if len(learned.features.others):
             # The weights followed every column, which then looks surer than it is.

@@ -8,10 +8,10 @@ from .bad_leverage import Leverage
 from .features import FeatureMap
 from .idle_columns import without_idle_columns
 from .long_tails import with_long_tail, without_populations
-from .mistakes import confirmed
+from .mistakes import Suspects
 from .screening import Screening
 from .settings import SETTINGS
-from .settle import Settled, harm, joined, settle
+from .settle import Settled, joined, settle
 from .starts import Start
 
 
@@ -23,16 +23,18 @@ def admit_far_rows(
     A wrong cell counts only in a column that matters, unless `every_column` will be fitted.
     """
     sample, untied = screening.data.sample, screening.untied
+    suspects = Suspects.of(screening.data, screening.isolation, start.far_rows, screening.codes)
+    missed = central.scores.inlier_log_odds < SETTINGS.missed_odds
     matters = np.isin(np.arange(sample.X.shape[1]), start.chosen)
-    mistaken = screening.batches & matters | confirmed(screening.data, screening.codes & matters)
-    mistaken = without_populations(mistaken, central)
-    isolation = screening.isolation.beyond(sample.X, mistaken)
+    asked = (screening.codes | suspects.cells & missed[:, None]) & matters
+    wrong = without_populations(screening.batches & matters | suspects.listed(asked), central)
+    isolation = screening.isolation.beyond(sample.X, wrong)
     leverage, in_x = Leverage.of(sample, untied, isolation, start.far_rows, features, central)
     if not np.isnan(screening.total):
         leverage = replace(leverage, total=screening.total)
         in_x = leverage.log_odds(sample, untied)
 
-    if milder := with_long_tail(leverage, central, start.pilot, screening.data, in_x > 0):
+    if milder := with_long_tail(leverage, central, start.pilot, suspects, in_x > 0):
         leverage, in_x = milder, milder.log_odds(sample, untied)
         best = _with_tail(central, start, untied & (in_x < 0))
     else:
@@ -50,25 +52,18 @@ def _readmitted(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
     """Refit with the far rows that are now `allowed`.
 
     A far row joins if the central fit predicts it. The others join too if the fit to all of them is
-    clearly likelier, and costs the central rows little.
+    clearly likelier.
     """
     if np.array_equal(allowed, central.allowed):
         return central
-    w, far = central.block.counts, allowed & ~central.allowed
+    far = allowed & ~central.allowed
     trust = np.where(far, central.scores.inlier_log_odds > 0, central.trust)
     best = settle(central.block, start.pilot, central.noise, trust, allowed)
     if not (far & (best.trust < 0.5)).any():
         return best
     # The others may only be off by extrapolation.
     whole = joined(best, far, start.pilot, start.noise, allowed)
-    if whole.merit < best.merit + SETTINGS.clearly:
-        return best
-    if np.average(best.trust[far], weights=w[far]) > 0.5:
-        return whole
-    # A fit can always bend to a far group that agrees, so the central rows must not pay for it.
-    rows = central.allowed & allowed
-    bearable = SETTINGS.clearly + SETTINGS.far_harm * (w @ rows)
-    return whole if harm(best, whole, rows) < bearable else best
+    return whole if whole.merit >= best.merit + SETTINGS.clearly else best
 
 
 def _with_tail(central: Settled, start: Start, allowed: np.ndarray) -> Settled:

@@ -22,7 +22,7 @@ from .settle import Settled
 
 @dataclass(frozen=True)
 class WrongCells:
-    """Tests whether an ordinary value, in place of an extreme cell, fits the response better."""
+    """Tests whether an ordinary value, in place of a possible code, fits the response better."""
 
     isolation: Isolation
     far_rows: FarRows
@@ -37,39 +37,24 @@ class WrongCells:
 
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), the log odds of a wrong cell. Only `informative` responses count as evidence."""
-        odds = np.full(len(sample.y), -np.inf)
-        if not (at := self.places(sample.X)).size:
+        odds, surprise = np.full(len(sample.y), -np.inf), self.isolation.surprise(sample.X)
+        least = SETTINGS.code_surprise if self.codes_only else -np.inf
+        if not len(rows := np.flatnonzero(surprise > least)):
             return odds
-        rows, which = np.unique(at[0], return_inverse=True)
-        cells = np.zeros((len(rows), sample.X.shape[1]), bool)
-        cells[which, at[1]] = True
         part, ordinary = sample.take(rows), self.isolation.ordinary
+        cells, places = np.zeros(part.X.shape, bool), self.places(part.X)
+        cells[places[0], places[1]] = True
         versions = [part.X, *(np.where(cells, values, part.X) for values in ordinary)]
         stacked = part.take(np.tile(np.arange(len(rows)), len(versions)))
         block = self.features(replace(stacked, X=np.vstack(versions)))
         held = self.pilot.held_out(block, self.noise.response(block.sample.y), 0.0)
-        judged, surprise = self.noise.judge(block, held), self.isolation.surprise(part.X)
-        # The first line of each is for the row as it is. The others have ordinary values.
-        as_noise, as_either, inlier = (
-            values.reshape(len(versions), -1)
-            for values in (
-                self.noise.log_density(block, held),
-                judged.loglik,
-                judged.inlier_log_odds,
-            )
-        )
-        ratio, no_gap = _gain_of_others(as_noise), np.isinf(surprise)
-        # A response that no ordinary value explains either is no sign of a wrong cell.
-        unexplained = no_gap & (inlier[1:].max(axis=0) <= 0)
-        ratio = np.where(unexplained, np.minimum(ratio, _gain_of_others(as_either)), ratio)
+        # The first line is for each row as it is. The others have ordinary values.
+        loglik = self.noise.log_density(block, held).reshape(len(versions), -1)
+        gain = np.logaddexp.reduce(loglik[1:]) - np.log(len(ordinary)) - loglik[0]
+        prior = np.clip(surprise[rows], *SETTINGS.code_odds)
         # The response may be an error too. A vague prediction then explains it no better.
-        both = np.where(informative[rows], as_either[0] - as_noise[0] - SETTINGS.clearly, -np.inf)
-        found = np.where(informative[rows], ratio, 0) + np.clip(surprise, *SETTINGS.code_odds)
-        # With no gap before it, a cell is only wrong if the fit misses its row, however unsure.
-        missed = SETTINGS.remote_odds - inlier[0]
-        odds[rows] = np.where(no_gap, np.minimum(found, missed), np.fmax(found, both))
-        if self.codes_only:
-            odds[rows[surprise <= SETTINGS.code_surprise]] = -np.inf
+        both = self.noise.judge(block, held).loglik[: len(rows)] - loglik[0] - SETTINGS.clearly
+        odds[rows] = np.where(informative[rows], np.fmax(gain + prior, both), prior)
         return odds
 
 
@@ -134,7 +119,7 @@ class LeverageCluster:
     ) -> np.ndarray:
         suspects, contrary = self._suspects(block, held, far, remote)
         odds, rows = np.full(len(far), -np.inf), np.flatnonzero(suspects)
-        held = replace(held, variance=held.variance * SETTINGS.allowance).take(rows)
+        held = replace(held, variance=0 * held.variance).take(rows)
         scores = self.noise.normal_scores(block.take(rows), held, contrary[rows])
         odds[rows] = (scores**2 - SETTINGS.cluster_score**2) / 2
         return odds
@@ -213,11 +198,6 @@ class Leverage:
         squares = (X[rows, columns] - isolation.middle[columns]) ** 2
         np.minimum.at(caps, rows, self.information[columns] / squares)
         return caps
-
-
-def _gain_of_others(loglik: np.ndarray) -> np.ndarray:
-    """For each column, the log ratio of the later rows' mean likelihood to the first row's."""
-    return np.asarray(np.logaddexp.reduce(loglik[1:]) - np.log(len(loglik) - 1) - loglik[0])
 
 
 def on_link_scale(block: Block, held: Outcomes) -> tuple[np.ndarray, np.ndarray]:

@@ -9,27 +9,22 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.scales import quantile
-from ..solvers.standardize import StandardizedSample
 from .bad_leverage import Leverage, on_link_scale
-from .mistakes import causes_of_cells
+from .mistakes import Suspects
 from .parts import Pilot
 from .settings import SETTINGS
 from .settle import Settled, harm, joined
 
 
 def with_long_tail(
-    leverage: Leverage,
-    central: Settled,
-    pilot: Pilot,
-    data: StandardizedSample,
-    rejected: np.ndarray,
+    leverage: Leverage, central: Settled, pilot: Pilot, suspects: Suspects, rejected: np.ndarray
 ) -> Leverage | None:
     """Return rules that only reject wrong cells, if the `rejected` rows are a tail, or else None.
 
     `pilot` must be unfitted.
     """
     block, w, isolation = central.block, central.block.counts, leverage.wrong_cells.isolation
-    X = data.sample.X
+    X = suspects.data.sample.X
     coded = rejected & (isolation.surprise(X) > SETTINGS.tail_surprise)
     rows = rejected & ~coded
     kept = (central.trust > 0.5) & ~rejected
@@ -48,14 +43,12 @@ def with_long_tail(
     has_size = central.noise.misses(block, central.held) is not None
     apart = _valley(X, w, ~rejected, rows) <= SETTINGS.filled_valley
     if moved <= -SETTINGS.contrary_move * has_size and (apart or not cluster):
-        # Only the far rows may show a slope. The central rows then have nothing against it.
-        harmless = cluster and not cluster.sides and cost() < SETTINGS.harmless
-        return replace(leverage, cluster=None) if harmless else None
+        return None
     # Usual responses suit a genuine tail and a wrong x alike, but only the latter bends a fit.
     if apart and moved < SETTINGS.following_move and cost() >= SETTINGS.harm_by_row * (w @ rows):
         return None
-    at = leverage.wrong_cells.places(X)
-    wrong = without_populations(causes_of_cells(data, np.unique(at[1, rows[at[0]]])) >= 0, central)
+    columns = np.broadcast_to(suspects.cells[rows].any(axis=0), X.shape)
+    wrong = without_populations(suspects.listed(columns), central)
     if wrong[rows].any(axis=1).all():
         return None
     wrong |= isolation.cells(X) & coded[:, None]

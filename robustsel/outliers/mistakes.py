@@ -3,6 +3,9 @@
 It is only asked where a quick look gives a reason, since it takes as long as a small fit.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
 from ..cells.causes import FACTOR_CAUSES, Habits, is_usual_code, totals
@@ -10,6 +13,8 @@ from ..cells.learning import learn_cells
 from ..core.matrix import outside
 from ..core.sample import Sample
 from ..solvers.standardize import StandardizedSample
+from .far_rows import FarRows
+from .isolated import Isolation
 from .settings import SETTINGS
 
 _POSITIVE = 0.97  # the share of a column above zero, from which it is an amount
@@ -35,7 +40,7 @@ def batch_cells(data: StandardizedSample) -> np.ndarray:
     suspects = _is_numeric(sample) & _has_a_second_mode(sample.X * data.divisor + data.centre)
     if not suspects.any():
         return np.zeros(sample.X.shape, bool)
-    found = np.isin(causes_of_cells(data, np.flatnonzero(suspects), batches=True), FACTOR_CAUSES)
+    found = np.isin(_causes(data, np.flatnonzero(suspects), batches=True), FACTOR_CAUSES)
     return np.asarray(found & (sample.counts @ found >= SETTINGS.batch_rows))
 
 
@@ -53,16 +58,31 @@ def possible_codes(data: StandardizedSample) -> np.ndarray:
     return found
 
 
-def confirmed(data: StandardizedSample, suspects: np.ndarray) -> np.ndarray:
-    """(rows, columns), those of the `suspects` that the cell model lists."""
-    if not suspects.any():
-        return suspects
-    return suspects & (causes_of_cells(data, np.flatnonzero(suspects.any(axis=0))) >= 0)
+@dataclass(frozen=True)
+class Suspects:
+    """The extreme cells and the possible codes. The cell model is asked about them at most once."""
+
+    data: StandardizedSample
+    cells: np.ndarray  # (rows, columns)
+
+    @classmethod
+    def of(
+        cls, data: StandardizedSample, isolation: Isolation, far_rows: FarRows, codes: np.ndarray
+    ) -> "Suspects":
+        cells = codes | isolation.cells(data.sample.X)
+        cells[far_rows.remote_places(data.sample.X)] = True
+        return cls(data, cells)
+
+    def listed(self, among: np.ndarray) -> np.ndarray:
+        """(rows, columns), the cells `among` these that the cell model lists as wrong."""
+        return among & self._wrong if among.any() else among.copy()
+
+    @cached_property
+    def _wrong(self) -> np.ndarray:
+        return _causes(self.data, np.flatnonzero(self.cells.any(axis=0))) >= 0
 
 
-def causes_of_cells(
-    data: StandardizedSample, columns: np.ndarray, batches: bool = False
-) -> np.ndarray:
+def _causes(data: StandardizedSample, columns: np.ndarray, batches: bool = False) -> np.ndarray:
     """(rows, columns), the cause of each wrong cell in these `columns`, and -1 everywhere else.
 
     It takes twice as long if it must find `batches` too.

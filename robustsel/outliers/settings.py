@@ -90,7 +90,6 @@ class Settings:
     beyond_kept: float = 1.25  # times the joint distance within which nearly all kept rows lie
     few_rows: float = 8.0  # among n rows, those limits are wider by this over n
     clearly: float = 5.0  # the gain in log likelihood that lets far rows vouch for each other
-    far_harm: float = 0.02  # the further loss that this may cause each central row
 
     # Errors in x.
     isolation_gap: float = 2.0  # in ranges of the column's other values
@@ -99,7 +98,7 @@ class Settings:
     batch_rows: int = 8  # the fewest cells in another unit that make a batch
     code_values: int = 3  # more isolated values than this are a population, and no codes
     code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
-    remote_odds: float = 2.0  # a cell with no gap is wrong only if its row is this near rejection
+    missed_odds: float = 2.0  # the inlier log odds below which a row's extreme cells are suspect
     far_code: float = 3.0  # in robust scales. A nearer code can hardly bend a fit
     extreme: float = 2.5  # in sds of the central rows' predictions
     cluster_score: float = 2.0  # from which a contrary row is off the central rows' fit
@@ -111,7 +110,6 @@ class Settings:
     contrary_move: float = 1.5
     usual_move: float = 0.75  # in those sds, the typical distance of a response from the middle
     one_sided: float = 0.75  # the share of a tail that is predicted on the same side
-    harmless: float = 1.5  # the central rows' loss of log likelihood that contrary rows may cause
     harm_by_row: float = 1.2  # the central rows' loss of log likelihood that each may cause
     idle_score: float = 2.0  # the t-ratio below which a column's wrong cells do no harm
     idle_rows: float = 20  # the fewest spare rows that can show this
@@ -121,7 +119,6 @@ class Settings:
     unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean
     filled_valley: float = 0.6  # the kept rows just short of a cluster, over its own, in a tail
     prior_rows: float = 4.0  # of the genuine kind, so that a few rows make no cluster
-    allowance: float = 0.25  # the share of a prediction's variance that is added to its tolerance
 
     # The kernel methods.
     rare_errors: float = 0.04  # below this share of rejected rows, the line is nearly right
@@ -129,7 +126,6 @@ class Settings:
     kernel_leverage: float = 1.0  # the most that can excuse a row, where errors are common
 
     # The final fit.
-    overshoot: float = 1.15  # the predicted total over the true one, from which counts are Poisson
     one_row_share: float = 0.8  # of a column's variance, from which it is one row's
 
 

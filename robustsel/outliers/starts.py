@@ -1,5 +1,6 @@
 """Starting values for the outlier model: the pilot's columns, and subsets of sound rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,27 +65,36 @@ def with_tied_rows(start: Start, sample: Sample, started: np.ndarray, usable: np
 
 def first_subsets(
     block: Block, start: Start, started: np.ndarray, central: np.ndarray, tied: bool
-) -> list[np.ndarray]:
-    """Return the distinct subsets of the `central` rows from which the loop is run.
+) -> Iterator[np.ndarray]:
+    """Yield the distinct subsets of the `central` rows from which the loop is run.
 
     The masks in `start` are over the rows `started`.
     """
-    y, w = block.sample.y, block.counts
+    w, seen = block.counts, set()
+    for rows in _subsets(block, start, started, central, tied):
+        if w @ rows > 0.3 * (w @ central) and rows.tobytes() not in seen:
+            seen.add(rows.tobytes())
+            yield rows
+    if not seen:
+        yield central
 
+
+def _subsets(
+    block: Block, start: Start, started: np.ndarray, central: np.ndarray, tied: bool
+) -> Iterator[np.ndarray]:
     def among_all(rows: np.ndarray) -> np.ndarray:
-        found = np.zeros(len(y), bool)
+        found = np.zeros(len(central), bool)
         found[started] = rows
         return found & central
 
-    subsets = [among_all(rows) for rows in start.subsets]
+    yield from map(among_all, start.subsets)
     if start.broad is not None and (broad := among_all(start.broad)).any():
-        subsets.append(_close_rows(block, start, broad, central) & central)
+        yield _close_rows(block, start, broad, central) & central
     if tied:
         # Errors that are few among all rows can be many among the untied ones.
-        low, high = (quantile(y, w, q) for q in (1 - SETTINGS.low_share, SETTINGS.low_share))
-        subsets += [central & (y <= high), central & (y >= low)]
-    large = {rows.tobytes(): rows for rows in subsets if w @ rows > 0.3 * (w @ central)}
-    return list(large.values()) or [central]
+        y, w = block.sample.y, block.counts
+        yield central & (y <= quantile(y, w, SETTINGS.low_share))
+        yield central & (y >= quantile(y, w, 1 - SETTINGS.low_share))
 
 
 def _close_rows(block: Block, start: Start, fitted: np.ndarray, among: np.ndarray) -> np.ndarray:
