@@ -47,7 +47,14 @@ def spread(deviations: np.ndarray, w: np.ndarray, reach: float = 0.6) -> np.ndar
     """
     size, total = np.abs(deviations), w.sum()
     result = MAD_TO_SD * quantile(size, w)
-    for j in np.flatnonzero(w @ size > 2 * total * result):
+    lopsided = np.flatnonzero(w @ size > 2 * total * result)
+    # Most of those are dummies, which need no search for their commonest value.
+    top, away = size[:, lopsided].max(axis=0), size[:, lopsided]
+    is_dummy = (result[lopsided] == 0) & ((away == 0) | (deviations[:, lopsided] == top)).all(
+        axis=0
+    )
+    result[lopsided[is_dummy]] = (top * np.sqrt(w @ (away > 0) / total))[is_dummy]
+    for j in lopsided[~is_dummy]:
         column = near_ties_merged(deviations[:, [j]], reach)[:, 0]
         values, which = np.unique(column, return_inverse=True)
         share = np.bincount(which, w) / total

@@ -65,9 +65,9 @@ class Inputs:
 
 def level_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each row's level, numbered from the commonest, or NaN; and the first few levels as text."""
-    codes, seen = pd.factorize(
-        column.astype(str).mask(column.isna()) if column.dtype == object else column
-    )
+    if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+        column = column.astype(str).mask(column.isna())
+    codes, seen = pd.factorize(column)
     order = np.argsort(-np.bincount(codes[codes >= 0], minlength=len(seen)), kind="stable")
     names = [str(printed(seen[k])) for k in order[:_CONTEXT_LEVELS]]
     return np.r_[np.argsort(order), np.nan][codes], names

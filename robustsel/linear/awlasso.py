@@ -96,9 +96,8 @@ class RobustSquares(LeastSquares):
         self.v = learned.weights.v * learned.weights.precision
         v = self.v * (share * (w @ learned.weights.v) / (w @ self.v))
         super().__init__(data, v)
-        settled, rows = learned.settled, np.flatnonzero(learned.settled.allowed)
-        block, held = settled.block.take(rows), settled.held.take(rows)
-        sensitivity = self.noise.sensitivity(block, held)
+        settled = learned.settled
+        sensitivity = self.noise.sensitivity(settled.scores, settled.block.counts * settled.allowed)
         self.weighted_loss = WeightedLoss(data, Gaussian(), v, 1.0, sensitivity, learned.distinct)
 
     def conclude(self, point: PathPoint) -> FinalFit:

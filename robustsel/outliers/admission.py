@@ -24,12 +24,18 @@ def admit_far_rows(
     """
     sample, untied = screening.data.sample, screening.untied
     suspects = Suspects.of(screening.data, screening.isolation, start.far_rows, screening.codes)
-    missed = central.scores.inlier_log_odds < SETTINGS.missed_odds
     matters = np.isin(np.arange(sample.X.shape[1]), start.chosen)
-    asked = (screening.codes | suspects.cells & missed[:, None]) & matters
-    wrong = without_populations(screening.batches & matters | suspects.listed(asked), central)
-    isolation = screening.isolation.beyond(sample.X, wrong)
-    leverage, in_x = Leverage.of(sample, untied, isolation, start.far_rows, features, central)
+
+    def rules(wrong: np.ndarray) -> tuple[Leverage, np.ndarray]:
+        isolation = screening.isolation.beyond(sample.X, without_populations(wrong, central))
+        return Leverage.of(sample, untied, isolation, start.far_rows, features, central)
+
+    leverage, in_x = rules(batches := screening.batches & matters)
+    # The cell model judges the codes that are left, and any extreme cell that the fit objects to.
+    missed = (central.scores.inlier_log_odds < SETTINGS.missed_odds) & (not leverage.cluster)
+    asked = (screening.codes | suspects.cells & missed[:, None]) & matters & (in_x < 0)[:, None]
+    if (listed := suspects.listed(asked)).any():
+        leverage, in_x = rules(batches | listed)
     if not np.isnan(screening.total):
         leverage = replace(leverage, total=screening.total)
         in_x = leverage.log_odds(sample, untied)

@@ -119,8 +119,7 @@ class LeverageCluster:
     ) -> np.ndarray:
         suspects, contrary = self._suspects(block, held, far, remote)
         odds, rows = np.full(len(far), -np.inf), np.flatnonzero(suspects)
-        held = replace(held, variance=0 * held.variance).take(rows)
-        scores = self.noise.normal_scores(block.take(rows), held, contrary[rows])
+        scores = self.noise.normal_scores(block.take(rows), held.take(rows), contrary[rows])
         odds[rows] = (scores**2 - SETTINGS.cluster_score**2) / 2
         return odds
 

@@ -27,11 +27,14 @@ class FewValues:
         values, which = np.unique(y, return_inverse=True)
         rows = np.bincount(which, w)
         shared = rows >= max(SETTINGS.sharing_rows, SETTINGS.sharing_share * w.sum())
+        # One heap lies on any grid, so its say is limited by the next commonest value's.
+        says = np.minimum(rows, SETTINGS.heap_peak * np.sort(rows)[-2:][0])
         if (
             not 2 <= shared.sum() <= SETTINGS.few_values
-            or rows @ shared < SETTINGS.scale_share * w.sum()
+            or says @ shared < SETTINGS.scale_share * says.sum()
         ):
-            return cls(_heaps(values, rows), _rounding_step(values, rows), values[rows.argmax()])
+            origin = values[rows.argmax()]
+            return cls(_heaps(values, rows), _rounding_step(values - origin, says), origin)
         step = np.diff(values[shared]).min()
         steps = (values - values[shared][0]) / step
         wanted = shared | (np.abs(steps - steps.round()) < 1e-6) & (np.abs(steps) < 1e6)
@@ -65,7 +68,7 @@ def _heaps(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _rounding_step(values: np.ndarray, rows: np.ndarray) -> float:
-    """The step of the coarsest grid on which most `rows` lie, or 0. The `values` are rising."""
+    """The step of the coarsest grid through 0 that holds most `rows`, or 0. The `values` rise."""
     if len(values) < 4:
         return 0.0
     gaps = np.sort(np.diff(values))
@@ -75,7 +78,7 @@ def _rounding_step(values: np.ndarray, rows: np.ndarray) -> float:
     # Where the values are sparse on their grid, even a common or a small gap is several steps.
     tried = (gaps[[alike.argmax(), len(gaps) // 10], None] / np.arange(1, _MOST_STEPS)).ravel()
     some = slice(None, None, len(values) // 100 + 1)
-    steps = (values[some] - values[rows.argmax()]) / tried[:, None]
+    steps = values[some] / tried[:, None]
     on_grid = (np.abs(steps - steps.round()) < 1e-3) & (np.abs(steps) < 1e9)
     shares = on_grid @ rows[some] / rows[some].sum()
     # Half of the values on a grid also lie on one that is twice as coarse.

@@ -58,10 +58,10 @@ class Learned:
     @property
     def cutoff(self) -> float:
         """The residual, in scales, beyond which rows are rejected. Infinite if it varies by row."""
-        settled, rows = self.settled, np.flatnonzero(self.settled.allowed)
+        settled = self.settled
         if self.model.tied or self.model.drift or not isinstance(settled.noise, ResidualNoise):
             return np.inf
-        return settled.noise.cutoff(settled.block.take(rows), settled.held.take(rows))
+        return settled.noise.cutoff(settled.scores, settled.block.counts * settled.allowed)
 
     def final_fit(
         self, point: PathPoint, v: np.ndarray, scale: float, cutoff: float, sensitivity: float

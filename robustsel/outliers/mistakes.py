@@ -123,11 +123,11 @@ def _has_a_second_mode(values: np.ndarray) -> np.ndarray:
     # A column with a few values, such as a count of rooms, has a valley between any two.
     bulk *= np.count_nonzero(np.diff(logs, axis=0), axis=0) >= SETTINGS.few_values
     for tail in (logs, -logs[::-1]):
-        valley, spread = (
-            tail[beyond + span - 1] - tail[beyond - 1],
-            tail[3 * beyond // 4] - tail[beyond // 4],
-        )
+        valley = tail[beyond + span - 1] - tail[beyond - 1]
         is_wide = (valley > SETTINGS.batch_reach * bulk) & (valley < 100) & (bulk > 0)
+        if not is_wide.any():
+            continue
+        spread = tail[3 * beyond // 4] - tail[beyond // 4]
         is_dense = (spread > 0) & (valley / span > _DENSER * spread / (beyond[:, None] / 2))
         # No mistake changes a value by a smaller factor than the one from miles to kilometres.
         is_far = tail[n // 2] - tail[beyond // 2] > np.log(1.5)

@@ -114,7 +114,8 @@ class ResidualNoise(Noise):
         return peak - score**2 / 2 - rows.log_error + error
 
     def normal_scores(self, block: Block, held: Outcomes, contrary: np.ndarray) -> np.ndarray:
-        rows = self._residuals(block, replace(held, variance=held.variance + self.leverage))
+        # The doubt about a prediction that lies far out would excuse any response.
+        rows = self._residuals(block, replace(held, variance=0 * held.variance + self.leverage))
         rows.position[contrary] = 0
         return self.shape.scores(rows)[0]
 
@@ -125,18 +126,18 @@ class ResidualNoise(Noise):
         assert isinstance(scores, ResidualScores)
         return self._weights(scores.score, scores.limit)
 
-    def sensitivity(self, block: Block, held: Outcomes) -> float:
-        scores = self.judge(block, held)
+    def sensitivity(self, scores: RowScores, counts: np.ndarray) -> float:
+        assert isinstance(scores, ResidualScores)
         return sensitivity(
-            lambda by: self._weights(self.shape.stretched(scores.score, by), scores.limit),
-            block.counts,
+            lambda by: self._weights(self.shape.stretched(scores.score, by), scores.limit), counts
         )
 
-    def cutoff(self, block: Block, held: Outcomes) -> float:
+    def cutoff(self, scores: RowScores, counts: np.ndarray) -> float:
         """The residual, in scales, beyond which rows are rejected. Infinite if it varies by row."""
         if self.traits() or self.verdicts is not None or len(self.few_values.values):
             return np.inf
-        return float(quantile(self.judge(block, held).limit, block.counts, 0.25))
+        assert isinstance(scores, ResidualScores)
+        return float(quantile(scores.limit[counts > 0], counts[counts > 0], 0.25))
 
     def merit(self, block: Block, held: Outcomes, scores: RowScores, among: np.ndarray) -> float:
         assert isinstance(scores, ResidualScores)

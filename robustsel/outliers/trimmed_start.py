@@ -22,7 +22,6 @@ from .subsets import by_relevance, outlyingness, screen
 # The scale comes from rows well inside the last threshold, or near outliers would creep in.
 _SCALE_THRESHOLD, _SCALE_GAMMA = 2.75, 10.0
 _SEARCHED_COLUMNS = 1_000
-_APART = 0.02  # starts whose weights differ by less lead to the same place
 
 
 def trimmed_start(
@@ -40,7 +39,8 @@ def trimmed_start(
     firsts: list[np.ndarray] = []
     for trimmed in progress(_trimmed_fits(part, pilot, measures), "starts"):
         v = _first_weights(part, trimmed, schedule)
-        if all(np.average(np.abs(v - other), weights=part.sample.w) > _APART for other in firsts):
+        gaps = (part.sample.w @ np.abs(v - other) / part.sample.w.sum() for other in firsts)
+        if all(gap > SETTINGS.starts_apart for gap in gaps):
             firsts.append(v)
     candidates = [_select(part, pilot, v, schedule) for v in firsts]
 
@@ -66,10 +66,15 @@ def _weights(standardised: np.ndarray, k: float, gamma: float) -> np.ndarray:
 def _trimmed_fits(
     data: StandardizedSample, pilot: Penalty, measures: list[np.ndarray]
 ) -> Iterator[TrimmedFit]:
-    """Yield fits to half of the rows, which resist most, and to 75%, which are more precise."""
+    """Yield fits to half of the rows, which resist most.
+
+    If those are few for each column, fits to 75% follow, which are more precise.
+    """
     total = data.sample.w.sum()
     half = min(np.ceil(total + 1) / 2, total)
-    for keep in sorted({max(share * total, half) for share in SETTINGS.kept_shares}):
+    is_tall = half > SETTINGS.rows_by_column * len(pilot.factor)
+    shares = SETTINGS.kept_shares[: 1 if is_tall else None]
+    for keep in sorted({max(share * total, half) for share in shares}):
         yield from search_trimmed_fits(data, pilot.factor, measures, float(keep), keep > half)
 
 
