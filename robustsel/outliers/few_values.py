@@ -27,12 +27,12 @@ class FewValues:
         values, which = np.unique(y, return_inverse=True)
         rows = np.bincount(which, w)
         shared = rows >= max(SETTINGS.sharing_rows, SETTINGS.sharing_share * w.sum())
-        # One heap lies on any grid, so its say is limited by the next commonest value's.
-        says = np.minimum(rows, SETTINGS.heap_peak * np.sort(rows)[-2:][0])
         if (
             not 2 <= shared.sum() <= SETTINGS.few_values
-            or says @ shared < SETTINGS.scale_share * says.sum()
+            or rows @ shared < SETTINGS.scale_share * w.sum()
         ):
+            # One heap lies on any grid, so its say is limited by the next commonest value's.
+            says = np.minimum(rows, SETTINGS.heap_peak * np.sort(rows)[-2:][0])
             origin = values[rows.argmax()]
             return cls(_heaps(values, rows), _rounding_step(values - origin, says), origin)
         step = np.diff(values[shared]).min()

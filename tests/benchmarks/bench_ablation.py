@@ -33,6 +33,7 @@ from robustsel.outliers.settings import SETTINGS, Settings
 SQUARES, FAMILIES, KERNELS = ("squares",), ("families",), ("kernels",)
 BOTH = SQUARES + FAMILIES
 # A setting, or a module's constant; the value that switches it off; and the fits that it bears on.
+# The forms of the families' laws are not among them, because saved models hold their parameters.
 RULES = {
     "code_odds": ((-inf, -inf), BOTH),
     "cluster_share": (inf, BOTH),
@@ -75,8 +76,6 @@ RULES = {
     "one_row_share": (inf, SQUARES),
     "flip_prior": (0, FAMILIES),
     "families.gamma.PULL_LIMIT": (40, FAMILIES),
-    "families.gamma.LOGNORMAL_SHARE": (1e-9, FAMILIES),
-    "families.poisson.WIDER_COUNTS": (1, FAMILIES),
     "families.family.NOISY_TOTAL": (inf, FAMILIES),
     "common_errors": (inf, ("additive",)),
     "kernel_regime": (inf, KERNELS),
@@ -124,6 +123,24 @@ def batch(seed):
     y = X[:, 0] + 50 * rng.normal(size=400)
     X[:40, 0] /= 2.54
     return float(np.mean(rs.AWLasso(y, X).fit().weights[:40] > 0))
+
+
+def code_in_a_long_tail(seed):
+    """The share that is missed, of five cells of 100 sd in a lognormal column."""
+    rng = np.random.default_rng(seed)
+    X = rng.lognormal(size=(300, 3))
+    y = np.log(X[:, 0]) + 2 * rng.normal(size=300)
+    X[:5, 0] = 100 * X[:, 0].std()
+    return float(np.mean(rs.AWLasso(y, X).fit().weights[:5] > 0))
+
+
+def slipped_decimals(seed):
+    """The share that is missed, of six values that are ten times too large."""
+    rng = np.random.default_rng(seed)
+    X = np.exp(4 + 0.2 * rng.normal(size=(300, 3))).round(1)
+    y = X[:, 0] / 10 + 3 * rng.normal(size=300)
+    X[:6, 0] *= 10
+    return float(np.mean(rs.AWLasso(y, X).fit().weights[:6] > 0))
 
 
 def long_tail(seed):
@@ -245,14 +262,20 @@ GROUPS = {
         "batches": [(batch, seed) for seed in SEEDS],
         "ceilings": [(ceiling, seed) for seed in SEEDS],
         "lone rows": [(lone_row, seed) for seed in range(100, 140)],
-        "long tails": [(long_tail, seed) for seed in SEEDS],
+        "long tails": [(long_tail, seed) for seed in range(100, 132)],
         "tables": [(table, *case) for case in product(real_tables.TABLES, KINDS, range(2))],
-        "wild values": [(wild, name, "gaussian", kind, k) for k, (name, kind) in WILD],
+        "wild values": [
+            (wild, name, "gaussian", kind, k + more)
+            for k, (name, kind) in WILD
+            for more in (0, 100, 200)
+        ],
+        "codes in long tails": [(code_in_a_long_tail, seed) for seed in range(100, 140)],
+        "slipped decimals": [(slipped_decimals, seed) for seed in range(100, 140)],
     },
     "families": {
         "family census": [(untouched, name, True) for name in census.names()[::2]],
         "classes": [(classes, name, ("multinomial", "ordinal")[k % 2]) for k, name in NAMES[::3]],
-        "family draws": [(family_draw, *case) for case in product(DRAWS, SEEDS[:5])],
+        "family draws": [(family_draw, *case) for case in product(DRAWS, SEEDS)],
         "family tables": [
             (family_table, name, kind, k % 2)
             for k, (name, kind) in enumerate(product(family_tables.TABLES, KINDS))
@@ -268,7 +291,8 @@ GROUPS = {
     },
     "kernels": {
         "kernel tables": [
-            (table, name, kind, 0, "svr", 400) for name, kind in product(real_tables.TABLES, KINDS)
+            (table, name, kind, fold, "svr", 400)
+            for name, kind, fold in product(real_tables.TABLES, KINDS, range(2))
         ],
         "steps": [(step, seed) for seed in SEEDS],
     },
