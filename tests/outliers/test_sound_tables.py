@@ -205,3 +205,11 @@ def test_rows_with_a_tied_response_help_to_find_bad_leverage(seed):
     y[wrong] -= y.std() * rng.uniform(2, 4, 60)
     flagged = np.isin(np.arange(400), rs.AWLasso(y, X).fit().outliers)
     assert flagged[wrong].mean() > 0.8 and flagged[~wrong].mean() < 0.02
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_heap_alone_makes_no_coarse_grid(seed):
+    """Half of the rates are 100, and a third of the others happen to be whole."""
+    rng = np.random.default_rng(seed)
+    y = np.r_[np.full(150, 100), rng.integers(1, 100, 50), rng.integers(10, 1_000, 100) / 10]
+    assert FewValues.of(y, np.ones(300)).step == pytest.approx(0.1)

@@ -236,3 +236,12 @@ def test_far_rows_with_the_commoner_class_are_no_tail(seed):
     X[:50, :4], y[:50] = X[:50, :4] - 3, True
     result = rs.AWLasso(y, X, family="binomial").fit()
     assert np.isin(range(50), result.outliers).mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_cell_model_finds_slipped_decimals_that_a_weak_fit_would_bend_to(seed):
+    rng = np.random.default_rng(seed)
+    X = np.exp(4 + 0.2 * rng.normal(size=(300, 3))).round(1)
+    y = X[:, 0] / 10 + 3 * rng.normal(size=300)
+    X[:6, 0] *= 10
+    assert list(rs.AWLasso(y, X).fit().outliers) == list(range(6))
