@@ -11,7 +11,7 @@ from .long_tails import with_long_tail, without_populations
 from .mistakes import Suspects
 from .screening import Screening
 from .settings import SETTINGS
-from .settle import Settled, joined, settle
+from .settle import Settled, harm, joined, settle
 from .starts import Start
 
 
@@ -58,18 +58,25 @@ def _readmitted(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
     """Refit with the far rows that are now `allowed`.
 
     A far row joins if the central fit predicts it. The others join too if the fit to all of them is
-    clearly likelier.
+    clearly likelier, and costs the central rows little.
     """
     if np.array_equal(allowed, central.allowed):
         return central
-    far = allowed & ~central.allowed
+    w, far = central.block.counts, allowed & ~central.allowed
     trust = np.where(far, central.scores.inlier_log_odds > 0, central.trust)
     best = settle(central.block, start.pilot, central.noise, trust, allowed)
     if not (far & (best.trust < 0.5)).any():
         return best
     # The others may only be off by extrapolation.
     whole = joined(best, far, start.pilot, start.noise, allowed)
-    return whole if whole.merit >= best.merit + SETTINGS.clearly else best
+    if whole.merit < best.merit + SETTINGS.clearly:
+        return best
+    if np.average(best.trust[far], weights=w[far]) > 0.5:
+        return whole
+    # A fit can always bend to a far group that agrees, so the central rows must not pay for it.
+    rows = central.allowed & allowed
+    bearable = SETTINGS.clearly + SETTINGS.far_harm * (w @ rows)
+    return whole if harm(best, whole, rows) < bearable else best
 
 
 def _with_tail(central: Settled, start: Start, allowed: np.ndarray) -> Settled:

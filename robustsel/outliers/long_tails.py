@@ -43,7 +43,9 @@ def with_long_tail(
     has_size = central.noise.misses(block, central.held) is not None
     apart = _valley(X, w, ~rejected, rows) <= SETTINGS.filled_valley
     if moved <= -SETTINGS.contrary_move * has_size and (apart or not cluster):
-        return None
+        # Only the far rows may show a slope. The central rows then have nothing against it.
+        harmless = cluster and not cluster.sides and cost() < SETTINGS.harmless
+        return replace(leverage, cluster=None) if harmless else None
     # Usual responses suit a genuine tail and a wrong x alike, but only the latter bends a fit.
     if apart and moved < SETTINGS.following_move and cost() >= SETTINGS.harm_by_row * (w @ rows):
         return None

@@ -26,8 +26,8 @@ class Settings:
 
     # Starts.
     kept_shares: tuple[float, ...] = (0.5, 0.75)  # of the rows, in the trimmed fits
-    rows_by_column: float = 6.0  # in the first of those fits, from which it needs no other
-    starts_apart: float = 0.05  # starts whose weights differ by less lead to the same place
+    rows_by_column: float = 10.0  # in the first of those fits, from which it needs no other
+    starts_apart: float = 0.02  # starts whose weights differ by less lead to the same place
     voting_reach: float = 3.5  # in sds: rows further out have no say among those fits
     low_share: float = 0.8  # of the rows, in a start from the lowest or the closest
     close_call: float = 3.0  # in log likelihood, within which another answer gets a note
@@ -92,6 +92,7 @@ class Settings:
     beyond_kept: float = 1.25  # times the joint distance within which nearly all kept rows lie
     few_rows: float = 8.0  # among n rows, those limits are wider by this over n
     clearly: float = 5.0  # the gain in log likelihood that lets far rows vouch for each other
+    far_harm: float = 0.02  # the further loss that this may cause each central row
 
     # Errors in x.
     isolation_gap: float = 2.0  # in ranges of the column's other values
@@ -112,6 +113,7 @@ class Settings:
     contrary_move: float = 1.5
     usual_move: float = 0.75  # in those sds, the typical distance of a response from the middle
     one_sided: float = 0.75  # the share of a tail that is predicted on the same side
+    harmless: float = 1.5  # the central rows' loss of log likelihood that contrary rows may cause
     harm_by_row: float = 1.2  # the central rows' loss of log likelihood that each may cause
     idle_score: float = 2.0  # the t-ratio below which a column's wrong cells do no harm
     idle_rows: float = 20  # the fewest spare rows that can show this

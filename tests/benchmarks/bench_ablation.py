@@ -38,6 +38,8 @@ RULES = {
     "code_odds": ((-inf, -inf), BOTH),
     "cluster_share": (inf, BOTH),
     "remote_share": (inf, BOTH),
+    "harmless": (-inf, BOTH),
+    "far_harm": (inf, SQUARES),
     "contrary_move": (-inf, BOTH),
     "following_move": (inf, BOTH),
     "one_sided": (0, BOTH),
@@ -250,6 +252,10 @@ GROUPS = {
             (hard, case, seed % 100 if case == "wide_clusters" else seed)
             for case in hard_cases.CASES
             for seed in SEEDS[: 1 if case in ONCE else None]
+        ],
+        "good leverage": [(hard, "good_leverage", seed) for seed in range(108, 148)],
+        "correlated leverage": [
+            (hard, "simulated 200 8 4 correlated 0.3", seed) for seed in range(108, 148)
         ],
         "few clean rows": [
             (few_clean_rows, *c) for c in product((20, 30), (3, 8), range(100, 130))
