@@ -34,7 +34,7 @@ class FewValues:
             # One heap lies on any grid, so its say is limited by the next commonest value's.
             says = np.minimum(rows, SETTINGS.heap_peak * np.sort(rows)[-2:][0])
             origin = values[rows.argmax()]
-            return cls(_heaps(values, rows), _rounding_step(values - origin, says), origin)
+            return cls(_heaps(values, rows), _rounding_step(values, says, origin), origin)
         step = np.diff(values[shared]).min()
         steps = (values - values[shared][0]) / step
         wanted = shared | (np.abs(steps - steps.round()) < 1e-6) & (np.abs(steps) < 1e6)
@@ -67,8 +67,8 @@ def _heaps(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return values[heaps & (low - reach <= values) & (values <= high + 2 * reach)]
 
 
-def _rounding_step(values: np.ndarray, rows: np.ndarray) -> float:
-    """The step of the coarsest grid through 0 that holds most `rows`, or 0. The `values` rise."""
+def _rounding_step(values: np.ndarray, rows: np.ndarray, origin: float) -> float:
+    """The step of the coarsest grid through `origin` with most `rows`, or 0. The `values` rise."""
     if len(values) < 4:
         return 0.0
     gaps = np.sort(np.diff(values))
@@ -78,7 +78,7 @@ def _rounding_step(values: np.ndarray, rows: np.ndarray) -> float:
     # Where the values are sparse on their grid, even a common or a small gap is several steps.
     tried = (gaps[[alike.argmax(), len(gaps) // 10], None] / np.arange(1, _MOST_STEPS)).ravel()
     some = slice(None, None, len(values) // 100 + 1)
-    steps = values[some] / tried[:, None]
+    steps = (values[some] - origin) / tried[:, None]
     on_grid = (np.abs(steps - steps.round()) < 1e-3) & (np.abs(steps) < 1e9)
     shares = on_grid @ rows[some] / rows[some].sum()
     # Half of the values on a grid also lie on one that is twice as coarse.

@@ -122,8 +122,8 @@ def _learn(
 ) -> Learned:
     """Learn the model from dense rows, each of which stands for `scale_up` rows of the table.
 
-    The rows at the positions `trusted` are part of every starting subset. The model that is
-    returned takes rows on the scale of `data`. All masks are over the learning rows.
+    The rows at the positions `trusted` count as central, and are in every starting subset. The
+    model that is returned takes rows on the scale of `data`. All masks are over the learning rows.
     """
     # 1. Take the rows to learn from, and set aside those with a suspect cell or a tied response.
     recoding = Recoding.of(data.sample, data.divisor)
@@ -138,7 +138,7 @@ def _learn(
     start = replace(start, noise=replace(start.noise, few_values=few))
     if tied:
         start = with_tied_rows(start, sample, ordinary, screening.plain)
-    far = start.far_rows(sample.X)
+    far = start.far_rows(sample.X) & ~learning.mask(trusted)
     central = ordinary & ~far
     features = _features(sample, start, central)
     block = features(sample)

@@ -71,8 +71,9 @@ class TestRealEffects:
         data = {"x": np.repeat([0, 1, 2], 30), "y": np.random.default_rng(seed).normal(means, 0.5)}
         assert np.abs(rs.fit("y ~ s(x)", data, "gam").fittedvalues - means).max() < 0.5
 
-    def test_a_column_that_is_rarely_above_zero(self, seed):
-        rng = np.random.default_rng(seed)
+    @pytest.mark.parametrize("first", [0, 36])  # in draw 36, most of those rows are far out
+    def test_a_column_that_is_rarely_above_zero(self, seed, first):
+        rng = np.random.default_rng(first + seed)
         data = pd.DataFrame(rng.normal(size=(600, 4)), columns=list("abcy"))
         data["c"] = (rng.random(600) < 0.02) * rng.random(600)
         slope = rs.fit("y ~ .", data.assign(y=data.y + data.a + 10 * data.c)).params["c"]
