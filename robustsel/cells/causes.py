@@ -88,6 +88,9 @@ class Habits:
         plain[(X == 0) & ((X == 0).sum(axis=0) > most)] = 0
         # A true tail goes on through zero. Wrong signs are few, and mirror the other values.
         mirrored = (below[2] > above[2] / 2) & (below[0] > 1.1 * above[0])
+        # So about half of the others are larger than their median, give or take three sds.
+        larger = (plain > below[2]).sum(axis=0) / (plain > 0).sum(axis=0).clip(1)
+        mirrored &= (larger - 0.5) * np.sqrt((plain < 0).sum(axis=0)) < 1.5
         is_amount = ((X < 0).sum(axis=0) <= FEW * counts) & (np.isnan(below[0]) | mirrored)
         low, near, _, high = np.nan_to_num(
             _quantiles(np.where(is_amount & (plain < 0), np.nan, plain))
