@@ -47,7 +47,7 @@ def with_long_tail(
         harmless = cluster and not cluster.sides and cost() < SETTINGS.harmless
         return replace(leverage, cluster=None) if harmless else None
     # Usual responses suit a genuine tail and a wrong x alike, but only the latter bends a fit.
-    if apart and moved < SETTINGS.following_move and cost() >= SETTINGS.harm_by_row * (w @ rows):
+    if apart and moved < _following_move(w @ rows) and cost() >= SETTINGS.harm_by_row * (w @ rows):
         return None
     columns = np.broadcast_to(suspects.cells[rows].any(axis=0), X.shape)
     wrong = without_populations(suspects.listed(columns), central)
@@ -71,8 +71,14 @@ def without_populations(wrong: np.ndarray, central: Settled) -> np.ndarray:
         rows = wrong[:, column]
         if (kept := (central.trust > 0.5) & ~rows).any():
             moved = move_along_the_fit(*on_link_scale(central.block, central.held), w, kept, rows)
-            wrong[:, column] &= moved < SETTINGS.following_move
+            wrong[:, column] &= moved < _following_move(w @ rows)
     return wrong
+
+
+def _following_move(rows: float) -> float:
+    """The move along the fit from which so many rows are genuine. Wrong x would show none."""
+    most = SETTINGS.following_move
+    return min(max(SETTINGS.following_errors / rows**0.5, most / 2), most)
 
 
 def _valley(X: np.ndarray, w: np.ndarray, others: np.ndarray, rows: np.ndarray) -> float:

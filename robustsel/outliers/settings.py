@@ -58,8 +58,9 @@ class Settings:
 
     # The case for the rejected rows. A price is minus the log prior odds of an account.
     any_errors: float = 0.3  # the prior chance that a table has any
-    crowd: float = 0.2  # the share of errors beyond which their prior falls faster
-    crowd_price: float = 30.0  # for each unit of share beyond that
+    crowd: tuple[float, float] = (0.2, 0.3)  # the shares of errors between which a price sets in
+    crowd_price: float = 6.0  # that price in full
+    crowd_rows: float = 200  # beyond so many it grows, as the gain from a misfit of the noise does
     least_kept: float = 0.25  # of the rows that are not at the commonest response
     off_grid: float = 1.5  # the most log odds of an error that a value gives by not being rounded
     normal_price: float = 2.0  # of normal noise whose scale and slopes few rows have left in doubt
@@ -72,10 +73,9 @@ class Settings:
     tail_valley: float = 6.0  # its further fall with the kept rows just short of each of them
     mild_ratios: tuple[float, float] = (2.0, 4.0)  # under a log link, between which that fades out
     regime_rows: float = 5  # the fewest that x can be said to predict
-    regime_price: float = 4.0  # of a second regime, whose rows x predicts
-    regime_reach: float = 12.0  # in sds of the kept responses, the most by which it may miss
+    regime_price: float = 2.0  # of a second regime, whose rows x predicts
+    regime_reach: float = 30.0  # in sds of the kept responses, the most by which it may miss
     regime_central: float = 0.6  # the least share of it that is central in x, or beyond the fit
-    regime_distance: float = 25.0  # the most that it adds to a squared Mahalanobis distance
     regime_evidence: tuple[float, float] = (0.08, 1.7)  # for each row: its price, and its most say
     log_scale_price: float = 4.0  # of judging the response on a log scale
     tolerated_scales: float = 8.0  # the most by which the rows that came back typically miss
@@ -110,6 +110,7 @@ class Settings:
     # In sds of the central responses: how far theirs must lie on the predicted side to show that
     # they are genuine, and how far on the other side to show that they are not.
     following_move: float = 0.8
+    following_errors: float = 3.5  # in standard errors: among many rows, half that move is enough
     contrary_move: float = 1.5
     usual_move: float = 0.75  # in those sds, the typical distance of a response from the middle
     one_sided: float = 0.75  # the share of a tail that is predicted on the same side

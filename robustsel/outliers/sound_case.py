@@ -178,7 +178,8 @@ class _Case:
         """The log prior of one particular set of `count` errors. Errors are never a majority."""
         w, allowed = self.block.counts, self.best.allowed
         total, wrong = w.sum(), count + w @ (~allowed & ~self.central)
-        crowd = SETTINGS.crowd_price * max(wrong - SETTINGS.crowd * total, 0) / min(total, 100)
+        crowd = np.interp(wrong / total, SETTINGS.crowd, [0, SETTINGS.crowd_price])
+        crowd *= max(total / SETTINGS.crowd_rows, 1)
         crowd += 1e6 * wrong * (wrong > 0.505 * total)
         return log(0.6 * SETTINGS.any_errors / count) - crowd - _log_ways(w @ allowed, count)
 
@@ -345,9 +346,7 @@ class _Case:
         # Rows that are known errors in x suggest that these are more of the same.
         known = w @ (~self.best.allowed & ~self.central)
         central = w[rows] @ self.central[rows] / (w[rows].sum() + known / 3)
-        variance = self.misses.sd**2 / quantile(self.misses.sd[kept] ** 2, w[kept])
-        distance = (quantile(variance[rows], w[rows]) - 1) * (w @ kept)
-        return bool(central < SETTINGS.regime_central or distance > SETTINGS.regime_distance)
+        return bool(central < SETTINGS.regime_central)
 
 
 def _counts(sizes: np.ndarray) -> list[int]:
