@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from ..core.scales import MAD_TO_SD, root_mean_square
 from .causes import FACTOR_WEIGHTS, FACTORS, OTHER, SWAP, TOTAL, BadCells, Habits, totals
@@ -128,7 +128,7 @@ def _rates(model: CellModel, odd: OddCells, rows: int) -> np.ndarray:
 
 def _batch_rates(odd: OddCells, rates: np.ndarray, rows: int) -> np.ndarray:
     """(mistakes, columns), where one mistake explains many cells better than a long tail does."""
-    apart = logsumexp(odd.accounts(rates), axis=1, keepdims=True)
+    apart = np.logaddexp.reduce(odd.accounts(rates), axis=1, keepdims=True)
     ratios = np.exp(np.minimum(np.column_stack([odd.tail, odd.mistakes[:, 1:]]) - apart, 50))
     gains = np.zeros((*rates.T.shape, len(_BATCH_RATES))) + rows * np.log1p(-_BATCH_RATES)
     np.add.at(gains, odd.at[1], np.log1p(ratios[:, :, None] * _BATCH_RATES / (1 - _BATCH_RATES)))

@@ -8,7 +8,7 @@ gives the correction.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from .causes import CODE, FACTOR_CAUSES, FACTORS, OTHER, SWAP, UNIT, BadCells, Habits
 from .joint import JointNormal, row_blocks
@@ -221,7 +221,8 @@ class CellModel:
         hidden[rows, j] = True
         mean, sd = (values[rows, j] for values in self.joint.fill(self.marginals.scores(X), hidden))
         values, moved = X[rows, j], X[rows, pairs[:, ::-1].ravel()]
-        apart = logsumexp(self._weighed(values, (rows, j), mean, sd).accounts(self.rates), axis=1)
+        accounts = self._weighed(values, (rows, j), mean, sd).accounts(self.rates)
+        apart = np.logaddexp.reduce(accounts, axis=1)
         digits = (self.habits.on_grid(moved, j) - self.habits.on_grid(values, j)) / 2
         found = self._log_density(moved, j, mean, sd) - apart + digits * np.log(EXACT_DECIMAL)
         return np.asarray(found.reshape(-1, 2).sum(axis=1))

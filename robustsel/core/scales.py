@@ -76,6 +76,11 @@ def root_mean_square(deviations: np.ndarray, u: np.ndarray) -> np.ndarray:
     return result
 
 
+def weighted_sd(values: np.ndarray, w: np.ndarray) -> float:
+    u = w / w.sum()
+    return float(np.sqrt(u @ (values - u @ values) ** 2))
+
+
 def commonest(values: np.ndarray, w: np.ndarray) -> tuple[float, float]:
     """The commonest value and its share of the weight, if that is over a third."""
     candidates = [float(quantile(values, w, q)) for q in (1 / 3, 2 / 3)]

@@ -106,7 +106,7 @@ class _Chain:
         inside = float(sizes @ (level > 0)) ** 2
         costs = sizes * inside * np.where(level > 0, 3, 0.5) + len(widths) * (sizes**3 / 6 + 40)
         periods = np.maximum(periods, len(widths) * sizes**3 // 3e5)
-        swaps = 2 * np.sum(costs * (level > 0) * (self.counts > 0) / periods)
+        swaps = np.sum(costs * (level > 0) * (self.counts > 0) / periods)
         count = int(np.clip(work // (np.sum(costs / periods) + swaps + 1), *sweeps))
         moves = self._moves(np.minimum(periods, max(count // 2, 1)).astype(int), count)
 
@@ -127,7 +127,7 @@ class _Chain:
 
     def _moves(self, periods: np.ndarray, sweeps: int) -> np.ndarray:
         """(moves, 2): the model's terms enter; then each sweep has its visits, swaps and record."""
-        terms, linked = np.arange(len(periods)), np.tile(self.linked, 2)
+        terms, linked = np.arange(len(periods)), self.linked
         numbers = np.arange(min(np.lcm.reduce(periods, initial=1).clip(1), sweeps))[:, None]
         visits = ((numbers + terms) % periods == 0) & ~self.forced
         due = np.hstack([visits, numbers % periods[linked] == 0, numbers >= 0])

@@ -22,10 +22,10 @@ _NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "em
 _TIME_OBJECTS = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
 
 
-def holds_numbers(frame: pd.DataFrame) -> np.ndarray:
-    """Which columns have a numeric dtype. Sparse booleans count, as they are dummies already."""
+def holds_numbers(dtypes: list[Any]) -> np.ndarray:
+    """Which of these dtypes are numeric. Sparse booleans count, as they are dummies already."""
     # Wide frames have long runs of one dtype, and groupby passes over a run without Python.
-    runs = [(_is_numeric(dtype), len(list(run))) for dtype, run in groupby(frame.dtypes.tolist())]
+    runs = [(_is_numeric(dtype), len(list(run))) for dtype, run in groupby(dtypes)]
     return np.repeat(*np.array(runs, int).reshape(-1, 2).T).astype(bool)
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .bad_leverage import Leverage
+from .bad_leverage import Leverage, LeverageCluster, WrongCells
 from .features import FeatureMap
 from .idle_columns import without_idle_columns
 from .long_tails import with_long_tail, without_populations
@@ -23,12 +23,16 @@ def admit_far_rows(
     A wrong cell counts only in a column that matters, unless `every_column` will be fitted.
     """
     sample, untied = screening.data.sample, screening.untied
-    suspects = Suspects.of(screening.data, screening.isolation, start.far_rows, screening.codes)
-    matters = np.isin(np.arange(sample.X.shape[1]), start.chosen)
+    cells = WrongCells(screening.isolation, start.far_rows, features, central.pilot, central.noise)
+    cluster = LeverageCluster.find(sample, untied, start.far_rows, central)
+    suspects = Suspects(screening.data, screening.codes | cells.extreme(sample.X))
+    matters = np.bincount(start.chosen, minlength=sample.X.shape[1]) > 0
 
     def rules(wrong: np.ndarray) -> tuple[Leverage, np.ndarray]:
-        isolation = screening.isolation.beyond(sample.X, without_populations(wrong, central))
-        return Leverage.of(sample, untied, isolation, start.far_rows, features, central)
+        isolation = cells.isolation.beyond(sample.X, without_populations(wrong, central))
+        return Leverage.of(
+            sample, untied, replace(cells, isolation=isolation), cluster, central.allowed
+        )
 
     leverage, in_x = rules(batches := screening.batches & matters)
     # The cell model judges the codes that are left, and any extreme cell that the fit objects to.

@@ -31,9 +31,9 @@ class WrongCells:
     noise: Noise
     codes_only: bool = False  # the columns have long tails, so nothing but a code is wrong
 
-    def places(self, X: np.ndarray) -> np.ndarray:
-        """(2, cells), the rows and columns of the extreme cells."""
-        return np.hstack([self.isolation.places(X), self.far_rows.remote_places(X)])
+    def extreme(self, X: np.ndarray) -> np.ndarray:
+        """(rows, columns), the cells that are isolated or remote."""
+        return np.asarray(self.isolation.cells(X) | self.far_rows.remote_cells(X))
 
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), the log odds of a wrong cell. Only `informative` responses count as evidence."""
@@ -42,8 +42,7 @@ class WrongCells:
         if not len(rows := np.flatnonzero(surprise > least)):
             return odds
         part, ordinary = sample.take(rows), self.isolation.ordinary
-        cells, places = np.zeros(part.X.shape, bool), self.places(part.X)
-        cells[places[0], places[1]] = True
+        cells = self.extreme(part.X)
         versions = [part.X, *(np.where(cells, values, part.X) for values in ordinary)]
         stacked = part.take(np.tile(np.arange(len(rows)), len(versions)))
         block = self.features(replace(stacked, X=np.vstack(versions)))
@@ -75,12 +74,17 @@ class LeverageCluster:
     has_remote: bool = True  # it takes in any remote row whose response the fit does not explain
 
     @classmethod
-    def find(cls, central: Settled, remote: np.ndarray) -> "LeverageCluster | None":
+    def find(
+        cls, sample: Sample, informative: np.ndarray, far_rows: FarRows, central: Settled
+    ) -> "LeverageCluster | None":
         """Return the cluster, or None.
 
         There is one if such rows make up much of the extreme predictions on one side, or most of
-        the `remote` rows.
+        the remote rows. Only `informative` responses count.
         """
+        if (remote := far_rows.remote_rows(sample.X) & informative).any():
+            # Where a whole level is far out, the central rows do not know its effect.
+            remote &= mostly_within(sample, central.allowed)
         block, w = central.block, central.block.counts
         u = w * central.trust / (w @ central.trust + 1e-300)
         predicted, observed = on_link_scale(block, central.held)
@@ -151,24 +155,19 @@ class Leverage:
         cls,
         sample: Sample,
         informative: np.ndarray,
-        isolation: Isolation,
-        far_rows: FarRows,
-        features: FeatureMap,
-        central: Settled,
+        wrong_cells: WrongCells,
+        cluster: LeverageCluster | None,
+        central: np.ndarray,
     ) -> tuple["Leverage", np.ndarray]:
-        """Learn the rules. Also returns the `log_odds` of the rows of `sample`."""
-        wrong_cells = WrongCells(isolation, far_rows, features, central.pilot, central.noise)
-        # Where a whole level is far out, the central rows do not know its effect.
-        known = informative & mostly_within(sample, central.allowed)
-        remote = far_rows.remote_rows(sample.X) & known
-        leverage = cls(wrong_cells, LeverageCluster.find(central, remote), np.zeros(0))
+        """Complete the rules. Also returns the `log_odds` of the rows of `sample`."""
+        leverage, isolation = cls(wrong_cells, cluster, np.zeros(0)), wrong_cells.isolation
         odds = leverage.log_odds(sample, informative)
         # Errors are never most of the rows, nor all of the central ones.
-        if (odds[central.allowed] >= 0).all() or np.average(odds >= 0, weights=sample.counts) > 0.5:
+        if (odds[central] >= 0).all() or np.average(odds >= 0, weights=sample.counts) > 0.5:
             leverage = replace(leverage, cluster=None)
-            odds = np.where(central.allowed, -np.inf, odds)
+            odds = np.where(central, -np.inf, odds)
         # In a wide table, only the columns that seem to matter are watched.
-        watched, w = far_rows.far.columns, sample.counts * (odds < 0)
+        watched, w = wrong_cells.far_rows.far.columns, sample.counts * (odds < 0)
         cells = isolation.cells(sample.X)[:, watched]
         information = np.full(sample.X.shape[1], np.inf)
         squares = np.where(cells, 0, sample.X[:, watched] - isolation.middle[watched]) ** 2
@@ -188,7 +187,7 @@ class Leverage:
         return np.where(informative, np.maximum(odds, in_cluster), odds)
 
     def is_total(self, sample: Sample) -> np.ndarray:
-        return np.isclose(sample.y, self.total, rtol=1e-9, atol=0)
+        return np.asarray(np.abs(sample.y - self.total) <= 1e-9 * abs(self.total))
 
     def caps(self, X: np.ndarray) -> np.ndarray:
         """(rows,), Mallows weights that keep isolated rows from deciding a slope alone."""

@@ -6,7 +6,6 @@ from math import log
 import numpy as np
 from scipy.special import chdtri
 
-from ..core.matrix import outside
 from ..core.scales import quantile
 from ..core.skew import Straightener
 from .few_values import FewValues
@@ -39,12 +38,16 @@ class Box:
         sds *= 1 + SETTINGS.few_rows / total  # a few rows tell little of how far others may lie
         return cls(columns, centre, sds * np.sqrt(w @ (Z - centre) ** 2 / total))
 
-    def distance(self, X: np.ndarray) -> np.ndarray:
-        """The distance of each row's furthest cell, scaled to be 1 on the edge of the box."""
+    def gaps(self, X: np.ndarray) -> np.ndarray:
+        """(columns, rows), each cell's distance from the centre. It is 1 on the edge of the box."""
         Z = X.T[self.columns]
         Z -= self.centre[:, None]
         Z *= 1 / np.where(self.reach > 1e-6, self.reach, np.inf)[:, None]
-        return np.abs(Z, out=Z).max(axis=0, initial=0)
+        return np.abs(Z, out=Z)
+
+    def distance(self, X: np.ndarray) -> np.ndarray:
+        """(rows,), the gap of each row's furthest cell."""
+        return self.gaps(X).max(axis=0, initial=0)
 
     def holding_most(self, X: np.ndarray, w: np.ndarray) -> tuple["Box", np.ndarray]:
         """Widen the box until it holds most rows. Returns it, and a mask of the rows inside."""
@@ -149,9 +152,8 @@ class FarRows:
     def remote_rows(self, X: np.ndarray) -> np.ndarray:
         return self.remote.distance(self.straightener.within(X)) > 1
 
-    def remote_places(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows and columns of the remote cells."""
-        box, (centre, reach) = self.remote, np.full((2, X.shape[1]), [[0], [np.inf]])
-        centre[box.columns] = box.centre
-        reach[box.columns] = np.where(box.reach > 1e-6, box.reach, np.inf)
-        return outside(self.straightener.within(X), centre - reach, centre + reach)
+    def remote_cells(self, X: np.ndarray) -> np.ndarray:
+        """(rows, columns), whether each cell is remote."""
+        found = np.zeros(X.shape, bool, "F")
+        found.T[self.remote.columns] = self.remote.gaps(self.straightener.within(X)) > 1
+        return found

@@ -18,7 +18,7 @@ def without_idle_columns(
     if (central.block.counts @ central.trust) - len(chosen) <= SETTINGS.idle_rows:
         return leverage
     cells, far_rows = leverage.wrong_cells, leverage.wrong_cells.far_rows
-    idle = _scores_are_low(sample, central, chosen, np.unique(cells.places(sample.X), axis=1))
+    idle = _scores_are_low(sample, central, chosen, cells.extreme(sample.X))
     idle[chosen] = False
     isolation = replace(cells.isolation, limit=np.where(idle, np.inf, cells.isolation.limit))
     reach = np.where(idle[far_rows.remote.columns], 0, far_rows.remote.reach)
@@ -32,7 +32,7 @@ def _scores_are_low(
     """(columns,), whether each passes three score tests beside the `chosen` columns.
 
     Two test for a line and for a curve among the kept rows. The third tests the slope that the
-    column's `extreme` cells, which are given as rows and columns, would bring with them.
+    column's `extreme` cells would bring with them.
     """
     p, u = sample.X.shape[1], central.block.counts * central.trust
     A = central.block.sample.X[:, : sample.leading + len(chosen)]
@@ -53,7 +53,7 @@ def _scores_are_low(
     line, curve = scores(Z), scores(np.square(Z, out=Z))
 
     # A row with another extreme cell, in a chosen column, says nothing of this one.
-    rows, columns = extreme[:, ~np.isin(extreme[0], extreme[0, np.isin(extreme[1], chosen)])]
+    rows, columns = np.nonzero(extreme & ~extreme[:, chosen].any(axis=1, keepdims=True))
     pull = np.bincount(columns, z[rows] * np.sign(sample.X[rows, columns]), p)
     pull = np.abs(pull) / np.sqrt(np.bincount(columns, minlength=p).clip(1))
     return np.asarray(

@@ -138,7 +138,8 @@ def _learn(
     start = replace(start, noise=replace(start.noise, few_values=few))
     if tied:
         start = with_tied_rows(start, sample, ordinary, screening.plain)
-    far = start.far_rows(sample.X) & ~learning.mask(trusted)
+    vouched = learning.mask(trusted)
+    far = start.far_rows(sample.X) & ~vouched
     central = ordinary & ~far
     features = _features(sample, start, central)
     block = features(sample)
@@ -146,9 +147,10 @@ def _learn(
     # 3. Settle the central rows from each first subset, and take the likeliest.
     subsets = first_subsets(block, start, ordinary, central, tied is not None)
     is_linear = isinstance(start.pilot, RidgePilot)
-    vouched = learning.mask(trusted) | few.holds(sample.y) * is_linear
+    vouched |= few.holds(sample.y) & is_linear
     # Among many features, errors can mask each other even in a fit from the trimmed start.
-    is_plain = is_linear and not tied and block.sample.X.shape[1] < sample.counts.sum() / 4
+    is_tall = sample.counts.sum() > SETTINGS.rows_by_feature * block.sample.X.shape[1]
+    is_plain = is_linear and is_tall and not tied
     candidates = []
     for rows in progress(subsets, "noise"):
         candidates.append(settle(block, start.pilot, start.noise, (rows | vouched) * 1.0, central))

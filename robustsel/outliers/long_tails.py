@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.scales import quantile
+from ..core.scales import quantile, weighted_sd
 from .bad_leverage import Leverage, on_link_scale
 from .mistakes import Suspects
 from .parts import Pilot
@@ -100,7 +100,7 @@ def move_along_the_fit(
 
     It is their mean distance in sds of the `kept` responses, and no row counts for more than three.
     """
-    sd = np.sqrt(np.cov(observed[kept], aweights=w[kept], ddof=0)) + 1e-12
+    sd = weighted_sd(observed[kept], w[kept]) + 1e-12
     expected, moved = ((v[rows] - quantile(v[kept], w[kept])) / sd for v in (predicted, observed))
     # Where the fit predicts no move, any move beyond the usual size goes against it.
     usual = SETTINGS.usual_move

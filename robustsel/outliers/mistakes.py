@@ -13,8 +13,6 @@ from ..cells.learning import learn_cells
 from ..core.matrix import outside
 from ..core.sample import Sample
 from ..solvers.standardize import StandardizedSample
-from .far_rows import FarRows
-from .isolated import Isolation
 from .settings import SETTINGS
 
 _POSITIVE = 0.97  # the share of a column above zero, from which it is an amount
@@ -64,14 +62,6 @@ class Suspects:
 
     data: StandardizedSample
     cells: np.ndarray  # (rows, columns)
-
-    @classmethod
-    def of(
-        cls, data: StandardizedSample, isolation: Isolation, far_rows: FarRows, codes: np.ndarray
-    ) -> "Suspects":
-        cells = codes | isolation.cells(data.sample.X)
-        cells[far_rows.remote_places(data.sample.X)] = True
-        return cls(data, cells)
 
     def listed(self, among: np.ndarray) -> np.ndarray:
         """(rows, columns), the cells `among` these that the cell model lists as wrong."""

@@ -1,7 +1,8 @@
 """The pilot for least squares: a ridge fit, whose held-out residuals have a closed form."""
 
 from dataclasses import dataclass, field
-from math import lgamma
+from functools import cached_property
+from math import lgamma, log, pi
 from typing import Self
 
 import numpy as np
@@ -58,34 +59,18 @@ def fit_ridge(A: np.ndarray, free: int, y: np.ndarray, u: np.ndarray, rows: floa
     The first `free` columns have no penalty. The others share the ridge with the most evidence,
     which removes them when they are noise and keeps them when many matter.
     """
-    basis = _Basis.of(A, free, u, rows)
+    basis = RidgeBasis.of(A, free, u, rows)
     target = u * y
     parts = target @ A @ basis.root
     if len(basis.values):
-        best = basis.costs(parts, float(target @ y), 0.0)[0].argmin()
-        scale = np.r_[np.ones(free), (basis.values + basis.ridges[best]) ** -0.5]
+        best, scale = basis.costs(parts, float(target @ y), 0.0)[0].argmin(), np.ones(len(parts))
+        scale[free:] = (basis.values + basis.ridges[best]) ** -0.5
         return Ridge(basis.root @ (parts * scale**2), basis.root * scale)
     return Ridge(basis.root @ parts, basis.root)
 
 
-def log_evidence(
-    A: np.ndarray, free: int, Y: np.ndarray, u: np.ndarray, rows: float, floor: float, span: float
-) -> np.ndarray:
-    """The log marginal likelihood of each column of `Y`, under the model of `fit_ridge`.
-
-    The noise's scale is at least `floor`, and its logarithm is flat a priori. So is each free
-    coefficient, over the width `span`.
-    """
-    basis, found = _Basis.of(A, free, u, rows), []
-    spare = max(rows - basis.rank, 0.5)
-    for parts, total in zip((Y.T * u) @ A @ basis.root, u @ Y**2):
-        costs, left = basis.costs(parts, float(total), spare * floor**2)
-        found.append(-(costs.min() + spare * np.log(np.pi * left)) / 2)
-    return np.array(found) + lgamma(spare / 2) - basis.log_size / 2 - basis.rank * np.log(span)
-
-
 @dataclass(frozen=True)
-class _Basis:
+class RidgeBasis:
     """Directions in which the free columns are orthonormal, and the rest of the others diagonal."""
 
     root: np.ndarray  # (features, directions)
@@ -97,7 +82,7 @@ class _Basis:
     rows: float
 
     @classmethod
-    def of(cls, A: np.ndarray, free: int, u: np.ndarray, rows: float) -> "_Basis":
+    def of(cls, A: np.ndarray, free: int, u: np.ndarray, rows: float) -> "RidgeBasis":
         weighted = A * np.sqrt(u)[:, None]
         gram = weighted.T @ weighted
         squares = gram.diagonal()
@@ -119,12 +104,30 @@ class _Basis:
 
     def costs(self, parts: np.ndarray, total: float, least: float) -> tuple[np.ndarray, float]:
         """Minus twice each ridge's log evidence; and the squares that the free columns leave."""
-        free, sums = self.free, self.values[:, None] + self.ridges
+        free, (inverses, sizes) = self.free, self._by_ridge
         left = max(total - float(parts[:free] @ parts[:free]), 1e-14 * total, least, 1e-300)
-        unexplained = 1 - (parts[free:] ** 2 / left) @ (1 / sums)
+        unexplained = 1 - (parts[free:] ** 2 / left) @ inverses
         unexplained = np.maximum(unexplained, max(least / left, 1e-12))
-        sizes = np.log(sums / self.ridges).sum(axis=0)
         return sizes + max(self.rows - free, 1) * np.log(unexplained), left
+
+    def log_evidence(
+        self, A: np.ndarray, y: np.ndarray, u: np.ndarray, floor: float, span: float
+    ) -> float:
+        """The log marginal likelihood of `y`, under the model of `fit_ridge`.
+
+        The noise's scale is at least `floor`, and its logarithm is flat a priori. So is each free
+        coefficient, over the width `span`.
+        """
+        spare, target = max(self.rows - self.rank, 0.5), u * y
+        costs, left = self.costs(target @ A @ self.root, float(target @ y), spare * floor**2)
+        misfit = costs.min() + spare * log(pi * left) + self.log_size
+        return float(lgamma(spare / 2) - misfit / 2 - self.rank * log(span))
+
+    @cached_property
+    def _by_ridge(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each ridge, the inverse of each penalised sum of squares, and their log volume."""
+        sums = self.values[:, None] + self.ridges
+        return 1 / sums, np.log(sums / self.ridges).sum(axis=0)
 
 
 def _eigen(square: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

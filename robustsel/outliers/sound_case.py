@@ -5,24 +5,21 @@ none, compete with it by marginal likelihood. A set of errors has a prior that i
 sets of its size. It loses if x predicts which rows are in it, since errors in y occur at random.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import e, lgamma, log, pi
 
 import numpy as np
-from scipy.special import logsumexp
 
-from ..core.scales import mad, quantile
-from .far_rows import numeric_columns
-from .long_tails import move_along_the_fit
+from ..core.scales import mad, quantile, weighted_sd
 from .parts import Block, Misses
-from .ridge import RidgePilot, log_evidence
+from .regime import Regime
+from .ridge import RidgeBasis, RidgePilot
 from .settings import SETTINGS
 from .settle import Settled, settle
 
 _TAIL_SHAPES = np.array([-0.5, -0.25, 1e-6, 0.25, 0.5, 1, 2, 3.5, 8])[:, None, None]
 _TAIL_SCALES = 2.0 ** np.r_[-12:-4, -4:2.1:0.4][:, None]  # over the median excess
-_SQUARED_FEATURES = 11  # the first ones, so that a regime may lie between two others
 _MOST_COUNTS = 8  # of errors, that are tried
 
 
@@ -92,16 +89,21 @@ class _Case:
     kept: np.ndarray  # (rows,)
     central: np.ndarray  # (rows,), those that are not far out in x
     rejected: np.ndarray  # their positions, worst first
+    _known: dict[bytes, float] = field(default_factory=dict)  # the accounts share sets of errors
 
     @cached_property
     def spread(self) -> float:
         """The sd of the kept responses, or that of the noise if they are all alike."""
         y, w = self.misses.observed[self.kept], self.block.counts[self.kept]
-        return max(float(np.sqrt(w @ (y - w @ y / w.sum()) ** 2 / w.sum())), self.scale)
+        return max(weighted_sd(y, w), self.scale)
 
     @cached_property
     def scale(self) -> float:
         return float(quantile(self.misses.width[self.kept], self.block.counts[self.kept]))
+
+    @cached_property
+    def regime(self) -> Regime:
+        return Regime(self.best, self.misses, self.kept, self.central, self.scale)
 
     @cached_property
     def span(self) -> float:
@@ -156,8 +158,11 @@ class _Case:
 
     def _as_errors(self, rows: np.ndarray) -> float:
         """The log probability that exactly these `rows` are errors, with the values they have."""
-        if not len(rows):
-            return log(1 - SETTINGS.any_errors)
+        if (key := np.sort(rows).tobytes()) not in self._known:
+            self._known[key] = self._log_errors(rows) if len(rows) else log(1 - SETTINGS.any_errors)
+        return self._known[key]
+
+    def _log_errors(self, rows: np.ndarray) -> float:
         w, y = self.block.counts[rows], self.misses.observed[rows]
         count, span = max(float(w.sum()), 1.0), self.span
         misses = self.misses.values[rows]
@@ -172,7 +177,7 @@ class _Case:
             normal = -(np.minimum(np.abs(gaps) / sd, 1e3) ** 2) / 2 - log(sd * (2 * pi) ** 0.5)
             alike = np.logaddexp(normal + log(0.9 / sides), flat + log(0.1))
             found.append(float(w @ alike) - log(count) - max(log(span / sd / 2.5), 0))
-        return self._log_prior(count) + w @ self.off_grid[rows] + max(found)
+        return float(self._log_prior(count) + w @ self.off_grid[rows] + max(found))
 
     def _log_prior(self, count: float) -> float:
         """The log prior of one particular set of `count` errors. Errors are never a majority."""
@@ -190,9 +195,10 @@ class _Case:
         weights = self.best.noise.pilot_weights(block, None)
         for count in counts:
             rows = np.r_[np.flatnonzero(self.kept), self.rejected[count:]]
-            A, y, w = block.sample.X[rows], block.sample.y[rows, None], block.counts[rows]
-            own = w * weights[rows], w.sum(), self.scale / 10, self.span
-            found.append(log_evidence(A, pilot.free, y, *own)[0] + w @ np.log(weights[rows]) / 2)
+            A, y, w = block.sample.X[rows], block.sample.y[rows], block.counts[rows]
+            basis = RidgeBasis.of(A, pilot.free, u := w * weights[rows], w.sum())
+            evidence = basis.log_evidence(A, y, u, self.scale / 10, self.span)
+            found.append(evidence + w @ np.log(weights[rows]) / 2)
         return np.array(found)
 
     def _as_lognormal(self, counts: list[int]) -> np.ndarray:
@@ -226,10 +232,8 @@ class _Case:
 
     def _as_regime(self, rows: np.ndarray, counts: list[int]) -> np.ndarray:
         """The gains in log likelihood if the rows form a second regime, which x predicts."""
-        found, w = self._predictability([rows[count:] for count in counts]), self.block.counts
-        predicted = self.misses.observed - self.misses.values
-        predicted -= quantile(predicted[self.kept], w[self.kept])
-        sizes = np.abs(self.misses.values) / np.maximum(self.spread, np.abs(predicted))
+        found, w = self.regime.evidence(rows, counts), self.block.counts
+        sizes = np.abs(self.misses.values) / np.maximum(self.spread, np.abs(self.regime.expected))
         for k in np.flatnonzero(found):
             own = rows[counts[k] :]
             if quantile(sizes[own], w[own]) > SETTINGS.regime_reach:
@@ -252,16 +256,16 @@ class _Case:
         scales = quantile(excess, u) * _TAIL_SCALES
         logs = np.log(np.maximum(1 + _TAIL_SHAPES * (excess / scales), 1e-300))
         density = -(1 + 1 / _TAIL_SHAPES) * logs - np.log(scales * widths[tail])
-        found = self._predictability([rows[count:] for count in counts])
+        found = self.regime.evidence(rows, counts)
         taken = np.array([w[rows[count:]].sum() for count in counts])
         found -= self._tail_price(side, rows, z[rows]) * taken
         found[:-1] -= SETTINGS.tail_price + self._against_the_fit
         below = w @ (self.kept & (z <= 0))
-        for k, count in enumerate(counts):
-            own = u * (np.arange(len(u)) < len(u) - count)
-            total = own.sum() + below
-            found[k] += logsumexp(density @ own) - _log_ways(total, below) - log(total + 1)
-            found[k] += self._as_errors(np.r_[rows[:count], others])
+        own = u[:, None] * (np.arange(len(u))[:, None] < len(u) - np.array(counts))
+        found += np.logaddexp.reduce(density.reshape(-1, len(u)) @ own)
+        for k, (count, total) in enumerate(zip(counts, own.sum(axis=0) + below)):
+            errors = self._as_errors(np.concatenate([rows[:count], others]))
+            found[k] += errors - _log_ways(total, below) - log(total + 1)
         return rows[counts[found.argmax()] :]
 
     def _tail_price(self, side: int, rows: np.ndarray, scores: np.ndarray) -> float:
@@ -300,53 +304,11 @@ class _Case:
     def _against_the_fit(self) -> float:
         """The log Bayes factor that the rejected rows miss towards the mean, as wrong rows do."""
         misses, w = self.misses.values, self.block.counts
-        predicted = self.misses.observed - misses
-        predicted -= quantile(predicted[self.kept], w[self.kept])
+        predicted = self.regime.expected
         rows = self.rejected[np.abs(predicted[self.rejected]) > self.scale]
         return max(
             float(w[rows] @ np.log(np.where(misses[rows] * predicted[rows] < 0, 1.8, 0.2))), 0
         )
-
-    def _predictability(self, sets: list[np.ndarray]) -> np.ndarray:
-        """For each set of rows, the log Bayes factor that x says which rows are in it.
-
-        The first set holds all the others.
-        """
-        block, found = self.block, np.zeros(len(sets))
-        wanted = [
-            k for k, rows in enumerate(sets) if block.counts[rows].sum() >= SETTINGS.regime_rows
-        ]
-        if not wanted or self._may_be_bad_leverage(sets[0]):
-            return found
-        among, flags = self.best.allowed | self.central, np.zeros((len(self.kept), len(wanted)))
-        for column, k in enumerate(wanted):
-            flags[sets[k], column] = 1
-        X, flags, w = block.sample.X[among], flags[among], block.counts[among]
-        X = X - w @ X / w.sum()
-        X = (X / (np.sqrt(w @ X**2 / w.sum()) + 1e-9)).clip(-3, 3)
-        A = np.c_[np.ones(len(w)), X, X[:, numeric_columns(X[:, :_SQUARED_FEATURES])] ** 2 / 2]
-        with_x, without = (log_evidence(B, 1, flags, w, w.sum(), 1e-3, 1) for B in (A, A[:, :1]))
-        # Errors are a little predictable, since they are easier to see in some places than in
-        # others. And least squares is too sure of a few flags. So each row's say has two bounds.
-        least, most = np.outer(SETTINGS.regime_evidence, w @ flags)
-        found[wanted] = np.clip(with_x - without - least, 0, most)
-        # A part of the errors is predictable whenever the size of their misses is.
-        return np.minimum(found, found[0])
-
-    def _may_be_bad_leverage(self, rows: np.ndarray) -> bool:
-        """Errors in x are predictable from x too. They lie far out, and fall short of the fit."""
-        w, kept, observed = self.block.counts, self.kept, self.misses.observed
-        both = observed - self.misses.values, observed
-        expected, moved = (values[rows] - quantile(values[kept], w[kept]) for values in both)
-        beyond = (np.abs(expected) > self.scale) & (moved * np.sign(expected) > np.abs(expected))
-        if np.average(beyond, weights=w[rows]) > SETTINGS.regime_central:
-            return False
-        if move_along_the_fit(*both, w, kept, rows) > SETTINGS.following_move:
-            return False
-        # Rows that are known errors in x suggest that these are more of the same.
-        known = w @ (~self.best.allowed & ~self.central)
-        central = w[rows] @ self.central[rows] / (w[rows].sum() + known / 3)
-        return bool(central < SETTINGS.regime_central)
 
 
 def _counts(sizes: np.ndarray) -> list[int]:

@@ -39,7 +39,7 @@ def trimmed_start(
     firsts: list[np.ndarray] = []
     for trimmed in progress(_trimmed_fits(part, pilot, measures), "starts"):
         v = _first_weights(part, trimmed, schedule)
-        gaps = (part.sample.w @ np.abs(v - other) / part.sample.w.sum() for other in firsts)
+        gaps = (np.average(np.abs(v - other), weights=part.sample.w) for other in firsts)
         if all(gap > SETTINGS.starts_apart for gap in gaps):
             firsts.append(v)
     candidates = [_select(part, pilot, v, schedule) for v in firsts]

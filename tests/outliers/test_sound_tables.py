@@ -9,7 +9,7 @@ from scipy.stats import multivariate_t
 
 import robustsel as rs
 from robustsel.outliers.few_values import FewValues
-from robustsel.outliers.ridge import log_evidence
+from robustsel.outliers.ridge import RidgeBasis
 
 pytestmark = pytest.mark.filterwarnings("ignore::robustsel.DataWarning")
 
@@ -18,7 +18,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::robustsel.DataWarning")
 def test_the_evidence_for_more_rows_is_their_predictive_density(seed):
     rng = np.random.default_rng(seed)
     A, y = np.c_[np.ones(15), rng.normal(size=(15, 2))], rng.normal(size=(15, 1))
-    some, every = (log_evidence(A[:n], 3, y[:n], np.ones(n), n, 0, 1)[0] for n in (12, 15))
+    some, every = (
+        RidgeBasis.of(A[:n], 3, np.ones(n), n).log_evidence(A[:n], y[:n, 0], np.ones(n), 0, 1)
+        for n in (12, 15)
+    )
     coef, squares = np.linalg.lstsq(A[:12], y[:12, 0])[:2]
     shape = np.eye(3) + A[12:] @ np.linalg.inv(A[:12].T @ A[:12]) @ A[12:].T
     expected = multivariate_t(A[12:] @ coef, shape * squares[0] / 9, 9).logpdf(y[12:, 0])

@@ -1,0 +1,86 @@
+"""Tests whether x says which rows were rejected, as it does for a second regime.
+
+Errors in the response occur at random, so no column should predict them.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ..core.scales import quantile
+from .far_rows import numeric_columns
+from .long_tails import move_along_the_fit
+from .parts import Misses
+from .ridge import RidgeBasis
+from .settings import SETTINGS
+from .settle import Settled
+
+_SQUARED_FEATURES = 11  # the first ones, so that a regime may lie between two others
+
+
+@dataclass(frozen=True)
+class Regime:
+    """Regresses an indicator of some rejected rows on the pilot's features."""
+
+    fit: Settled
+    misses: Misses
+    kept: np.ndarray  # (rows,)
+    central: np.ndarray  # (rows,), those that are not far out in x
+    scale: float  # of the noise
+    _known: dict[bytes, float] = field(default_factory=dict)  # the accounts share sets of rows
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        """(rows,), each prediction, less the median prediction of the kept rows."""
+        return self._centred(self.misses.observed - self.misses.values)
+
+    def evidence(self, rows: np.ndarray, counts: list[int]) -> np.ndarray:
+        """The log Bayes factors that x predicts the `rows`, without each of `counts` first ones."""
+        w = self.fit.block.counts
+        if w[rows].sum() < SETTINGS.regime_rows or self._may_be_bad_leverage(rows):
+            return np.zeros(len(counts))
+        found = np.array([self._of(rows[count:]) for count in counts])
+        # A part of the errors is predictable whenever the size of their misses is.
+        return np.minimum(found, found[0])
+
+    def _of(self, rows: np.ndarray) -> float:
+        count = float(self.fit.block.counts[rows].sum())
+        if count < SETTINGS.regime_rows:
+            return 0.0
+        if (key := np.sort(rows).tobytes()) not in self._known:
+            flags, (w, models) = np.bincount(rows, minlength=len(self.kept)), self._models
+            with_x, without = (basis.log_evidence(A, flags, w, 1e-3, 1) for A, basis in models)
+            # Errors are a little predictable, since they are easier to see in some places than in
+            # others. And least squares is too sure of a few flags. So each row's say is bounded.
+            price, most = SETTINGS.regime_evidence
+            self._known[key] = min(max(with_x - without - price * count, 0), most * count)
+        return self._known[key]
+
+    @cached_property
+    def _models(self) -> tuple[np.ndarray, list[tuple[np.ndarray, RidgeBasis]]]:
+        """The rows' weights, and the design and its basis for a fit with x and for one without."""
+        among = self.fit.allowed | self.central
+        X, w = self.fit.block.sample.X * among[:, None], self.fit.block.counts * among
+        X -= w @ X / w.sum()
+        X = (X / (np.sqrt(w @ X**2 / w.sum()) + 1e-9)).clip(-3, 3)
+        curves = X[:, numeric_columns(X[among, :_SQUARED_FEATURES])] ** 2 / 2
+        A = np.column_stack([np.ones(len(w)), X, curves])
+        return w, [(B, RidgeBasis.of(B, 1, w, w.sum())) for B in (A, A[:, :1])]
+
+    def _may_be_bad_leverage(self, rows: np.ndarray) -> bool:
+        """Errors in x are predictable from x too. They lie far out, and fall short of the fit."""
+        w, observed = self.fit.block.counts, self.misses.observed
+        # Rows that are known errors in x suggest that these are more of the same.
+        known = w @ (~self.fit.allowed & ~self.central)
+        if w[rows] @ self.central[rows] >= SETTINGS.regime_central * (w[rows].sum() + known / 3):
+            return False
+        expected, moved = self.expected[rows], self._centred(observed)[rows]
+        beyond = (np.abs(expected) > self.scale) & (moved * np.sign(expected) > np.abs(expected))
+        if np.average(beyond, weights=w[rows]) > SETTINGS.regime_central:
+            return False
+        move = move_along_the_fit(self.expected, observed, w, self.kept, rows)
+        return move <= SETTINGS.following_move
+
+    def _centred(self, values: np.ndarray) -> np.ndarray:
+        return values - quantile(values[self.kept], self.fit.block.counts[self.kept])
