@@ -59,8 +59,9 @@ class Sample:
     @property
     def counts(self) -> np.ndarray:
         """How many observations each row is."""
-        each = np.ones(len(self.w)) if self.repeats is None else self.repeats
-        counts = self.w if self.weight_type == "frequency" else each
+        counts = self.w
+        if self.weight_type != "frequency":
+            counts = np.ones(len(self.w)) if self.repeats is None else self.repeats
         return counts if self.worth == 1 else counts * self.worth
 
     @property

@@ -47,7 +47,8 @@ def spread(deviations: np.ndarray, w: np.ndarray, reach: float = 0.6) -> np.ndar
     """
     size, total = np.abs(deviations), w.sum()
     result = MAD_TO_SD * quantile(size, w)
-    lopsided = np.flatnonzero(w @ size > 2 * total * result)
+    if not len(lopsided := np.flatnonzero(w @ size > 2 * total * result)):
+        return result
     # Most of those are dummies, which need no search for their commonest value.
     top, away = size[:, lopsided].max(axis=0), size[:, lopsided]
     is_dummy = (result[lopsided] == 0) & ((away == 0) | (deviations[:, lopsided] == top)).all(

@@ -55,7 +55,7 @@ class Terms:
     def take(self, terms: np.ndarray) -> "Terms":
         blocks = {k: self.blocks[t] for k, t in enumerate(terms.tolist()) if t in self.blocks}
         starts = np.zeros(len(terms) + 1, int)
-        np.cumsum(self.sizes[terms], out=starts[1:])
+        starts[1:] = self.sizes[terms].cumsum()
         return Terms(starts, self.scale[self.columns(terms)], blocks)
 
     def slopes(self, theta: np.ndarray) -> np.ndarray:

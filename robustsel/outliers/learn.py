@@ -193,6 +193,8 @@ def _features(sample: Sample, start: Start, central: np.ndarray) -> FeatureMap:
 
 def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:
     """Return the best candidate, and the share of rows on which a close rival disagrees."""
+    if len(candidates) == 1:
+        return candidates[0], 0.0
     merits = np.array([candidate.merit for candidate in candidates])
     best = candidates[merits.argmax()]
     close = [
