@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .bad_leverage import Leverage, LeverageCluster, WrongCells
+from ..cells.causes import OTHER
+from ..core.scales import weighted_sd
+from .bad_leverage import Leverage, LeverageCluster, WrongCells, on_link_scale
 from .features import FeatureMap
 from .idle_columns import without_idle_columns
 from .long_tails import with_long_tail, without_populations
@@ -35,10 +37,8 @@ def admit_far_rows(
         )
 
     leverage, in_x = rules(batches := screening.batches & matters)
-    # The cell model judges the codes that are left, and any extreme cell that the fit objects to.
-    missed = (central.scores.inlier_log_odds < SETTINGS.missed_odds) & (not leverage.cluster)
-    asked = (screening.codes | suspects.cells & missed[:, None]) & matters & (in_x < 0)[:, None]
-    if (listed := suspects.listed(asked)).any():
+    listed = _wrong_cells(suspects, screening.codes, central, matters & (in_x < 0)[:, None])
+    if listed.any():
         leverage, in_x = rules(batches | listed)
     if not np.isnan(screening.total):
         leverage = replace(leverage, total=screening.total)
@@ -56,6 +56,24 @@ def admit_far_rows(
             in_x = leverage.log_odds(sample, untied)
             best = _readmitted(best, start, untied & (in_x < 0))
     return best, leverage, in_x, milder is not None
+
+
+def _wrong_cells(
+    suspects: Suspects, codes: np.ndarray, central: Settled, among: np.ndarray
+) -> np.ndarray:
+    """(rows, columns), the suspect cells `among` these that the cell model finds wrong.
+
+    It is only asked if one of them may be a code, is in a row that the fit misses, or could decide
+    its column's slope. Where the response fits, the mistake must have a known cause.
+    """
+    if not (cells := suspects.cells & among).any():
+        return cells
+    squares = suspects.data.sample.X**2
+    doubtful = codes | (central.scores.inlier_log_odds < SETTINGS.missed_odds)[:, None]
+    decisive = squares > SETTINGS.deciding_share * (central.block.counts * central.trust @ squares)
+    if not (cells & (doubtful | decisive)).any():
+        return np.zeros_like(cells)
+    return np.asarray(suspects.listed(cells) & (doubtful | (suspects.causes != OTHER)))
 
 
 def _readmitted(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
@@ -85,9 +103,21 @@ def _readmitted(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
 
 def _with_tail(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
     """Refit with a long tail in x. It is trusted at first, unless that would mask errors in y."""
-    whole = joined(central, allowed & ~central.allowed, start.pilot, start.noise, allowed)
+    tail = allowed & ~central.allowed & ~_out_of_scale(central)
+    whole = joined(central, tail, start.pilot, start.noise, allowed)
     errors = central.block.counts * (central.allowed & allowed & (central.trust < 0.5))
     if errors @ whole.trust <= max(errors.sum() / 2, 2):
         return whole
     careful = _readmitted(central, start, allowed)
     return careful if careful.merit > whole.merit + SETTINGS.clearly else whole
+
+
+def _out_of_scale(fit: Settled) -> np.ndarray:
+    """(rows,), those whose response is too extreme for a bend in the line to explain it."""
+    w, (predicted, observed) = (
+        fit.block.counts * fit.trust + 1e-300,
+        on_link_scale(fit.block, fit.held),
+    )
+    expected, moved = (values - w @ values / w.sum() for values in (predicted, observed))
+    unit = np.maximum(weighted_sd(observed, w), expected * np.sign(moved))
+    return np.asarray(np.abs(moved) > SETTINGS.gross_miss * unit)

@@ -7,7 +7,9 @@ import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
+from ..solvers.standardize import standardize_sample
 from .learn import Learned
+from .mistakes import swapped_responses
 from .parts import Block, Features, Noise, Pilot
 from .residual_noise import ResidualNoise
 from .settings import SETTINGS
@@ -46,7 +48,9 @@ def with_curves(
     )
     allowed, scale_up = untied & (in_x < 0), len(sample.y) / len(rows)
     best, gross = _settled(block, pilot, blank, trust, allowed)
-    best = reconsidered(best, central, scale_up)
+    best = reconsidered(
+        best, central, scale_up, lambda: swapped_responses(standardize_sample(given, True, True))
+    )
     rejects = (best.trust[allowed] < 0.5).any()
     if rejects and (noise := _as_tolerant(best, line.settled)):
         other, its_gross = _settled(block, pilot, noise, trust, allowed)

@@ -20,6 +20,7 @@ from .features import FeatureMap
 from .glm_pilot import GLMPilot
 from .learning_rows import LearningRows, Recoding
 from .levels import lost_levels
+from .mistakes import swapped_responses
 from .model import OutlierModel, RowWeights
 from .parts import Noise
 from .residual_noise import ResidualNoise
@@ -172,7 +173,7 @@ def _learn(
         best = settle(features(sample), pilot, start.noise, best.trust, best.allowed)
 
     # 5. Take back the rejected rows that a kinder account of the noise explains.
-    best = reconsidered(best, ~far, scale_up)
+    best = reconsidered(best, ~far, scale_up, lambda: swapped_responses(screening.data))
 
     view = View.unscaled(len(factor))
     model = OutlierModel(view, recoding, features, best.pilot, best.noise, leverage, tied)
@@ -196,6 +197,9 @@ def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:
     if len(candidates) == 1:
         return candidates[0], 0.0
     merits = np.array([candidate.merit for candidate in candidates])
+    kept = [np.average(c.trust, weights=c.block.counts * c.allowed) for c in candidates]
+    if max(kept) > 0.5:  # errors are never a majority, however tightly the other rows fit
+        merits[np.less(kept, 0.5)] = -np.inf
     best = candidates[merits.argmax()]
     close = [
         c for c, merit in zip(candidates, merits) if merit >= merits.max() - SETTINGS.close_call

@@ -1,4 +1,4 @@
-"""Asks the cell model for the mistakes that a fit could bend to: codes, batches and totals.
+"""Asks the cell model for the mistakes that a fit could bend to: codes, batches, swaps, totals.
 
 It is only asked where a quick look gives a reason, since it takes as long as a small fit.
 """
@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..cells.causes import FACTOR_CAUSES, Habits, is_usual_code, totals
+from ..cells.causes import FACTOR_CAUSES, SWAP, Habits, is_usual_code, totals
 from ..cells.learning import learn_cells
 from ..core.matrix import outside
 from ..core.sample import Sample
@@ -38,7 +38,7 @@ def batch_cells(data: StandardizedSample) -> np.ndarray:
     suspects = _is_numeric(sample) & _has_a_second_mode(sample.X * data.divisor + data.centre)
     if not suspects.any():
         return np.zeros(sample.X.shape, bool)
-    found = np.isin(_causes(data, np.flatnonzero(suspects), batches=True), FACTOR_CAUSES)
+    found = np.isin(_causes(data, np.flatnonzero(suspects), batches=True)[:, :-1], FACTOR_CAUSES)
     return np.asarray(found & (sample.counts @ found >= SETTINGS.batch_rows))
 
 
@@ -65,26 +65,33 @@ class Suspects:
 
     def listed(self, among: np.ndarray) -> np.ndarray:
         """(rows, columns), the cells `among` these that the cell model lists as wrong."""
-        return among & self._wrong if among.any() else among.copy()
+        return among & (self.causes >= 0) if among.any() else among.copy()
 
     @cached_property
-    def _wrong(self) -> np.ndarray:
-        return _causes(self.data, np.flatnonzero(self.cells.any(axis=0))) >= 0
+    def causes(self) -> np.ndarray:
+        """(rows, columns), the cause of each wrong cell, or -1."""
+        return _causes(self.data, np.flatnonzero(self.cells.any(axis=0)))[:, :-1]
+
+
+def swapped_responses(data: StandardizedSample) -> np.ndarray:
+    """(rows,), those whose response was swapped with another cell."""
+    partners = _is_numeric(data.sample) & (len(data.centre) <= _MOST_CONTEXT)
+    return np.asarray(_causes(data, np.flatnonzero(np.r_[partners, True]))[:, -1] == SWAP)
 
 
 def _causes(data: StandardizedSample, columns: np.ndarray, batches: bool = False) -> np.ndarray:
-    """(rows, columns), the cause of each wrong cell in these `columns`, and -1 everywhere else.
+    """(rows, columns + 1), the cause of each wrong cell in these `columns`, and -1 elsewhere.
 
-    It takes twice as long if it must find `batches` too.
+    The response is the last column. It takes twice as long if it must find `batches` too.
     """
-    sample = data.sample
-    found, judged = np.full(sample.X.shape, -1, np.int8), np.zeros(len(data.centre), bool)
-    if len(columns):
-        judged[columns] = True
-        read = np.flatnonzero(judged | (len(judged) <= _MOST_CONTEXT))
-        values = np.c_[_in_own_units(sample.X[:, read], data, read), sample.y + data.offset]
-        cells = learn_cells(values, np.r_[judged[read], False], quick=range(1 - batches, 2))[1]
-        found[cells.rows, read[cells.columns]] = cells.cause
+    sample, p = data.sample, len(data.centre)
+    found, judged = np.full((len(sample.y), p + 1), -1, np.int8), np.zeros(p + 1, bool)
+    judged[columns] = True
+    read = np.flatnonzero(judged[:p] | (p <= _MOST_CONTEXT))
+    values = np.c_[_in_own_units(sample.X[:, read], data, read), sample.y + data.offset]
+    read = np.r_[read, p]
+    cells = learn_cells(values, judged[read], quick=range(1 - batches, 2))[1]
+    found[cells.rows, read[cells.columns]] = cells.cause
     return found
 
 

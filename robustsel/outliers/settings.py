@@ -74,10 +74,12 @@ class Settings:
     tail_valley: float = 6.0  # its further fall with the kept rows just short of each of them
     mild_ratios: tuple[float, float] = (2.0, 4.0)  # under a log link, between which that fades out
     regime_rows: float = 5  # the fewest that x can be said to predict
-    regime_price: float = 2.0  # of a second regime, whose rows x predicts
-    regime_reach: float = 30.0  # in sds of the kept responses, the most by which it may miss
+    # A second regime is a set of rows that x predicts. Its misses are in sds of the kept responses.
+    regime_price: float = 1.0  # of one, and again for each factor of e in its largest miss
+    regime_gap_price: float = 0.33  # for each sd of its smallest miss
     regime_central: float = 0.6  # the least share of it that is central in x, or beyond the fit
     regime_evidence: tuple[float, float] = (0.08, 1.7)  # for each row: its price, and its most say
+    swapped_miss: float = 4.0  # in those sds, from which a regime may be a set of swapped cells
     log_scale_price: float = 4.0  # of judging the response on a log scale
     tolerated_scales: float = 8.0  # the most by which the rows that came back typically miss
 
@@ -103,6 +105,7 @@ class Settings:
     code_values: int = 3  # more isolated values than this are a population, and no codes
     code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
     missed_odds: float = 2.0  # the inlier log odds below which a row's extreme cells are suspect
+    deciding_share: float = 0.3  # of a column's sum of squares, from which one such cell is too
     far_code: float = 3.0  # in robust scales. A nearer code can hardly bend a fit
     extreme: float = 2.5  # in sds of the central rows' predictions
     cluster_score: float = 2.0  # from which a contrary row is off the central rows' fit
@@ -124,6 +127,7 @@ class Settings:
     followed: float = 0.5  # the share of the predicted move that clears a far row of being in it
     unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean
     filled_valley: float = 0.6  # the kept rows just short of a cluster, over its own, in a tail
+    gross_miss: float = 10.0  # times its predicted move or that sd, for no response in a tail
     prior_rows: float = 4.0  # of the genuine kind, so that a few rows make no cluster
 
     # The kernel methods.

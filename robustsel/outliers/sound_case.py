@@ -5,8 +5,9 @@ none, compete with it by marginal likelihood. A set of errors has a prior that i
 sets of its size. It loses if x predicts which rows are in it, since errors in y occur at random.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from math import e, lgamma, log, pi
 
 import numpy as np
@@ -23,15 +24,17 @@ _TAIL_SCALES = 2.0 ** np.r_[-12:-4, -4:2.1:0.4][:, None]  # over the median exce
 _MOST_COUNTS = 8  # of errors, that are tried
 
 
-def reconsidered(best: Settled, central: np.ndarray, scale_up: float) -> Settled:
+def reconsidered(
+    best: Settled, central: np.ndarray, scale_up: float, swapped: Callable[[], np.ndarray]
+) -> Settled:
     """Return `best`, or a refit that takes back the rejected rows that are probably sound.
 
     Rows that are not `central` are far out in x. Each row stands for `scale_up` rows of the whole
-    table.
+    table. `swapped` finds the rows whose response changed places with another cell.
     """
     if best.noise.rival_first:
-        return _with_sound_rows(_or_rival(best), central, scale_up)
-    return _or_rival(_with_sound_rows(best, central, scale_up))
+        return _with_sound_rows(_or_rival(best), central, scale_up, swapped)
+    return _or_rival(_with_sound_rows(best, central, scale_up, swapped))
 
 
 def _or_rival(best: Settled) -> Settled:
@@ -48,7 +51,9 @@ def _or_rival(best: Settled) -> Settled:
     return other if outdoes and other.merit > best.merit else best
 
 
-def _with_sound_rows(best: Settled, central: np.ndarray, scale_up: float) -> Settled:
+def _with_sound_rows(
+    best: Settled, central: np.ndarray, scale_up: float, swapped: Callable[[], np.ndarray]
+) -> Settled:
     block, noise = best.block, best.noise
     rejected = best.allowed & (best.scores.inlier_log_odds < 0)
     kept = best.allowed & ~rejected
@@ -60,7 +65,7 @@ def _with_sound_rows(best: Settled, central: np.ndarray, scale_up: float) -> Set
     rows = rows[np.argsort(-np.abs(misses.relative[rows]), kind="stable")]
     back = rows  # if hardly any row is kept, it is the noise that is wrong
     if block.counts @ kept > SETTINGS.least_kept * (block.counts @ best.allowed):
-        back = _Case(best, block, misses, kept, central, rows).sound_rows()
+        back = _Case(best, block, misses, kept, central, rows, cache(swapped)).sound_rows()
     if not len(back):
         return best
 
@@ -89,6 +94,7 @@ class _Case:
     kept: np.ndarray  # (rows,)
     central: np.ndarray  # (rows,), those that are not far out in x
     rejected: np.ndarray  # their positions, worst first
+    swapped: Callable[[], np.ndarray]
     _known: dict[bytes, float] = field(default_factory=dict)  # the accounts share sets of errors
 
     @cached_property
@@ -103,7 +109,9 @@ class _Case:
 
     @cached_property
     def regime(self) -> Regime:
-        return Regime(self.best, self.misses, self.kept, self.central, self.scale)
+        return Regime(
+            self.best, self.misses, self.kept, self.central, self.scale, self.spread, self.swapped
+        )
 
     @cached_property
     def span(self) -> float:
@@ -133,8 +141,7 @@ class _Case:
         some_back = np.array(counts) < len(rows)
         accounts = [
             errors + [self._as_wide(rows[count:]) for count in counts],
-            self._as_regime(rows, counts)
-            - (SETTINGS.regime_price + log(self.block.sample.X.shape[1])) * some_back,
+            self._as_regime(rows, counts),
         ]
         w = self.block.counts
         few = w @ self.kept < SETTINGS.shape_rows and isinstance(self.best.pilot, RidgePilot)
@@ -149,7 +156,11 @@ class _Case:
             accounts.append(errors + self._as_lognormal(counts) - SETTINGS.wide_price * some_back)
         # Of two equally good counts, the lower one has explained no more, and only assumes more.
         found = [rows[counts[~account[::-1].argmax()] :] for account in accounts]
-        found += [] if heaped else [self._in_tail(1), self._in_tail(-1)]
+        if not heaped:
+            # The side with more rows goes first, or those would count as errors against the other.
+            side = 1 if 2 * w[rows] @ (self.misses.values[rows] > 0) >= w[rows].sum() else -1
+            found.append(first := self._in_tail(side, rows))
+            found.append(self._in_tail(-side, rows[~np.isin(rows, first)]))
         back = np.unique(np.concatenate(found))
         # If as many that miss by no more are errors, those on the other side are errors too.
         sizes = np.abs(self.misses.relative)
@@ -231,21 +242,22 @@ class _Case:
         return float(sizes + sides - ways - SETTINGS.wide_price)
 
     def _as_regime(self, rows: np.ndarray, counts: list[int]) -> np.ndarray:
-        """The gains in log likelihood if the rows form a second regime, which x predicts."""
-        found, w = self.regime.evidence(rows, counts), self.block.counts
-        sizes = np.abs(self.misses.values) / np.maximum(self.spread, np.abs(self.regime.expected))
-        for k in np.flatnonzero(found):
-            own = rows[counts[k] :]
-            if quantile(sizes[own], w[own]) > SETTINGS.regime_reach:
-                found[k] = -np.inf
+        """The gains in log posterior if the rows form a second regime, which x predicts."""
+        unit = np.maximum(self.spread, np.abs(self.regime.expected[rows]))
+        sizes = np.abs(self.misses.values[rows]) / unit
+        # Codes and swaps can be predictable too, but they miss by far more than most regimes do.
+        found = self.regime.evidence(rows, counts)
+        for k, own in enumerate(sizes[count:] for count in counts[:-1]):
+            found[k] -= SETTINGS.regime_price * (1 + log(max(own.max(), 1)))
+            found[k] -= SETTINGS.regime_gap_price * own.min() + log(self.block.sample.X.shape[1])
         return found
 
-    def _in_tail(self, side: int) -> np.ndarray:
-        """The rows on this side that continue a generalised Pareto tail of the kept misses."""
+    def _in_tail(self, side: int, rejected: np.ndarray) -> np.ndarray:
+        """The `rejected` rows on this side that continue a Pareto tail of the kept misses."""
         widths, w = self.misses.width, self.block.counts
         z = (self.misses.values - self.misses.centre) / widths
         z = side * z - quantile(side * z[self.kept], w[self.kept])
-        rows, others = self.rejected[z[self.rejected] > 0], self.rejected[z[self.rejected] <= 0]
+        rows, others = rejected[z[rejected] > 0], rejected[z[rejected] <= 0]
         if not len(rows):
             return rows
         rows = rows[np.argsort(-z[rows], kind="stable")]

@@ -114,3 +114,10 @@ def test_among_many_errors_a_high_one_is_no_tail(r_data, monkeypatch):
     share = missed()
     monkeypatch.setattr("robustsel.cells.learning.RIDDLED", 1e9)
     assert share < min(0.25, missed() / 2)
+
+
+def test_a_tail_that_goes_on_through_zero_is_possible(r_data):
+    """Scaled to lie from -1 to 1, this column has a few values near each end."""
+    data = r_data("MASS", "Boston")
+    data["black"] = 2 * data.black / data.black.max() - 1
+    assert len(rs.fit("medv ~ .", data).outliers) < 10
