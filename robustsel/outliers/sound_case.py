@@ -230,13 +230,17 @@ class _Case:
         return np.array(found)
 
     def _as_wide(self, rows: np.ndarray) -> float:
-        """The log likelihood if these `rows` have a second, wider normal noise."""
+        """The log likelihood if these `rows` have a second, wider noise: normal or lognormal."""
         if self.block.counts[rows].sum() < 3:  # so few cannot show a scale of their own
             return -np.inf if len(rows) else 0.0
         w, sd, misses = self.block.counts[rows], self.misses.sd[rows], self.misses.values[rows]
-        z, count = np.minimum(np.abs(misses) / sd, 1e100), float(w.sum())
+        z, count = np.clip(np.abs(misses) / sd, 1e-100, 1e100), float(w.sum())
         scale = min((w @ z**2 / count) ** 0.5, SETTINGS.widest * self.spread) + 1e-100
         sizes = w @ (np.log((2 / pi) ** 0.5 / scale / sd) - np.minimum(z / scale, 1e9) ** 2 / 2)
+        # So many errors, of such different sizes, are less likely than amounts beside a heap.
+        logs, is_crowd = np.log(z), count > SETTINGS.crowd[1] * self.block.counts.sum()
+        if is_crowd and (spread := weighted_sd(logs, w)) > SETTINGS.amount_spread:
+            sizes = max(sizes, -w @ np.log(z * sd * spread * (2 * pi * e) ** 0.5))
         sides = -_log_ways(count, w @ (misses > 0)) - log(count + 1)
         ways = _log_ways(self.block.counts @ self.kept + count, count)
         return float(sizes + sides - ways - SETTINGS.wide_price)
@@ -270,7 +274,7 @@ class _Case:
         density = -(1 + 1 / _TAIL_SHAPES) * logs - np.log(scales * widths[tail])
         found = self.regime.evidence(rows, counts)
         taken = np.array([w[rows[count:]].sum() for count in counts])
-        found -= self._tail_price(side, rows, z[rows]) * taken
+        found -= self._tail_price(side, rows, z) * taken
         found[:-1] -= SETTINGS.tail_price + self._against_the_fit
         below = w @ (self.kept & (z <= 0))
         own = u[:, None] * (np.arange(len(u))[:, None] < len(u) - np.array(counts))
@@ -284,13 +288,17 @@ class _Case:
         """The penalty for each of these `rows` that is explained as part of a tail.
 
         Errors that overlap the noise can mimic a tail. But they are similar in size, whereas a true
-        tail spans orders of magnitude.
+        tail spans orders of magnitude. Slipped decimals do too, but they leave a wide gap.
         """
-        low, high = (quantile(scores, self.block.counts[rows], share) for share in (0.25, 0.75))
+        low, high = (
+            quantile(scores[rows], self.block.counts[rows], share) for share in (0.25, 0.75)
+        )
         spread = log(high / low)
         if self.misses.is_logarithmic:  # a difference is then a log ratio too
             spread = (spread + (high - low) * self.scale) / 2
         price = SETTINGS.tail_row_price * max(1 - spread / SETTINGS.tail_spread, 0)
+        gap = scores[rows].min() / max(scores[self.kept].max(), 2)
+        price += log(max(gap / SETTINGS.tail_gap, 1))
         return price - SETTINGS.tail_valley * self._crowding(side * self.misses.relative, rows)
 
     def _crowding(self, sizes: np.ndarray, rows: np.ndarray) -> float:

@@ -219,9 +219,9 @@ def test_a_heap_alone_makes_no_coarse_grid(seed):
     assert FewValues.of(y, np.ones(300)).step == pytest.approx(0.1)
 
 
-@pytest.mark.parametrize("first", range(3))
-def test_a_tight_heap_of_low_salaries_does_not_outvote_the_others(r_data, first):
-    data = r_data("openintro", "mlb")[first::2]
+@pytest.mark.parametrize("rows", [slice(None), slice(1, None, 2), slice(400, None)])
+def test_a_tight_heap_of_low_salaries_does_not_outvote_the_others(r_data, rows):
+    data = r_data("openintro", "mlb")[rows]
     assert len(rs.fit("salary ~ position", data).outliers) < len(data) / 8
 
 

@@ -275,3 +275,12 @@ def test_a_slipped_decimal_that_could_decide_a_weak_slope_is_flagged(seed):
     y = 0.45 * x + 0.45 * rng.normal(size=200)
     x[0], y[0] = x[0] / 10, 0.9
     assert 0 in rs.fit("y ~ x", {"x": x, "y": y}).outliers
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_crowd_of_slipped_decimals_is_no_long_tail(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(400, 3))
+    y = 10 + X[:, 0] + rng.normal(size=400)
+    y[:112] *= 10.0 ** rng.integers(1, 4, 112)
+    assert set(range(112)) <= set(rs.AWLasso(y, X).fit().outliers)
