@@ -72,7 +72,7 @@ class Settings:
     tail_price: float = 1.5  # of a long tail
     tail_row_price: float = 1.1  # the same for each of its rows, if they all miss by as much
     tail_spread: float = 0.8  # the log ratio of their quartiles, from which that has fallen to 0
-    tail_gap: float = 2.7  # its first miss over the last kept one, from which that price rises
+    tail_gap: float = 3.5  # its first miss over the last kept one, from which that price rises
     tail_valley: float = 6.0  # its further fall with the kept rows just short of each of them
     mild_ratios: tuple[float, float] = (2.0, 4.0)  # under a log link, between which that fades out
     regime_rows: float = 5  # the fewest that x can be said to predict

@@ -193,9 +193,11 @@ class _Case:
     def _log_prior(self, count: float) -> float:
         """The log prior of one particular set of `count` errors. Errors are never a majority."""
         w, allowed = self.block.counts, self.best.allowed
-        total, wrong = w.sum(), count + w @ (~allowed & ~self.central)
-        crowd = np.interp(wrong / total, SETTINGS.crowd, [0, SETTINGS.crowd_price])
-        crowd *= max(total / SETTINGS.crowd_rows, 1)
+        total, known = w.sum(), w @ (~allowed & ~self.central)
+        wrong = known + count
+        # The errors in x have paid their part of a crowd's price, whatever becomes of these rows.
+        paid, due = np.interp([known / total, wrong / total], SETTINGS.crowd, [0, 1])
+        crowd = SETTINGS.crowd_price * (due - paid) * max(total / SETTINGS.crowd_rows, 1)
         crowd += 1e6 * wrong * (wrong > 0.505 * total)
         return log(0.6 * SETTINGS.any_errors / count) - crowd - _log_ways(w @ allowed, count)
 
@@ -274,7 +276,7 @@ class _Case:
         density = -(1 + 1 / _TAIL_SHAPES) * logs - np.log(scales * widths[tail])
         found = self.regime.evidence(rows, counts)
         taken = np.array([w[rows[count:]].sum() for count in counts])
-        found -= self._tail_price(side, rows, z) * taken
+        found -= self._tail_price(side, rows, z[rows]) * taken
         found[:-1] -= SETTINGS.tail_price + self._against_the_fit
         below = w @ (self.kept & (z <= 0))
         own = u[:, None] * (np.arange(len(u))[:, None] < len(u) - np.array(counts))
@@ -290,14 +292,13 @@ class _Case:
         Errors that overlap the noise can mimic a tail. But they are similar in size, whereas a true
         tail spans orders of magnitude. Slipped decimals do too, but they leave a wide gap.
         """
-        low, high = (
-            quantile(scores[rows], self.block.counts[rows], share) for share in (0.25, 0.75)
-        )
+        low, high = (quantile(scores, self.block.counts[rows], share) for share in (0.25, 0.75))
         spread = log(high / low)
         if self.misses.is_logarithmic:  # a difference is then a log ratio too
             spread = (spread + (high - low) * self.scale) / 2
         price = SETTINGS.tail_row_price * max(1 - spread / SETTINGS.tail_spread, 0)
-        gap = scores[rows].min() / max(scores[self.kept].max(), 2)
+        sizes = side * self.misses.values
+        gap = sizes[rows].min() / max(sizes[self.kept].max(), 2 * self.scale)
         price += log(max(gap / SETTINGS.tail_gap, 1))
         return price - SETTINGS.tail_valley * self._crowding(side * self.misses.relative, rows)
 

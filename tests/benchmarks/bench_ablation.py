@@ -66,7 +66,14 @@ RULES = {
     "tail_valley": (0, BOTH),
     "tail_surprise": (inf, BOTH),
     "missed_odds": (-inf, BOTH),
+    "deciding_share": (inf, SQUARES),
+    "following_errors": (inf, SQUARES),
+    "gross_miss": (inf, SQUARES),
+    "tail_gap": (inf, SQUARES),
+    "amount_spread": (inf, SQUARES),
     "regime_price": (1e9, SQUARES),
+    "regime_gap_price": (0, SQUARES),
+    "swapped_miss": (inf, SQUARES),
     "log_scale_price": (1e9, SQUARES),
     "families.family.RUNAWAY": (inf, FAMILIES),
     "kept_shares": ((0.5,), SQUARES),
@@ -134,15 +141,6 @@ def code_in_a_long_tail(seed):
     y = np.log(X[:, 0]) + 2 * rng.normal(size=300)
     X[:5, 0] = 100 * X[:, 0].std()
     return float(np.mean(rs.AWLasso(y, X).fit().weights[:5] > 0))
-
-
-def slipped_decimals(seed):
-    """The share that is missed, of six values that are ten times too large."""
-    rng = np.random.default_rng(seed)
-    X = np.exp(4 + 0.2 * rng.normal(size=(300, 3))).round(1)
-    y = X[:, 0] / 10 + 3 * rng.normal(size=300)
-    X[:6, 0] *= 10
-    return float(np.mean(rs.AWLasso(y, X).fit().weights[:6] > 0))
 
 
 def long_tail(seed):
@@ -276,7 +274,7 @@ GROUPS = {
             for more in (0, 100, 200)
         ],
         "codes in long tails": [(code_in_a_long_tail, seed) for seed in range(100, 140)],
-        "slipped decimals": [(slipped_decimals, seed) for seed in range(100, 140)],
+        "slipped decimals": [(hard, "slipped_decimals", seed) for seed in range(108, 148)],
     },
     "families": {
         "family census": [(untouched, name, True) for name in census.names()[::2]],

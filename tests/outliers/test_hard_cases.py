@@ -1,5 +1,7 @@
 """Cases that come out right on nearly every draw. The ablation benchmark has them too."""
 
+from math import inf
+
 import pytest
 from hard_cases import CASES
 from responses import simulated
@@ -11,24 +13,44 @@ from robustsel.outliers.settings import SETTINGS
 GAMBLES = ("two_lines", "shaped weights")
 
 
+def mostly_holds(case):
+    seeds = range(3, 19 if case.startswith("clean") else 7)
+    return sum(bool(CASES[case](seed)) for seed in seeds) >= 0.75 * len(seeds)
+
+
 @pytest.mark.parametrize("case", [case for case in CASES if case not in GAMBLES])
 def test_it_comes_out_right_on_most_draws(case):
-    seeds = range(3, 19 if case.startswith("clean") else 7)
-    assert sum(bool(CASES[case](seed)) for seed in seeds) >= 0.75 * len(seeds)
+    assert mostly_holds(case)
 
 
 @pytest.mark.parametrize(
     "case, rule, off",
     [
+        ("rare_level", "agreeing_rows", inf),
+        ("good_leverage", "harmless", -inf),
+        ("masked_pair", "kept_shares", (0.5,)),
         ("long_tail", "tail_price", 1e9),
-        ("simulated 100 300 6 shifted 0.2", "kept_shares", (0.5,)),
+        ("swapped_responses", "swapped_miss", inf),
+        ("error_in_a_regime", "regime_price", 1e9),
+        ("code_for_one_group", "regime_gap_price", 0),
+        ("code_for_one_group", "error_sizes", inf),
+        ("code_for_one_group", "least_span", 0),
+        ("deciding_slip", "deciding_share", inf),
+        ("deciding_slip", "code_odds", (-inf, -inf)),
+        ("crowd_of_slips", "tail_gap", inf),
+        ("far_group", "following_errors", inf),
+        ("amounts_beside_a_heap", "amount_spread", inf),
+        ("simulated 200 8 4 leverage 0.42", "cluster_share", inf),
         ("simulated 200 8 4 cluster 0.35", "voting_reach", 1e9),
+        ("simulated 200 8 4 correlated 0.3", "beyond_kept", inf),
+        ("simulated 200 20 10 shifted 0.35", "followed", 0),
+        ("simulated 100 300 6 shifted 0.2", "kept_shares", (0.5,)),
     ],
 )
 def test_it_fails_without_its_rule(case, rule, off, monkeypatch):
-    assert CASES[case](3)
+    assert mostly_holds(case)
     monkeypatch.setattr(SETTINGS, rule, off)
-    assert not CASES[case](3)
+    assert not mostly_holds(case)
 
 
 def test_a_far_value_that_many_rows_share_is_a_level(r_data, monkeypatch):

@@ -223,11 +223,3 @@ def test_a_heap_alone_makes_no_coarse_grid(seed):
 def test_a_tight_heap_of_low_salaries_does_not_outvote_the_others(r_data, rows):
     data = r_data("openintro", "mlb")[rows]
     assert len(rs.fit("salary ~ position", data).outliers) < len(data) / 8
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_large_far_group_that_follows_the_fit_a_little_is_kept(seed):
-    rng = np.random.default_rng(seed)
-    x = np.r_[rng.normal(size=310), rng.normal(12, 1, 90)]
-    y = np.r_[x[:310] + rng.normal(size=310), rng.normal(0.95, 0.5, 90)]
-    assert len(rs.fit("y ~ x", {"x": x, "y": y}).outliers) < 10

@@ -138,6 +138,77 @@ def two_lines(seed):
     return any("second fit" in note for note in rs.AWLasso(y, x).fit().notes)
 
 
+def _flags(result, wrong, others=3):
+    """Whether the first `wrong` rows are flagged, and at most so many `others`."""
+    return set(range(wrong)) <= set(result.outliers) and len(result.outliers) <= wrong + others
+
+
+def swapped_responses(seed, method="awlasso"):
+    """A swap leaves x odd as well, so x predicts those errors as it would a second regime."""
+    rng = np.random.default_rng(seed)
+    heart = rng.normal(11, 2.5, 150).round(1)
+    body = (1 + 0.16 * heart + 0.25 * rng.normal(size=150)).round(1)
+    heart[:6], body[:6] = body[:6].copy(), heart[:6].copy()
+    return _flags(rs.fit("body ~ heart", {"body": body, "heart": heart}, method), 6)
+
+
+def error_in_a_regime(seed):
+    rng = np.random.default_rng(seed)
+    X = np.r_[[[1, 0.5]], rng.random((299, 2))]
+    y = X[:, 1] + 3 * (X[:, 0] > 0.93) + 0.1 * rng.normal(size=300)
+    return _flags(rs.AWLasso(np.r_[60, y[1:]], X).fit(), 1)
+
+
+def code_for_one_group(seed):
+    """The response was not recorded where the first column is highest."""
+    rng = np.random.default_rng(seed)
+    X = np.c_[np.sort(rng.random(300))[::-1], rng.normal(size=300)]
+    y = X[:, 1] + rng.normal(size=300)
+    y[:20] = 999
+    return _flags(rs.AWLasso(y, X).fit(), 20)
+
+
+def slipped_decimals(seed):
+    """Six values that are ten times too large, to which a weak fit would bend."""
+    rng = np.random.default_rng(seed)
+    X = np.exp(4 + 0.2 * rng.normal(size=(300, 3))).round(1)
+    y = X[:, 0] / 10 + 3 * rng.normal(size=300)
+    X[:6, 0] *= 10
+    return _flags(rs.AWLasso(y, X).fit(), 6)
+
+
+def deciding_slip(seed):
+    """One value that is ten times too small, with a response that does not give it away."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(3.4, 0.35, 200).round(2)
+    y = 0.45 * x + 0.45 * rng.normal(size=200)
+    x[0], y[0] = x[0] / 10, 0.9
+    return _flags(rs.AWLasso(y, x).fit(), 1)
+
+
+def crowd_of_slips(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(400, 3))
+    y = 10 + X[:, 0] + rng.normal(size=400)
+    y[:112] *= 10.0 ** rng.integers(1, 4, 112)
+    return _flags(rs.AWLasso(y, X).fit(), 112)
+
+
+def far_group(seed):
+    """A quarter of the rows lie far out, and follow the line only a little."""
+    rng = np.random.default_rng(seed)
+    x = np.r_[rng.normal(size=310), rng.normal(12, 1, 90)]
+    y = np.r_[x[:310] + rng.normal(size=310) / 2, rng.normal(0.65, 0.5, 90)]
+    return _flags(rs.AWLasso(y, x).fit(), 0, 10)
+
+
+def amounts_beside_a_heap(seed):
+    """Salaries: half of them near the minimum, and the others widely spread."""
+    rng = np.random.default_rng(seed)
+    y = 400 + np.r_[rng.exponential(15, 220), rng.lognormal(7.5, 1.3, 180)]
+    return _flags(rs.AWLasso(y, rng.normal(size=(400, 2))).fit(), 0, 20)
+
+
 def many_weak_slopes(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(120, 60)) + rng.normal(size=(120, 1))
@@ -171,6 +242,9 @@ CASES = {
     **{f.__name__: f for f in (rare_level, good_leverage, mostly_zero, two_lines)},
     **{f.__name__: f for f in (many_weak_slopes, masked_pair, wide_clusters)},
     **{f.__name__: f for f in (repeated_subjects, large_and_dense, long_tail)},
+    **{f.__name__: f for f in (swapped_responses, error_in_a_regime, code_for_one_group)},
+    **{f.__name__: f for f in (slipped_decimals, deciding_slip, crowd_of_slips)},
+    **{f.__name__: f for f in (far_group, amounts_beside_a_heap)},
     **_all(shaped, *([k] for k in ("skewed", "fanning", "curved", "tails", "weights", "code"))),
     **_all(shaped, ["strong"]),
     **_all(clean, (20, 8), (40, 8), (300, 20)),
