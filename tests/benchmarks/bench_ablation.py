@@ -242,6 +242,7 @@ DRAWS = [
     *(name for name in family_cases.SPECIAL if "many_columns" not in name),
 ]
 ONCE = "stackloss", "hbk", "wood", "masked_pair", "large_and_dense"
+OFTEN = "good_leverage", "simulated 200 8 4 correlated 0.3", "slipped_decimals", "swapped_responses"
 WILD = list(enumerate(product(raw_tables.TUNING, raw_tables.WILD_KINDS)))
 NAMES = list(enumerate(census.names()))
 GROUPS = {
@@ -250,10 +251,6 @@ GROUPS = {
             (hard, case, seed % 100 if case == "wide_clusters" else seed)
             for case in hard_cases.CASES
             for seed in SEEDS[: 1 if case in ONCE else None]
-        ],
-        "good leverage": [(hard, "good_leverage", seed) for seed in range(108, 148)],
-        "correlated leverage": [
-            (hard, "simulated 200 8 4 correlated 0.3", seed) for seed in range(108, 148)
         ],
         "few clean rows": [
             (few_clean_rows, *c) for c in product((20, 30), (3, 8), range(100, 130))
@@ -274,7 +271,7 @@ GROUPS = {
             for more in (0, 100, 200)
         ],
         "codes in long tails": [(code_in_a_long_tail, seed) for seed in range(100, 140)],
-        "slipped decimals": [(hard, "slipped_decimals", seed) for seed in range(108, 148)],
+        **{case: [(hard, case, seed) for seed in range(108, 148)] for case in OFTEN},
     },
     "families": {
         "family census": [(untouched, name, True) for name in census.names()[::2]],
