@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..core.sample import Sample
+from ..core.scales import weighted_sd
 from ..core.serial import Memory
 from ..outliers.learning_rows import Recoding
 from ..solvers.design_effects import design_effects
@@ -21,7 +22,8 @@ from .signals import Evidence
 from .terms import Terms
 
 KNOWN_DISPERSION = 1e9  # as a number of rows that have estimated it
-_SURE = 0.1  # the share of its information without slopes, below which a row is fitted without fail
+_MOST_LOST = 1.5  # the most that a row's log information falls below what it has without slopes
+_AMPLE = 25.0  # the Wald statistic for each slope, beyond which that limit is relaxed
 _BREAK_EVEN = 8.0  # a typical squared t-ratio at which a term is as likely in as out
 
 
@@ -192,16 +194,21 @@ def in_time(loss: WeightedLoss, factor: np.ndarray) -> Whitened | None:
 def _within_reach(loss: WeightedLoss, eta: np.ndarray, start: PathPoint) -> np.ndarray:
     """Return the linear predictor about which the loss is approximated by a quadratic.
 
-    Perfectly fitted rows have no curvature left, so the column that separates them would look
-    uncertain however much it explains (Hauck and Donner 1977). Their predictions are moved towards
-    the mean.
+    Rows that are fitted almost without fail have little curvature left, so the columns behind them
+    would look uncertain however much they explain (Hauck and Donner 1977). Their predictions are
+    moved towards the mean, but less so where the rows are enough to make that harmless.
     """
-    if not start.eased:
+    if (family := loss.family).least_squares:
         return eta
-    family, sample = loss.family, loss.data.sample
-    null = sample.predictor(family.null_intercept(sample, sample.w * loss.v), None)
-    sure = family.information(sample.y, eta) < _SURE * family.information(sample.y, null)
-    return np.where(sure, null + np.clip(eta - null, np.log(_SURE), -np.log(_SURE)), eta)
+    sample, w = loss.data.sample, loss.data.sample.w * loss.v
+    null = sample.predictor(family.null_intercept(sample, w), None)
+    eta = np.where(loss.v > 0, eta, null)  # a rejected row may be wild enough to overflow
+    own, usual = (family.information(sample.y, at) + 1e-300 for at in (eta, null))
+    wald = (w @ own) * weighted_sd(eta - null, w * own) ** 2 / loss.dispersion
+    ample = 0 if start.eased else wald / (_AMPLE * max(start.df, 1))
+    most, lost = _MOST_LOST * max(ample, 1), np.maximum(np.log(usual) - np.log(own), 0)
+    move = np.minimum(lost - most * np.tanh(lost / most), np.abs(eta - null))
+    return np.asarray(eta - np.sign(eta - null) * move)
 
 
 def _recoded(loss: WeightedLoss) -> Sample:

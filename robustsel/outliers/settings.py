@@ -78,7 +78,7 @@ class Settings:
     regime_rows: float = 5  # the fewest that x can be said to predict
     # A second regime is a set of rows that x predicts. Its misses are in sds of the kept responses.
     regime_price: float = 1.0  # of one, and again for each factor of e in its largest miss
-    regime_gap_price: float = 0.33  # for each sd of its smallest miss
+    regime_reach: float = 20.0  # the most that its typical miss may be
     regime_central: float = 0.6  # the least share of it that is central in x, or beyond the fit
     regime_evidence: tuple[float, float] = (0.08, 1.7)  # for each row: its price, and its most say
     swapped_miss: float = 4.0  # in those sds, from which a regime may be a set of swapped cells
@@ -135,7 +135,6 @@ class Settings:
     # The kernel methods.
     rare_errors: float = 0.04  # below this share of rejected rows, the line is nearly right
     kernel_regime: float = 0.6  # the chance of rejection, given x alone, that means no error
-    kernel_leverage: float = 1.0  # the most that can excuse a row, where errors are common
 
     # The final fit.
     one_row_share: float = 0.8  # of a column's variance, from which it is one row's

@@ -239,23 +239,26 @@ class _Case:
         z, count = np.clip(np.abs(misses) / sd, 1e-100, 1e100), float(w.sum())
         scale = min((w @ z**2 / count) ** 0.5, SETTINGS.widest * self.spread) + 1e-100
         sizes = w @ (np.log((2 / pi) ** 0.5 / scale / sd) - np.minimum(z / scale, 1e9) ** 2 / 2)
-        # So many errors, of such different sizes, are less likely than amounts beside a heap.
-        logs, is_crowd = np.log(z), count > SETTINGS.crowd[1] * self.block.counts.sum()
-        if is_crowd and (spread := weighted_sd(logs, w)) > SETTINGS.amount_spread:
+        # A crowd on one side, of very different sizes, may be amounts beside a heap.
+        above, spread = w @ (misses > 0), weighted_sd(np.log(z), w)
+        is_crowd = max(above, count - above) > SETTINGS.crowd[1] * self.block.counts.sum()
+        if is_crowd and spread > SETTINGS.amount_spread:
             sizes = max(sizes, -w @ np.log(z * sd * spread * (2 * pi * e) ** 0.5))
-        sides = -_log_ways(count, w @ (misses > 0)) - log(count + 1)
+        sides = -_log_ways(count, above) - log(count + 1)
         ways = _log_ways(self.block.counts @ self.kept + count, count)
         return float(sizes + sides - ways - SETTINGS.wide_price)
 
     def _as_regime(self, rows: np.ndarray, counts: list[int]) -> np.ndarray:
         """The gains in log posterior if the rows form a second regime, which x predicts."""
         unit = np.maximum(self.spread, np.abs(self.regime.expected[rows]))
-        sizes = np.abs(self.misses.values[rows]) / unit
-        # Codes and swaps can be predictable too, but they miss by far more than most regimes do.
-        found = self.regime.evidence(rows, counts)
-        for k, own in enumerate(sizes[count:] for count in counts[:-1]):
-            found[k] -= SETTINGS.regime_price * (1 + log(max(own.max(), 1)))
-            found[k] -= SETTINGS.regime_gap_price * own.min() + log(self.block.sample.X.shape[1])
+        sizes, found = np.abs(self.misses.values[rows]) / unit, self.regime.evidence(rows, counts)
+        # Under a log link, errors are themselves easier to see where the mean is high.
+        price = SETTINGS.regime_price * (1 + self.misses.is_logarithmic)
+        for k in np.flatnonzero(found):
+            own, w = sizes[counts[k] :], self.block.counts[rows[counts[k] :]]
+            found[k] -= price * (1 + log(max(own.max(), 1))) + log(self.block.sample.X.shape[1])
+            if quantile(own, w) > SETTINGS.regime_reach:  # codes can be predictable too
+                found[k] = -np.inf
         return found
 
     def _in_tail(self, side: int, rejected: np.ndarray) -> np.ndarray:

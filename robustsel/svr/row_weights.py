@@ -63,7 +63,7 @@ class KernelPilot(Pilot):
 
     process: Process
     inputs: np.ndarray  # (rows, columns), of the rows that it is fitted to
-    most_leverage: float  # that can excuse a row
+    most_leverage: float = np.inf  # that can excuse a row; some saved models have a limit
     precision: np.ndarray = field(default_factory=lambda: np.zeros(0))
     y: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
@@ -120,13 +120,10 @@ def kernel_weights(
         kept |= _other_regime(problem, ~far, kept, seed)
     part = problem.take(np.flatnonzero(kept))
     process = learn(part, teaching_rows(part, np.random.default_rng(seed)), LOOSE_TIE, steps=_STEPS)
-    # Where errors are common, a row comes back only if the kernel predicts it: that the kernel
-    # knows nothing there is not enough.
-    most = np.inf if np.mean(~kept) <= SETTINGS.rare_errors else SETTINGS.kernel_leverage
 
     def parts(block: Block, trust: np.ndarray) -> tuple[Pilot, Noise]:
         assert isinstance(line.blank, ResidualNoise)
-        pilot = KernelPilot(process, block.sample.X, most)
+        pilot = KernelPilot(process, block.sample.X)
         least = max(_RESOLUTION * scale, line.blank.resolution)
         span = error_span(block.sample.y, _residuals(pilot, block, trust), trust > 0, block.counts)
         blank = ResidualNoise.blank(SCALED, max(span, 20 * least), least, sample.weight_type)

@@ -72,7 +72,7 @@ RULES = {
     "tail_gap": (inf, SQUARES),
     "amount_spread": (inf, SQUARES),
     "regime_price": (1e9, SQUARES),
-    "regime_gap_price": (0, SQUARES),
+    "regime_reach": (inf, SQUARES),
     "swapped_miss": (inf, SQUARES),
     "log_scale_price": (1e9, SQUARES),
     "families.family.RUNAWAY": (inf, FAMILIES),
@@ -88,7 +88,6 @@ RULES = {
     "families.family.NOISY_TOTAL": (inf, FAMILIES),
     "common_errors": (inf, ("additive",)),
     "kernel_regime": (inf, KERNELS),
-    "kernel_leverage": (inf, KERNELS),
 }
 LEAST_GAIN = 2e-4
 SEEDS = range(100, 108)
@@ -195,9 +194,9 @@ def wild(name, family, kind, seed):
     return (missed + (raw_tables.distance(right, found, data[count:]) > 0.35)) / 2
 
 
-def untouched(name, with_family):
+def untouched(name, with_family, seed=0):
     """The share that is flagged; for a family, plus how far the total is off, up to a factor e."""
-    if (data := census.table(*name, 0)) is None:
+    if (data := census.table(*name, seed)) is None:
         return 0.0
     family = census.family_of(data.y) if with_family else "gaussian"
     if family is None:
@@ -255,7 +254,7 @@ GROUPS = {
         "few clean rows": [
             (few_clean_rows, *c) for c in product((20, 30), (3, 8), range(100, 130))
         ],
-        "census": [(untouched, name, False) for name in census.names()],
+        "census": [(untouched, name, False, k) for name in census.names() for k in range(3)],
         "small census": [(small, name, k) for k, name in NAMES],
         "shifted census": [(spoiled, name, census.shifted, k) for k, name in NAMES[::2]],
         "moved census": [(spoiled, name, census.moved, k) for k, name in NAMES[1::2]],
@@ -274,7 +273,7 @@ GROUPS = {
         **{case: [(hard, case, seed) for seed in range(108, 148)] for case in OFTEN},
     },
     "families": {
-        "family census": [(untouched, name, True) for name in census.names()[::2]],
+        "family census": [(untouched, name, True, k) for name in census.names() for k in range(2)],
         "classes": [(classes, name, ("multinomial", "ordinal")[k % 2]) for k, name in NAMES[::3]],
         "family draws": [(family_draw, *case) for case in product(DRAWS, SEEDS)],
         "family tables": [

@@ -221,3 +221,14 @@ def test_one_row_alone_is_no_evidence(seed):
     X[:, 2] = np.r_[60, np.random.default_rng(seed).normal(size=299)]
     y = y - np.r_[9, np.zeros(299)] + X[:, 2]
     assert rs.Lasso(y, X).fit().evidence().loc["x3", "probability"] > 0.99
+
+
+def test_strong_slopes_that_nearly_separate_few_classes_are_selected():
+    """Their Wald statistic at the maximum likelihood fit is a third of the likelihood ratio."""
+    found = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(100, 10))
+        y = X[:, :4] @ [2, -1.5, 1.5, -1.5] + rng.logistic(size=100) > 0
+        found.append(rs.AWLasso(y, X, family="binomial").fit().params[1:] != 0)
+    assert np.mean(found, axis=0)[:4].mean() > 0.9 and np.mean(found, axis=0)[4:].mean() < 0.15
