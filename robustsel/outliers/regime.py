@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.scales import quantile
+from ..core.scales import quantile, weighted_sd
 from .far_rows import numeric_columns
 from .long_tails import move_along_the_fit
 from .parts import Misses
@@ -55,7 +55,9 @@ class Regime:
             return 0.0
         if (key := np.sort(rows).tobytes()) not in self._known:
             flags, (w, models) = np.bincount(rows, minlength=len(self.kept)), self._models
-            with_x, without = (basis.log_evidence(A, flags, w, 1e-3, 1) for A, basis in models)
+            # In a wide table, a few rows that are alike would suggest a fit with no noise at all.
+            floor = weighted_sd(flags, w) / 3 + 1e-3
+            with_x, without = (basis.log_evidence(A, flags, w, floor, 1) for A, basis in models)
             # Errors are a little predictable, since they are easier to see in some places than in
             # others. And least squares is too sure of a few flags. So each row's say is bounded.
             price, most = SETTINGS.regime_evidence

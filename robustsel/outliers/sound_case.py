@@ -251,15 +251,14 @@ class _Case:
     def _as_regime(self, rows: np.ndarray, counts: list[int]) -> np.ndarray:
         """The gains in log posterior if the rows form a second regime, which x predicts."""
         unit = np.maximum(self.spread, np.abs(self.regime.expected[rows]))
-        sizes, found = np.abs(self.misses.values[rows]) / unit, self.regime.evidence(rows, counts)
+        sizes = np.abs(self.misses.values[rows]) / unit
+        if quantile(sizes, self.block.counts[rows]) > SETTINGS.regime_reach:
+            return np.zeros(len(counts))  # codes can be predictable too
         # Under a log link, errors are themselves easier to see where the mean is high.
         price = SETTINGS.regime_price * (1 + self.misses.is_logarithmic)
-        for k in np.flatnonzero(found):
-            own, w = sizes[counts[k] :], self.block.counts[rows[counts[k] :]]
-            found[k] -= price * (1 + log(max(own.max(), 1))) + log(self.block.sample.X.shape[1])
-            if quantile(own, w) > SETTINGS.regime_reach:  # codes can be predictable too
-                found[k] = -np.inf
-        return found
+        largest = np.array([sizes[count:].max(initial=1) for count in counts[:-1]])
+        prices = price * (1 + np.log(largest)) + log(self.block.sample.X.shape[1])
+        return np.asarray(self.regime.evidence(rows, counts) - np.r_[prices, 0])
 
     def _in_tail(self, side: int, rejected: np.ndarray) -> np.ndarray:
         """The `rejected` rows on this side that continue a Pareto tail of the kept misses."""

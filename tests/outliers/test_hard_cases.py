@@ -33,8 +33,6 @@ def test_it_comes_out_right_on_most_draws(case):
         ("swapped_responses", "swapped_miss", inf),
         ("error_in_a_regime", "regime_price", 1e9),
         ("code_for_one_group", "regime_reach", inf),
-        ("code_for_one_group", "error_sizes", inf),
-        ("code_for_one_group", "least_span", 0),
         ("deciding_slip", "deciding_share", inf),
         ("deciding_slip", "code_odds", (-inf, -inf)),
         ("crowd_of_slips", "tail_gap", inf),

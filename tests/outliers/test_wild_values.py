@@ -242,3 +242,13 @@ def test_far_rows_with_the_commoner_class_are_no_tail(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_curve_takes_back_no_swapped_response(seed):
     assert swapped_responses(seed, "gam")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_repeated_samples_in_a_wide_table_do_not_make_errors_predictable(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(150, 12)) @ rng.normal(size=(12, 400)) / 3 + rng.normal(size=(150, 400))
+    X[-8:] = X[-16:-8]
+    y = X[:, :15].sum(axis=1) / 4 + rng.normal(size=150)
+    y[:18] += rng.uniform(15, 25, 18)
+    assert set(range(18)) <= set(rs.AWLasso(y, X).fit().outliers)
