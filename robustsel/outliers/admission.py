@@ -114,10 +114,8 @@ def _with_tail(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
 
 def _out_of_scale(fit: Settled) -> np.ndarray:
     """(rows,), those whose response is too extreme for a bend in the line to explain it."""
-    w, (predicted, observed) = (
-        fit.block.counts * fit.trust + 1e-300,
-        on_link_scale(fit.block, fit.held),
-    )
+    w = fit.block.counts * fit.trust + 1e-300
+    predicted, observed = on_link_scale(fit.block, fit.held)
     expected, moved = (values - w @ values / w.sum() for values in (predicted, observed))
     unit = np.maximum(weighted_sd(observed, w), expected * np.sign(moved))
     return np.asarray(np.abs(moved) > SETTINGS.gross_miss * unit)
