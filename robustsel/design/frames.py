@@ -44,23 +44,25 @@ class Table:
 
     def numbers(self, positions: np.ndarray) -> np.ndarray:
         """Numeric columns as float64, with NaN where missing. May be a view."""
-        if (
-            self.frame.size < _SMALL and set(self._dtypes) <= _PLAIN
-        ):  # taking columns is slow to set up
+        if self.frame.size < _SMALL and self._kinds <= _PLAIN:  # taking columns is slow to set up
             return self.frame.to_numpy(float).T[positions].T
         part = self.frame.take(positions, axis=1)
-        if any(isinstance(d, pd.SparseDtype) and d.fill_value is pd.NA for d in set(self._dtypes)):
+        if any(isinstance(d, pd.SparseDtype) and d.fill_value is pd.NA for d in self._kinds):
             part = pd.DataFrame({k: self.column(j) for k, j in enumerate(positions)})
         floats = set(part.dtypes.tolist()) == {np.dtype(float)}
         return (part if floats else part.astype(np.float64)).to_numpy()
 
     @cached_property
-    def _dtypes(self) -> list[Any]:
-        return list(self.frame.dtypes.to_numpy())
+    def _dtypes(self) -> np.ndarray:
+        return np.asarray(self.frame.dtypes)
+
+    @cached_property
+    def _kinds(self) -> set[Any]:
+        return set(self._dtypes)
 
     def has_sparse(self, positions: np.ndarray) -> bool:
-        kinds = set(filter(_stores_no_zero, set(self._dtypes)))
-        return bool(kinds and kinds.intersection(self.frame.dtypes.to_numpy()[positions]))
+        kinds = set(filter(_stores_no_zero, self._kinds))
+        return bool(kinds and kinds.intersection(self._dtypes[positions]))
 
     def sparse_numbers(self, positions: np.ndarray) -> sparse.csc_array:
         """As `numbers`, without the zeros."""

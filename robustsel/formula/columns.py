@@ -22,7 +22,7 @@ _NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "em
 _TIME_OBJECTS = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
 
 
-def holds_numbers(dtypes: list[Any]) -> np.ndarray:
+def holds_numbers(dtypes: np.ndarray) -> np.ndarray:
     """Which of these dtypes are numeric. Sparse booleans count, as they are dummies already."""
     # Wide frames have long runs of one dtype, and groupby passes over a run without Python.
     runs = [(_is_numeric(dtype), len(list(run))) for dtype, run in groupby(dtypes)]
