@@ -82,6 +82,7 @@ class Habits:
         # Zeros are values of their own if they are many, or a few where others come near zero.
         nearly_zero, few = above[1] < above[2] / 2, FEW * counts
         most = np.where(nearly_zero, np.clip(10, 0.02 * counts, few), few)
+        most[above[0] < above[2] / 15] = 4  # a column that runs down to zero may pile up there
         # So they are if they begin a scale of common values, as in 0, 5, 10.
         second = np.where(plain > above[0], plain, np.inf).min(axis=0, initial=np.inf)
         most[(above[0] == above[1]) & (1.5 * above[0] < second) & (second < 3 * above[0])] = 0
@@ -106,6 +107,7 @@ class Habits:
         gap = 1.5 * self.step[columns]
         outside = (values < self.low[columns] - gap) | (values > self.high[columns] + gap)
         outside &= (values != -1) | (self.low[columns] >= 0)
+        outside &= (values <= 0) | (values > self.high[columns])  # nines stand above the others
         outside[outside] = is_usual_code(values[outside])
         return np.asarray(outside)
 
@@ -164,6 +166,7 @@ def totals(X: np.ndarray, judged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sums, rows = X.sum(axis=0), np.abs(X).argmax(axis=0)
     gaps = np.abs(2 * X[rows, columns] - sums) / (np.abs(sums) + 1e-300)
     found = judged & (gaps < 1e-3) & (np.count_nonzero(X, axis=0) > 10)
+    found &= np.count_nonzero(X[rows, columns] == X, axis=0) == 1
     # One column may nearly add up by chance.
     found &= (np.bincount(rows, found)[rows] > 1) | (gaps < 1e-9)
     return rows[found], columns[found]

@@ -17,6 +17,7 @@ FEWEST_ROWS = 15  # fewer say too little about what is usual
 OTHER_RATE, CODE_RATE, SWAP_RATE, FACTOR_RATE = 3e-4, 3e-3, 1e-4, 1e-4
 BATCH_PRICE = 9.0  # in log likelihood, of a mistake that recurs in one column
 BATCH_ROW_PRICE = 0.3  # the same for each of its rows
+BATCH_VALUES = 4  # the fewest distinct values in a batch
 ERROR_PRICE = 0.5  # the same for each error, so that a long tail is preferred
 RIDDLED = 0.01  # the share of wrong cells at which that preference has turned round
 FAR = 3.7  # the score from which a cell teaches nothing until it has been cleared
@@ -47,7 +48,7 @@ def learn_cells(
     for turn in turns:
         model = _fitted(some, judged, cells, turn)
         odd, before = model.odd_cells(some), len(cells.rows)
-        model = replace(model, rates=_rates(model, odd, len(some)))
+        model = replace(model, rates=_rates(model, odd, some))
         if turn == turns[-1]:
             break
         cells = model.verdicts(some, odd)
@@ -110,9 +111,9 @@ def _masking(gaps: np.ndarray) -> np.ndarray:
     return np.asarray(odd & (odd.sum(axis=0) > 3 + MASKING_SHARE * len(gaps)))
 
 
-def _rates(model: CellModel, odd: OddCells, rows: int) -> np.ndarray:
+def _rates(model: CellModel, odd: OddCells, X: np.ndarray) -> np.ndarray:
     """A mistake that recurs in the table is likelier in its other cells too."""
-    rates, cells = model.rates, rows * max(model.judged.sum(), 1)
+    rates, cells = model.rates, len(X) * max(model.judged.sum(), 1)
     for _ in range(2):
         counts = np.zeros((rates.shape[1], MISTAKES.max() + 1))
         np.add.at(
@@ -123,19 +124,24 @@ def _rates(model: CellModel, odd: OddCells, rows: int) -> np.ndarray:
             MISTAKES != OTHER
         )
         rates = model.rates + (others / np.bincount(MISTAKES)[MISTAKES] / cells)[:, None]
-    return np.asarray(rates + _batch_rates(odd, rates, rows))
+    return np.asarray(rates + _batch_rates(odd, rates, X))
 
 
-def _batch_rates(odd: OddCells, rates: np.ndarray, rows: int) -> np.ndarray:
+def _batch_rates(odd: OddCells, rates: np.ndarray, X: np.ndarray) -> np.ndarray:
     """(mistakes, columns), where one mistake explains many cells better than a long tail does."""
-    apart = np.logaddexp.reduce(odd.accounts(rates), axis=1, keepdims=True)
+    rows, apart = len(X), np.logaddexp.reduce(odd.accounts(rates), axis=1, keepdims=True)
     ratios = np.exp(np.minimum(np.column_stack([odd.tail, odd.mistakes[:, 1:]]) - apart, 50))
     gains = np.zeros((*rates.T.shape, len(_BATCH_RATES))) + rows * np.log1p(-_BATCH_RATES)
     np.add.at(gains, odd.at[1], np.log1p(ratios[:, :, None] * _BATCH_RATES / (1 - _BATCH_RATES)))
     gains -= gains[:, :1].max(axis=2, keepdims=True).clip(0)
     gains -= BATCH_PRICE + BATCH_ROW_PRICE * rows * _BATCH_RATES
     best = gains.max(axis=2)
+    # Rows that share a few values are levels of their column. Measurements in another unit vary.
+    shares, values = _BATCH_RATES[gains.argmax(axis=2)], X[odd.at]
+    for j, k in np.argwhere(best[:, 2:] > 0) + [0, 2]:
+        members = (odd.at[1] == j) & (ratios[:, k] * shares[j, k] > 1)
+        best[j, k] *= len(np.unique(values[members])) >= BATCH_VALUES
     for side in (FACTORS < 1, FACTORS > 1):  # of factors that are nearly alike, one is enough
         own = np.where(side, best[:, 2:], -np.inf)
         best[:, 2:][side & (own < own.max(axis=1, keepdims=True))] = 0
-    return np.where(best > 0, _BATCH_RATES[gains.argmax(axis=2)], 0).T
+    return np.where(best > 0, shares, 0).T

@@ -80,6 +80,10 @@ class Marginals:
             return np.asarray(found)
         return np.where(self.logged[columns], np.exp(np.minimum(found, 700)), found)
 
+    def lacks_logarithm(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Whether each value is not positive, in a column that is on a log scale."""
+        return np.asarray((values <= 0) & (self.logged is not None and self.logged[columns]))
+
     def _logarithm(self, X: np.ndarray, columns: Any) -> np.ndarray:
         """What has none lies as far out as a small positive value would."""
         least = np.exp(np.clip(self.middle - 12, -700, 700))[columns]

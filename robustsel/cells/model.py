@@ -17,13 +17,15 @@ from .noise import log_anything, log_t
 
 ODD = 2.3  # in sds: the gap from which a cell's causes are weighed at all
 SUSPECT = 3.0  # in sds: the gap from which a cell may have misled its neighbours
-LEAST_GAP = 1.5  # in the column's sd: a smaller slip is no news, unless its cause is known
+LEAST_GAP = 1.5  # in the column's sd; or in the cell's own, if its cause is known. Less is no news
 EXTRAPOLATION = 0.15  # the share of a far prediction that is added to its doubt
 LOOSE_ROWS = 0.003  # the share of the cells that follow their column alone, and not their row
 IMPOSSIBLE = 8.0  # the least score of a code, or of a value below its column's floor
 # The odds for a mistake whose undoing gives a value the rounding of its column. A conversion or a
 # slip of the keys does that, but some sound values have a digit more or less too.
 EXACT_UNIT, EXACT_DECIMAL, EXACT_ZEROS = 100.0, 10.0, 3.0
+ONE_DIGIT = 0.02  # the chance that a mistaken value was then rounded to a dozen steps or fewer
+NINES = 0.1  # the prior odds of a code of nines, against one of zero or below
 MISTAKES = np.r_[OTHER, CODE, FACTOR_CAUSES]  # the cause of each account in `OddCells.mistakes`
 _LEAST_DOUBT = 1e-4  # for each column, from which a cell is tried in a swap
 _PASSES, _MOST_PARTNERS, _USUAL_SCORE = 5, 60, 4.0
@@ -92,7 +94,9 @@ class CellModel:
         cells = self.described(X, at, cause, np.r_[corrected[wrong], X[rows, partners]], unused)
         large = np.abs(cells.values - cells.expected) > LEAST_GAP * self.sd[cells.columns]
         impossible = cells.values < self.habits.floor[cells.columns]
-        return cells.take(large | impossible | (cells.cause != OTHER))
+        # Beside several odd cells, one may only have looked wrong for want of the others.
+        named = (cells.cause == SWAP) | (cells.cause != OTHER) & (cells.size > LEAST_GAP)
+        return cells.take(large | impossible | named)
 
     def described(
         self,
@@ -137,6 +141,12 @@ class CellModel:
         self, values: np.ndarray, j: np.ndarray, mean: np.ndarray, sd: np.ndarray
     ) -> np.ndarray:
         """Of sound `values` in the columns `j`, given the `mean` and `sd` of their scores."""
+        habits, unlogged = self.habits, self.marginals.lacks_logarithm(values, j)
+        impossible = values < habits.floor[j]
+        if unlogged.any():
+            # A zero that is only the next value below the others is as likely as the lowest.
+            impossible |= unlogged & ((values < 0) | habits.is_code(values, j))
+            values = np.where(unlogged, habits.low[j], values)
         z = self.marginals.scores(values, j)
         scale, df = self.beside[:, (z > mean) * 1, j]
         own_scale, own_df = self.alone[:, (z > 0) * 1, j]
@@ -146,7 +156,7 @@ class CellModel:
             log_t(z / own_scale, own_df) - np.log(own_scale / LOOSE_ROWS),
         )
         found += self.marginals.log_slope(values, j)
-        return np.where(values < self.habits.floor[j], found - 30, found)
+        return np.where(impossible, found - 30, found)
 
     def _weighed(
         self, values: np.ndarray, at: Places, mean: np.ndarray, sd: np.ndarray
@@ -160,7 +170,9 @@ class CellModel:
         stray_digits = np.where(FACTOR_CAUSES == UNIT, EXACT_UNIT, EXACT_DECIMAL)
         exact = np.where(grid[:, :1] < 0, stray_digits, np.minimum(np.abs(FACTORS), EXACT_ZEROS))
         # Half of such values have been rounded again since, which leaves no trace.
-        by_factor += np.log(np.where(grid[:, 1:] == 0, 1, (1 + exact * (grid[:, 1:] > 0)) / 2))
+        is_short = (grid[:, 0] > 0) & (values > 0) & (values < 12.5 * habits.step[j])
+        again = np.where(is_short[:, None] & (FACTORS > 0), ONE_DIGIT, 1)
+        by_factor += np.log(np.where(grid[:, 1:] == 0, 1, (again + exact * (grid[:, 1:] > 0)) / 2))
         by_factor[values == 0] = -np.inf
 
         gaps, slope = marginals.scores(values, j) - mean, marginals.log_slope(values, j)
@@ -174,6 +186,7 @@ class CellModel:
         code = np.where(
             habits.is_code(values, j), -np.log(np.maximum(habits.step[j], unit / 1e3)), -np.inf
         )
+        code[values > 0] += np.log(NINES)
         wide = 3 * self.beside[0, :, j].mean(axis=1) * sd
         tail = log_t(gaps / wide, np.ones(1)) + np.log(2 / wide) + slope
         return OddCells(at, densities[:, 0], tail, np.column_stack([anything, code, by_factor]))

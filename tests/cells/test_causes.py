@@ -121,3 +121,33 @@ def test_a_tail_that_goes_on_through_zero_is_possible(r_data):
     data = r_data("MASS", "Boston")
     data["black"] = 2 * data.black / data.black.max() - 1
     assert len(rs.fit("medv ~ .", data).outliers) < 10
+
+
+def test_a_level_that_many_rows_share_is_no_batch():
+    """Eighteen years of schooling are about 1.6 times the usual eleven."""
+    data = people(n=400)
+    years = np.random.default_rng(0).choice([9, 10, 11, 12, 18], 400, p=[0.2, 0.3, 0.3, 0.12, 0.08])
+    assert "unit" not in set(rs.audit(data.assign(years=years)).cells.cause)
+
+
+@pytest.mark.parametrize("table", ["AER Affairs", "wooldridge beauty", "KMsurv pneumon"])
+def test_a_scale_with_a_few_steps_gets_no_corrections_or_codes(r_data, table):
+    cells = rs.audit(r_data(*table.split()).head(400)).cells
+    assert not cells.cause.isin(["unit", "decimal", "code"]).any()
+
+
+def test_zeros_at_the_end_of_a_column_that_runs_down_to_them_are_sound():
+    share = (np.random.default_rng(0).lognormal(2, 1.5, 300) - 0.35).clip(0).round(3)
+    assert 5 <= np.sum(share == 0) <= 10
+    assert "code" not in set(rs.audit(people().assign(share=share)).cells.cause)
+
+
+def test_no_correction_is_negative_in_a_column_of_amounts(r_data):
+    data = r_data("openintro", "reddit_finance").select_dtypes("number").iloc[:600, 1:]
+    cells = rs.audit(data).cells
+    assert len(cells) and not ((cells.value > 0) & (cells.corrected < 0)).any()
+
+
+def test_values_that_add_up_by_chance_are_no_total():
+    sign = np.r_[[1.0] * 10, [-1.0] * 8, [0.0] * 3]
+    assert rs.audit({"a": sign, "b": -sign[::-1], "c": sign}).cells.empty
