@@ -26,6 +26,7 @@ from ..outliers.glm_pilot import GLMPilot
 from ..outliers.isolated import Isolation
 from ..outliers.learning_rows import Recoding
 from ..outliers.limits import Limits
+from ..outliers.mistakes import Mistakes
 from ..outliers.model import OutlierModel
 from ..outliers.residual_noise import ResidualNoise
 from ..outliers.residual_shape import Shape
@@ -81,7 +82,9 @@ RECORDS = {
     "outlier_model": Record(OutlierModel, dict(
         view="view", recode="recoding", features=("features", "curve_features", "kernel_features"),
         pilot=_PILOT, noise=_NOISE, leverage="leverage", tied=tuple | None,
-        gross=Number, drift=Added("drift", None))),
+        gross=Number, drift=Added("drift", None), mistakes=Added("mistakes", None))),
+    "mistakes": Record(Mistakes, dict(
+        model="cell_model", read=Array, centre=Array, divisor=Array, counted=Array)),
     "drift": Record(Drift, dict(
         line="effects", correlation=Number, limit=Number, reach=Number, variance=Number)),
     "view": Record(View, dict(

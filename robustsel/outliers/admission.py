@@ -1,79 +1,86 @@
 """Lets the far rows into the fit, unless the central rows show that their x is wrong."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from ..cells.causes import OTHER
 from ..core.scales import weighted_sd
 from .bad_leverage import Leverage, LeverageCluster, WrongCells, on_link_scale
 from .features import FeatureMap
-from .idle_columns import without_idle_columns
-from .long_tails import with_long_tail, without_populations
-from .mistakes import Suspects
+from .idle_columns import idle_columns, without_idle_columns
+from .long_tails import populations, with_long_tail
+from .mistakes import Findings, Mistakes
 from .screening import Screening
 from .settings import SETTINGS
 from .settle import Settled, harm, joined, settle
 from .starts import Start
 
 
+@dataclass(frozen=True)
+class Admission:
+    fit: Settled
+    leverage: Leverage
+    mistakes: Mistakes | None
+    in_x: np.ndarray  # (rows,), the log odds of an error in x
+    has_tail: bool
+
+
 def admit_far_rows(
     central: Settled, screening: Screening, start: Start, features: FeatureMap, every_column: bool
-) -> tuple[Settled, Leverage, np.ndarray, bool]:
-    """Return the new fit, the rules for x, each row's log odds under them, and if x has a tail.
-
-    A wrong cell counts only in a column that matters, unless `every_column` will be fitted.
-    """
+) -> Admission:
+    """A wrong cell counts only in a column that matters, unless `every_column` will be fitted."""
     sample, untied = screening.data.sample, screening.untied
     cells = WrongCells(screening.isolation, start.far_rows, features, central.pilot, central.noise)
     cluster = LeverageCluster.find(sample, untied, start.far_rows, central)
-    suspects = Suspects(screening.data, screening.codes | cells.extreme(sample.X))
-    matters = np.bincount(start.chosen, minlength=sample.X.shape[1]) > 0
-
-    def rules(wrong: np.ndarray) -> tuple[Leverage, np.ndarray]:
-        isolation = cells.isolation.beyond(sample.X, without_populations(wrong, central))
-        return Leverage.of(
-            sample, untied, replace(cells, isolation=isolation), cluster, central.allowed
-        )
-
-    leverage, in_x = rules(batches := screening.batches & matters)
-    listed = _wrong_cells(suspects, screening.codes, central, matters & (in_x < 0)[:, None])
-    if listed.any():
-        leverage, in_x = rules(batches | listed)
+    leverage, in_x = Leverage.of(sample, untied, cells, cluster, central.allowed)
     if not np.isnan(screening.total):
         leverage = replace(leverage, total=screening.total)
         in_x = leverage.log_odds(sample, untied)
 
-    if milder := with_long_tail(leverage, central, start.pilot, suspects, in_x > 0):
+    suspects = screening.codes | cells.extreme(sample.X)
+
+    @cache
+    def by_cell_model() -> tuple[Mistakes | None, np.ndarray]:
+        found = screening.findings or Findings.of(screening.data, suspects.any(axis=0))
+        counted = ~populations(found.wrong, central)
+        if found.wrong.any() and not every_column:
+            counted &= ~idle_columns(sample, central, start.chosen, found.wrong)
+        return found.counting(counted)
+
+    mistakes, by_cells = None, np.full(len(in_x), -np.inf)
+    # A table with one gross mistake is likely to have milder ones too.
+    has_code = screening.isolation.cells(sample.X[in_x > 0]).any()
+    kept_suspects = suspects & (in_x < 0)[:, None]
+    if screening.findings or has_code or _could_matter(kept_suspects, screening, start, central):
+        mistakes, by_cells = by_cell_model()
+    milder = with_long_tail(leverage, sample.X, central, start.pilot, (in_x > 0) & (by_cells < 0))
+    if milder:
+        mistakes, by_cells = by_cell_model()
         leverage, in_x = milder, milder.log_odds(sample, untied)
-        best = _with_tail(central, start, untied & (in_x < 0))
-    else:
-        best = _readmitted(central, start, untied & (in_x < 0))
+    in_x = np.maximum(in_x, by_cells)
+    best = (_with_tail if milder else _readmitted)(central, start, untied & (in_x < 0))
 
     if not (leverage.cluster or every_column):
         leverage = without_idle_columns(leverage, sample, best, start.chosen)
         if (in_x >= 0).any():
-            in_x = leverage.log_odds(sample, untied)
+            in_x = np.maximum(leverage.log_odds(sample, untied), by_cells)
             best = _readmitted(best, start, untied & (in_x < 0))
-    return best, leverage, in_x, milder is not None
+    return Admission(best, leverage, mistakes, in_x, milder is not None)
 
 
-def _wrong_cells(
-    suspects: Suspects, codes: np.ndarray, central: Settled, among: np.ndarray
-) -> np.ndarray:
-    """(rows, columns), the suspect cells `among` these that the cell model finds wrong.
+def _could_matter(cells: np.ndarray, screening: Screening, start: Start, central: Settled) -> bool:
+    """Whether one of these `cells` is worth asking the cell model about.
 
-    It is only asked if one of them may be a code, is in a row that the fit misses, or could decide
-    its column's slope. Where the response fits, the mistake must have a known cause.
+    It must be in a chosen column. It must also be a possible code, be in a row that the fit misses,
+    or be able to decide its column's slope.
     """
-    if not (cells := suspects.cells & among).any():
-        return cells
-    squares = suspects.data.sample.X**2
-    doubtful = codes | (central.scores.inlier_log_odds < SETTINGS.missed_odds)[:, None]
+    if not (cells := cells[:, start.chosen]).any():
+        return False
+    squares = screening.data.sample.X[:, start.chosen] ** 2
+    missed = central.scores.inlier_log_odds < SETTINGS.missed_odds
     decisive = squares > SETTINGS.deciding_share * (central.block.counts * central.trust @ squares)
-    if not (cells & (doubtful | decisive)).any():
-        return np.zeros_like(cells)
-    return np.asarray(suspects.listed(cells) & (doubtful | (suspects.causes != OTHER)))
+    return bool((cells & (screening.codes[:, start.chosen] | missed[:, None] | decisive)).any())
 
 
 def _readmitted(central: Settled, start: Start, allowed: np.ndarray) -> Settled:

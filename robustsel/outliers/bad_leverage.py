@@ -38,7 +38,7 @@ class WrongCells:
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), the log odds of a wrong cell. Only `informative` responses count as evidence."""
         odds, surprise = np.full(len(sample.y), -np.inf), self.isolation.surprise(sample.X)
-        least = SETTINGS.code_surprise if self.codes_only else -np.inf
+        least = SETTINGS.tail_surprise if self.codes_only else -np.inf
         if not len(rows := np.flatnonzero(surprise > least)):
             return odds
         part, ordinary = sample.take(rows), self.isolation.ordinary

@@ -7,9 +7,7 @@ import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
-from ..solvers.standardize import standardize_sample
 from .learn import Learned
-from .mistakes import swapped_responses
 from .parts import Block, Features, Noise, Pilot
 from .residual_noise import ResidualNoise
 from .settings import SETTINGS
@@ -41,16 +39,14 @@ def with_curves(
     given = replace(given, worth=line.settled.block.sample.worth)
     recoded, trust = line.model.recoded(given), trust[rows[np.unique(places, True)[1]]]
     block, untied = features.block(given, recoded), ~line.model.is_tied(recoded.y)
-    in_x = line.model.leverage.log_odds(recoded, untied)
+    in_x = line.model.in_x(recoded, untied)
     central, (pilot, blank) = (
         ~line.model.leverage.wrong_cells.far_rows(recoded.X),
         parts(block, trust),
     )
     allowed, scale_up = untied & (in_x < 0), len(sample.y) / len(rows)
     best, gross = _settled(block, pilot, blank, trust, allowed)
-    best = reconsidered(
-        best, central, scale_up, lambda: swapped_responses(standardize_sample(given, True, True))
-    )
+    best = reconsidered(best, central, scale_up)
     rejects = (best.trust[allowed] < 0.5).any()
     if rejects and (noise := _as_tolerant(best, line.settled)):
         other, its_gross = _settled(block, pilot, noise, trust, allowed)

@@ -15,18 +15,15 @@ def without_idle_columns(
     leverage: Leverage, sample: Sample, central: Settled, chosen: np.ndarray
 ) -> Leverage:
     """Return rules that overlook extreme cells in the columns that add nothing to the `chosen`."""
-    if (central.block.counts @ central.trust) - len(chosen) <= SETTINGS.idle_rows:
-        return leverage
     cells, far_rows = leverage.wrong_cells, leverage.wrong_cells.far_rows
-    idle = _scores_are_low(sample, central, chosen, cells.extreme(sample.X))
-    idle[chosen] = False
+    idle = idle_columns(sample, central, chosen, cells.extreme(sample.X))
     isolation = replace(cells.isolation, limit=np.where(idle, np.inf, cells.isolation.limit))
     reach = np.where(idle[far_rows.remote.columns], 0, far_rows.remote.reach)
     far_rows = replace(far_rows, remote=replace(far_rows.remote, reach=reach))
     return replace(leverage, wrong_cells=replace(cells, isolation=isolation, far_rows=far_rows))
 
 
-def _scores_are_low(
+def idle_columns(
     sample: Sample, central: Settled, chosen: np.ndarray, extreme: np.ndarray
 ) -> np.ndarray:
     """(columns,), whether each passes three score tests beside the `chosen` columns.
@@ -35,6 +32,8 @@ def _scores_are_low(
     column's `extreme` cells would bring with them.
     """
     p, u = sample.X.shape[1], central.block.counts * central.trust
+    if u.sum() - len(chosen) <= SETTINGS.idle_rows:
+        return np.zeros(p, bool)
     A = central.block.sample.X[:, : sample.leading + len(chosen)]
     weighted = A.T * u
     gram = weighted @ A
@@ -56,6 +55,6 @@ def _scores_are_low(
     rows, columns = np.nonzero(extreme & ~extreme[:, chosen].any(axis=1, keepdims=True))
     pull = np.bincount(columns, z[rows] * np.sign(sample.X[rows, columns]), p)
     pull = np.abs(pull) / np.sqrt(np.bincount(columns, minlength=p).clip(1))
-    return np.asarray(
-        (line < SETTINGS.idle_score) & (np.maximum(curve, pull) < SETTINGS.least_score)
-    )
+    idle = (line < SETTINGS.idle_score) & (np.maximum(curve, pull) < SETTINGS.least_score)
+    idle[chosen] = False
+    return np.asarray(idle)

@@ -1,6 +1,6 @@
 """Finds cells beyond a wide gap in their column, such as a code of 999, from x alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from ..core.matrix import outside
 from .settings import SETTINGS
 
 _TAIL_ROWS = 20  # the most from which the weight of a column's tail is estimated
-_NO_TAIL = 1e3  # the rate of a tail that is known to have ended
 _ORDINARY_SHARES = np.linspace(0.04, 0.96, 7)
 
 
@@ -49,22 +48,6 @@ class Isolation:
         edge, is_code = np.where(edge > 0, edge, reach), values <= SETTINGS.code_values
         return cls(
             middle, edge, limit, rate, is_code, float(np.log(max(p, 1) * scale_up)), ordinary
-        )
-
-    def beyond(self, X: np.ndarray, wrong: np.ndarray) -> "Isolation":
-        """Return a copy in which each tail ends before the cells that are known to be `wrong`."""
-        if not wrong.any():
-            return self
-        gaps = np.array([self.middle - X, X - self.middle])
-        edge = np.where(wrong | self.cells(X), 0, gaps).max(axis=1)
-        first = np.where(wrong & (gaps > edge[:, None]), gaps, np.inf).min(axis=1)
-        ends = np.isfinite(first) & (edge > 0)
-        return replace(
-            self,
-            edge=np.where(ends, edge, self.edge),
-            limit=np.where(ends, np.minimum((edge + first) / 2, self.limit), self.limit),
-            rate=np.where(ends, _NO_TAIL, self.rate),
-            is_code=self.is_code | ends,
         )
 
     def cells(self, X: np.ndarray) -> np.ndarray:

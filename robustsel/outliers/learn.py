@@ -20,7 +20,6 @@ from .features import FeatureMap
 from .glm_pilot import GLMPilot
 from .learning_rows import LearningRows, Recoding
 from .levels import lost_levels
-from .mistakes import swapped_responses
 from .model import OutlierModel, RowWeights
 from .parts import Noise
 from .residual_noise import ResidualNoise
@@ -160,9 +159,9 @@ def _learn(
     best, rival = _likeliest(candidates)
 
     # 4. Let the far rows in, unless the central ones show them to be errors in x.
-    every_column = schedule.fits_every_column
-    best, leverage, in_x, has_tail = admit_far_rows(best, screening, start, features, every_column)
-    if has_tail:
+    admitted = admit_far_rows(best, screening, start, features, schedule.fits_every_column)
+    best, in_x = admitted.fit, admitted.in_x
+    if admitted.has_tail:
         far = far & (in_x >= 0)
     if not len(start.others) and len(start.chosen) < len(factor):
         # With no room to shrink the others, columns that only errors had called for would overfit.
@@ -173,10 +172,19 @@ def _learn(
         best = settle(features(sample), pilot, start.noise, best.trust, best.allowed)
 
     # 5. Take back the rejected rows that a kinder account of the noise explains.
-    best = reconsidered(best, ~far, scale_up, lambda: swapped_responses(screening.data))
+    best = reconsidered(best, ~far, scale_up)
 
     view = View.unscaled(len(factor))
-    model = OutlierModel(view, recoding, features, best.pilot, best.noise, leverage, tied)
+    model = OutlierModel(
+        view,
+        recoding,
+        features,
+        best.pilot,
+        best.noise,
+        admitted.leverage,
+        tied,
+        mistakes=admitted.mistakes,
+    )
     taught = model.weigh_given(sample, best.block, best.held, in_x)
     weights = model.weigh_rest(data.sample, learning.rows, taught.take(learning.places), progress)
     stages = recoding.undone(data.sample, start.stages)

@@ -10,23 +10,20 @@ import numpy as np
 
 from ..core.scales import quantile, weighted_sd
 from .bad_leverage import Leverage, on_link_scale
-from .mistakes import Suspects
 from .parts import Pilot
 from .settings import SETTINGS
 from .settle import Settled, harm, joined
 
 
 def with_long_tail(
-    leverage: Leverage, central: Settled, pilot: Pilot, suspects: Suspects, rejected: np.ndarray
+    leverage: Leverage, X: np.ndarray, central: Settled, pilot: Pilot, rejected: np.ndarray
 ) -> Leverage | None:
     """Return rules that only reject wrong cells, if the `rejected` rows are a tail, or else None.
 
     `pilot` must be unfitted.
     """
     block, w, isolation = central.block, central.block.counts, leverage.wrong_cells.isolation
-    X = suspects.data.sample.X
-    coded = rejected & (isolation.surprise(X) > SETTINGS.tail_surprise)
-    rows = rejected & ~coded
+    rows = rejected & (isolation.surprise(X) <= SETTINGS.tail_surprise)
     kept = (central.trust > 0.5) & ~rejected
     if not (rows.any() and kept.any()):
         return None
@@ -49,30 +46,24 @@ def with_long_tail(
     # Usual responses suit a genuine tail and a wrong x alike, but only the latter bends a fit.
     if apart and moved < _following_move(w @ rows) and cost() >= SETTINGS.harm_by_row * (w @ rows):
         return None
-    columns = np.broadcast_to(suspects.cells[rows].any(axis=0), X.shape)
-    wrong = without_populations(suspects.listed(columns), central)
-    if wrong[rows].any(axis=1).all():
-        return None
-    wrong |= isolation.cells(X) & coded[:, None]
-    only_codes = replace(
-        leverage.wrong_cells, isolation=isolation.beyond(X, wrong), codes_only=True
+    return replace(
+        leverage, cluster=None, wrong_cells=replace(leverage.wrong_cells, codes_only=True)
     )
-    return replace(leverage, cluster=None, wrong_cells=only_codes)
 
 
-def without_populations(wrong: np.ndarray, central: Settled) -> np.ndarray:
-    """Clear each column's `wrong` cells if they are many, and their responses follow the fit.
+def populations(wrong: np.ndarray, central: Settled) -> np.ndarray:
+    """(columns,), those whose `wrong` cells are many, and whose responses there follow the fit.
 
     A group that is far out in x and in y alike is a population, such as the highest dose. A batch
     in another unit has ordinary responses.
     """
-    w, wrong = central.block.counts, wrong.copy()
+    w, found = central.block.counts, np.zeros(wrong.shape[1], bool)
     for column in np.flatnonzero(w @ wrong >= SETTINGS.batch_rows):
         rows = wrong[:, column]
         if (kept := (central.trust > 0.5) & ~rows).any():
             moved = move_along_the_fit(*on_link_scale(central.block, central.held), w, kept, rows)
-            wrong[:, column] &= moved < _following_move(w @ rows)
-    return wrong
+            found[column] = moved >= _following_move(w @ rows)
+    return found
 
 
 def _following_move(rows: float) -> float:

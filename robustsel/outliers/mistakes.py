@@ -1,133 +1,85 @@
-"""Asks the cell model for the mistakes that a fit could bend to: codes, batches, swaps, totals.
+"""Asks the cell model which rows hold a known mistake, such as a code, a slip or a swap."""
 
-It is only asked where a quick look gives a reason, since it takes as long as a small fit.
-"""
-
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..cells.causes import FACTOR_CAUSES, SWAP, Habits, is_usual_code, totals
+from ..cells.causes import CODE, OTHER, SWAP, BadCells
 from ..cells.learning import learn_cells
-from ..core.matrix import outside
+from ..cells.model import CellModel
 from ..core.sample import Sample
 from ..solvers.standardize import StandardizedSample
 from .settings import SETTINGS
-
-_POSITIVE = 0.97  # the share of a column above zero, from which it is an amount
-_DENSER = 5.0  # how much denser a batch is than the valley before it
-_MOST_CONTEXT = 50  # columns. In a wider table, the suspects are judged by themselves
-
-
-def total_response(data: StandardizedSample) -> float:
-    """The scaled response of a row that is the sum of all the others, or else NaN."""
-    sample, y = data.sample, data.sample.y + data.offset
-    if abs(2 * y[np.abs(y).argmax()] - y.sum()) > 1e-3 * abs(y.sum()):
-        return np.nan
-    values = np.column_stack([sample.X * data.divisor + data.centre, y])
-    rows, columns = totals(values, np.ones(values.shape[1], bool))
-    # A response that only takes a few values can add up by chance.
-    is_total = (columns == len(data.centre)).any() and np.count_nonzero(rows == rows[-1]) > 1
-    return float(sample.y[rows[-1]]) if is_total else np.nan
-
-
-def batch_cells(data: StandardizedSample) -> np.ndarray:
-    """(rows, columns), the cells that belong to a batch in another unit."""
-    sample = data.sample
-    suspects = _is_numeric(sample) & _has_a_second_mode(sample.X * data.divisor + data.centre)
-    if not suspects.any():
-        return np.zeros(sample.X.shape, bool)
-    found = np.isin(_causes(data, np.flatnonzero(suspects), batches=True)[:, :-1], FACTOR_CAUSES)
-    return np.asarray(found & (sample.counts @ found >= SETTINGS.batch_rows))
-
-
-def possible_codes(data: StandardizedSample) -> np.ndarray:
-    """(rows, columns), the far cells that hold a usual code, or a negative number among amounts."""
-    sample = data.sample
-    found = np.zeros(sample.X.shape, bool)
-    reach = np.where(_is_numeric(sample), SETTINGS.far_code, np.inf)
-    at = outside(sample.X, -reach, reach)
-    values, mostly_positive = _in_own_units(sample.X[at], data, at[1]), data.centre > data.divisor
-    found[at] = (values < 0) & mostly_positive[at[1]] | is_usual_code(values)
-    if len(own := np.flatnonzero(found.any(axis=0))):
-        values = _in_own_units(sample.X[:, own], data, own)
-        found[:, own] &= Habits.of(values).rules_out(values)
-    return found
+from .suspects import MOST_CONTEXT, in_own_units, is_numeric
 
 
 @dataclass(frozen=True)
-class Suspects:
-    """The extreme cells and the possible codes. The cell model is asked about them at most once."""
+class Mistakes:
+    """The cell model, as it judges the outlier model's scaled rows."""
 
-    data: StandardizedSample
-    cells: np.ndarray  # (rows, columns)
+    model: CellModel
+    read: np.ndarray  # the columns that it reads. It reads the response after those
+    centre: np.ndarray  # of each of them, and of the response
+    divisor: np.ndarray
+    counted: np.ndarray  # (read,), whether a mistake in each rejects its row
 
-    def listed(self, among: np.ndarray) -> np.ndarray:
-        """(rows, columns), the cells `among` these that the cell model lists as wrong."""
-        return among & (self.causes >= 0) if among.any() else among.copy()
+    def log_odds(self, sample: Sample, known: np.ndarray | None) -> np.ndarray:
+        """(rows,), that each is an error. A response that is not `known` is not read."""
+        y = sample.y if known is None else np.where(known, sample.y, np.nan)
+        scaled = np.column_stack([sample.X[:, self.read], y])
+        cells = self.model.cells(in_own_units(scaled, self.centre, self.divisor))
+        return self.log_odds_given(cells, len(y))
 
-    @cached_property
-    def causes(self) -> np.ndarray:
-        """(rows, columns), the cause of each wrong cell, or -1."""
-        return _causes(self.data, np.flatnonzero(self.cells.any(axis=0)))[:, :-1]
+    def log_odds_given(self, cells: BadCells, rows: int) -> np.ndarray:
+        """A response is left to the noise, unless it changed places with another cell."""
+        counts = np.r_[self.counted, False][cells.columns] & _is_mistake(cells, self.model)
+        counts |= (cells.columns == len(self.read)) & (cells.cause == SWAP)
+        odds = np.full(rows, -np.inf)
+        odds[cells.rows[counts]] = SETTINGS.code_odds[1]
+        return odds
 
 
-def swapped_responses(data: StandardizedSample) -> np.ndarray:
-    """(rows,), those whose response was swapped with another cell."""
-    partners = _is_numeric(data.sample) & (len(data.centre) <= _MOST_CONTEXT)
-    return np.asarray(_causes(data, np.flatnonzero(np.r_[partners, True]))[:, -1] == SWAP)
+@dataclass(frozen=True)
+class Findings:
+    """What the cell model makes of the learning rows."""
+
+    rule: Mistakes | None  # which counts no column yet
+    cells: BadCells
+    wrong: np.ndarray  # (rows, columns), the mistakes in x
+
+    @classmethod
+    def of(
+        cls, data: StandardizedSample, suspects: np.ndarray, batches: bool = False
+    ) -> "Findings":
+        """A wide table is only read in the columns `suspects`. `batches` double the time."""
+        sample, wrong = data.sample, np.zeros(data.sample.X.shape, bool)
+        read = np.flatnonzero(suspects | (len(suspects) <= MOST_CONTEXT))
+        centre, divisor = np.r_[data.centre[read], data.offset], np.r_[data.divisor[read], 1]
+        values = in_own_units(np.column_stack([sample.X[:, read], sample.y]), centre, divisor)
+        judged = np.r_[is_numeric(sample)[read], True]
+        model, cells = learn_cells(values, judged, quick=range(1 - batches, 2))
+        if not (model and len(cells.rows)):
+            return cls(None, cells, wrong)
+        in_x = (cells.columns < len(read)) & _is_mistake(cells, model)
+        wrong[cells.rows[in_x], read[cells.columns[in_x]]] = True
+        return cls(Mistakes(model, read, centre, divisor, np.zeros(len(read), bool)), cells, wrong)
+
+    def counting(self, columns: np.ndarray) -> tuple[Mistakes | None, np.ndarray]:
+        """The rule for mistakes in these `columns`, if it rejects any row; and their log odds."""
+        if not self.rule:
+            return None, np.full(len(self.wrong), -np.inf)
+        rule = replace(self.rule, counted=columns[self.rule.read])
+        odds = rule.log_odds_given(self.cells, len(self.wrong))
+        return rule if (odds > 0).any() else None, odds
 
 
-def _causes(data: StandardizedSample, columns: np.ndarray, batches: bool = False) -> np.ndarray:
-    """(rows, columns + 1), the cause of each wrong cell in these `columns`, and -1 elsewhere.
+def _is_mistake(cells: BadCells, model: CellModel) -> np.ndarray:
+    """Whether each has a known cause. A code that is nearly the expected value does no harm.
 
-    The response is the last column. It takes twice as long if it must find `batches` too.
+    The fit judges the others. A cell that is only far out may be part of a tail, and one in a row
+    whose response is far out too may lie on the line.
     """
-    sample, p = data.sample, len(data.centre)
-    found, judged = np.full((len(sample.y), p + 1), -1, np.int8), np.zeros(p + 1, bool)
-    judged[columns] = True
-    read = np.flatnonzero(judged[:p] | (p <= _MOST_CONTEXT))
-    values = np.c_[_in_own_units(sample.X[:, read], data, read), sample.y + data.offset]
-    read = np.r_[read, p]
-    cells = learn_cells(values, judged[read], quick=range(1 - batches, 2))[1]
-    found[cells.rows, read[cells.columns]] = cells.cause
-    return found
-
-
-def _is_numeric(sample: Sample) -> np.ndarray:
-    return ~np.isin(sample.term_of, list(sample.codes))
-
-
-def _in_own_units(scaled: np.ndarray, data: StandardizedSample, columns: np.ndarray) -> np.ndarray:
-    """Undoing the scaling leaves rounding noise, which would hide a code such as 0 or -9."""
-    divisor, centre = data.divisor[columns], data.centre[columns]
-    unit = 10.0 ** np.ceil(5 - np.log10(1e-6 * np.abs(centre) + divisor))
-    return np.asarray(np.round((scaled * divisor + centre) * unit) / unit)
-
-
-def _has_a_second_mode(values: np.ndarray) -> np.ndarray:
-    """(columns,), whether on a log scale a wide valley sets a dense end of an amount apart.
-
-    In a genuine tail the values only thin out, so those beyond a valley are no denser than it.
-    """
-    n, found = len(values), np.zeros(values.shape[1], bool)
-    amounts = np.flatnonzero((values > 0).mean(axis=0) > _POSITIVE)
-    logs = np.log(np.sort(values[:, amounts], axis=0).clip(1e-300))
-    # A valley spans a few rows, and has `beyond` others outside it.
-    span, beyond = max(n // 60, 2), np.arange(SETTINGS.batch_rows, n // 4)
-    bulk = logs[7 * n // 10] - logs[3 * n // 10]
-    # A column with a few values, such as a count of rooms, has a valley between any two.
-    bulk *= np.count_nonzero(np.diff(logs, axis=0), axis=0) >= SETTINGS.few_values
-    for tail in (logs, -logs[::-1]):
-        valley = tail[beyond + span - 1] - tail[beyond - 1]
-        is_wide = (valley > SETTINGS.batch_reach * bulk) & (valley < 100) & (bulk > 0)
-        if not is_wide.any():
-            continue
-        spread = tail[3 * beyond // 4] - tail[beyond // 4]
-        is_dense = (spread > 0) & (valley / span > _DENSER * spread / (beyond[:, None] / 2))
-        # No mistake changes a value by a smaller factor than the one from miles to kilometres.
-        is_far = tail[n // 2] - tail[beyond // 2] > np.log(1.5)
-        is_varied = np.cumsum(np.diff(tail, axis=0) != 0, axis=0)[beyond - 2] >= 3
-        found[amounts] |= (is_wide & is_dense & is_far & is_varied).any(axis=0)
-    return found
+    is_far = np.abs(cells.values - cells.expected) > SETTINGS.code_gap * model.sd[cells.columns]
+    is_known = ~np.isnan(cells.corrected) | (cells.cause == CODE) & is_far
+    far_responses = (cells.columns == len(model.sd) - 1) & (cells.cause == OTHER)
+    return np.asarray(is_known & ~np.isin(cells.rows, cells.rows[far_responses]))

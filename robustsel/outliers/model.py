@@ -12,6 +12,7 @@ from ..families.law import Outcomes
 from .bad_leverage import Leverage
 from .drift import Drift
 from .learning_rows import Recoding
+from .mistakes import Mistakes
 from .parts import Block, Features, Noise, Pilot
 from .view import View, with_effect
 
@@ -56,6 +57,7 @@ class OutlierModel:
     tied: tuple[float, float] | None = None  # the range of a response that most rows share
     gross: float = np.inf  # the miss beyond which a row is an error, whatever the noise's tails
     drift: Drift | None = None
+    mistakes: Mistakes | None = None  # the cell model, where it has rejected training rows
 
     def weigh(self, sample: Sample, known: np.ndarray | None = None) -> RowWeights:
         """Weigh new rows. Where the response is not `known`, a row is judged on x alone."""
@@ -94,8 +96,14 @@ class OutlierModel:
         block = self.features.block(given, sample)
         held = self.pilot.held_out(block, self.noise.response(sample.y), 0.0)
         silent = self.is_tied(sample.y) if known is None else self.is_tied(sample.y) | ~known
-        in_x = self.leverage.log_odds(sample, ~silent)
-        return self.weigh_given(sample, block, held, in_x, silent)
+        return self.weigh_given(sample, block, held, self.in_x(sample, ~silent, known), silent)
+
+    def in_x(
+        self, sample: Sample, informative: np.ndarray, known: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(rows,), the log odds of an error in x. A response that is not `known` is a stand-in."""
+        odds = self.leverage.log_odds(sample, informative)
+        return np.maximum(odds, self.mistakes.log_odds(sample, known)) if self.mistakes else odds
 
     def weigh_given(
         self,

@@ -3,7 +3,6 @@
 Errors in the response occur at random, so no column should predict them.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -30,7 +29,6 @@ class Regime:
     central: np.ndarray  # (rows,), those that are not far out in x
     scale: float  # of the noise
     spread: float  # the sd of the kept responses
-    swapped: Callable[[], np.ndarray]  # finds the responses that changed places with another cell
     _known: dict[bytes, float] = field(default_factory=dict)  # the accounts share sets of rows
 
     @cached_property
@@ -44,8 +42,6 @@ class Regime:
         if w[rows].sum() < SETTINGS.regime_rows or self._may_be_bad_leverage(rows):
             return np.zeros(len(counts))
         found = np.array([self._of(rows[count:]) for count in counts])
-        if found[0] and self._are_swapped(rows):
-            return np.zeros(len(counts))
         # A part of the errors is predictable whenever the size of their misses is.
         return np.minimum(found, found[0])
 
@@ -88,11 +84,6 @@ class Regime:
             return False
         move = move_along_the_fit(self.expected, observed, w, self.kept, rows)
         return move <= SETTINGS.following_move
-
-    def _are_swapped(self, rows: np.ndarray) -> bool:
-        """A response that was swapped with a column leaves that column odd, so x predicts it."""
-        large = rows[np.abs(self.misses.values[rows]) > SETTINGS.swapped_miss * self.spread]
-        return 2 * len(large) >= len(rows) and bool(self.swapped()[large].mean() >= 0.5)
 
     def _centred(self, values: np.ndarray) -> np.ndarray:
         return values - quantile(values[self.kept], self.fit.block.counts[self.kept])

@@ -9,17 +9,18 @@ from ..families import family_of
 from ..solvers.standardize import StandardizedSample
 from .few_values import FewValues
 from .isolated import Isolation
-from .mistakes import batch_cells, possible_codes, total_response
+from .mistakes import Findings
 from .settings import SETTINGS
+from .suspects import possible_batches, possible_codes, total_response
 
 
 @dataclass(frozen=True)
 class Screening:
     data: StandardizedSample  # the learning rows, with any rounding of y as their resolution
     isolation: Isolation
-    batches: np.ndarray  # (rows, columns), the cells that are in another unit
-    codes: np.ndarray  # (rows, columns), those that may be codes, though no wide gap isolates them
-    plain: np.ndarray  # (rows,), those without such a cell or an isolated one
+    findings: Findings | None  # of the cell model, if a batch in another unit was suspected
+    codes: np.ndarray  # (rows, columns), the possible codes that no wide gap isolates
+    plain: np.ndarray  # (rows,), those without a wrong cell, a possible code or an isolated one
     few_values: FewValues
     # The range of a response so common that a fit through it alone would look exact.
     tied: tuple[float, float] | None
@@ -33,8 +34,12 @@ class Screening:
         """Each row of `data` stands for `scale_up` rows of the table. Totals need the `whole`."""
         sample, w = data.sample, data.sample.counts
         isolation = Isolation.of(sample.X, scale_up)
-        isolated, batches = isolation.cells(sample.X), batch_cells(data)
+        isolated, batches = isolation.cells(sample.X), possible_batches(data)
         codes = possible_codes(data) & ~isolated
+        odd, findings = isolated | codes, None
+        if batches.any():
+            findings = Findings.of(data, batches | odd.any(axis=0), batches=True)
+            odd |= findings.wrong
         value, share = commonest(sample.y, w)
         tied, untied = (value - data.resolution, value + data.resolution), sample.y != value
         is_tied = share > SETTINGS.tied_share and w @ untied >= 10
@@ -44,9 +49,9 @@ class Screening:
         return cls(
             replace(data, resolution=max(data.resolution, SETTINGS.rounding * few.step)),
             isolation,
-            batches,
+            findings,
             codes,
-            ~(isolated | batches | codes).any(axis=1),
+            ~odd.any(axis=1),
             few,
             None if untied.all() else tied,
             untied,

@@ -81,7 +81,6 @@ class Settings:
     regime_reach: float = 20.0  # the most that its typical miss may be
     regime_central: float = 0.6  # the least share of it that is central in x, or beyond the fit
     regime_evidence: tuple[float, float] = (0.08, 1.7)  # for each row: its price, and its most say
-    swapped_miss: float = 4.0  # in those sds, from which a regime may be a set of swapped cells
     log_scale_price: float = 4.0  # of judging the response on a log scale
     tolerated_scales: float = 8.0  # the most by which the rows that came back typically miss
 
@@ -102,10 +101,11 @@ class Settings:
     # Errors in x.
     isolation_gap: float = 2.0  # in ranges of the column's other values
     isolated_share: float = 0.15  # the most rows beyond such a gap
-    batch_reach: float = 0.5  # the least width of the valley before a batch, over the bulk's
+    batch_reach: float = 2.6  # the least distance of a batch, in interquartile ranges of the bulk
     batch_rows: int = 8  # the fewest cells in another unit that make a batch
     code_values: int = 3  # more isolated values than this are a population, and no codes
     code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
+    code_gap: float = 1.0  # in sds of its column: a code nearer to its expected value is harmless
     missed_odds: float = 2.0  # the inlier log odds below which a row's extreme cells are suspect
     deciding_share: float = 0.3  # of a column's sum of squares, from which one such cell is too
     far_code: float = 3.0  # in robust scales. A nearer code can hardly bend a fit

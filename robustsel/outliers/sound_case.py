@@ -5,9 +5,8 @@ none, compete with it by marginal likelihood. A set of errors has a prior that i
 sets of its size. It loses if x predicts which rows are in it, since errors in y occur at random.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from math import e, lgamma, log, pi
 
 import numpy as np
@@ -24,17 +23,15 @@ _TAIL_SCALES = 2.0 ** np.r_[-12:-4, -4:2.1:0.4][:, None]  # over the median exce
 _MOST_COUNTS = 8  # of errors, that are tried
 
 
-def reconsidered(
-    best: Settled, central: np.ndarray, scale_up: float, swapped: Callable[[], np.ndarray]
-) -> Settled:
+def reconsidered(best: Settled, central: np.ndarray, scale_up: float) -> Settled:
     """Return `best`, or a refit that takes back the rejected rows that are probably sound.
 
     Rows that are not `central` are far out in x. Each row stands for `scale_up` rows of the whole
-    table. `swapped` finds the rows whose response changed places with another cell.
+    table.
     """
     if best.noise.rival_first:
-        return _with_sound_rows(_or_rival(best), central, scale_up, swapped)
-    return _or_rival(_with_sound_rows(best, central, scale_up, swapped))
+        return _with_sound_rows(_or_rival(best), central, scale_up)
+    return _or_rival(_with_sound_rows(best, central, scale_up))
 
 
 def _or_rival(best: Settled) -> Settled:
@@ -51,9 +48,7 @@ def _or_rival(best: Settled) -> Settled:
     return other if outdoes and other.merit > best.merit else best
 
 
-def _with_sound_rows(
-    best: Settled, central: np.ndarray, scale_up: float, swapped: Callable[[], np.ndarray]
-) -> Settled:
+def _with_sound_rows(best: Settled, central: np.ndarray, scale_up: float) -> Settled:
     block, noise = best.block, best.noise
     rejected = best.allowed & (best.scores.inlier_log_odds < 0)
     kept = best.allowed & ~rejected
@@ -65,7 +60,7 @@ def _with_sound_rows(
     rows = rows[np.argsort(-np.abs(misses.relative[rows]), kind="stable")]
     back = rows  # if hardly any row is kept, it is the noise that is wrong
     if block.counts @ kept > SETTINGS.least_kept * (block.counts @ best.allowed):
-        back = _Case(best, block, misses, kept, central, rows, cache(swapped)).sound_rows()
+        back = _Case(best, block, misses, kept, central, rows).sound_rows()
     if not len(back):
         return best
 
@@ -94,7 +89,6 @@ class _Case:
     kept: np.ndarray  # (rows,)
     central: np.ndarray  # (rows,), those that are not far out in x
     rejected: np.ndarray  # their positions, worst first
-    swapped: Callable[[], np.ndarray]
     _known: dict[bytes, float] = field(default_factory=dict)  # the accounts share sets of errors
 
     @cached_property
@@ -109,9 +103,7 @@ class _Case:
 
     @cached_property
     def regime(self) -> Regime:
-        return Regime(
-            self.best, self.misses, self.kept, self.central, self.scale, self.spread, self.swapped
-        )
+        return Regime(self.best, self.misses, self.kept, self.central, self.scale, self.spread)
 
     @cached_property
     def span(self) -> float:

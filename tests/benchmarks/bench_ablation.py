@@ -73,7 +73,6 @@ RULES = {
     "amount_spread": (inf, SQUARES),
     "regime_price": (1e9, SQUARES),
     "regime_reach": (inf, SQUARES),
-    "swapped_miss": (inf, SQUARES),
     "log_scale_price": (1e9, SQUARES),
     "families.family.RUNAWAY": (inf, FAMILIES),
     "kept_shares": ((0.5,), SQUARES),

@@ -30,7 +30,6 @@ def test_it_comes_out_right_on_most_draws(case):
         ("good_leverage", "harmless", -inf),
         ("masked_pair", "kept_shares", (0.5,)),
         ("long_tail", "tail_price", 1e9),
-        ("swapped_responses", "swapped_miss", inf),
         ("error_in_a_regime", "regime_price", 1e9),
         ("code_for_one_group", "regime_reach", inf),
         ("deciding_slip", "deciding_share", inf),
