@@ -125,14 +125,16 @@ class CellModel:
         far, unit = (np.abs(Z) > SUSPECT) & ~exempt, self.beside[0].min(axis=0) * joint.gap_sd
         # A blank that is filled from a bad cell would vouch for it.
         known = np.where(blank, joint.fill(Z, blank | far | odd)[0], Z) if blank.any() else Z
-        rows = np.arange(len(Z))
+        rows, prior = np.arange(len(Z)), 2 * np.log(self.rates.sum(axis=0))
         for _ in range(_PASSES):
             part = joint.fill(known[rows], odd[rows])[0] if odd.any() else known
             gaps = joint.gaps(part)
             sizes = np.abs(gaps) / _with_extrapolation(unit, part - gaps)
             sizes *= (sizes > ODD) & ~(exempt | blank | odd)[rows]
             # One bad cell makes its neighbours look wrong too, so those wait for the next pass.
-            odd[rows] |= (sizes > 0) & (far[rows] | (sizes == sizes.max(axis=1, keepdims=True)))
+            # The blame goes to the likeliest, and so to a column that is known for its mistakes.
+            blame = np.where(sizes > 0, (gaps / joint.gap_sd) ** 2 + prior, -np.inf)
+            odd[rows] |= (sizes > 0) & (far[rows] | (blame == blame.max(axis=1, keepdims=True)))
             if not len(rows := rows[(sizes > SUSPECT).any(axis=1)]):
                 break
         return odd

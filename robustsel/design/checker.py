@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cells.limits import Limits
 from ..cells.model import CellModel
 from ..core.sample import Sample
 from ..exceptions import InputError, _warn
@@ -16,7 +17,6 @@ from ..formula.factors import BLANK, PLACES, UNSEEN, Factor, blank_rows
 from ..formula.levels import printed
 from ..formula.tokens import alias
 from ..outliers.distances import Metric
-from ..outliers.limits import Limits
 from ..report.summary import listing
 from .frames import Table
 from .inputs import Inputs, new_inputs

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..additive.row_weights import CurveFeatures
 from ..cells.causes import Habits
+from ..cells.limits import Limits
 from ..cells.marginals import Marginals
 from ..cells.model import CellModel
 from ..core.skew import Straightener
@@ -25,7 +26,6 @@ from ..outliers.few_values import FewValues
 from ..outliers.glm_pilot import GLMPilot
 from ..outliers.isolated import Isolation
 from ..outliers.learning_rows import Recoding
-from ..outliers.limits import Limits
 from ..outliers.mistakes import Mistakes
 from ..outliers.model import OutlierModel
 from ..outliers.residual_noise import ResidualNoise

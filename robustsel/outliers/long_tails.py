@@ -8,8 +8,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.sample import Sample
 from ..core.scales import quantile, weighted_sd
 from .bad_leverage import Leverage, on_link_scale
+from .features import FeatureMap
+from .mistakes import Findings
 from .parts import Pilot
 from .settings import SETTINGS
 from .settle import Settled, harm, joined
@@ -51,19 +54,30 @@ def with_long_tail(
     )
 
 
-def populations(wrong: np.ndarray, central: Settled) -> np.ndarray:
-    """(columns,), those whose `wrong` cells are many, and whose responses there follow the fit.
+def populations(
+    found: Findings, sample: Sample, features: FeatureMap, central: Settled
+) -> np.ndarray:
+    """(columns,), those with many wrong cells, whose responses follow the values as they are.
 
-    A group that is far out in x and in y alike is a population, such as the highest dose. A batch
-    in another unit has ordinary responses.
+    A group that is far out in x and in y alike is a population, such as the highest dose. The
+    responses of a batch in another unit follow its corrected values.
     """
-    w, found = central.block.counts, np.zeros(wrong.shape[1], bool)
-    for column in np.flatnonzero(w @ wrong >= SETTINGS.batch_rows):
-        rows = wrong[:, column]
-        if (kept := (central.trust > 0.5) & ~rows).any():
-            moved = move_along_the_fit(*on_link_scale(central.block, central.held), w, kept, rows)
-            found[column] = moved >= _following_move(w @ rows)
-    return found
+    w, kept = central.block.counts, central.block.counts * central.trust + 1e-300
+    is_many = w @ found.wrong >= SETTINGS.batch_rows
+    predicted, observed = on_link_scale(central.block, central.held)
+    sd = weighted_sd(observed, kept) + 1e-12
+    for column in np.flatnonzero(is_many):
+        rows = np.flatnonzero(found.wrong[:, column])
+        block = features(replace(sample.take(rows), X=found.mended[rows]))
+        held = central.pilot.held_out(block, central.noise.response(block.sample.y), 0.0)
+        mended = on_link_scale(block, held)[0]
+        shift, moved = ((values[rows] - mended) / sd for values in (predicted, observed))
+        whole, move = np.average([np.abs(shift), (moved * np.sign(shift)).clip(-3, 3)], 1, w[rows])
+        # A line through the other rows overshoots a curve, even at the corrected values.
+        outward = move_along_the_fit(predicted, observed, w, central.trust > 0.5, rows)
+        follows = move >= min(_following_move(w[rows].sum()), whole / 2)
+        is_many[column] = follows or outward >= SETTINGS.following_move
+    return np.asarray(is_many)
 
 
 def _following_move(rows: float) -> float:

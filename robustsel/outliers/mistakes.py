@@ -6,8 +6,10 @@ import numpy as np
 
 from ..cells.causes import CODE, OTHER, SWAP, BadCells
 from ..cells.learning import learn_cells
+from ..cells.marginals import COMMON_VALUE
 from ..cells.model import CellModel
 from ..core.sample import Sample
+from ..families import family_of
 from ..solvers.standardize import StandardizedSample
 from .settings import SETTINGS
 from .suspects import MOST_CONTEXT, in_own_units, is_numeric
@@ -21,7 +23,7 @@ class Mistakes:
     read: np.ndarray  # the columns that it reads. It reads the response after those
     centre: np.ndarray  # of each of them, and of the response
     divisor: np.ndarray
-    counted: np.ndarray  # (read,), whether a mistake in each rejects its row
+    counted: np.ndarray  # (read + 1,), whether a mistake in each rejects its row
 
     def log_odds(self, sample: Sample, known: np.ndarray | None) -> np.ndarray:
         """(rows,), that each is an error. A response that is not `known` is not read."""
@@ -31,8 +33,8 @@ class Mistakes:
         return self.log_odds_given(cells, len(y))
 
     def log_odds_given(self, cells: BadCells, rows: int) -> np.ndarray:
-        """A response is left to the noise, unless it changed places with another cell."""
-        counts = np.r_[self.counted, False][cells.columns] & _is_mistake(cells, self.model)
+        """A response that changed places with another cell always counts."""
+        counts = self.counted[cells.columns] & _is_mistake(cells, self.model)
         counts |= (cells.columns == len(self.read)) & (cells.cause == SWAP)
         odds = np.full(rows, -np.inf)
         odds[cells.rows[counts]] = SETTINGS.code_odds[1]
@@ -43,9 +45,10 @@ class Mistakes:
 class Findings:
     """What the cell model makes of the learning rows."""
 
-    rule: Mistakes | None  # which counts no column yet
+    rule: Mistakes | None  # as if every column mattered
     cells: BadCells
     wrong: np.ndarray  # (rows, columns), the mistakes in x
+    mended: np.ndarray  # the scaled x, in which those are corrected or at their column's middle
 
     @classmethod
     def of(
@@ -59,27 +62,43 @@ class Findings:
         judged = np.r_[is_numeric(sample)[read], True]
         model, cells = learn_cells(values, judged, quick=range(1 - batches, 2))
         if not (model and len(cells.rows)):
-            return cls(None, cells, wrong)
-        in_x = (cells.columns < len(read)) & _is_mistake(cells, model)
-        wrong[cells.rows[in_x], read[cells.columns[in_x]]] = True
-        return cls(Mistakes(model, read, centre, divisor, np.zeros(len(read), bool)), cells, wrong)
+            return cls(None, cells, wrong, sample.X)
+        own, mended = (
+            cells.take((cells.columns < len(read)) & _is_mistake(cells, model)),
+            sample.X.copy(),
+        )
+        at = own.rows, read[own.columns]
+        wrong[at], mended[at] = (
+            True,
+            np.nan_to_num((own.corrected - centre[own.columns]) / divisor[own.columns]),
+        )
+        # A value that so many rows share is a level of its column, whatever it stands for.
+        counted = np.r_[np.average(wrong, 0, sample.counts)[read] <= COMMON_VALUE, False]
+        # Many responses that are too large may be a tail or a regime, which the noise can tell.
+        slips = sample.counts[cells.rows] @ (
+            (cells.columns == len(read)) & ~np.isnan(cells.corrected)
+        )
+        counted[-1] = slips < SETTINGS.batch_rows and not family_of(sample).repeats_by_chance()
+        return cls(Mistakes(model, read, centre, divisor, counted), cells, wrong, mended)
 
     def counting(self, columns: np.ndarray) -> tuple[Mistakes | None, np.ndarray]:
         """The rule for mistakes in these `columns`, if it rejects any row; and their log odds."""
         if not self.rule:
             return None, np.full(len(self.wrong), -np.inf)
-        rule = replace(self.rule, counted=columns[self.rule.read])
+        rule = replace(self.rule, counted=self.rule.counted & np.r_[columns[self.rule.read], True])
         odds = rule.log_odds_given(self.cells, len(self.wrong))
         return rule if (odds > 0).any() else None, odds
 
 
 def _is_mistake(cells: BadCells, model: CellModel) -> np.ndarray:
-    """Whether each has a known cause. A code that is nearly the expected value does no harm.
+    """Whether each has a known cause. The fit judges the others.
 
-    The fit judges the others. A cell that is only far out may be part of a tail, and one in a row
-    whose response is far out too may lie on the line.
+    A cell that is only far out may be part of a tail, and one in a row whose response is far out
+    too may lie on the line. A zero may be sound, unless its column and its row are far from it.
     """
-    is_far = np.abs(cells.values - cells.expected) > SETTINGS.code_gap * model.sd[cells.columns]
-    is_known = ~np.isnan(cells.corrected) | (cells.cause == CODE) & is_far
+    j, habits = cells.columns, model.habits
+    is_far = np.abs(cells.values - cells.expected) > SETTINGS.code_gap * model.sd[j]
+    is_code = (cells.cause == CODE) & ((cells.values != 0) | is_far & (habits.floor[j] > 0))
+    is_known = is_code | ~np.isnan(cells.corrected)
     far_responses = (cells.columns == len(model.sd) - 1) & (cells.cause == OTHER)
     return np.asarray(is_known & ~np.isin(cells.rows, cells.rows[far_responses]))

@@ -18,7 +18,7 @@ from .suspects import possible_batches, possible_codes, total_response
 class Screening:
     data: StandardizedSample  # the learning rows, with any rounding of y as their resolution
     isolation: Isolation
-    findings: Findings | None  # of the cell model, if a batch in another unit was suspected
+    findings: Findings | None  # of the cell model, if there may be a batch or a code in y
     codes: np.ndarray  # (rows, columns), the possible codes that no wide gap isolates
     plain: np.ndarray  # (rows,), those without a wrong cell, a possible code or an isolated one
     few_values: FewValues
@@ -35,10 +35,11 @@ class Screening:
         sample, w = data.sample, data.sample.counts
         isolation = Isolation.of(sample.X, scale_up)
         isolated, batches = isolation.cells(sample.X), possible_batches(data)
-        codes = possible_codes(data) & ~isolated
+        coded = possible_codes(data)
+        codes = coded[:, :-1] & ~isolated
         odd, findings = isolated | codes, None
-        if batches.any():
-            findings = Findings.of(data, batches | odd.any(axis=0), batches=True)
+        if batches.any() or coded[:, -1].any():
+            findings = Findings.of(data, batches | odd.any(axis=0), bool(batches.any()))
             odd |= findings.wrong
         value, share = commonest(sample.y, w)
         tied, untied = (value - data.resolution, value + data.resolution), sample.y != value

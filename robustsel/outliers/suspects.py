@@ -5,10 +5,11 @@ They decide whether the cell model is asked, since that takes a third as long as
 
 import numpy as np
 
-from ..cells.causes import Habits, is_usual_code, totals
+from ..cells.causes import FEW, Habits, is_usual_code, totals
 from ..core.matrix import outside
 from ..core.sample import Sample
-from ..core.scales import root_mean_square
+from ..core.scales import mad, root_mean_square
+from ..families import family_of
 from ..solvers.standardize import StandardizedSample
 from .settings import SETTINGS
 
@@ -31,16 +32,22 @@ def total_response(data: StandardizedSample) -> float:
 
 
 def possible_codes(data: StandardizedSample) -> np.ndarray:
-    """(rows, columns), the far cells that hold a usual code, or a negative number among amounts."""
-    sample = data.sample
-    found = np.zeros(sample.X.shape, bool)
-    reach = np.where(is_numeric(sample), SETTINGS.far_code, np.inf)
-    at = outside(sample.X, -reach, reach)
-    values = in_own_units(sample.X[at], data.centre[at[1]], data.divisor[at[1]])
-    mostly_positive = data.centre > data.divisor
-    found[at] = (values < 0) & mostly_positive[at[1]] | is_usual_code(values)
+    """(rows, columns + 1), the far cells that hold a usual code, and negative ones among amounts.
+
+    The response is the last column.
+    """
+    sample, found = data.sample, np.zeros((len(data.sample.y), len(data.centre) + 1), bool)
+    scaled = np.column_stack([sample.X, sample.y])
+    centre, divisor = np.r_[data.centre, data.offset], np.r_[data.divisor, 1]
+    is_judged = np.r_[is_numeric(sample), not family_of(sample).repeats_by_chance()]
+    reach = np.where(is_judged, SETTINGS.far_code, np.inf)
+    reach[-1] *= mad(sample.y, sample.counts) + 1e-300
+    at = outside(scaled, -reach, reach)
+    found[at] = is_usual_code(in_own_units(scaled[at], centre[at[1]], divisor[at[1]]))
+    negative = scaled < -centre / divisor - 1e-6
+    found |= negative & is_judged & (negative.mean(axis=0) <= FEW)
     if len(own := np.flatnonzero(found.any(axis=0))):
-        values = in_own_units(sample.X[:, own], data.centre[own], data.divisor[own])
+        values = in_own_units(scaled[:, own], centre[own], divisor[own])
         found[:, own] &= Habits.of(values).rules_out(values)
     return found
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ..cells.limits import Limits
 from ..core.scales import OUTLIER_CUTOFF, quantile
 from ..design.checker import Checker, Ranges
 from ..design.design import Rows
@@ -14,7 +15,6 @@ from ..exceptions import InputError
 from ..families import family_of
 from ..families.law import Law
 from ..outliers.classes import weigh_by_each_class
-from ..outliers.limits import Limits
 from ..outliers.model import OutlierModel
 from ..outliers.quantile_residuals import outcomes
 from .cells import all_inputs, culprits, numbers_behind

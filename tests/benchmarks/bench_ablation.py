@@ -65,6 +65,7 @@ RULES = {
     "tail_row_price": (0, BOTH),
     "tail_valley": (0, BOTH),
     "tail_surprise": (inf, BOTH),
+    "code_gap": (0, SQUARES),
     "missed_odds": (-inf, BOTH),
     "deciding_share": (inf, SQUARES),
     "following_errors": (inf, SQUARES),

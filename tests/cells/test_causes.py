@@ -151,3 +151,48 @@ def test_no_correction_is_negative_in_a_column_of_amounts(r_data):
 def test_values_that_add_up_by_chance_are_no_total():
     sign = np.r_[[1.0] * 10, [-1.0] * 8, [0.0] * 3]
     assert rs.audit({"a": sign, "b": -sign[::-1], "c": sign}).cells.empty
+
+
+def overlapping_batch(seed=0, n=400):
+    """A tenth of the weights are in pounds, and lie among those of larger animals."""
+    rng = np.random.default_rng(seed)
+    length = np.exp(rng.normal(4, 0.25, n))
+    weight = (length / 20) ** 3 * np.exp(rng.normal(0, 0.08, n))
+    data = pd.DataFrame(dict(length=length, weight=weight, y=weight + rng.normal(0, 6, n))).round(1)
+    return data.assign(weight=data.weight * np.where(np.arange(n) < n // 10, 2.2046, 1))
+
+
+@pytest.mark.parametrize("method", ["awlasso", "gam", "svr"])
+def test_a_batch_within_the_range_of_its_column_is_flagged_in_new_rows_too(method, tmp_path):
+    result = rs.fit("y ~ .", overlapping_batch(), method)
+    result.save(tmp_path / "model", data=method == "svr")
+    new = overlapping_batch(seed=1)
+    checked = rs.load(tmp_path / "model").check(new)
+    assert checked.equals(result.check(new))
+    for flagged in (
+        np.isin(range(400), result.outliers),
+        checked.flagged,
+        result.check(new.drop(columns="y")).flagged,
+    ):
+        assert flagged[:40].mean() > 0.9 and flagged[40:].mean() < 0.01
+
+
+def test_a_batch_is_flagged_beyond_the_rows_that_teach_the_model():
+    dd, data = pytest.importorskip("dask.dataframe"), overlapping_batch(n=30_000)
+    for frame in (data, dd.from_pandas(data, npartitions=3)):
+        assert rs.fit("y ~ weight + length", frame).params["weight"] == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("column", ["income", "y"])
+def test_a_negative_code_among_amounts_is_flagged_though_it_is_not_far_out(column):
+    rng = np.random.default_rng(0)
+    income = np.exp(rng.normal(7, 1, 300)).round()
+    data = pd.DataFrame({"income": income, "y": (income * np.exp(rng.normal(0, 0.5, 300))).round()})
+    data.loc[:2, column] = -9
+    assert {0, 1, 2} <= set(rs.fit("y ~ income", data).outliers)
+
+
+def test_a_code_in_a_third_of_the_rows_is_a_level():
+    data = people().assign(pulse=lambda d: d.pulse.mask(d.index < 100, 999))
+    data.loc[299, "height"] = 9999
+    assert len(rs.fit("y ~ .", data.assign(y=data.y + data.pulse / 200)).outliers) < 5
