@@ -185,9 +185,9 @@ class CellModel:
         either = np.logaddexp(anything, unlogged) - np.log(2)
         anything = np.where(values > 0, either, np.minimum(anything, unlogged))
         # A code is one value, so its density is one over the width that a value stands for.
-        code = np.where(
-            habits.is_code(values, j), -np.log(np.maximum(habits.step[j], unit / 1e3)), -np.inf
-        )
+        # Even a zero that is the next value of its column is one, if its row is against it.
+        is_code = habits.is_code(values, j) | (values == 0) & (habits.low[j] > 0)
+        code = np.where(is_code, -np.log(np.maximum(habits.step[j], unit / 1e3)), -np.inf)
         code[values > 0] += np.log(NINES)
         wide = 3 * self.beside[0, :, j].mean(axis=1) * sd
         tail = log_t(gaps / wide, np.ones(1)) + np.log(2 / wide) + slope

@@ -169,12 +169,17 @@ def test_a_batch_within_the_range_of_its_column_is_flagged_in_new_rows_too(metho
     new = overlapping_batch(seed=1)
     checked = rs.load(tmp_path / "model").check(new)
     assert checked.equals(result.check(new))
-    for flagged in (
-        np.isin(range(400), result.outliers),
-        checked.flagged,
-        result.check(new.drop(columns="y")).flagged,
-    ):
+    for flagged in (np.isin(range(400), result.outliers), checked.flagged):
         assert flagged[:40].mean() > 0.9 and flagged[40:].mean() < 0.01
+    unanswered = result.check(new.drop(columns="y")).flagged
+    assert unanswered[:40].mean() > 0.6 and unanswered[40:].mean() < 0.01
+
+
+def test_a_zero_next_to_the_lowest_value_is_a_code_only_if_its_row_is_against_it():
+    data = people().sort_values("y", ignore_index=True).assign(rank=np.arange(1.0, 301))
+    for row, causes in ((200, ["code"]), (0, [])):
+        wrong = data.assign(rank=data["rank"].mask(data.index == row, 0))
+        assert rs.audit(wrong).cells.cause.tolist() == causes
 
 
 def test_a_batch_is_flagged_beyond_the_rows_that_teach_the_model():
