@@ -25,7 +25,7 @@ IMPOSSIBLE = 8.0  # the least score of a code, or of a value below its column's 
 # slip of the keys does that, but some sound values have a digit more or less too.
 EXACT_UNIT, EXACT_DECIMAL, EXACT_ZEROS = 100.0, 10.0, 3.0
 ONE_DIGIT = 0.02  # the chance that a mistaken value was then rounded to a dozen steps or fewer
-NINES = 0.1  # the prior odds of a code of nines, against one of zero or below
+RARE_CODE = 0.1  # the prior odds of nines, or of a zero next to the values, against another code
 MISTAKES = np.r_[OTHER, CODE, FACTOR_CAUSES]  # the cause of each account in `OddCells.mistakes`
 _LEAST_DOUBT = 1e-4  # for each column, from which a cell is tried in a swap
 _PASSES, _MOST_PARTNERS, _USUAL_SCORE = 5, 60, 4.0
@@ -186,9 +186,10 @@ class CellModel:
         anything = np.where(values > 0, either, np.minimum(anything, unlogged))
         # A code is one value, so its density is one over the width that a value stands for.
         # Even a zero that is the next value of its column is one, if its row is against it.
-        is_code = habits.is_code(values, j) | (values == 0) & (habits.low[j] > 0)
-        code = np.where(is_code, -np.log(np.maximum(habits.step[j], unit / 1e3)), -np.inf)
-        code[values > 0] += np.log(NINES)
+        is_code = habits.is_code(values, j)
+        code = np.where(is_code & (values <= 0), 0, np.log(RARE_CODE))
+        code -= np.log(np.maximum(habits.step[j], unit / 1e3))
+        code[~(is_code | (values == 0) & (habits.low[j] > 0) & (gaps < 0))] = -np.inf
         wide = 3 * self.beside[0, :, j].mean(axis=1) * sd
         tail = log_t(gaps / wide, np.ones(1)) + np.log(2 / wide) + slope
         return OddCells(at, densities[:, 0], tail, np.column_stack([anything, code, by_factor]))
