@@ -176,7 +176,7 @@ def test_a_batch_within_the_range_of_its_column_is_flagged_in_new_rows_too(metho
 
 
 def test_a_zero_next_to_the_lowest_value_is_a_code_only_if_its_row_is_against_it():
-    data = people().sort_values("y", ignore_index=True).assign(rank=np.arange(1.0, 301))
+    data = people().sort_values("y", ignore_index=True).assign(rank=np.arange(2.0, 302) // 2)
     for row, causes in ((200, ["code"]), (0, [])):
         wrong = data.assign(rank=data["rank"].mask(data.index == row, 0))
         assert rs.audit(wrong).cells.cause.tolist() == causes
