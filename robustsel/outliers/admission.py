@@ -9,7 +9,7 @@ from ..core.scales import weighted_sd
 from .bad_leverage import Leverage, LeverageCluster, WrongCells, on_link_scale
 from .features import FeatureMap
 from .idle_columns import idle_columns, without_idle_columns
-from .long_tails import populations, with_long_tail
+from .long_tails import bystanders, populations, with_long_tail
 from .mistakes import Findings, Mistakes
 from .screening import Screening
 from .settings import SETTINGS
@@ -31,14 +31,17 @@ def admit_far_rows(
 ) -> Admission:
     """A wrong cell counts only in a column that matters, unless `every_column` will be fitted."""
     sample, untied = screening.data.sample, screening.untied
-    cells = WrongCells(screening.isolation, start.far_rows, features, central.pilot, central.noise)
-    cluster = LeverageCluster.find(sample, untied, start.far_rows, central)
-    leverage, in_x = Leverage.of(sample, untied, cells, cluster, central.allowed)
-    if not np.isnan(screening.total):
-        leverage = replace(leverage, total=screening.total)
-        in_x = leverage.log_odds(sample, untied)
+    leverage, in_x = _leverage(central, screening, start, features)
+    if leverage.cluster:
+        rejected = (in_x > 0) & screening.plain
+        if (own := bystanders(sample.X, start.far_rows.far, central, start.pilot, rejected)).any():
+            central = joined(central, own, start.pilot, start.noise, central.allowed | own)
+            leverage, in_x = _leverage(central, screening, start, features)
 
-    suspects = screening.codes | cells.extreme(sample.X)
+    suspects = screening.codes | leverage.wrong_cells.extreme(sample.X)
+    chosen = np.bincount(start.chosen, minlength=sample.X.shape[1]) > 0
+    missed = central.scores.inlier_log_odds < SETTINGS.missed_odds
+    doubtful = suspects & chosen & (screening.codes | missed[:, None])
 
     @cache
     def by_cell_model() -> tuple[Mistakes | None, np.ndarray]:
@@ -48,11 +51,13 @@ def admit_far_rows(
             counted &= ~idle_columns(sample, central, start.chosen, found.wrong)
         return found.counting(counted)
 
-    mistakes, by_cells = None, np.full(len(in_x), -np.inf)
-    # A table with one gross mistake is likely to have milder ones too.
-    has_code = screening.isolation.cells(sample.X[in_x > 0]).any()
-    kept_suspects = suspects & (in_x < 0)[:, None]
-    if screening.findings or has_code or _could_matter(kept_suspects, screening, start, central):
+    mistakes, by_cells, kept = None, np.full(len(in_x), -np.inf), in_x < 0
+    if (
+        screening.findings
+        or screening.isolation.cells(sample.X[~kept]).any()  # milder mistakes often come with those
+        or doubtful[kept].any()
+        or _could_decide_a_slope(suspects & chosen & kept[:, None], sample.X, central)
+    ):
         mistakes, by_cells = by_cell_model()
     milder = with_long_tail(leverage, sample.X, central, start.pilot, (in_x > 0) & (by_cells < 0))
     if milder:
@@ -69,18 +74,27 @@ def admit_far_rows(
     return Admission(best, leverage, mistakes, in_x, milder is not None)
 
 
-def _could_matter(cells: np.ndarray, screening: Screening, start: Start, central: Settled) -> bool:
-    """Whether one of these `cells` is worth asking the cell model about.
+def _leverage(
+    central: Settled, screening: Screening, start: Start, features: FeatureMap
+) -> tuple[Leverage, np.ndarray]:
+    """The rules for far rows under this fit, and each row's log odds under them."""
+    sample, untied = screening.data.sample, screening.untied
+    cells = WrongCells(screening.isolation, start.far_rows, features, central.pilot, central.noise)
+    cluster = LeverageCluster.find(sample, untied, start.far_rows, central)
+    leverage, in_x = Leverage.of(sample, untied, cells, cluster, central.allowed)
+    if np.isnan(screening.total):
+        return leverage, in_x
+    leverage = replace(leverage, total=screening.total)
+    return leverage, leverage.log_odds(sample, untied)
 
-    It must be in a chosen column. It must also be a possible code, be in a row that the fit misses,
-    or be able to decide its column's slope.
-    """
-    if not (cells := cells[:, start.chosen]).any():
+
+def _could_decide_a_slope(cells: np.ndarray, X: np.ndarray, central: Settled) -> bool:
+    """Whether one of these `cells` holds much of its column's sum of squares."""
+    rows, columns = np.nonzero(cells)
+    if not len(rows):
         return False
-    squares = screening.data.sample.X[:, start.chosen] ** 2
-    missed = central.scores.inlier_log_odds < SETTINGS.missed_odds
-    decisive = squares > SETTINGS.deciding_share * (central.block.counts * central.trust @ squares)
-    return bool((cells & (screening.codes[:, start.chosen] | missed[:, None] | decisive)).any())
+    squares = central.block.counts * central.trust @ X**2
+    return bool((X[rows, columns] ** 2 > SETTINGS.deciding_share * squares[columns]).any())
 
 
 def _readmitted(central: Settled, start: Start, allowed: np.ndarray) -> Settled:

@@ -5,17 +5,21 @@ that x is wrong. The cell model and the direction of the responses decide.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ..core.sample import Sample
 from ..core.scales import quantile, weighted_sd
 from .bad_leverage import Leverage, on_link_scale
+from .far_rows import Box
 from .features import FeatureMap
 from .mistakes import Findings
 from .parts import Pilot
 from .settings import SETTINGS
 from .settle import Settled, harm, joined
+
+_ALIKE = 0.5  # the cosine from which two groups lie in one direction
 
 
 def with_long_tail(
@@ -33,11 +37,7 @@ def with_long_tail(
     predicted, observed = on_link_scale(block, central.held)
     moved, cluster = move_along_the_fit(predicted, observed, w, kept, rows), leverage.cluster
 
-    def cost() -> float:
-        """The central rows' loss of log likelihood if the `rows` are fitted too."""
-        whole = joined(central, rows, pilot, central.noise, central.allowed | rows)
-        is_fitted = (whole.trust - 0.5) @ rows > 0
-        return harm(central, whole, central.allowed & ~rejected) if is_fitted else np.inf
+    cost = partial(_cost, central, pilot, rows, rejected)
 
     # No class lies far from the middle, so classes must move to the predicted side.
     has_size = central.noise.misses(block, central.held) is not None
@@ -52,6 +52,43 @@ def with_long_tail(
     return replace(
         leverage, cluster=None, wrong_cells=replace(leverage.wrong_cells, codes_only=True)
     )
+
+
+def bystanders(
+    X: np.ndarray, far: Box, central: Settled, pilot: Pilot, rejected: np.ndarray
+) -> np.ndarray:
+    """(rows,), those that were `rejected` with a cluster, but are a harmless group of their own.
+
+    The rows are grouped by the direction in which they lie. One table seldom has two clusters of
+    errors, so only the group that costs the central rows most is taken for one in any case.
+    """
+    w, found = central.block.counts, np.zeros(len(X), bool)
+    if not len(far.columns):
+        return found
+    furthest = np.where(rejected, far.gaps(X).argmax(axis=0), -1)
+    columns = np.flatnonzero(np.bincount(furthest[rejected], w[rejected]) >= SETTINGS.batch_rows)
+    if len(columns) < 2:
+        return found
+    middles = [quantile(X[furthest == k][:, far.columns], w[furthest == k]) for k in columns]
+    directions = np.tanh((middles - far.centre) / (far.reach + 1e-6))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-12
+    groups = [
+        np.isin(furthest, columns[alike])
+        for alike in np.unique(directions @ directions.T > _ALIKE, axis=0)
+    ]
+    if len(groups) < 2:
+        return found
+    costs = np.array([_cost(central, pilot, rows, rejected) / (w @ rows) for rows in groups])
+    for rows, cost in zip(groups, costs):
+        found |= rows & (cost < SETTINGS.bystander_harm)
+    return found & ~groups[costs.argmax()]
+
+
+def _cost(central: Settled, pilot: Pilot, rows: np.ndarray, rejected: np.ndarray) -> float:
+    """The central rows' loss of log likelihood if these `rows` of the `rejected` are fitted too."""
+    whole = joined(central, rows, pilot, central.noise, central.allowed | rows)
+    is_fitted = (whole.trust - 0.5) @ rows > 0
+    return harm(central, whole, central.allowed & ~rejected) if is_fitted else np.inf
 
 
 def populations(

@@ -34,7 +34,7 @@ class Mistakes:
 
     def log_odds_given(self, cells: BadCells, rows: int) -> np.ndarray:
         """A response that changed places with another cell always counts."""
-        counts = self.counted[cells.columns] & _is_mistake(cells, self.model)
+        counts = _are_mistakes(cells, self.model) & self.counted[cells.columns]
         counts |= (cells.columns == len(self.read)) & (cells.cause == SWAP)
         odds = np.full(rows, -np.inf)
         odds[cells.rows[counts]] = SETTINGS.code_odds[1]
@@ -63,34 +63,28 @@ class Findings:
         model, cells = learn_cells(values, judged, quick=range(1 - batches, 2))
         if not (model and len(cells.rows)):
             return cls(None, cells, wrong, sample.X)
-        own, mended = (
-            cells.take((cells.columns < len(read)) & _is_mistake(cells, model)),
-            sample.X.copy(),
-        )
-        at = own.rows, read[own.columns]
-        wrong[at], mended[at] = (
-            True,
-            np.nan_to_num((own.corrected - centre[own.columns]) / divisor[own.columns]),
-        )
+        is_response, mended = cells.columns == len(read), sample.X.copy()
+        own = cells.take(_are_mistakes(cells, model) & ~is_response)
+        corrected = (own.corrected - centre[own.columns]) / divisor[own.columns]
+        wrong[own.rows, read[own.columns]] = True
+        mended[own.rows, read[own.columns]] = np.nan_to_num(corrected)
         # A value that so many rows share is a level of its column, whatever it stands for.
         counted = np.r_[np.average(wrong, 0, sample.counts)[read] <= COMMON_VALUE, False]
         # Many responses that are too large may be a tail or a regime, which the noise can tell.
-        slips = sample.counts[cells.rows] @ (
-            (cells.columns == len(read)) & ~np.isnan(cells.corrected)
-        )
+        slips = sample.counts[cells.rows] @ (is_response & ~np.isnan(cells.corrected))
         counted[-1] = slips < SETTINGS.batch_rows and not family_of(sample).repeats_by_chance()
         return cls(Mistakes(model, read, centre, divisor, counted), cells, wrong, mended)
 
     def counting(self, columns: np.ndarray) -> tuple[Mistakes | None, np.ndarray]:
-        """The rule for mistakes in these `columns`, if it rejects any row; and their log odds."""
-        if not self.rule:
+        """The rule for mistakes in these `columns`, if it rejects any row; and the log odds."""
+        if not (rule := self.rule):
             return None, np.full(len(self.wrong), -np.inf)
-        rule = replace(self.rule, counted=self.rule.counted & np.r_[columns[self.rule.read], True])
+        rule = replace(rule, counted=rule.counted & np.r_[columns[rule.read], True])
         odds = rule.log_odds_given(self.cells, len(self.wrong))
         return rule if (odds > 0).any() else None, odds
 
 
-def _is_mistake(cells: BadCells, model: CellModel) -> np.ndarray:
+def _are_mistakes(cells: BadCells, model: CellModel) -> np.ndarray:
     """Whether each has a known cause. The fit judges the others.
 
     A cell that is only far out may be part of a tail, and one in a row whose response is far out

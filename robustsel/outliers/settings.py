@@ -122,6 +122,7 @@ class Settings:
     one_sided: float = 0.75  # the share of a tail that is predicted on the same side
     harmless: float = 1.5  # the central rows' loss of log likelihood that contrary rows may cause
     harm_by_row: float = 1.2  # the central rows' loss of log likelihood that each may cause
+    bystander_harm: float = 3.0  # the same for a second group, which lies in another direction
     idle_score: float = 2.0  # the t-ratio below which a column's wrong cells do no harm
     idle_rows: float = 20  # the fewest spare rows that can show this
     tail_surprise: float = 1.0  # from which an isolated cell is no part of a long tail

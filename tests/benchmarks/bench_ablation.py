@@ -66,6 +66,7 @@ RULES = {
     "tail_valley": (0, BOTH),
     "tail_surprise": (inf, BOTH),
     "code_gap": (0, SQUARES),
+    "bystander_harm": (-inf, BOTH),
     "missed_odds": (-inf, BOTH),
     "deciding_share": (inf, SQUARES),
     "following_errors": (inf, SQUARES),

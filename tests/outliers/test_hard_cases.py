@@ -28,6 +28,7 @@ def test_it_comes_out_right_on_most_draws(case):
     [
         ("rare_level", "agreeing_rows", inf),
         ("good_leverage", "harmless", -inf),
+        ("bystanders", "bystander_harm", -inf),
         ("masked_pair", "kept_shares", (0.5,)),
         ("long_tail", "tail_price", 1e9),
         ("error_in_a_regime", "regime_price", 1e9),
