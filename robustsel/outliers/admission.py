@@ -49,7 +49,10 @@ def admit_far_rows(
         counted = ~populations(found, sample, features, central)
         if found.wrong.any() and not every_column:
             counted &= ~idle_columns(sample, central, start.chosen, found.wrong)
-        return found.counting(counted)
+        rule, odds = found.counting(counted)
+        # Errors are never most of the rows. Only a repair of single cells suits such a table.
+        is_most = np.average((odds > 0) | (in_x > 0), weights=sample.counts * untied) > 0.5
+        return (None, np.full(len(odds), -np.inf)) if is_most else (rule, odds)
 
     mistakes, by_cells, kept = None, np.full(len(in_x), -np.inf), in_x < 0
     if (
@@ -62,14 +65,15 @@ def admit_far_rows(
     milder = with_long_tail(leverage, sample.X, central, start.pilot, (in_x > 0) & (by_cells < 0))
     if milder:
         mistakes, by_cells = by_cell_model()
-        leverage, in_x = milder, milder.log_odds(sample, untied)
+        leverage, in_x = milder, np.minimum(in_x, milder.log_odds(sample, untied))
     in_x = np.maximum(in_x, by_cells)
     best = (_with_tail if milder else _readmitted)(central, start, untied & (in_x < 0))
 
     if not (leverage.cluster or every_column):
         leverage = without_idle_columns(leverage, sample, best, start.chosen)
         if (in_x >= 0).any():
-            in_x = np.maximum(leverage.log_odds(sample, untied), by_cells)
+            # Milder rules only clear rows, so the central ones that were spared stay so.
+            in_x = leverage.log_odds(sample, untied).clip(by_cells, in_x)
             best = _readmitted(best, start, untied & (in_x < 0))
     return Admission(best, leverage, mistakes, in_x, milder is not None)
 

@@ -36,7 +36,6 @@ def with_long_tail(
         return None
     predicted, observed = on_link_scale(block, central.held)
     moved, cluster = move_along_the_fit(predicted, observed, w, kept, rows), leverage.cluster
-
     cost = partial(_cost, central, pilot, rows, rejected)
 
     # No class lies far from the middle, so classes must move to the predicted side.

@@ -12,7 +12,7 @@ from ..core.sample import Sample
 from ..families import family_of
 from ..solvers.standardize import StandardizedSample
 from .settings import SETTINGS
-from .suspects import MOST_CONTEXT, in_own_units, is_numeric
+from .suspects import MOST_CONTEXT, in_own_units, is_numeric, scales_with_response
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Mistakes:
     def log_odds(self, sample: Sample, known: np.ndarray | None) -> np.ndarray:
         """(rows,), that each is an error. A response that is not `known` is not read."""
         y = sample.y if known is None else np.where(known, sample.y, np.nan)
-        scaled = np.column_stack([sample.X[:, self.read], y])
+        scaled = np.column_stack([sample.X[:, self.read], y / self.divisor[-1]])
         cells = self.model.cells(in_own_units(scaled, self.centre, self.divisor))
         return self.log_odds_given(cells, len(y))
 
@@ -57,8 +57,9 @@ class Findings:
         """A wide table is only read in the columns `suspects`. `batches` double the time."""
         sample, wrong = data.sample, np.zeros(data.sample.X.shape, bool)
         read = np.flatnonzero(suspects | (len(suspects) <= MOST_CONTEXT))
-        centre, divisor = np.r_[data.centre[read], data.offset], np.r_[data.divisor[read], 1]
-        values = in_own_units(np.column_stack([sample.X[:, read], sample.y]), centre, divisor)
+        centre, divisor = (scales[np.r_[read, -1]] for scales in scales_with_response(data))
+        scaled = np.column_stack([sample.X[:, read], sample.y / divisor[-1]])
+        values = in_own_units(scaled, centre, divisor)
         judged = np.r_[is_numeric(sample)[read], True]
         model, cells = learn_cells(values, judged, quick=range(1 - batches, 2))
         if not (model and len(cells.rows)):

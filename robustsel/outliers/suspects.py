@@ -37,11 +37,10 @@ def possible_codes(data: StandardizedSample) -> np.ndarray:
     The response is the last column.
     """
     sample, found = data.sample, np.zeros((len(data.sample.y), len(data.centre) + 1), bool)
-    scaled = np.column_stack([sample.X, sample.y])
-    centre, divisor = np.r_[data.centre, data.offset], np.r_[data.divisor, 1]
+    centre, divisor = scales_with_response(data)
+    scaled = np.column_stack([sample.X, sample.y / divisor[-1]])
     is_judged = np.r_[is_numeric(sample), not family_of(sample).repeats_by_chance()]
     reach = np.where(is_judged, SETTINGS.far_code, np.inf)
-    reach[-1] *= mad(sample.y, sample.counts) + 1e-300
     at = outside(scaled, -reach, reach)
     found[at] = is_usual_code(in_own_units(scaled[at], centre[at[1]], divisor[at[1]]))
     negative = scaled < -centre / divisor - 1e-6
@@ -50,6 +49,13 @@ def possible_codes(data: StandardizedSample) -> np.ndarray:
         values = in_own_units(scaled[:, own], centre[own], divisor[own])
         found[:, own] &= Habits.of(values).rules_out(values)
     return found
+
+
+def scales_with_response(data: StandardizedSample) -> tuple[np.ndarray, np.ndarray]:
+    """The columns' centres and divisors, and then the response's, which is not yet divided."""
+    y = data.sample.y
+    spread = mad(y, data.sample.counts) or np.abs(y).max() or 1.0
+    return np.r_[data.centre, data.offset], np.r_[data.divisor, spread]
 
 
 def is_numeric(sample: Sample) -> np.ndarray:

@@ -182,10 +182,47 @@ def test_a_zero_next_to_the_lowest_value_is_a_code_only_if_its_row_is_against_it
         assert rs.audit(wrong).cells.cause.tolist() == causes
 
 
+@pytest.mark.parametrize(
+    "formula, options",
+    [
+        ("y ~ length + weight", {"sample_weight": "count", "weight_type": "frequency"}),
+        ("y ~ length + weight", {"sample_weight": "count"}),
+        ("y ~ length + weight", {"groups": "site"}),
+        ("y ~ length + weight", {"time": "day"}),
+        ("y ~ length + weight + gappy", {"missing": "impute"}),
+        ("y ~ length + weight + sparse", {}),
+        ("y ~ length + weight | site", {}),
+        ("I(y + 50) ~ length + weight", {"family": "gamma"}),
+        ("np.round(y + 50) ~ length + weight", {"family": "poisson"}),
+    ],
+    ids=str,
+)
+def test_a_batch_is_flagged_beside_other_features(formula, options):
+    rng = np.random.default_rng(0)
+    data = overlapping_batch().assign(
+        count=rng.integers(1, 4, 400),
+        site=rng.choice(list("abcdefghijklmnopqrstuvwxy"), 400),
+        day=rng.permutation(400),
+        gappy=np.where(rng.random(400) < 0.1, np.nan, rng.normal(size=400)),
+        sparse=pd.arrays.SparseArray(rng.poisson(0.3, 400) * 1.0, fill_value=0),
+    )
+    result = rs.fit(formula, data, **options)
+    flagged = np.isin(range(400), result.outliers)
+    assert flagged[:40].mean() > 0.8 and flagged[40:].mean() < 0.02
+    assert result.check(data).flagged[:40].mean() > 0.8
+
+
 def test_a_batch_is_flagged_beyond_the_rows_that_teach_the_model():
     dd, data = pytest.importorskip("dask.dataframe"), overlapping_batch(n=30_000)
     for frame in (data, dd.from_pandas(data, npartitions=3)):
         assert rs.fit("y ~ weight + length", frame).params["weight"] == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_the_unit_of_the_response_changes_no_verdict(unit):
+    data = overlapping_batch()
+    first, second = (rs.fit("y ~ .", data.assign(y=data.y * c)) for c in (1, unit))
+    assert first.outliers.equals(second.outliers)
 
 
 @pytest.mark.parametrize("column", ["income", "y"])
@@ -195,6 +232,25 @@ def test_a_negative_code_among_amounts_is_flagged_though_it_is_not_far_out(colum
     data = pd.DataFrame({"income": income, "y": (income * np.exp(rng.normal(0, 0.5, 300))).round()})
     data.loc[:2, column] = -9
     assert {0, 1, 2} <= set(rs.fit("y ~ income", data).outliers)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("seed", range(3))
+def test_mistakes_in_nearly_every_row_leave_rows_to_fit(family, seed):
+    rng = np.random.default_rng(seed)
+    X = np.exp(rng.normal(4, 0.3, (30, 25))).round(1)
+    y = X.sum(axis=1) if family == "gaussian" else np.arange(30) % 2
+    X[rng.random(X.shape) < 0.25] = -9
+    assert len(rs.AWLasso(y, X, family=family).fit().outliers) <= 15
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_slips_in_every_row_of_a_tiny_wide_table_leave_rows_to_fit(seed):
+    rng = np.random.default_rng(seed)
+    X = np.exp(rng.normal(4, 0.1, (16, 60))).round(1)
+    y = X.sum(axis=1)
+    X[rng.random(X.shape) < 0.1] *= 10
+    assert rs.AWLasso(y, X, family="gamma").fit().weights.any()
 
 
 def test_a_code_in_a_third_of_the_rows_is_a_level():
