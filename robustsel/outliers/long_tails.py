@@ -68,14 +68,16 @@ def bystanders(
     columns = np.flatnonzero(np.bincount(furthest[rejected], w[rejected]) >= SETTINGS.batch_rows)
     if len(columns) < 2:
         return found
-    middles = [quantile(X[furthest == k][:, far.columns], w[furthest == k]) for k in columns]
-    directions = np.tanh((middles - far.centre) / (far.reach + 1e-6))
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-12
+    places = np.tanh((X[:, far.columns] - far.centre) / (far.reach + 1e-6))
+    middles = np.array([quantile(places[furthest == k], w[furthest == k]) for k in columns])
+    lengths = np.linalg.norm(middles, axis=1) + 1e-12
+    # A row that also lies halfway to another group may be one of its errors, and so has no group.
+    is_near = places @ middles.T > lengths**2 / 2
     groups = [
-        np.isin(furthest, columns[alike])
-        for alike in np.unique(directions @ directions.T > _ALIKE, axis=0)
+        np.isin(furthest, columns[alike]) & ~is_near[:, ~alike].any(axis=1)
+        for alike in np.unique(middles @ middles.T > _ALIKE * np.outer(lengths, lengths), axis=0)
     ]
-    if len(groups) < 2:
+    if len(groups := [rows for rows in groups if rows.any()]) < 2:
         return found
     costs = np.array([_cost(central, pilot, rows, rejected) / (w @ rows) for rows in groups])
     for rows, cost in zip(groups, costs):
