@@ -35,10 +35,8 @@ def admit_far_rows(
     if leverage.cluster:
         rejected = (in_x > 0) & screening.plain
         if (own := bystanders(sample.X, start.far_rows.far, central, start.pilot, rejected)).any():
-            wider = joined(central, own, start.pilot, start.noise, central.allowed | own)
-            rules, odds = _leverage(wider, screening, start, features)
-            if np.mean(odds[rejected & ~own] > 0) > 0.5:  # or they would hide the cluster itself
-                central, leverage, in_x = wider, rules, odds
+            central = joined(central, own, start.pilot, start.noise, central.allowed | own)
+            leverage, in_x = _leverage(central, screening, start, features)
 
     suspects = screening.codes | leverage.wrong_cells.extreme(sample.X)
     chosen = np.bincount(start.chosen, minlength=sample.X.shape[1]) > 0
