@@ -1,7 +1,7 @@
 """Tests whether the rows that were rejected for their x are a genuine long tail.
 
 A line that is fitted to the central rows often fails far from them, so a miss alone does not show
-that x is wrong. The cell model and the direction of the responses decide.
+that x is wrong. The direction of their responses decides, and what they cost the central rows.
 """
 
 from dataclasses import replace

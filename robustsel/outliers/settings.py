@@ -126,7 +126,7 @@ class Settings:
     idle_score: float = 2.0  # the t-ratio below which a column's wrong cells do no harm
     idle_rows: float = 20  # the fewest spare rows that can show this
     tail_surprise: float = 1.0  # from which an isolated cell is no part of a long tail
-    code_surprise: float = 3.0  # from which an isolated cell is a code, however harmless it is
+    code_surprise: float = 3.0  # from which `effect` drops a row for a code in an unused column
     followed: float = 0.5  # the share of the predicted move that clears a far row of being in it
     unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean
     filled_valley: float = 0.6  # the kept rows just short of a cluster, over its own, in a tail

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.integrate import quad
 
 import robustsel as rs
+from robustsel.cells.learning import learn_cells
 from robustsel.cells.noise import log_anything, log_t
 
 
@@ -146,6 +147,16 @@ def test_no_correction_is_negative_in_a_column_of_amounts(r_data):
     data = r_data("openintro", "reddit_finance").select_dtypes("number").iloc[:600, 1:]
     cells = rs.audit(data).cells
     assert len(cells) and not ((cells.value > 0) & (cells.corrected < 0)).any()
+
+
+def test_a_negative_value_is_never_likely_in_a_column_on_a_log_scale():
+    pay = 1000 * np.exp(np.random.default_rng(0).normal(3, 1, (400, 1))).round().clip(1)
+    model = learn_cells(pay, np.ones(1, bool))[0]
+    assert model.marginals.logged[0] and model.habits.floor[0] < -500
+    model.alone[1] = model.beside[1] = 1.5  # degrees of freedom: tails that reach far
+    values = np.array([-500.0, 1000.0])
+    negative, lowest = model._log_density(values, np.zeros(2, int), np.zeros(2), np.ones(2))
+    assert negative < lowest - 20
 
 
 def test_values_that_add_up_by_chance_are_no_total():
