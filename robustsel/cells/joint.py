@@ -80,6 +80,12 @@ class JointNormal:
         S *= self.sd / self.diagonal
         return S
 
+    def distances(self, Z: np.ndarray) -> np.ndarray:
+        """(rows, 1), each row's squared Mahalanobis distance."""
+        S = (Z - self.centre) / self.sd
+        squares = (S**2).sum(axis=1) - ((S @ self.loadings) ** 2).sum(axis=1)
+        return np.asarray(squares[:, None] / self.noise)
+
     @property
     def gap_sd(self) -> np.ndarray:
         return self.sd * np.sqrt(self.noise / self.diagonal)

@@ -9,8 +9,8 @@ from ..core.scales import MAD_TO_SD, root_mean_square
 from .causes import FACTOR_WEIGHTS, FACTORS, OTHER, SWAP, TOTAL, BadCells, Habits, totals
 from .joint import JointNormal, learning_rows
 from .marginals import Marginals
-from .model import MISTAKES, SUSPECT, CellModel, OddCells
-from .noise import learn_noise
+from .model import MISTAKES, MOST_SCORE, SUSPECT, CellModel, OddCells
+from .noise import learn_any_size, learn_noise, row_spread
 
 FEWEST_ROWS = 15  # fewer say too little about what is usual
 # The prior chance of each mistake in a cell, before the table has shown any.
@@ -22,9 +22,10 @@ ERROR_PRICE = 0.5  # the same for each error, so that a long tail is preferred
 RIDDLED = 0.01  # the share of wrong cells at which that preference has turned round
 FAR = 3.7  # the score from which a cell teaches nothing until it has been cleared
 MASKING_SHARE = 0.02  # of a column's cells, from which wrong ones hide each other
+ROW_DF = 6.0  # the degrees of freedom of the multivariate t that a sound row follows
 _BATCH_RATES = np.array([0.003, 0.01, 0.03, 0.1, 0.25])
 _QUICK_ROWS = 500
-_TURNS, _FIRST_REACH, _MOST_SCORE = 4, 0.6, 8.0
+_TURNS, _FIRST_REACH = 4, 0.6
 
 
 def learn_cells(
@@ -75,13 +76,13 @@ def _fitted(X: np.ndarray, judged: np.ndarray, cells: BadCells, turn: int) -> Ce
         wrong |= (np.abs(Z) > FAR) & ~exempt
     hidden = np.isnan(Z) | (wrong | impossible) & judged
 
-    joint, gaps = _joint_model(Z, hidden)
+    joint, gaps, spread = _joint_model(Z, hidden)
     if turn < 2 and (masking := _masking(np.where(hidden | exempt | ~judged, 0, gaps))).any():
-        joint, gaps = _joint_model(Z, hidden | masking)
+        joint, gaps, spread = _joint_model(Z, hidden | masking)
     # In a table that is riddled with errors, a far cell is likelier one more than part of a tail.
     riddled = min(np.sum(cells.cause == OTHER) / (len(X) * judged.sum() + 1) / RIDDLED, 1) ** 2
     price = ERROR_PRICE * (1 - 2 * riddled)
-    beside = learn_noise(np.where(exempt, np.nan, gaps), 0.05, price)
+    beside = learn_noise(np.where(exempt, np.nan, gaps / spread), 0.05, price)
     alone = learn_noise(np.where(exempt, np.nan, Z), 0.9, price)
     if turn == 0:  # the longest tails would explain a batch too
         alone[1], beside[1] = alone[1].clip(3), beside[1].clip(3)
@@ -93,14 +94,22 @@ def _fitted(X: np.ndarray, judged: np.ndarray, cells: BadCells, turn: int) -> Ce
     shares = beside[2].mean(axis=0)
     rates[0] += (shares + np.average(shares, weights=judged + 1e-300)) / 4
     swap_rate = SWAP_RATE + max(int(np.sum(cells.cause == SWAP)) - 2, 0) / X.size
-    return CellModel(marginals, habits, joint, judged, sd, beside[:2], alone[:2], rates, swap_rate)
+    rows, columns = cells.rows[~named], cells.columns[~named]
+    any_size = learn_any_size(gaps[rows, columns] * joint.gap_sd[columns])
+    noise = beside[:2], alone[:2]
+    return CellModel(
+        marginals, habits, joint, judged, sd, *noise, rates, swap_rate, any_size, ROW_DF
+    )
 
 
-def _joint_model(Z: np.ndarray, hidden: np.ndarray) -> tuple[JointNormal, np.ndarray]:
-    """With each cell's gap from its row, in sds."""
-    joint = JointNormal.fit(Z.clip(-_MOST_SCORE, _MOST_SCORE), hidden, 3)
-    filled = joint.fill(Z, hidden)[0].clip(-_MOST_SCORE, _MOST_SCORE)
-    return joint, (joint.gaps(filled) + Z - filled) / joint.gap_sd
+def _joint_model(Z: np.ndarray, hidden: np.ndarray) -> tuple[JointNormal, np.ndarray, np.ndarray]:
+    """With each cell's gap from its row, in sds, and the `row_spread` that the others give it."""
+    joint = JointNormal.fit(Z.clip(-MOST_SCORE, MOST_SCORE), hidden, 3)
+    filled = joint.fill(Z, hidden)[0].clip(-MOST_SCORE, MOST_SCORE)
+    own, seen = joint.gaps(filled) / joint.gap_sd, ~hidden
+    others = seen.sum(axis=1, keepdims=True) - seen
+    spread = row_spread(joint.distances(filled) - own**2, others, ROW_DF)
+    return joint, own + (Z - filled) / joint.gap_sd, spread
 
 
 def _masking(gaps: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from scipy.special import softmax
 from .causes import CODE, FACTOR_CAUSES, FACTORS, OTHER, SWAP, UNIT, BadCells, Habits
 from .joint import JointNormal, row_blocks
 from .marginals import Marginals
-from .noise import log_anything, log_t
+from .noise import log_anything, log_t, row_spread
 
 ODD = 2.3  # in sds: the gap from which a cell's causes are weighed at all
 SUSPECT = 3.0  # in sds: the gap from which a cell may have misled its neighbours
@@ -21,6 +21,7 @@ LEAST_GAP = 1.5  # in the column's sd; or in the cell's own, if its cause is kno
 EXTRAPOLATION = 0.15  # the share of a far prediction that is added to its doubt
 LOOSE_ROWS = 0.003  # the share of the cells that follow their column alone, and not their row
 IMPOSSIBLE = 8.0  # the least score of a code, or of a value below its column's floor
+MOST_SCORE = 8.0  # beyond which a cell says no more about the rest of its row
 # The odds for a mistake whose undoing gives a value the rounding of its column. A conversion or a
 # slip of the keys does that, but some sound values have a digit more or less too.
 EXACT_UNIT, EXACT_DECIMAL, EXACT_ZEROS = 100.0, 10.0, 3.0
@@ -61,6 +62,8 @@ class CellModel:
     alone: np.ndarray  # for a score by itself
     rates: np.ndarray  # (mistakes, columns), the prior chance of each of MISTAKES
     swap_rate: float
+    any_size: float  # the share of the arbitrary errors that are of no typical size
+    row_df: float  # the degrees of freedom of a whole row's t
 
     def cells(self, X: np.ndarray, unused: int | None = None) -> BadCells:
         """Worst first. X may have blanks. The column `unused` has no part in expected values."""
@@ -75,7 +78,7 @@ class CellModel:
         Z, exempt = self.marginals.scores(X), ~self.judged | (self.marginals.common == X)
         odd = self._far_from_rows(Z, exempt, self.habits.rules_out(X) & ~exempt)
         rows = np.flatnonzero(odd.any(axis=1))
-        mean, sd = self.joint.fill(Z[rows], (odd | np.isnan(Z))[rows])
+        mean, sd = self._given_the_rest(Z[rows], (odd | np.isnan(Z))[rows])
         k, j = np.nonzero(odd[rows])
         return self._weighed(X[rows[k], j], (rows[k], j), mean[k, j], sd[k, j])
 
@@ -118,6 +121,12 @@ class CellModel:
         )
         size = np.maximum(np.abs(Z[k, j] - mean) / sd, IMPOSSIBLE * habits.rules_out(X[at], j))
         return BadCells(*at, X[at], expected, np.abs(above - below) / 2, size, cause, corrected)
+
+    def _given_the_rest(self, Z: np.ndarray, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the sd of each `hidden` score, given the others in its row."""
+        mean, sd = self.joint.fill(Z, hidden)
+        distance = self.joint.distances(mean.clip(-MOST_SCORE, MOST_SCORE))
+        return mean, sd * row_spread(distance, (~hidden).sum(axis=1, keepdims=True), self.row_df)
 
     def _far_from_rows(self, Z: np.ndarray, exempt: np.ndarray, odd: np.ndarray) -> np.ndarray:
         """The cells that are known to be `odd`, and those that their rows do not explain."""
@@ -178,10 +187,11 @@ class CellModel:
         by_factor[values == 0] = -np.inf
 
         gaps, slope = marginals.scores(values, j) - mean, marginals.log_slope(values, j)
-        anything = log_anything(gaps) + slope
+        anything = log_anything(gaps, self.any_size) + slope
         # An error may be large on either scale. On a log scale, though, all that is not above zero
         # would lie in one spot.
-        unlogged = log_anything((values - marginals.values(mean, j)) / unit) - np.log(unit)
+        plain_gaps = (values - marginals.values(mean, j)) / unit
+        unlogged = log_anything(plain_gaps, self.any_size) - np.log(unit)
         either = np.logaddexp(anything, unlogged) - np.log(2)
         anything = np.where(values > 0, either, np.minimum(anything, unlogged))
         # A code is one value, so its density is one over the width that a value stands for.
@@ -235,7 +245,8 @@ class CellModel:
         """(rows,), the log Bayes factor that the cells in its pair of columns are swapped."""
         rows, j = np.arange(len(X)).repeat(2), pairs.ravel()
         hidden[rows, j] = True
-        mean, sd = (values[rows, j] for values in self.joint.fill(self.marginals.scores(X), hidden))
+        given = self._given_the_rest(self.marginals.scores(X), hidden)
+        mean, sd = (values[rows, j] for values in given)
         values, moved = X[rows, j], X[rows, pairs[:, ::-1].ravel()]
         accounts = self._weighed(values, (rows, j), mean, sd).accounts(self.rates)
         apart = np.logaddexp.reduce(accounts, axis=1)

@@ -9,7 +9,8 @@ from scipy.special import gammaln, ndtri, stdtr
 TAILS = (1e3, 6.0, 3.0, 1.5)  # degrees of freedom
 SIDE_PRICE = 1.0  # in log likelihood, of a different law on each side
 _SHARES = 0, 0.01, 0.03, 0.1, 0.2  # of errors
-ANY_SIZE = 0.4  # the share of the errors that are of no typical size
+ANY_SIZE = 0.4  # the share of the errors that are of no typical size, before any have been seen
+_PRIOR_ERRORS = 30  # that this belief is worth
 _ERROR_SPAN = 9.0  # in scores: the size that half of the errors pass
 _BIN, _BINS = 0.125, 64  # of log(1 + size)
 
@@ -19,11 +20,26 @@ def log_t(z: np.ndarray, df: np.ndarray) -> np.ndarray:
     return np.asarray(height - (df + 1) / 2 * np.log1p(z**2 / df))
 
 
-def log_anything(z: np.ndarray) -> np.ndarray:
-    """The log density of an error's score: mostly about `_ERROR_SPAN`, but of any size."""
+def row_spread(distance: np.ndarray, cells: np.ndarray, df: float) -> np.ndarray:
+    """The factor on a cell's sd in a multivariate t, if the other `cells` of its row lie so far.
+
+    A row that is unusual elsewhere may be so here too. In an ordinary row, less is excused.
+    """
+    return np.asarray(np.sqrt(1 + (np.maximum(distance, 0) - cells) / (df + cells)))
+
+
+def log_anything(z: np.ndarray, any_size: float) -> np.ndarray:
+    """The log density of an error's score: about `_ERROR_SPAN`, but for a share of `any_size`."""
     u = np.minimum(np.abs(z) / _ERROR_SPAN, 1e30)
-    density = ANY_SIZE / (1 + u) ** 2 + (1 - ANY_SIZE) * 4 * u**3 / (1 + u**4) ** 2
+    density = any_size / (1 + u) ** 2 + (1 - any_size) * 4 * u**3 / (1 + u**4) ** 2
     return np.asarray(np.log(density / (2 * _ERROR_SPAN)))
+
+
+def learn_any_size(z: np.ndarray) -> float:
+    """The likeliest share of any size, among errors with these scores."""
+    shares = ANY_SIZE / 2.0 ** np.arange(4)
+    prior = _PRIOR_ERRORS * (ANY_SIZE * np.log(shares) + (1 - ANY_SIZE) * np.log1p(-shares))
+    return float(shares[np.argmax(prior + [log_anything(z, share).sum() for share in shares])])
 
 
 def learn_noise(scores: np.ndarray, least_unit: float, error_price: float) -> np.ndarray:

@@ -5,10 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.integrate import quad
+from scipy.stats import multivariate_t
 
 import robustsel as rs
 from robustsel.cells.learning import learn_cells
-from robustsel.cells.noise import log_anything, log_t
+from robustsel.cells.noise import log_anything, log_t, row_spread
 
 
 def people(seed=0, n=300):
@@ -25,7 +26,7 @@ def listed(result):
 
 
 def test_the_densities_integrate_to_one():
-    for density in (log_anything, lambda z: log_t(z, 3.0)):
+    for density in (lambda z: log_anything(z, 0.3), lambda z: log_t(z, 3.0)):
         assert 2 * quad(lambda z, f=density: np.exp(f(z)), 0, np.inf)[0] == pytest.approx(1)
 
 
@@ -268,3 +269,33 @@ def test_a_code_in_a_third_of_the_rows_is_a_level():
     data = people().assign(pulse=lambda d: d.pulse.mask(d.index < 100, 999))
     data.loc[299, "height"] = 9999
     assert len(rs.fit("y ~ .", data.assign(y=data.y + data.pulse / 200)).outliers) < 5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_sizes_of_errors_are_learned(seed):
+    rng = np.random.default_rng(seed)
+    X, wrong = rng.normal(size=(300, 20)), rng.random((300, 20)) < 0.08
+    typical = rng.choice([-1, 1], X.shape) * rng.uniform(5, 15, X.shape)
+    models = [
+        learn_cells(X + wrong * errors, np.ones(20, bool))[0]
+        for errors in (0, typical, typical * np.exp(rng.normal(0, 2, X.shape)))
+    ]
+    assert models[0].any_size == models[2].any_size > 3 * models[1].any_size
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rows_that_are_unusual_throughout_do_not_excuse_a_gap_in_an_ordinary_row(seed):
+    rng = np.random.default_rng(seed)
+    own = rng.normal(size=(400, 12))
+    own[1:31] *= 4
+    own[0] = np.r_[13, own[0, 1:] / 2]
+    cells = learn_cells(50 + 2 * rng.normal(size=(400, 1)) + own, np.ones(12, bool))[1]
+    assert cells.columns[cells.rows == 0].tolist() == [0]
+
+
+def test_the_spread_of_a_cell_is_that_of_a_multivariate_t():
+    rest, z = np.array([2.0, -3.0, 0.5]), np.linspace(-9, 9, 7)
+    whole = multivariate_t(np.zeros(4), df=6).logpdf([np.r_[rest, value] for value in z])
+    given = whole - multivariate_t(np.zeros(3), df=6).logpdf(rest)
+    spread = row_spread(rest @ rest, 3, 6)
+    assert_allclose(log_t(z / spread, 6 + 3) - np.log(spread), given)
