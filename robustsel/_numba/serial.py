@@ -41,3 +41,20 @@ def carry(decay: Array, A: Array) -> None:
             total *= decay[i]
             own, A[j, i] = A[j, i], total
             total += own
+
+
+@kernel
+def smooth(decay: Array, spread: float, noise: Array, values: Array) -> Array:
+    """The state's mean at each step given all the `values` (Rauch, Tung and Striebel 1965)."""
+    state, before, after = np.empty(len(decay)), np.empty(len(decay)), np.empty(len(decay))
+    mean = doubt = 0.0
+    for i in range(len(decay)):
+        before[i] = decay[i] ** 2 * doubt + spread * (1 - decay[i] ** 2)
+        gain = before[i] / (before[i] + noise[i])
+        mean = decay[i] * mean * (1 - gain) + gain * values[i]
+        doubt = gain * noise[i]
+        state[i], after[i] = mean, doubt
+    for i in range(len(decay) - 1, 0, -1):
+        gain = decay[i] * after[i - 1] / before[i]
+        state[i - 1] += gain * (state[i] - decay[i] * state[i - 1])
+    return state

@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from scipy.linalg import orth
 
-from .._numba.serial import carry, whiten
+from .._numba.serial import carry, smooth, whiten
 from .sample import Sample
 
 _SHARES = [-0.9, -0.7, -0.5, -0.3, 0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.78, 0.85, 0.9, 0.93, 0.96]
 _SHARES += [0.98, 0.99, 0.997, 0.9995]
 _NUGGETS = (1e-6, 0.1, 0.3, 1, 3, 10, 30, 100)
 _NUGGET_PRICE = 1.5  # in log likelihood
+_STEPS = (0.01, 0.03, 0.1, 0.2, 0.4, 0.8, 1.5, 3, 6)  # the variances of a step in the log odds
+_MOST_WORK = 500_000  # rows times columns squared, up to which the likelihood allows for a fit
 _NEIGHBOURS = 3  # on each side
 _LEAST_ROWS, _MOST_ROWS = 12, 10_000
 
@@ -59,24 +62,42 @@ class Memory:
     nugget: float  # the variance of a row's own noise, over that of the state's step
 
     @classmethod
-    def of(cls, line: Timeline, resid: np.ndarray, w: np.ndarray) -> "Memory | None":
-        """By restricted likelihood, if BIC pays for any. The arrays follow `line.rows`."""
+    def of(
+        cls,
+        line: Timeline,
+        resid: np.ndarray,
+        w: np.ndarray,
+        fitted: np.ndarray | None = None,
+        known: bool = False,
+    ) -> "Memory | None":
+        """By restricted likelihood, if there is any. The arrays follow `line.rows`.
+
+        The `fitted` columns have taken up some of the noise. If the noise of each row is `known`,
+        its variance is ``1 / w``.
+        """
         gaps, resid, w = line.gaps[:_MOST_ROWS], resid[:_MOST_ROWS], w[:_MOST_ROWS]
         if np.count_nonzero(gaps >= 0) < _LEAST_ROWS or not np.ptp(resid):
             return None
-        line, values = Timeline(line.rows, gaps), np.column_stack([np.ones(len(w)), resid])
+        n, line = len(w), Timeline(line.rows, gaps)
+        if fitted is None or n * fitted.shape[1] ** 2 > _MOST_WORK or 2 * fitted.shape[1] > n:
+            fitted = np.empty((n, 0))
+        values = np.column_stack([orth(np.column_stack([np.ones(n), fitted[:n]]), 1e-8), resid])
+        spare = n - values.shape[1] + 1
 
         def misfit(memory: Memory) -> float:
             white, log_determinant = memory.whitened(line, values, w)
-            ones, own = white.T
-            squares = own @ own - (ones @ own) ** 2 / (ones @ ones)
-            value = (len(w) - 1) * np.log(max(squares, 1e-300)) + log_determinant
-            return float(value + np.log(ones @ ones)) / 2
+            *sizes, miss = np.abs(np.diagonal(np.linalg.qr(white, "r"))) + 1e-150
+            variance = 1 / (memory.nugget * w.mean()) if known else miss**2 / spare
+            value = spare * np.log(variance) + miss**2 / variance + log_determinant
+            return float(value / 2 + np.log(sizes).sum())
 
-        memories = [cls(*pair) for pair in product(_SHARES, _NUGGETS)]
+        nuggets = 1 / (w.mean() * np.array(_STEPS)) if known else _NUGGETS
+        memories = [cls(*pair) for pair in product(_SHARES, nuggets)]
         misfits = [misfit(m) + _NUGGET_PRICE * (m.nugget > _NUGGETS[0]) for m in memories]
         gain = misfit(cls(0.0, 1e12)) - min(misfits)
-        return memories[int(np.argmin(misfits))] if gain > np.log(len(w)) / 2 + 1 else None
+        # Classes say so little that a memory which BIC would not pay for can still mislead.
+        price = 0 if known else np.log(n) / 2 + 1
+        return memories[int(np.argmin(misfits))] if gain > price else None
 
     @property
     def spread(self) -> float:
@@ -99,6 +120,10 @@ class Memory:
         white = np.array(values.T, float, order="C")
         log_determinant = whiten(self._decay(line), self.spread, noise, white)
         return white.T, log_determinant
+
+    def state(self, line: Timeline, resid: np.ndarray, w: np.ndarray) -> np.ndarray:
+        """The part of each residual that carries over, given all of them."""
+        return smooth(self._decay(line), self.spread, self.nugget * w.mean() / w, resid)
 
     def carried(self, line: Timeline, values: np.ndarray) -> np.ndarray:
         """(rows, columns), ``L values``, where the noise's correlations are ``I + L + L'``."""

@@ -1,6 +1,7 @@
 """A loss whose noise carries over in time, as least squares on whitened rows.
 
-For a family that is one step of generalised estimating equations (Liang and Zeger 1986).
+For a family that is one step of generalised estimating equations (Liang and Zeger 1986). Classes
+and ratings need penalised quasi-likelihood instead (Breslow and Clayton 1993).
 """
 
 from collections.abc import Callable
@@ -12,9 +13,13 @@ from ..core.sample import Sample
 from ..core.serial import Memory, Timeline
 from ..families.gaussian import Gaussian
 from .path import PathPoint
-from .weighted import WeightedLoss
+from .weighted import WeightedLoss, Working
 
-_TURNS = 4
+_TURNS, _CLASS_TURNS = 4, 10
+_LONGEST_STEP, _SETTLED = 2.0, 0.1  # in any row's log odds, from one turn to the next
+_FLATTENING = 0.346  # of a logistic curve, for each unit of variance in its argument
+
+Fit = Callable[[WeightedLoss], PathPoint]
 
 
 @dataclass(frozen=True)
@@ -25,9 +30,7 @@ class Whitened:
     point: PathPoint  # the last fit to it
 
 
-def whitened(
-    loss: WeightedLoss, coef: np.ndarray, fit: Callable[[WeightedLoss], PathPoint]
-) -> Whitened | None:
+def whitened(loss: WeightedLoss, coef: np.ndarray, fit: Fit) -> Whitened | None:
     """None if the residuals of the slopes `coef` show no memory.
 
     A fit that ignores time takes up some of the memory, so the two are found in turns.
@@ -36,19 +39,62 @@ def whitened(
     if sample.time is None:
         return None
     line = Timeline.of(sample, loss.v > 0)
+    if loss.family.reads in ("classes", "ratings") and loss.family.law(sample.y).is_soft:
+        return _about_the_state(loss, line, fit)
+    X = sample.matrix.rows(line.rows)
     for _ in range(_TURNS):
         working = loss.working(sample.predictor(level_of(loss, coef), coef))
         w = working.u[line.rows] / loss.v[line.rows]
-        memory = Memory.of(line, working.resid[line.rows], w)
+        memory = Memory.of(line, working.resid[line.rows], w, X[:, coef != 0])
         if memory is None or found and memory == found.memory and loss.known_dispersion is None:
             break
-        trust = np.minimum(loss.v[line.rows] / np.median(loss.v[line.rows]), 1)
-        values = [np.ones(len(w)), working.response[line.rows], sample.matrix.rows(line.rows)]
-        white = memory.whitened(line, np.column_stack(values), w, trust)[0]
-        own = _as_loss(loss, line, white)
+        own = _as_loss(loss, line, _white_rows(loss, line, memory, working, X))
         found = Whitened(own, memory, line.rows, fit(own))
         coef = found.point.coef
     return found
+
+
+def _about_the_state(loss: WeightedLoss, line: Timeline, fit: Fit) -> Whitened | None:
+    """The loss of classes or ratings, taken as quadratic about the fit plus the drifting state.
+
+    A state that strays far makes its rows nearly certain, and so they say little about the slopes.
+    The turns start with no slopes, because unrelated columns can mimic a few long runs of a class.
+    """
+    sample, X = loss.data.sample, loss.data.sample.matrix.rows(line.rows)
+    coef = np.zeros(X.shape[1])
+    eta = sample.predictor(level_of(loss, coef), coef)
+    for turn in range(_CLASS_TURNS):
+        working = loss.working(eta)
+        w, y = working.u[line.rows] / loss.v[line.rows], working.response[line.rows]
+        if likeliest := Memory.of(line, y - X @ coef, w, X[:, coef != 0], known=True):
+            memory = likeliest
+        elif turn < 2:  # later, the slopes may only have grown until they leave no misses
+            return None
+        white = _white_rows(loss, line, memory, working, X)
+        own = _as_loss(loss, line, white.copy())
+        coef, ones = fit(own).coef, white[:, 0]
+        level = sample.intercept * ones @ (white[:, 1] - white[:, 2:] @ coef) / (ones @ ones)
+        state = memory.state(line, y - level - X @ coef, w)
+        step = level + X @ coef + state - (y - working.resid[line.rows])
+        eta[line.rows] += step.clip(-_LONGEST_STEP, _LONGEST_STEP)
+        if np.abs(step).max() < _SETTLED:
+            break
+    # The state follows the classes, so the residuals are smaller than their known variance.
+    share = np.mean(own.data.resid(0, coef) ** 2) * memory.nugget * w.mean()
+    # Predictions average over the state, which flattens the slopes (Zeger, Liang and Albert 1988).
+    white[:, 1] /= np.sqrt(1 + _FLATTENING * state.var())
+    own = replace(_as_loss(loss, line, white), sensitivity=loss.sensitivity * min(share, 1) ** 0.5)
+    return Whitened(own, memory, line.rows, fit(own))
+
+
+def _white_rows(
+    loss: WeightedLoss, line: Timeline, memory: Memory, working: Working, X: np.ndarray
+) -> np.ndarray:
+    """The whitened columns of the intercept, the working response and the design."""
+    v = loss.v[line.rows]
+    values = np.column_stack([np.ones(len(v)), working.response[line.rows], X])
+    trust = np.minimum(v / np.median(v), 1)
+    return memory.whitened(line, values, working.u[line.rows] / v, trust)[0]
 
 
 def level_of(loss: WeightedLoss, coef: np.ndarray) -> float:
@@ -75,7 +121,7 @@ def unwhitened(loss: WeightedLoss, point: PathPoint) -> PathPoint:
 
 
 def _as_loss(loss: WeightedLoss, line: Timeline, white: np.ndarray) -> WeightedLoss:
-    """`white` has the columns of the intercept, the response and the design."""
+    """Least squares on the `_white_rows`, with the intercept projected out."""
     sample, ones, rest = loss.data.sample, white[:, 0], white[:, 1:]
     if sample.intercept:
         size = np.abs(rest).max(axis=0)

@@ -33,9 +33,8 @@ def bench_effect_time():
 
 
 def bench_time_coverage():
-    for kind, memory in product(
-        ("plain", "errors", "gaps", "ties", "panel", "counts", "classes"), (0.9, 1.0)
-    ):
+    kinds = "plain", "errors", "gaps", "ties", "panel", "counts", "classes", "ratings"
+    for kind, memory in product(kinds, (0.9, 1.0)):
         found = []
         for seed in range(100):
             data, options, _ = series(kind, memory, seed)

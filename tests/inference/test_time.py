@@ -28,6 +28,9 @@ def test_the_recursions_are_the_covariance_matrix(gaps, share, nugget):
     white, log_determinant = memory.whitened(line, np.eye(n), np.ones(n))
     assert_allclose(white @ covariance @ white.T, np.eye(n), atol=1e-8)
     assert log_determinant == pytest.approx(np.linalg.slogdet(covariance)[1], abs=1e-8)
+    values = np.cos(np.arange(n))
+    smoothed = memory.state(line, values, np.ones(n))
+    assert_allclose(smoothed, state @ np.linalg.solve(covariance, values), atol=1e-8)
     lower = memory.carried(line, np.eye(n))
     assert_allclose(np.eye(n) + lower + lower.T, covariance / covariance[0, 0], atol=1e-10)
 
@@ -46,6 +49,27 @@ def test_unrelated_random_walks_are_neither_selected_nor_flagged(kind):
         caught += list(flagged[wrong])
     assert sum(false) <= 3 and sum(covered) >= 4 and np.mean(sound) < 0.04
     assert sum(caught) >= 0.85 * len(caught)
+
+
+@pytest.mark.parametrize("kind", ["classes", "ratings"])
+def test_classes_that_drift_are_not_put_down_to_unrelated_random_walks(kind):
+    false, covered, found = 0, 0, 0
+    for seed in range(10):
+        data, options, _ = series(kind, 1.0, seed)
+        result = rs.fit("y ~ .", data, **options)
+        effect = result.effect("x1").iloc[0]
+        false += len(set(result.selected) - {"x0"})
+        covered += effect["lwr"] < 0 < effect["upr"]
+        found += result.params["x0"] > 0
+    assert false <= 7 and covered >= 8 and found >= 7
+
+
+def test_classes_that_only_follow_a_drifting_column_get_the_logistic_fit():
+    data, options, _ = series("plain", 0.9, 0)
+    data["y"] = 1 * (data.x0 + np.random.default_rng(0).logistic(size=len(data)) > 0)
+    ours = rs.fit("y ~ x0", data, "lasso", family="binomial", **options).effect("x0")
+    peer = sm.Logit(data.y, sm.add_constant(data.x0)).fit(disp=0)
+    assert ours["coef"]["x0"] == pytest.approx(peer.params["x0"], rel=0.01)
 
 
 def test_an_effect_is_generalised_least_squares():

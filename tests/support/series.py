@@ -21,5 +21,8 @@ def series(kind, memory, seed):
         data["y"], options["family"] = rng.poisson(np.exp(2 + (y - y.mean()) / 8)), "poisson"
     if kind == "classes":
         data["y"], options["family"] = y + rng.logistic(size=len(y)) > np.median(y), "binomial"
+    if kind == "ratings":
+        data["y"] = pd.qcut(y + rng.logistic(size=len(y)), 4, labels=False)
+        options["family"] = "ordinal"
     kept = (rng.random(len(Z)) < 0.7) | (kind != "gaps")
     return data[kept], options, wrong[kept]
