@@ -23,9 +23,9 @@ def log_t(z: np.ndarray, df: np.ndarray) -> np.ndarray:
 def row_spread(distance: np.ndarray, cells: np.ndarray, df: float) -> np.ndarray:
     """The factor on a cell's sd in a multivariate t, if the other `cells` of its row lie so far.
 
-    A row that is unusual elsewhere may be so here too. In an ordinary row, less is excused.
+    A row that is unusual elsewhere may be so here too. No row counts as more than ordinary.
     """
-    return np.asarray(np.sqrt(1 + (np.maximum(distance, 0) - cells) / (df + cells)))
+    return np.asarray(np.sqrt(1 + np.maximum(distance - cells, 0) / (df + cells)))
 
 
 def log_anything(z: np.ndarray, any_size: float) -> np.ndarray:
