@@ -45,7 +45,7 @@ def admit_far_rows(
 
     @cache
     def by_cell_model() -> tuple[Mistakes | None, np.ndarray]:
-        found = screening.findings or Findings.of(screening.data, suspects.any(axis=0))
+        found = screening.findings or Findings.of(sample, screening.written, suspects.any(axis=0))
         counted = ~populations(found, sample, features, central)
         if found.wrong.any() and not every_column:
             counted &= ~idle_columns(sample, central, start.chosen, found.wrong)

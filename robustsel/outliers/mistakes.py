@@ -9,10 +9,8 @@ from ..cells.learning import learn_cells
 from ..cells.marginals import COMMON_VALUE
 from ..cells.model import CellModel
 from ..core.sample import Sample
-from ..families import family_of
-from ..solvers.standardize import StandardizedSample
 from .settings import SETTINGS
-from .suspects import MOST_CONTEXT, in_own_units, is_numeric, scales_with_response
+from .suspects import MOST_CONTEXT, Written, explained_share, in_own_units
 
 
 @dataclass(frozen=True)
@@ -52,15 +50,14 @@ class Findings:
 
     @classmethod
     def of(
-        cls, data: StandardizedSample, suspects: np.ndarray, batches: bool = False
+        cls, sample: Sample, written: Written, suspects: np.ndarray, batches: bool = False
     ) -> "Findings":
         """A wide table is only read in the columns `suspects`. `batches` double the time."""
-        sample, wrong = data.sample, np.zeros(data.sample.X.shape, bool)
+        wrong = np.zeros(sample.X.shape, bool)
         read = np.flatnonzero(suspects | (len(suspects) <= MOST_CONTEXT))
-        centre, divisor = (scales[np.r_[read, -1]] for scales in scales_with_response(data))
-        scaled = np.column_stack([sample.X[:, read], sample.y / divisor[-1]])
-        values = in_own_units(scaled, centre, divisor)
-        judged = np.r_[is_numeric(sample)[read], True]
+        columns = np.append(read, -1)
+        centre, divisor = written.centre[columns], written.divisor[columns]
+        values, judged = written.values(columns), np.append(written.judged[read], True)
         model, cells = learn_cells(values, judged, quick=range(1 - batches, 2))
         if not (model and len(cells.rows)):
             return cls(None, cells, wrong, sample.X)
@@ -71,9 +68,12 @@ class Findings:
         mended[own.rows, read[own.columns]] = np.nan_to_num(corrected)
         # A value that so many rows share is a level of its column, whatever it stands for.
         counted = np.r_[np.average(wrong, 0, sample.counts)[read] <= COMMON_VALUE, False]
-        # Many responses that are too large may be a tail or a regime, which the noise can tell.
-        slips = sample.counts[cells.rows] @ (is_response & ~np.isnan(cells.corrected))
-        counted[-1] = slips < SETTINGS.batch_rows and not family_of(sample).repeats_by_chance()
+        slips = np.bincount(cells.rows, is_response & ~np.isnan(cells.corrected), len(values)) > 0
+        # A group of responses that x predicts is a regime, which the fit can follow.
+        is_group = sample.counts @ slips >= SETTINGS.batch_rows and (
+            not batches or explained_share(slips, sample.X[:, read]) > SETTINGS.predicted_batch
+        )
+        counted[-1] = written.judged[-1] and not is_group
         return cls(Mistakes(model, read, centre, divisor, counted), cells, wrong, mended)
 
     def counting(self, columns: np.ndarray) -> tuple[Mistakes | None, np.ndarray]:

@@ -11,12 +11,13 @@ from .few_values import FewValues
 from .isolated import Isolation
 from .mistakes import Findings
 from .settings import SETTINGS
-from .suspects import possible_batches, possible_codes, total_response
+from .suspects import Written, total_response
 
 
 @dataclass(frozen=True)
 class Screening:
     data: StandardizedSample  # the learning rows, with any rounding of y as their resolution
+    written: Written
     isolation: Isolation
     findings: Findings | None  # of the cell model, if there may be a batch or a code in y
     codes: np.ndarray  # (rows, columns), the possible codes that no wide gap isolates
@@ -34,12 +35,12 @@ class Screening:
         """Each row of `data` stands for `scale_up` rows of the table. Totals need the `whole`."""
         sample, w = data.sample, data.sample.counts
         isolation = Isolation.of(sample.X, scale_up)
-        isolated, batches = isolation.cells(sample.X), possible_batches(data)
-        coded = possible_codes(data)
+        isolated, written = isolation.cells(sample.X), Written.of(data)
+        batches, coded = written.possible_batches(), written.possible_codes()
         codes = coded[:, :-1] & ~isolated
         odd, findings = isolated | codes, None
         if batches.any() or coded[:, -1].any():
-            findings = Findings.of(data, batches | odd.any(axis=0), bool(batches.any()))
+            findings = Findings.of(sample, written, batches[:-1] | odd.any(axis=0), any(batches))
             odd |= findings.wrong
         value, share = commonest(sample.y, w)
         tied, untied = (value - data.resolution, value + data.resolution), sample.y != value
@@ -49,6 +50,7 @@ class Screening:
         few = FewValues.of(sample.y, w / sample.worth)
         return cls(
             replace(data, resolution=max(data.resolution, SETTINGS.rounding * few.step)),
+            written,
             isolation,
             findings,
             codes,

@@ -103,6 +103,7 @@ class Settings:
     isolated_share: float = 0.15  # the most rows beyond such a gap
     batch_reach: float = 2.6  # the least distance of a batch, in interquartile ranges of the bulk
     batch_rows: int = 8  # the fewest cells in another unit that make a batch
+    predicted_batch: float = 0.3  # the R-squared from which x explains a batch in the response
     code_values: int = 3  # more isolated values than this are a population, and no codes
     code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
     code_gap: float = 1.0  # in sds of its column: a zero nearer to its expected value is kept

@@ -3,11 +3,12 @@
 They decide whether the cell model is asked, since that takes a third as long as a small fit.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..cells.causes import FEW, Habits, is_usual_code, totals
 from ..core.matrix import outside
-from ..core.sample import Sample
 from ..core.scales import mad, root_mean_square
 from ..families import family_of
 from ..solvers.standardize import StandardizedSample
@@ -31,35 +32,64 @@ def total_response(data: StandardizedSample) -> float:
     return float(sample.y[rows[-1]]) if is_total else np.nan
 
 
-def possible_codes(data: StandardizedSample) -> np.ndarray:
-    """(rows, columns + 1), the far cells that hold a usual code, and negative ones among amounts.
+@dataclass(frozen=True)
+class Written:
+    """Rows as the cell model reads them: in the data's own units, with the response last."""
 
-    The response is the last column.
-    """
-    sample, found = data.sample, np.zeros((len(data.sample.y), len(data.centre) + 1), bool)
-    centre, divisor = scales_with_response(data)
-    scaled = np.column_stack([sample.X, sample.y / divisor[-1]])
-    is_judged = np.r_[is_numeric(sample), not family_of(sample).repeats_by_chance()]
-    reach = np.where(is_judged, SETTINGS.far_code, np.inf)
-    at = outside(scaled, -reach, reach)
-    found[at] = is_usual_code(in_own_units(scaled[at], centre[at[1]], divisor[at[1]]))
-    negative = scaled < -centre / divisor - 1e-6
-    found |= negative & is_judged & (negative.mean(axis=0) <= FEW)
-    if len(own := np.flatnonzero(found.any(axis=0))):
-        values = in_own_units(scaled[:, own], centre[own], divisor[own])
-        found[:, own] &= Habits.of(values).rules_out(values)
-    return found
+    scaled: np.ndarray  # (rows, columns + 1)
+    centre: np.ndarray  # (columns + 1,), as are the rest
+    divisor: np.ndarray
+    judged: np.ndarray  # the measurements, as against dummies, counts and classes
 
+    @classmethod
+    def of(cls, data: StandardizedSample) -> "Written":
+        sample, y = data.sample, data.sample.y
+        spread = mad(y, sample.counts) or np.abs(y).max() or 1.0
+        is_numeric = ~np.isin(sample.term_of, list(sample.codes))
+        return cls(
+            np.column_stack([sample.X, y / spread]),
+            np.append(data.centre, data.offset),
+            np.append(data.divisor, spread),
+            np.append(is_numeric, not family_of(sample).repeats_by_chance()),
+        )
 
-def scales_with_response(data: StandardizedSample) -> tuple[np.ndarray, np.ndarray]:
-    """The columns' centres and divisors, and then the response's, which is not yet divided."""
-    y = data.sample.y
-    spread = mad(y, data.sample.counts) or np.abs(y).max() or 1.0
-    return np.r_[data.centre, data.offset], np.r_[data.divisor, spread]
+    def values(self, columns: np.ndarray) -> np.ndarray:
+        return in_own_units(self.scaled[:, columns], self.centre[columns], self.divisor[columns])
 
+    def possible_codes(self) -> np.ndarray:
+        """(rows, columns + 1), far cells with a usual code, and negative ones among amounts."""
+        scaled, found = self.scaled, np.zeros(self.scaled.shape, bool, "F")
+        reach = np.where(self.judged, SETTINGS.far_code, np.inf)
+        at = outside(scaled, -reach, reach)
+        found[at] = is_usual_code(in_own_units(scaled[at], self.centre[at[1]], self.divisor[at[1]]))
+        negative = scaled < -self.centre / self.divisor - 1e-6
+        are_few = self.judged & (np.count_nonzero(negative, axis=0) <= FEW * len(scaled))
+        found[:, are_few] |= negative[:, are_few]
+        if len(own := np.flatnonzero(found.any(axis=0))):
+            values = self.values(own)
+            found[:, own] &= Habits.of(values).rules_out(values)
+        return found
 
-def is_numeric(sample: Sample) -> np.ndarray:
-    return ~np.isin(sample.term_of, list(sample.codes))
+    def possible_batches(self) -> np.ndarray:
+        """(columns + 1,), the amounts in which a tight group is several times what is expected."""
+        (n, p), zero = self.scaled.shape, -self.centre / self.divisor
+        is_positive, found = self.scaled > zero + 1e-9, np.zeros(p, bool)
+        is_amount = np.count_nonzero(is_positive, axis=0) > _POSITIVE * n
+        amounts = np.flatnonzero(self.judged & is_amount)
+        # A column with a few values, such as a count of rooms, has a valley between any two.
+        steps = np.count_nonzero(np.diff(np.sort(self.scaled[:, amounts], axis=0), axis=0), axis=0)
+        amounts = amounts[steps >= SETTINGS.few_values]
+        shares = _BATCH_SHARES[n * _BATCH_SHARES >= 0.75 * SETTINGS.batch_rows]
+        if not (len(amounts) and len(shares)):
+            return found
+        sizes = self.scaled[:, amounts] - zero[amounts]
+        logs = np.log(np.where(is_positive[:, amounts], sizes, np.abs(zero[amounts]).clip(1)))
+        if p <= MOST_CONTEXT + 1:
+            context = self.scaled.copy("F")
+            context[:, amounts] = logs
+            logs = _given_the_others(context)[:, amounts]
+        found[amounts] = _has_far_group(np.sort(logs, axis=0), shares)
+        return found
 
 
 def in_own_units(scaled: np.ndarray, centre: np.ndarray, divisor: np.ndarray) -> np.ndarray:
@@ -68,33 +98,17 @@ def in_own_units(scaled: np.ndarray, centre: np.ndarray, divisor: np.ndarray) ->
     return np.asarray(np.round((scaled * divisor + centre) * unit) / unit)
 
 
-def possible_batches(data: StandardizedSample) -> np.ndarray:
-    """(columns,), the amounts in which a tight group is several times what its rows imply."""
-    sample, found = data.sample, np.zeros(len(data.centre), bool)
-    values = sample.X * data.divisor + data.centre
-    is_positive = values > 1e-9 * data.divisor
-    amounts = np.flatnonzero(is_numeric(sample) & (is_positive.mean(axis=0) > _POSITIVE))
-    # A column with a few values, such as a count of rooms, has a valley between any two.
-    steps = np.count_nonzero(np.diff(np.sort(values[:, amounts], axis=0), axis=0), axis=0)
-    amounts, n = amounts[steps >= SETTINGS.few_values], len(values)
-    shares = _BATCH_SHARES[n * _BATCH_SHARES >= 0.75 * SETTINGS.batch_rows]
-    if not (len(amounts) and len(shares)):
-        return found
-    logs = np.log(np.where(is_positive, values, np.abs(data.centre) + 1e-300)[:, amounts])
-    if len(found) <= MOST_CONTEXT:
-        values[:, amounts] = logs
-        logs = _given_the_others(np.column_stack([values, sample.y]))[:, amounts]
-    logs = np.sort(logs, axis=0)
+def _has_far_group(logs: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """(columns,), whether one of these `shares` stands apart at either end of the sorted `logs`."""
     # The quartiles of the bulk, a place short of the group, and the group's own quartiles.
     places = np.r_[
         np.outer([0.25, 0.5, 0.75], 1 - shares), 1 - np.outer([1.25, 0.75, 0.5, 0.25], shares)
     ]
-    at = (n * places).astype(int)
+    at = (len(logs) * places).astype(int)
     low, middle, high, short, first, centre, last = np.hstack([logs[at], -logs[::-1][at]])
     least = np.maximum(np.log(_LEAST_FACTOR), SETTINGS.batch_reach * (high - low))
     # In a genuine tail the values only thin out, so the group is no denser than those before it.
-    found[amounts] = ((centre - middle > least) & (first - short > last - first)).any(axis=0)
-    return found
+    return np.asarray(((centre - middle > least) & (first - short > last - first)).any(axis=0))
 
 
 def _given_the_others(X: np.ndarray) -> np.ndarray:
@@ -104,3 +118,9 @@ def _given_the_others(X: np.ndarray) -> np.ndarray:
     X /= sd
     precision = np.linalg.inv(X.T @ X / n + (0.01 + p / n) * np.eye(p))
     return np.asarray(X @ precision * (sd / precision.diagonal()))
+
+
+def explained_share(rows: np.ndarray, X: np.ndarray) -> float:
+    """The adjusted R-squared of an indicator of these `rows`, in a ridge fit to X."""
+    resid = _given_the_others(np.column_stack([X.clip(-3, 3), rows]))[:, -1]
+    return float(1 - resid @ resid / max(len(X) - X.shape[1], 1) / rows.var())

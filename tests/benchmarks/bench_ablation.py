@@ -65,6 +65,7 @@ RULES = {
     "tail_row_price": (0, BOTH),
     "tail_valley": (0, BOTH),
     "tail_surprise": (inf, BOTH),
+    "predicted_batch": (inf, SQUARES),
     "code_gap": (0, SQUARES),
     "bystander_harm": (-inf, BOTH),
     "missed_odds": (-inf, BOTH),

@@ -38,6 +38,7 @@ def test_it_comes_out_right_on_most_draws(case):
         ("crowd_of_slips", "tail_gap", inf),
         ("far_group", "following_errors", inf),
         ("amounts_beside_a_heap", "amount_spread", inf),
+        ("responses_in_thousands", "predicted_batch", -inf),
         ("simulated 200 8 4 leverage 0.42", "cluster_share", inf),
         ("simulated 200 8 4 cluster 0.35", "voting_reach", 1e9),
         ("simulated 200 8 4 correlated 0.3", "beyond_kept", inf),
@@ -86,3 +87,11 @@ def test_flipped_labels_are_counted_though_few_can_be_named():
         result.summary()
     )
     assert 0.1 < data.index[wrong].isin(result.outliers).mean() < 0.5
+
+
+def test_responses_that_are_ten_times_larger_at_one_level_are_no_batch(r_data, monkeypatch):
+    """One of the seven specimens has far more of the substance."""
+    data = r_data("MASS", "coop")
+    assert len(rs.fit("Conc ~ .", data).outliers) < 5
+    monkeypatch.setattr(SETTINGS, "predicted_batch", inf)
+    assert len(rs.fit("Conc ~ .", data).outliers) > 30

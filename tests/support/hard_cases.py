@@ -219,6 +219,15 @@ def amounts_beside_a_heap(seed):
     return _flags(rs.AWLasso(y, rng.normal(size=(400, 2))).fit(), 0, 20)
 
 
+def responses_in_thousands(seed):
+    """The noise is so wide that these values near zero would pass for its lower end."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 4))
+    y = np.exp(5 + 0.3 * X[:, 0] + 0.4 * rng.normal(size=300)).round()
+    y[:30] /= 1000
+    return _flags(rs.AWLasso(y, X).fit(), 30)
+
+
 def many_weak_slopes(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(120, 60)) + rng.normal(size=(120, 1))
@@ -254,7 +263,7 @@ CASES = {
     **{f.__name__: f for f in (repeated_subjects, large_and_dense, long_tail)},
     **{f.__name__: f for f in (swapped_responses, error_in_a_regime, code_for_one_group)},
     **{f.__name__: f for f in (bystanders, slipped_decimals, deciding_slip, crowd_of_slips)},
-    **{f.__name__: f for f in (far_group, amounts_beside_a_heap)},
+    **{f.__name__: f for f in (far_group, amounts_beside_a_heap, responses_in_thousands)},
     **_all(shaped, *([k] for k in ("skewed", "fanning", "curved", "tails", "weights", "code"))),
     **_all(shaped, ["strong"]),
     **_all(clean, (20, 8), (40, 8), (300, 20)),
