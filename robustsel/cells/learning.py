@@ -55,6 +55,8 @@ def learn_cells(
         cells = model.verdicts(some, odd)
         if turn == 0:  # so narrow a model takes any long tail for errors
             cells = cells.take(cells.cause != OTHER)
+            if quick and not len(cells.rows):
+                return model, cells
         elif len(cells.rows) == before and (turn > 1 or not before):
             break
     cells, none = model.cells(X, unused), np.full(len(rows), np.nan)

@@ -77,7 +77,7 @@ def weigh_classes(data: StandardizedSample, v: np.ndarray, factor: np.ndarray) -
 
     # Where classes are nearly separated, the slopes are far larger than so many rows would suggest.
     rows_for_grid = 4 * max(rows / 4, widths[np.isfinite(log_prior)].max(initial=0))
-    posterior = sample_posterior(contest, widths[kept], rows_for_grid)
+    posterior = sample_posterior(contest, widths[kept], rows_for_grid, brief=True)
     mean, rest = np.zeros(len(terms.scale)), np.setdiff1d(order, kept)
     mean[terms.columns(kept)] = posterior.mean
     evidence = TermContest(

@@ -25,7 +25,8 @@ MOST_ODDS = 4.0  # a term's prior odds: it must not look likely only because the
 STAND_IN = 0.5  # the correlation from which one term can stand in for another
 _FORCED_WIDTH, _PARTNERS = 1e14, 8
 _GREEDY_SWEEPS, _GREEDY_REACH = 3, 256
-_BURN_IN, _SWEEPS, _WORK = (6, 30), (12, 300), 1.5e8  # the least and the most; in multiplications
+_BURN_IN, _BRIEF, _SWEEPS = (6, 30), (12, 120), (12, 300)  # the least and the most sweeps
+_WORK = 1.5e8  # in multiplications
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,20 @@ class Posterior:
     variance: float  # of the noise
 
 
-def sample_posterior(contest: Contest, start: np.ndarray, rows: float) -> Posterior:
-    """Run the Gibbs sampler from the prior widths `start`. Its random numbers are fixed."""
+def sample_posterior(
+    contest: Contest, start: np.ndarray, rows: float, brief: bool = False
+) -> Posterior:
+    """Run the Gibbs sampler from the prior widths `start`. Its random numbers are fixed.
+
+    A `brief` run is enough to choose terms and slopes, but not to state probabilities.
+    """
     chain = _Chain(contest, _grid(4 * max(rows, start.max(initial=0))), start)
     every = np.ones(len(start))
     for _ in range(2):  # the cost of a sweep is only known once the model has grown
         chances = chain.run(every, np.divide(_BURN_IN, 2), _WORK / 8).chances
     # Terms whose place is hardly in doubt are visited less often.
     doubt = np.minimum(chances[:, 0], 1 - chances[:, 0])
-    return chain.run(np.where(doubt < 0.003, 5, 1), _SWEEPS, _WORK)
+    return chain.run(np.where(doubt < 0.003, 5, 1), _BRIEF if brief else _SWEEPS, _WORK)
 
 
 def likeliest_widths(contest: Contest, start: np.ndarray, rows: float) -> np.ndarray:

@@ -57,12 +57,15 @@ class TermContest:
 
     @cached_property
     def drawn(self) -> Evidence:
-        sceptical = sample_posterior(replace(self.contest, sceptical=True), self.start, self.rows)
+        own, sceptical = (
+            sample_posterior(contest, self.start, self.rows)
+            for contest in (self.contest, replace(self.contest, sceptical=True))
+        )
         found = np.zeros((3, self.numbers.max(initial=-1) + 1))
-        for row, posterior in zip(found, (self.posterior, sceptical)):
+        for row, posterior in zip(found, (own, sceptical)):
             row[self.numbers] = self.chances(posterior)[:, 1:].sum(axis=1).clip(0, 1)
         found[2, self.numbers] = self.sizes
-        draws, numbers = self.posterior.draws, self.numbers[self.kept]
+        draws, numbers = own.draws, self.numbers[self.kept]
         evidence = evidence_of_terms(draws, self.contest.correlations, found[0], found[2], numbers)
         return replace(evidence, sceptical=found[1])
 
@@ -160,7 +163,7 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
         terms.take(kept), gram, cross[columns], total, rows, inflation[kept], log_prior[kept],
         others=len(order) - len(kept),
     )  # fmt: skip
-    posterior = sample_posterior(contest, widths[kept], loss.rows)
+    posterior = sample_posterior(contest, widths[kept], loss.rows, brief=True)
     mean = np.zeros(len(cross))
     mean[columns] = posterior.mean
 
