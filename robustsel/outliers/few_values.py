@@ -88,17 +88,20 @@ def _rounding_step(values: np.ndarray, rows: np.ndarray, origin: float) -> float
 def _in_step(values: np.ndarray, shared: np.ndarray, start: int) -> int:
     """How many of the rising `values` come before the first leap after `start`.
 
-    Steps may grow steadily, as doses do. Once the values are no longer `shared`, they are a tail,
-    and a shared one beyond that is a heap of errors.
+    Steps between `shared` values may grow steadily, as doses do. Once the values are no longer
+    shared, they are a tail, and a shared one beyond that is a heap of errors.
     """
-    gaps = np.diff(values)
+    gaps, common = np.diff(values), np.flatnonzero(shared)
     for k in range(start, len(gaps)):
         if k == 0:
             expected = gaps[1] if len(gaps) > 1 else np.inf
-        else:
+        elif shared[k + 1]:
             growth = gaps[k - 1] / gaps[k - 2] if k > 1 else 1.0
             ratio = values[k] / values[k - 1] if values[k - 1] > 0 and k < 3 else 1.0
             expected = max(gaps[:k].max(), gaps[k - 1] * max(growth, ratio))
+        else:  # or one stray value would make room for the next
+            last = common[common <= k].max(initial=0)
+            expected = gaps[common[0] : max(last, common[0] + 1)].max()
         if gaps[k] > SETTINGS.leap * expected or shared[k + 1] and not shared[start : k + 1].all():
             return k + 1
     return len(values)

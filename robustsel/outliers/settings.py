@@ -75,6 +75,10 @@ class Settings:
     tail_gap: float = 3.5  # its first miss over the last kept one, from which that price rises
     tail_valley: float = 6.0  # its further fall with the kept rows just short of each of them
     mild_ratios: tuple[float, float] = (2.0, 4.0)  # under a log link, between which that fades out
+    # A gap before one of the most extreme responses has a surprise: minus its log probability.
+    gap_price: float = 2.5  # for each unit of surprise beyond the usual
+    usual_gap: float = 1.0
+    least_index: float = 0.05  # that is added to the index of the responses' tail
     regime_rows: float = 5  # the fewest that x can be said to predict
     # A second regime is a set of rows that x predicts. Its misses are in sds of the kept responses.
     regime_price: float = 1.0  # of one, and again for each factor of e in its largest miss

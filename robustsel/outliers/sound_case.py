@@ -12,6 +12,7 @@ from math import e, lgamma, log, pi
 import numpy as np
 
 from ..core.scales import mad, quantile, weighted_sd
+from .ends import gap_prices
 from .parts import Block, Misses
 from .regime import Regime
 from .ridge import RidgeBasis, RidgePilot
@@ -106,6 +107,10 @@ class _Case:
         return Regime(self.best, self.misses, self.kept, self.central, self.scale, self.spread)
 
     @cached_property
+    def gaps(self) -> np.ndarray:
+        return gap_prices(self.misses.observed, self.kept, self.rejected, self.spread)
+
+    @cached_property
     def span(self) -> float:
         return max(self.misses.span, 5 * self.spread)
 
@@ -146,8 +151,7 @@ class _Case:
         heaped = self.misses.is_logarithmic and self.heap.any()
         if heaped:
             accounts.append(errors + self._as_lognormal(counts) - SETTINGS.wide_price * some_back)
-        # Of two equally good counts, the lower one has explained no more, and only assumes more.
-        found = [rows[counts[~account[::-1].argmax()] :] for account in accounts]
+        found = [self._explained(rows, counts, account) for account in accounts]
         if not heaped:
             # The side with more rows goes first, or those would count as errors against the other.
             side = 1 if 2 * w[rows] @ (self.misses.values[rows] > 0) >= w[rows].sum() else -1
@@ -158,6 +162,17 @@ class _Case:
         sizes = np.abs(self.misses.relative)
         nearer = np.setdiff1d(rows[sizes[rows] < sizes[back].max(initial=0)], back)
         return back if w[nearer].sum() < max(w[back].sum() / 2, 3) else back[:0]
+
+    def _explained(self, rows: np.ndarray, counts: list[int], account: np.ndarray) -> np.ndarray:
+        """The `rows` that are sound at the likeliest of these `counts` of errors."""
+        # Of two equally good counts, the lower one has explained no more, and only assumes more.
+        sound = rows[counts[~account[::-1].argmax()] :]
+        if not len(sound):
+            return sound
+        # A wide gap only speaks against the responses beyond it, and not against the rest.
+        account = account - [self.gaps[rows[count:]].max(initial=0) for count in counts]
+        errors = rows[: counts[~account[::-1].argmax()]]
+        return np.setdiff1d(sound, errors[self.gaps[errors] > 0])
 
     def _as_errors(self, rows: np.ndarray) -> float:
         """The log probability that exactly these `rows` are errors, with the values they have."""
@@ -232,10 +247,11 @@ class _Case:
         scale = min((w @ z**2 / count) ** 0.5, SETTINGS.widest * self.spread) + 1e-100
         sizes = w @ (np.log((2 / pi) ** 0.5 / scale / sd) - np.minimum(z / scale, 1e9) ** 2 / 2)
         # A crowd on one side, of very different sizes, may be amounts beside a heap.
-        above, spread = w @ (misses > 0), weighted_sd(np.log(z), w)
+        above, logs = w @ (misses > 0), np.log(z)
         is_crowd = max(above, count - above) > SETTINGS.crowd[1] * self.block.counts.sum()
-        if is_crowd and spread > SETTINGS.amount_spread:
-            sizes = max(sizes, -w @ np.log(z * sd * spread * (2 * pi * e) ** 0.5))
+        if is_crowd and mad(logs - quantile(logs, w), w) > SETTINGS.amount_spread:
+            width = weighted_sd(logs, w) * (2 * pi * e) ** 0.5
+            sizes = max(sizes, -w @ np.log(z * sd * width))
         sides = -_log_ways(count, above) - log(count + 1)
         ways = _log_ways(self.block.counts @ self.kept + count, count)
         return float(sizes + sides - ways - SETTINGS.wide_price)
@@ -278,7 +294,7 @@ class _Case:
         for k, (count, total) in enumerate(zip(counts, own.sum(axis=0) + below)):
             errors = self._as_errors(np.concatenate([rows[:count], others]))
             found[k] += errors - _log_ways(total, below) - log(total + 1)
-        return rows[counts[found.argmax()] :]
+        return self._explained(rows, counts, found)
 
     def _tail_price(self, side: int, rows: np.ndarray, scores: np.ndarray) -> float:
         """The penalty for each of these `rows` that is explained as part of a tail.

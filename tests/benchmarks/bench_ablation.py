@@ -72,6 +72,7 @@ RULES = {
     "deciding_share": (inf, SQUARES),
     "following_errors": (inf, SQUARES),
     "gross_miss": (inf, SQUARES),
+    "gap_price": (0, BOTH),
     "tail_gap": (inf, SQUARES),
     "amount_spread": (inf, SQUARES),
     "regime_price": (1e9, SQUARES),
@@ -242,7 +243,7 @@ DRAWS = [
     *product(["gamma"], [200], [20], ["clean", "leverage", "slipped"]),
     *(name for name in family_cases.SPECIAL if "many_columns" not in name),
 ]
-ONCE = "stackloss", "hbk", "wood", "masked_pair", "large_and_dense"
+ONCE = "stackloss", "hbk", "telef", "wood", "masked_pair", "large_and_dense"
 OFTEN = "good_leverage", "simulated 200 8 4 correlated 0.3", "slipped_decimals", "swapped_responses"
 WILD = list(enumerate(product(raw_tables.TUNING, raw_tables.WILD_KINDS)))
 NAMES = list(enumerate(census.names()))
@@ -259,6 +260,7 @@ GROUPS = {
         "census": [(untouched, name, False, k) for name in census.names() for k in range(3)],
         "small census": [(small, name, k) for k, name in NAMES],
         "shifted census": [(spoiled, name, census.shifted, k) for k, name in NAMES[::2]],
+        "strayed census": [(spoiled, name, census.strayed, k) for k, name in NAMES],
         "moved census": [(spoiled, name, census.moved, k) for k, name in NAMES[1::2]],
         "rounded sums": [(rounded_sum, seed) for seed in SEEDS],
         "batches": [(batch, seed) for seed in SEEDS],

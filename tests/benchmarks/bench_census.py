@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from census import census, family_of, shifted
+from census import census, family_of, shifted, strayed
 from harness import arrays, in_r
 
 import robustsel as rs
@@ -55,3 +55,9 @@ def bench_shifted_responses():
         if wrong.any():
             found.append(data.index.isin(_fit(data).outliers)[wrong].mean())
     yield np.mean(found) >= 0.93, f"shifted responses found: {np.mean(found):.3f} (at least 0.93)"
+
+
+def bench_one_stray_response():
+    spoiled = (strayed(data, seed) for seed, data in enumerate(census()))
+    found = np.mean([data.index[wrong][0] in _fit(data).outliers for data, wrong in spoiled])
+    yield found >= 0.97, f"one response 12 sds off: found in {found:.1%} (at least 97%)"

@@ -39,6 +39,7 @@ def test_it_comes_out_right_on_most_draws(case):
         ("far_group", "following_errors", inf),
         ("amounts_beside_a_heap", "amount_spread", inf),
         ("responses_in_thousands", "predicted_batch", -inf),
+        ("strays_beside_a_curve", "gap_price", 0),
         ("simulated 200 8 4 leverage 0.42", "cluster_share", inf),
         ("simulated 200 8 4 cluster 0.35", "voting_reach", 1e9),
         ("simulated 200 8 4 correlated 0.3", "beyond_kept", inf),

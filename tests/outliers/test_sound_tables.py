@@ -223,3 +223,22 @@ def test_a_heap_alone_makes_no_coarse_grid(seed):
 def test_a_tight_heap_of_low_salaries_does_not_outvote_the_others(r_data, rows):
     data = r_data("openintro", "mlb")[rows]
     assert len(rs.fit("salary ~ position", data).outliers) < len(data) / 8
+
+
+@pytest.mark.parametrize("strays", [[8, 17], [-2, -44], [26]])
+def test_one_stray_value_makes_no_room_on_a_scale_for_the_next(strays):
+    y = np.r_[
+        np.repeat([1.0, 2, 3, 6 if len(strays) == 1 else 4, 5][: 3 + len(strays)], 10), strays
+    ]
+    assert FewValues.of(y, np.ones(len(y))).holds(y)[[0, -len(strays) - 1, -1]].tolist() == [
+        1,
+        1,
+        0,
+    ]
+
+
+def test_newcombs_two_bad_timings_of_light_are_flagged(r_data):
+    data = r_data("MASS", "newcomb")
+    result = rs.fit("dat ~ 1", data)
+    assert sorted(data.dat[result.outliers]) == [-44, -2]
+    assert result.params["Intercept"] == pytest.approx(27.75, abs=0.1)

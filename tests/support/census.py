@@ -68,6 +68,14 @@ def shifted(data, seed):
     return data.assign(y=data.y + wrong * data.y.std() * rng.uniform(4, 10, len(data))), wrong
 
 
+def strayed(data, seed):
+    """One response 12 sds from the median, and which that is. Whole numbers stay whole."""
+    rng = np.random.default_rng(seed)
+    wrong = np.arange(len(data)) == rng.integers(len(data))
+    value = data.y.median() + rng.choice([-12, 12]) * data.y.std()
+    return data.assign(y=data.y.mask(wrong, value if (data.y % 1).any() else value.round())), wrong
+
+
 def moved(data, seed):
     """15% of the rows moved far out in three columns, against their response; and which."""
     rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").astype(float)

@@ -228,6 +228,15 @@ def responses_in_thousands(seed):
     return _flags(rs.AWLasso(y, X).fit(), 30)
 
 
+def strays_beside_a_curve(seed):
+    """The line misses the curve, so the residuals have a long tail that could hold the errors."""
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 1, 40)
+    y = 10 * x + 40 * np.maximum(x - 0.8, 0) ** 1.5 + rng.normal(size=40) / 10
+    y[:2] = np.median(y) + y.std() * np.array([12, 5])
+    return _flags(rs.AWLasso(y, x).fit(), 1, 8)
+
+
 def many_weak_slopes(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(120, 60)) + rng.normal(size=(120, 1))
@@ -257,6 +266,7 @@ def _all(function, *settings):
 CASES = {
     "stackloss": partial(published, "datasets", "stackloss", "stack.loss", [1, 3, 4, 21]),
     "hbk": partial(published, "robustbase", "hbk", "Y", list(range(1, 11))),
+    "telef": partial(published, "robustbase", "telef", "Calls", list(range(15, 21))),
     "wood": partial(published, "robustbase", "wood", "y", [4, 6, 8, 19]),
     **{f.__name__: f for f in (rare_level, good_leverage, mostly_zero, two_lines)},
     **{f.__name__: f for f in (many_weak_slopes, masked_pair, wide_clusters)},
@@ -264,6 +274,7 @@ CASES = {
     **{f.__name__: f for f in (swapped_responses, error_in_a_regime, code_for_one_group)},
     **{f.__name__: f for f in (bystanders, slipped_decimals, deciding_slip, crowd_of_slips)},
     **{f.__name__: f for f in (far_group, amounts_beside_a_heap, responses_in_thousands)},
+    **{f.__name__: f for f in (strays_beside_a_curve,)},
     **_all(shaped, *([k] for k in ("skewed", "fanning", "curved", "tails", "weights", "code"))),
     **_all(shaped, ["strong"]),
     **_all(clean, (20, 8), (40, 8), (300, 20)),
