@@ -78,6 +78,8 @@ def cases(data):
     yield "sparse", "y ~ a + b + c + g", data.astype({"a": pd.SparseDtype(float, 0)}), {}
     yield "gam_without_rows", "y ~ s(a) + b + c + g", data, {"method": "gam"}
     yield "poisson_without_rows", "I(round(abs(y))) ~ a + b + g", data, {"family": "poisson"}
+    coded = data.assign(a=data.a.mask(data.index == 8, -9))
+    yield "mistakes_without_rows", "y ~ a + b + g", coded, {}
     noisy = "y + 9 * e"
     for name, left in {
         "ordinal": f"cut({noisy}, c(-99, 18, 24, 99))",
