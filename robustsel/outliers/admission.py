@@ -1,15 +1,16 @@
 """Lets the far rows into the fit, unless the central rows show that their x is wrong."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from ..core.scales import weighted_sd
 from .bad_leverage import Leverage, LeverageCluster, WrongCells, on_link_scale
+from .far_groups import bystanders, populations
 from .features import FeatureMap
 from .idle_columns import idle_columns, without_idle_columns
-from .long_tails import bystanders, populations, with_long_tail
+from .long_tails import with_long_tail
 from .mistakes import Findings, Mistakes
 from .screening import Screening
 from .settings import SETTINGS
@@ -39,28 +40,10 @@ def admit_far_rows(
             leverage, in_x = _leverage(central, screening, start, features)
 
     suspects = screening.codes | leverage.wrong_cells.extreme(sample.X)
-    chosen = np.bincount(start.chosen, minlength=sample.X.shape[1]) > 0
-    missed = central.scores.inlier_log_odds < SETTINGS.missed_odds
-    doubtful = suspects & chosen & (screening.codes | missed[:, None])
-
-    @cache
-    def by_cell_model() -> tuple[Mistakes | None, np.ndarray]:
-        found = screening.findings or Findings.of(sample, screening.written, suspects.any(axis=0))
-        counted = ~populations(found, sample, features, central)
-        if found.wrong.any() and not every_column:
-            counted &= ~idle_columns(sample, central, start.chosen, found.wrong)
-        rule, odds = found.counting(counted)
-        # Errors are never most of the rows. Only a repair of single cells suits such a table.
-        is_most = np.average((odds > 0) | (in_x > 0), weights=sample.counts * untied) > 0.5
-        return (None, np.full(len(odds), -np.inf)) if is_most else (rule, odds)
-
-    mistakes, by_cells, kept = None, np.full(len(in_x), -np.inf), in_x < 0
-    if (
-        screening.findings
-        or screening.isolation.cells(sample.X[~kept]).any()  # milder mistakes often come with those
-        or doubtful[kept].any()
-        or _could_decide_a_slope(suspects & chosen & kept[:, None], sample.X, central)
-    ):
+    chosen = None if every_column else start.chosen
+    by_cell_model = cache(partial(_mistakes, central, screening, features, suspects, chosen, in_x))
+    mistakes, by_cells = None, np.full(len(in_x), -np.inf)
+    if _may_hold_mistakes(central, screening, suspects, start.chosen, in_x < 0):
         mistakes, by_cells = by_cell_model()
     milder = with_long_tail(leverage, sample.X, central, start.pilot, (in_x > 0) & (by_cells < 0))
     if milder:
@@ -70,7 +53,7 @@ def admit_far_rows(
     best = (_with_tail if milder else _readmitted)(central, start, untied & (in_x < 0))
 
     if not (leverage.cluster or every_column):
-        leverage = without_idle_columns(leverage, sample, best, start.chosen)
+        leverage = without_idle_columns(leverage, screening, best, start.chosen)
         if (in_x >= 0).any():
             # Milder rules only clear rows, so the central ones that were spared stay so.
             in_x = leverage.log_odds(sample, untied).clip(by_cells, in_x)
@@ -90,6 +73,48 @@ def _leverage(
         return leverage, in_x
     leverage = replace(leverage, total=screening.total)
     return leverage, leverage.log_odds(sample, untied)
+
+
+def _may_hold_mistakes(
+    central: Settled,
+    screening: Screening,
+    suspects: np.ndarray,
+    chosen: np.ndarray,
+    kept: np.ndarray,
+) -> bool:
+    """Whether the cell model is worth asking about these (rows, columns) `suspects`."""
+    X = screening.data.sample.X
+    suspects = suspects & (np.bincount(chosen, minlength=X.shape[1]) > 0) & kept[:, None]
+    missed = central.scores.inlier_log_odds < SETTINGS.missed_odds
+    return bool(
+        screening.findings
+        or screening.isolation.cells(X[~kept]).any()  # milder mistakes often come with those
+        or (suspects & (screening.codes | missed[:, None])).any()
+        or _could_decide_a_slope(suspects, X, central)
+    )
+
+
+def _mistakes(
+    central: Settled,
+    screening: Screening,
+    features: FeatureMap,
+    suspects: np.ndarray,
+    chosen: np.ndarray | None,
+    in_x: np.ndarray,
+) -> tuple[Mistakes | None, np.ndarray]:
+    """The cell model's rule, and each row's log odds under it.
+
+    Columns that add nothing to the `chosen` ones are overlooked. Without those, all columns count.
+    """
+    sample = screening.data.sample
+    found = screening.findings or Findings.of(sample, screening.written, suspects)
+    counted = ~populations(found, sample, features, central)
+    if found.wrong.any() and chosen is not None:
+        counted &= ~idle_columns(screening, central, chosen, found.wrong)
+    rule, odds = found.counting(counted)
+    # Errors are never most of the rows. Only a repair of single cells suits such a table.
+    is_most = np.average((odds > 0) | (in_x > 0), weights=sample.counts * screening.untied) > 0.5
+    return (None, np.full(len(odds), -np.inf)) if is_most else (rule, odds)
 
 
 def _could_decide_a_slope(cells: np.ndarray, X: np.ndarray, central: Settled) -> bool:

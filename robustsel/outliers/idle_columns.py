@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.sample import Sample
 from ..solvers.quadratic import damped_solve
 from .bad_leverage import Leverage, on_link_scale
+from .screening import Screening
 from .settings import SETTINGS
 from .settle import Settled
 
 
 def without_idle_columns(
-    leverage: Leverage, sample: Sample, central: Settled, chosen: np.ndarray
+    leverage: Leverage, screening: Screening, central: Settled, chosen: np.ndarray
 ) -> Leverage:
     """Return rules that overlook extreme cells in the columns that add nothing to the `chosen`."""
     cells, far_rows = leverage.wrong_cells, leverage.wrong_cells.far_rows
-    idle = idle_columns(sample, central, chosen, cells.extreme(sample.X))
+    idle = idle_columns(screening, central, chosen, cells.extreme(screening.data.sample.X))
     isolation = replace(cells.isolation, limit=np.where(idle, np.inf, cells.isolation.limit))
     reach = np.where(idle[far_rows.remote.columns], 0, far_rows.remote.reach)
     far_rows = replace(far_rows, remote=replace(far_rows.remote, reach=reach))
@@ -24,14 +24,16 @@ def without_idle_columns(
 
 
 def idle_columns(
-    sample: Sample, central: Settled, chosen: np.ndarray, extreme: np.ndarray
+    screening: Screening, central: Settled, chosen: np.ndarray, extreme: np.ndarray
 ) -> np.ndarray:
     """(columns,), whether each passes three score tests beside the `chosen` columns.
 
     Two test for a line and for a curve among the kept rows. The third tests the slope that the
     column's `extreme` cells would bring with them.
     """
-    p, u = sample.X.shape[1], central.block.counts * central.trust
+    # Rows with a tied response taught the pilot nothing, but the final fit will use them.
+    sample, tied = screening.data.sample, ~screening.untied & screening.plain
+    p, u = sample.X.shape[1], central.block.counts * np.where(tied, 1, central.trust)
     if u.sum() - len(chosen) <= SETTINGS.idle_rows:
         return np.zeros(p, bool)
     A = central.block.sample.X[:, : sample.leading + len(chosen)]

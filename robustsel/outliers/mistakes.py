@@ -52,9 +52,9 @@ class Findings:
     def of(
         cls, sample: Sample, written: Written, suspects: np.ndarray, batches: bool = False
     ) -> "Findings":
-        """A wide table is only read in the columns `suspects`. `batches` double the time."""
+        """A wide table is only read in the columns with `suspects`. `batches` double the time."""
         wrong = np.zeros(sample.X.shape, bool)
-        read = np.flatnonzero(suspects | (len(suspects) <= MOST_CONTEXT))
+        read = np.flatnonzero(suspects.any(axis=0) | (suspects.shape[1] <= MOST_CONTEXT))
         columns = np.append(read, -1)
         centre, divisor = written.centre[columns], written.divisor[columns]
         values, judged = written.values(columns), np.append(written.judged[read], True)

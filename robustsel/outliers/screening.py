@@ -40,7 +40,7 @@ class Screening:
         codes = coded[:, :-1] & ~isolated
         odd, findings = isolated | codes, None
         if batches.any() or coded[:, -1].any():
-            findings = Findings.of(sample, written, batches[:-1] | odd.any(axis=0), any(batches))
+            findings = Findings.of(sample, written, batches[:-1] | odd, any(batches))
             odd |= findings.wrong
         value, share = commonest(sample.y, w)
         tied, untied = (value - data.resolution, value + data.resolution), sample.y != value

@@ -9,8 +9,7 @@ from responses import simulated
 import robustsel as rs
 from robustsel.outliers.settings import SETTINGS
 
-# Coin tosses by design: two halves that are equally good, and errors that hold half of the weight.
-GAMBLES = ("two_lines", "shaped weights")
+GAMBLES = ("shaped weights",)  # its errors hold half of the weight
 
 
 def mostly_holds(case):

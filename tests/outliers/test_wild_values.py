@@ -252,3 +252,15 @@ def test_repeated_samples_in_a_wide_table_do_not_make_errors_predictable(seed):
     y = X[:, :15].sum(axis=1) / 4 + rng.normal(size=150)
     y[:18] += rng.uniform(15, 25, 18)
     assert set(range(18)) <= set(rs.AWLasso(y, X).fit().outliers)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_column_that_only_sets_the_tied_responses_apart_still_matters(seed):
+    rng = np.random.default_rng(seed)
+    X = np.c_[rng.lognormal(-0.7, 0.8, 300), rng.normal(size=300)]
+    at_limit = np.log(X[:, 0]) + rng.normal(size=300) / 2 > -0.7
+    y = np.where(at_limit, 100, 70 + 5 * X[:, 1] + 5 * rng.normal(size=300))
+    row = np.argmin(at_limit)
+    right = rs.AWLasso(np.delete(y, row), np.delete(X, row, 0)).fit().params["x1"]
+    X[row, 0] = 80
+    assert rs.AWLasso(y, X).fit().params["x1"] > right / 2 > 1

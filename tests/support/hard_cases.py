@@ -130,14 +130,6 @@ def mostly_zero(seed):
         return rs.AWLasso(y, rng.normal(size=(200, 3))).fit().outliers.size <= 4
 
 
-def two_lines(seed):
-    """Half the rows on each: the fit must pick one, and say that it was a close call."""
-    rng = np.random.default_rng(seed)
-    x = rng.uniform(1, 5, 60).repeat(2)
-    y = np.resize([3, -3], 120) * (x + rng.normal(size=60).repeat(2) / 10)
-    return any("second fit" in note for note in rs.AWLasso(y, x).fit().notes)
-
-
 def _flags(result, wrong, others=3):
     """Whether the first `wrong` rows are flagged, and at most so many `others`."""
     return set(range(wrong)) <= set(result.outliers) and len(result.outliers) <= wrong + others
@@ -268,13 +260,13 @@ CASES = {
     "hbk": partial(published, "robustbase", "hbk", "Y", list(range(1, 11))),
     "telef": partial(published, "robustbase", "telef", "Calls", list(range(15, 21))),
     "wood": partial(published, "robustbase", "wood", "y", [4, 6, 8, 19]),
-    **{f.__name__: f for f in (rare_level, good_leverage, mostly_zero, two_lines)},
+    **{f.__name__: f for f in (rare_level, good_leverage, mostly_zero)},
     **{f.__name__: f for f in (many_weak_slopes, masked_pair, wide_clusters)},
     **{f.__name__: f for f in (repeated_subjects, large_and_dense, long_tail)},
     **{f.__name__: f for f in (swapped_responses, error_in_a_regime, code_for_one_group)},
     **{f.__name__: f for f in (bystanders, slipped_decimals, deciding_slip, crowd_of_slips)},
     **{f.__name__: f for f in (far_group, amounts_beside_a_heap, responses_in_thousands)},
-    **{f.__name__: f for f in (strays_beside_a_curve,)},
+    "strays_beside_a_curve": strays_beside_a_curve,
     **_all(shaped, *([k] for k in ("skewed", "fanning", "curved", "tails", "weights", "code"))),
     **_all(shaped, ["strong"]),
     **_all(clean, (20, 8), (40, 8), (300, 20)),

@@ -1,0 +1,78 @@
+"""Finds the groups of rows that are far out in x, and yet are no errors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.sample import Sample
+from ..core.scales import quantile, weighted_sd
+from .bad_leverage import on_link_scale
+from .far_rows import Box
+from .features import FeatureMap
+from .long_tails import cost_of_fitting, following_move, move_along_the_fit
+from .mistakes import Findings
+from .parts import Pilot
+from .settings import SETTINGS
+from .settle import Settled
+
+_ALIKE = 0.5  # the cosine from which two groups lie in one direction
+
+
+def bystanders(
+    X: np.ndarray, far: Box, central: Settled, pilot: Pilot, rejected: np.ndarray
+) -> np.ndarray:
+    """(rows,), those that were `rejected` with a cluster, but are a harmless group of their own.
+
+    The rows are grouped by the direction in which they lie. One table seldom has two clusters of
+    errors, so only the group that costs the central rows most is taken for one in any case.
+    """
+    w, found = central.block.counts, np.zeros(len(X), bool)
+    if not len(far.columns):
+        return found
+    furthest = np.where(rejected, far.gaps(X).argmax(axis=0), -1)
+    columns = np.flatnonzero(np.bincount(furthest[rejected], w[rejected]) >= SETTINGS.batch_rows)
+    if len(columns) < 2:
+        return found
+    places = np.tanh((X[:, far.columns] - far.centre) / (far.reach + 1e-6))
+    middles = np.array([quantile(places[furthest == k], w[furthest == k]) for k in columns])
+    lengths = np.linalg.norm(middles, axis=1) + 1e-12
+    # A row that also lies halfway to another group may be one of its errors, and so has no group.
+    is_near = places @ middles.T > lengths**2 / 2
+    groups = [
+        np.isin(furthest, columns[alike]) & ~is_near[:, ~alike].any(axis=1)
+        for alike in np.unique(middles @ middles.T > _ALIKE * np.outer(lengths, lengths), axis=0)
+    ]
+    if len(groups := [rows for rows in groups if rows.any()]) < 2:
+        return found
+    costs = np.array(
+        [cost_of_fitting(central, pilot, rows, rejected) / (w @ rows) for rows in groups]
+    )
+    for rows, cost in zip(groups, costs):
+        found |= rows & (cost < SETTINGS.bystander_harm)
+    return found & ~groups[costs.argmax()]
+
+
+def populations(
+    found: Findings, sample: Sample, features: FeatureMap, central: Settled
+) -> np.ndarray:
+    """(columns,), those with many wrong cells, whose responses follow the values as they are.
+
+    A group that is far out in x and in y alike is a population, such as the highest dose. The
+    responses of a batch in another unit follow its corrected values.
+    """
+    w, kept = central.block.counts, central.block.counts * central.trust + 1e-300
+    is_many = w @ found.wrong >= SETTINGS.batch_rows
+    predicted, observed = on_link_scale(central.block, central.held)
+    sd = weighted_sd(observed, kept) + 1e-12
+    for column in np.flatnonzero(is_many):
+        rows = np.flatnonzero(found.wrong[:, column])
+        block = features(replace(sample.take(rows), X=found.mended[rows]))
+        held = central.pilot.held_out(block, central.noise.response(block.sample.y), 0.0)
+        mended = on_link_scale(block, held)[0]
+        shift, moved = ((values[rows] - mended) / sd for values in (predicted, observed))
+        whole, move = np.average([np.abs(shift), (moved * np.sign(shift)).clip(-3, 3)], 1, w[rows])
+        # A line through the other rows overshoots a curve, even at the corrected values.
+        outward = move_along_the_fit(predicted, observed, w, central.trust > 0.5, rows)
+        follows = move >= min(following_move(w[rows].sum()), whole / 2)
+        is_many[column] = follows or outward >= SETTINGS.following_move
+    return np.asarray(is_many)
