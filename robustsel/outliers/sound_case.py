@@ -165,13 +165,12 @@ class _Case:
 
     def _explained(self, rows: np.ndarray, counts: list[int], account: np.ndarray) -> np.ndarray:
         """The `rows` that are sound at the likeliest of these `counts` of errors."""
-        # Of two equally good counts, the lower one has explained no more, and only assumes more.
-        sound = rows[counts[~account[::-1].argmax()] :]
+        sound = rows[_likeliest(counts, account) :]
         if not len(sound):
             return sound
         # A wide gap only speaks against the responses beyond it, and not against the rest.
         account = account - [self.gaps[rows[count:]].max(initial=0) for count in counts]
-        errors = rows[: counts[~account[::-1].argmax()]]
+        errors = rows[: _likeliest(counts, account)]
         return np.setdiff1d(sound, errors[self.gaps[errors] > 0])
 
     def _as_errors(self, rows: np.ndarray) -> float:
@@ -347,6 +346,11 @@ def _counts(sizes: np.ndarray) -> list[int]:
     gaps = -np.diff(np.log(np.maximum(sizes, 1e-300))) * np.sqrt(np.arange(1, len(sizes)))
     inner = np.argsort(-gaps.round(9), kind="stable")[: _MOST_COUNTS - 2] + 1
     return [0, *sorted(inner.tolist()), len(sizes)]
+
+
+def _likeliest(counts: list[int], account: np.ndarray) -> int:
+    """Of two equally good counts, the lower one has explained no more, and only assumes more."""
+    return counts[~account[::-1].argmax()]
 
 
 def _log_ways(total: float, chosen: float) -> float:
