@@ -44,7 +44,9 @@ def with_curves(
         ~line.model.leverage.wrong_cells.far_rows(recoded.X),
         parts(block, trust),
     )
-    allowed, scale_up = untied & (in_x < 0), len(sample.y) / len(rows)
+    # A central row with a known mistake stays among the mixture's errors, as it did for the line.
+    ordinary = central & (line.model.leverage.log_odds(recoded, untied) < 0)
+    allowed, scale_up = untied & ((in_x < 0) | ordinary), len(sample.y) / len(rows)
     best, gross = _settled(block, pilot, blank, trust, allowed)
     best = reconsidered(best, central, scale_up)
     rejects = (best.trust[allowed] < 0.5).any()

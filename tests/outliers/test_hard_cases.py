@@ -2,6 +2,7 @@
 
 from math import inf
 
+import numpy as np
 import pytest
 from hard_cases import CASES
 from responses import simulated
@@ -95,3 +96,15 @@ def test_responses_that_are_ten_times_larger_at_one_level_are_no_batch(r_data, m
     assert len(rs.fit("Conc ~ .", data).outliers) < 5
     monkeypatch.setattr(SETTINGS, "predicted_batch", inf)
     assert len(rs.fit("Conc ~ .", data).outliers) > 30
+
+
+@pytest.mark.parametrize("method", ["awlasso", "gam"])
+def test_errors_that_pass_for_another_unit_do_not_hide_the_others(method):
+    """Some shifted responses are 2.54 times their expected value, and x says which those are."""
+    for seed in range(6, 10):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(1000, 3))
+        y = (70 + 20 * X[:, 0] + 3 * rng.normal(size=1000)).round(2)
+        y[:150] += y.std() * rng.uniform(4, 10, 150)
+        result = rs.fit("y ~ a + b + c", dict(zip("abcy", [*X.T, y])), method)
+        assert not result.weights[:150].any()
