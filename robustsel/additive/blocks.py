@@ -76,8 +76,8 @@ class Blocks:
         plain = all(len(axis.columns) == 1 or axis.term in self.sample.codes for axis in axes)
         return plain and axes[0].paired * axes[1].paired <= _WIDEST_PAIR
 
-    def pair(self, a: int, b: int) -> BasisBlock:
-        """It holds only what the two terms' own curves do not."""
+    def pair(self, a: int, b: int) -> BasisBlock | None:
+        """Return what the products add to the two terms' own curves, or None if that is nothing."""
         features, scales = self.features((a, b)), np.kron(self.margin(a), self.margin(b))
         features -= self.u @ features
         gram, count = (features.T * self.u) @ features, len(scales)
@@ -86,7 +86,10 @@ class Blocks:
         matrix = np.vstack([scales, -shared @ scales])
         # Many of the products are nearly alike, and a few directions serve for all.
         values, vectors = np.linalg.eigh(matrix.T @ gram @ matrix)
-        return BasisBlock(PAIR, (a, b), matrix @ vectors[:, values >= 2e-4 * values[-1]])
+        # A direction in which the rows hardly vary would be scaled up, and run away in new rows.
+        least = max(2e-4 * values[-1], 1e-5 * np.trace(scales.T @ gram[:count, :count] @ scales))
+        kept = values > max(least, 1e-20)
+        return BasisBlock(PAIR, (a, b), matrix @ vectors[:, kept]) if kept.any() else None
 
     def _root(self, k: int) -> np.ndarray:
         """Makes a factor's levels alike, whichever is its reference."""

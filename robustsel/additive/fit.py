@@ -72,7 +72,7 @@ def fit_additive(
         alpha, dispersion = pilot.alpha, pilot.dispersion * settled.block.sample.worth
     v = weights.v * weights.precision
     search.loss = replace(loss, family=loss_of(part, v, alpha), v=v, dispersion=dispersion)
-    state = search.refitted(search.with_pairs(state))
+    state = search.refitted(search.with_pairs(state), averaged=True)
 
     # 4. Every row is weighed, and has its part in the slopes.
     if part is not sample:
@@ -92,8 +92,7 @@ def _contest(axes: list[Axis], state: State, parts: list[Part]) -> BlockContest:
     assert state.contest
     terms = [axis.term for axis in axes]
     holds = np.zeros((len(state.blocks), max(terms) + 1), bool)
-    for b, block in enumerate(state.blocks):
-        holds[b, [terms[k] for k in block.axes]] = True
+    holds[:, terms] = state.holds(len(axes))
     return BlockContest(state.contest, state.widths, len(state.eta), terms, holds, parts)
 
 

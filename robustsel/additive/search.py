@@ -5,9 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from ..evidence.contest import Contest, likeliest_widths
+from ..evidence.contest import Contest, likeliest_widths, rough_chances
 from ..evidence.linearised import Linearised, variance_inflation
-from ..evidence.ridge_fit import RidgeProblem
+from ..evidence.ridge_fit import RidgeProblem, doubt_ridge
 from ..evidence.terms import Terms
 from ..evidence.weigh import noise_of
 from ..solvers.weighted import WeightedLoss
@@ -15,6 +15,7 @@ from .blocks import CURVE, LINE, PAIR, ROUGH, BasisBlock, Blocks
 
 PRICES = {LINE: -0.5, CURVE: 0.5, ROUGH: 1.0, PAIR: 1.5}  # in log odds
 CURVES_OFFERED, PAIRS_OFFERED, PAIRED_TERMS = 30, 8, 12
+LEAST_CHANCE = 0.25  # of a block that is fitted
 _WIDTHS = 6.0 * 4.0 ** np.arange(6)
 
 
@@ -36,6 +37,10 @@ class State:
     @property
     def inside(self) -> list[BasisBlock]:
         return [block for block, width in zip(self.blocks, self.widths) if width]
+
+    def holds(self, axes: int) -> np.ndarray:
+        """(blocks, axes), whether each block reads each axis."""
+        return np.array([[k in block.axes for k in range(axes)] for block in self.blocks])
 
 
 class Search:
@@ -88,10 +93,11 @@ class Search:
             sizes = squares / squares.sum() * squares.size**0.5
             gains.append(_gain(ratios.ravel(), sizes.ravel()))
         best = np.argsort(np.negative(gains), kind="stable")[:PAIRS_OFFERED]
-        return self._offer(state, [maker.pair(*pairs[k]) for k in best if gains[k] > 0])
+        made = (maker.pair(*pairs[k]) for k in best if gains[k] > 0)
+        return self._offer(state, [block for block in made if block])
 
-    def refitted(self, state: State) -> State:
-        """Each block takes its likeliest width in turn, and the model is fitted with those."""
+    def refitted(self, state: State, averaged: bool = False) -> State:
+        """Fit the blocks with their likeliest widths, or with widths `averaged` over models."""
         problem, loss = self._problem(state)
         working, sizes = loss.working(state.eta), problem.terms.sizes
         total, rows, variance = noise_of(loss, problem, working, state.df)
@@ -101,7 +107,10 @@ class Search:
         contest = Contest(
             problem.terms, gram, cross, total, rows, inflation, self._log_priors(state)
         )
-        widths = likeliest_widths(contest, state.widths, loss.rows)
+        if averaged:
+            widths = self._averaged(state, contest)
+        else:
+            widths = likeliest_widths(contest, state.widths, loss.rows)
         inside = np.flatnonzero(widths)
         at, ridge = problem.terms.columns(inside), inflation / np.where(widths > 0, widths, np.inf)
         ridged = RidgeProblem(problem.terms.take(inside), ridge[inside].repeat(sizes[inside]), None)
@@ -117,6 +126,19 @@ class Search:
     def columns(self, blocks: list[BasisBlock]) -> np.ndarray:
         parts = [self._columns[block.key].T for block in blocks]
         return np.vstack([np.empty((0, len(self.loss.v))), *parts]).T
+
+    def _averaged(self, state: State, contest: Contest) -> np.ndarray:
+        """(blocks,), the prior variances under which a ridge fit is near the posterior mean."""
+        levels, chances = rough_chances(contest, state.widths, self.loss.rows)
+        probability = chances.sum(axis=1)
+        inside = np.flatnonzero(_plausible(state, probability, len(self.maker.axes)))
+        widths, probability = np.zeros(len(probability)), probability[inside]
+        if len(inside):
+            at, inflation = contest.terms.columns(inside), contest.inflation[inside]
+            ridge = inflation / np.exp(chances[inside] @ np.log(levels) / probability)
+            gram, terms = contest.gram[np.ix_(at, at)], contest.terms.take(inside)
+            widths[inside] = inflation / (ridge + doubt_ridge(terms, gram, ridge, probability))
+        return widths
 
     def _problem(self, state: State) -> tuple[Linearised, WeightedLoss]:
         sizes = [block.matrix.shape[1] for block in state.blocks]
@@ -160,6 +182,16 @@ class Search:
             sizes = squares / squares.sum() * len(squares) ** 0.5
             gains.append(_gain((pull @ columns) ** 2 / squares, sizes))
         return np.array(gains)
+
+
+def _plausible(state: State, probability: np.ndarray, axes: int) -> np.ndarray:
+    """(blocks,), those to fit. A doubtful block must not bring in a term, or bend a line."""
+    holds = state.holds(axes)
+    bends = np.array([block.kind in (CURVE, ROUGH) for block in state.blocks])
+    chance_out = np.where(holds, 1 - probability[:, None], 1)
+    absent, straight = chance_out.prod(axis=0) > 0.5, chance_out[bends].prod(axis=0) > 0.5
+    barred = holds[:, absent].any(axis=1) | bends & holds[:, straight].any(axis=1)
+    return np.asarray((probability > LEAST_CHANCE) & ~barred)
 
 
 def _gain(ratios: np.ndarray, sizes: np.ndarray) -> float:

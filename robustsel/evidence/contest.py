@@ -25,7 +25,8 @@ MOST_ODDS = 4.0  # a term's prior odds: it must not look likely only because the
 STAND_IN = 0.5  # the correlation from which one term can stand in for another
 _FORCED_WIDTH, _PARTNERS = 1e14, 8
 _GREEDY_SWEEPS, _GREEDY_REACH = 3, 256
-_BURN_IN, _BRIEF, _SWEEPS = (6, 30), (12, 120), (12, 300)  # the least and the most sweeps
+# The least and the most sweeps of each kind of run.
+_BURN_IN, _ROUGH, _BRIEF, _SWEEPS = (6, 30), (8, 40), (12, 120), (12, 300)
 _WORK = 1.5e8  # in multiplications
 
 
@@ -76,9 +77,22 @@ def sample_posterior(
 
 def likeliest_widths(contest: Contest, start: np.ndarray, rows: float) -> np.ndarray:
     """(terms,). From `start`, each term takes its likeliest width in turn, a few times over."""
+    chain = _climbed(contest, start, rows)
+    return np.asarray(chain.widths[chain.level])
+
+
+def rough_chances(
+    contest: Contest, start: np.ndarray, rows: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positive widths, and each term's probability of each, from a few sweeps."""
+    chain = _climbed(contest, start, rows)
+    return chain.widths[1:], chain.run(np.ones(len(start)), _ROUGH, _WORK).chances[:, 1:]
+
+
+def _climbed(contest: Contest, start: np.ndarray, rows: float) -> "_Chain":
     chain = _Chain(contest, _grid(_GREEDY_REACH * max(rows, start.max(initial=0) / 64)), start)
     chain.run(np.ones(len(start)), (_GREEDY_SWEEPS,) * 2, _WORK, greedy=True)
-    return np.asarray(chain.widths[chain.level])
+    return chain
 
 
 def _grid(top: float) -> np.ndarray:

@@ -25,6 +25,20 @@ def inverse_root(gram: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, np.nd
     return root, dtrtri(root)[0]
 
 
+def doubt_ridge(
+    terms: Terms, gram: np.ndarray, ridge: np.ndarray, probability: np.ndarray
+) -> np.ndarray:
+    """(terms,), an extra ridge that shrinks each term's own contribution by its probability.
+
+    A weak term is therefore shrunk. A strong term that is only in doubt because a correlated one
+    could replace it is not.
+    """
+    ridge, sizes = np.maximum(ridge, 1e-10), terms.sizes
+    inverse = inverse_root(gram, ridge.repeat(sizes))[1]
+    variances = np.einsum("ij,ij->i", inverse, inverse)
+    return (1 / probability - 1) * np.maximum(sizes / terms.sums(variances) - ridge, 0)
+
+
 @dataclass(frozen=True)
 class RidgeFit:
     level: float  # the linear predictor at the columns' means, less any offset

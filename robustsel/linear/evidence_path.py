@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..evidence.ridge_fit import RidgeFit, RidgeProblem, inverse_root
+from ..evidence.ridge_fit import RidgeFit, RidgeProblem, doubt_ridge
 from ..evidence.weigh import Standings, TermPosterior
 from ..solvers.path import PathPoint
 
@@ -29,7 +29,7 @@ class EvidencePath(ABC):
         self.terms, self.columns = weighed.terms.take(chosen), weighed.terms.columns(chosen)
         self.gram, self.mean = weighed.gram(chosen), weighed.mean[self.columns]
         self.ridge = weighed.ridge[chosen]
-        self.ridge += self._doubt(weighed.probability[chosen])
+        self.ridge += doubt_ridge(self.terms, self.gram, self.ridge, weighed.probability[chosen])
         self.priority = self._priorities(weighed.probability[chosen])
         self.priority[self.terms.sums(forced[self.columns] * 1.0) > 0] = np.inf
 
@@ -65,17 +65,6 @@ class EvidencePath(ABC):
         self, lam: float, inside: np.ndarray, ridge: np.ndarray
     ) -> tuple[PathPoint, np.ndarray]:
         """Fit the terms `inside`, each under its `ridge`. Gives the point and its thetas."""
-
-    def _doubt(self, probability: np.ndarray) -> np.ndarray:
-        """(terms,), an extra ridge that shrinks each term's own contribution by its probability.
-
-        A weak term is therefore shrunk. A strong term that is only in doubt because a correlated
-        one could replace it is not.
-        """
-        ridge, sizes = np.maximum(self.ridge, 1e-10), self.terms.sizes
-        inverse = inverse_root(self.gram, ridge.repeat(sizes))[1]
-        variances = np.einsum("ij,ij->i", inverse, inverse)
-        return (1 / probability - 1) * np.maximum(sizes / self.terms.sums(variances) - ridge, 0)
 
     def _priorities(self, probability: np.ndarray) -> np.ndarray:
         """Each term's odds over LEAST_ODDS, or its gain in fit over TERM_PRICE if that is more.

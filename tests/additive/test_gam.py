@@ -11,6 +11,7 @@ from sklearn.datasets import make_friedman1
 
 import robustsel as rs
 from robustsel.additive import fit as fitting
+from robustsel.additive import search
 from robustsel.additive.basis import Axis
 from robustsel.sklearn import RobustSelector
 
@@ -83,6 +84,29 @@ def test_a_straight_truth_gives_a_straight_fit(seed):
     assert (result.fittedvalues - rs.fit("y ~ .", made.data).fittedvalues)[
         result.weights > 0
     ].std() < 0.25
+
+
+def test_many_weak_slopes_are_predicted_nearly_as_well_as_by_the_linear_default():
+    ratios = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame(rng.normal(size=(1150, 10))).add_prefix("x")
+        data["y"] = data.sum(axis=1) / 6
+        train, test = data[:150].assign(y=data.y[:150] + rng.normal(size=150)), data[150:]
+        curved, line = (error(rs.fit("y ~ .", train, m), test) for m in ("gam", "awlasso"))
+        ratios.append(curved / line)
+    assert np.mean(ratios) < 1.27
+
+
+def test_a_pair_that_the_rows_cannot_show_does_not_run_away(monkeypatch):
+    """b is only true where a is, so their product is b again."""
+    monkeypatch.setattr(search, "_gain", lambda *_: 1.0)  # so that every pair is offered
+    monkeypatch.setattr(search, "LEAST_CHANCE", 0)
+    rng = np.random.default_rng(0)
+    a = rng.random(200) < 0.6
+    b = a & (rng.random(200) < 0.5)
+    data = pd.DataFrame({"a": a * 1, "b": b * 1, "y": 2 * a + 2 * b + rng.normal(size=200)})
+    assert abs(rs.fit("y ~ .", data, "gam").predict({"a": [0], "b": [1]}).item() - 2) < 1
 
 
 def test_a_wide_table_gets_the_linear_default():
