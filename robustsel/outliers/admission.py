@@ -49,18 +49,15 @@ def admit_far_rows(
     if milder:
         mistakes, by_cells = by_cell_model()
         leverage, in_x = milder, np.minimum(in_x, milder.log_odds(sample, untied))
-    # A central row that the fit rejects stays among the mixture's errors, even if the cell model
-    # knows its cause. Without such rows, the other errors would look like a regime or a tail.
-    missed = central.allowed & (central.trust < 0.5) & (in_x < 0)
     in_x = np.maximum(in_x, by_cells)
-    best = (_with_tail if milder else _readmitted)(central, start, untied & (in_x < 0) | missed)
+    best = (_with_tail if milder else _readmitted)(central, start, untied & (in_x < 0))
 
     if not (leverage.cluster or every_column):
         leverage = without_idle_columns(leverage, screening, best, start.chosen)
         if (in_x >= 0).any():
             # Milder rules only clear rows, so the central ones that were spared stay so.
             in_x = leverage.log_odds(sample, untied).clip(by_cells, in_x)
-            best = _readmitted(best, start, untied & (in_x < 0) | missed)
+            best = _readmitted(best, start, untied & (in_x < 0))
     return Admission(best, leverage, mistakes, in_x, milder is not None)
 
 

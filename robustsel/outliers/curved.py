@@ -12,7 +12,7 @@ from .parts import Block, Features, Noise, Pilot
 from .residual_noise import ResidualNoise
 from .settings import SETTINGS
 from .settle import Settled, settle
-from .sound_case import reconsidered
+from .sound_case import reconsidered, with_like_mistakes
 from .subsets import merged_repeats, spread_rows
 
 # Gives a blank pilot and a blank noise for the rows that will teach them, from their first trust.
@@ -44,14 +44,13 @@ def with_curves(
         ~line.model.leverage.wrong_cells.far_rows(recoded.X),
         parts(block, trust),
     )
-    # A central row with a known mistake stays among the mixture's errors, as it did for the line.
-    ordinary = central & (line.model.leverage.log_odds(recoded, untied) < 0)
-    allowed, scale_up = untied & ((in_x < 0) | ordinary), len(sample.y) / len(rows)
-    best, gross = _settled(block, pilot, blank, trust, allowed)
-    best = reconsidered(best, central, scale_up)
+    allowed, scale_up = untied & (in_x < 0), len(sample.y) / len(rows)
+    best = with_like_mistakes(settle(block, pilot, blank, trust, allowed), central & (in_x > 0))
+    allowed, (best, gross) = best.allowed, _without_heap(best, pilot, blank)
+    best = reconsidered(best, central, scale_up, np.flatnonzero(allowed & ~best.allowed))
     rejects = (best.trust[allowed] < 0.5).any()
     if rejects and (noise := _as_tolerant(best, line.settled)):
-        other, its_gross = _settled(block, pilot, noise, trust, allowed)
+        other, its_gross = _without_heap(settle(block, pilot, noise, trust, allowed), pilot, noise)
         if block.counts @ other.trust > block.counts @ best.trust:
             best, gross = other, its_gross
 
@@ -78,11 +77,9 @@ def _as_tolerant(curve: Settled, line: Settled) -> Noise | None:
     return replace(curve.noise.restarted(0), verdicts=np.array([verdicts[0], [np.inf, np.inf]]))
 
 
-def _settled(
-    block: Block, pilot: Pilot, blank: Noise, trust: np.ndarray, allowed: np.ndarray
-) -> tuple[Settled, float]:
-    """The fit, and the miss beyond which a row is an error whatever the noise's tails."""
-    best = settle(block, pilot, blank, trust, allowed)
+def _without_heap(best: Settled, pilot: Pilot, blank: Noise) -> tuple[Settled, float]:
+    """Return a refit, and the miss beyond which a row is an error whatever the noise's tails."""
+    block, allowed = best.block, best.allowed
     rejected, noise = allowed & (best.trust < 0.5), best.noise
     common = np.average(rejected, weights=block.counts) > SETTINGS.common_errors
     if not common or not isinstance(noise, ResidualNoise):

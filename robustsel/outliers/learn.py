@@ -28,7 +28,7 @@ from .screening import Screening
 from .self_paced import Schedule
 from .settings import SETTINGS
 from .settle import Settled, settle
-from .sound_case import reconsidered
+from .sound_case import reconsidered, with_like_mistakes
 from .starts import (
     Start,
     as_least_squares,
@@ -172,7 +172,8 @@ def _learn(
         best = settle(features(sample), pilot, start.noise, best.trust, best.allowed)
 
     # 5. Take back the rejected rows that a kinder account of the noise explains.
-    best = reconsidered(best, ~far, scale_up)
+    best = with_like_mistakes(best, ~far & (in_x > 0))
+    best = reconsidered(best, ~far, scale_up, np.empty(0, int))
 
     view = View.unscaled(len(factor))
     model = OutlierModel(

@@ -62,6 +62,7 @@ class Settings:
     crowd: tuple[float, float] = (0.2, 0.3)  # the shares of errors between which a price sets in
     crowd_price: float = 6.0  # that price in full
     crowd_rows: float = 200  # beyond so many it grows, as the gain from a misfit of the noise does
+    like_misses: float = 3.0  # times the other errors' miss, up to which known mistakes join them
     least_kept: float = 0.25  # of the rows that are not at the commonest response
     off_grid: float = 1.5  # the most log odds of an error that a value gives by not being rounded
     normal_price: float = 2.0  # of normal noise whose scale and slopes few rows have left in doubt
@@ -105,7 +106,7 @@ class Settings:
     # Errors in x.
     isolation_gap: float = 2.0  # in ranges of the column's other values
     isolated_share: float = 0.15  # the most rows beyond such a gap
-    batch_reach: float = 2.6  # the least distance of a batch, in interquartile ranges of the bulk
+    batch_reach: float = 2.3  # the least distance of a batch, in interquartile ranges of the bulk
     batch_rows: int = 8  # the fewest cells in another unit that make a batch
     predicted_batch: float = 0.3  # the R-squared from which x explains a batch in the response
     code_values: int = 3  # more isolated values than this are a population, and no codes

@@ -24,15 +24,33 @@ _TAIL_SCALES = 2.0 ** np.r_[-12:-4, -4:2.1:0.4][:, None]  # over the median exce
 _MOST_COUNTS = 8  # of errors, that are tried
 
 
-def reconsidered(best: Settled, central: np.ndarray, scale_up: float) -> Settled:
+def reconsidered(best: Settled, central: np.ndarray, scale_up: float, gross: np.ndarray) -> Settled:
     """Return `best`, or a refit that takes back the rejected rows that are probably sound.
 
     Rows that are not `central` are far out in x. Each row stands for `scale_up` rows of the whole
-    table.
+    table. The rows at the positions `gross` are errors that the fit has already left out.
     """
     if best.noise.rival_first:
-        return _with_sound_rows(_or_rival(best), central, scale_up)
-    return _or_rival(_with_sound_rows(best, central, scale_up))
+        return _with_sound_rows(_or_rival(best), central, scale_up, gross)
+    return _or_rival(_with_sound_rows(best, central, scale_up, gross))
+
+
+def with_like_mistakes(best: Settled, wrong: np.ndarray) -> Settled:
+    """Count the `wrong` rows among the mixture's errors, if they miss by about as much as those.
+
+    Some errors look like a known mistake by chance, and x can say which. Without them, the other
+    errors would pass for a regime. Far larger mistakes stay out, or they would mask the others.
+    """
+    missed = best.scores.inlier_log_odds < 0
+    rejected, wrong = best.allowed & missed, wrong & missed
+    if not (
+        rejected.any() and wrong.any() and (misses := best.noise.misses(best.block, best.held))
+    ):
+        return best
+    own, usual = (np.median(np.abs(misses.values[rows])) for rows in (wrong, rejected))
+    if own > SETTINGS.like_misses * usual:
+        return best
+    return settle(best.block, best.pilot, best.noise, best.trust, best.allowed | wrong)
 
 
 def _or_rival(best: Settled) -> Settled:
@@ -49,7 +67,9 @@ def _or_rival(best: Settled) -> Settled:
     return other if outdoes and other.merit > best.merit else best
 
 
-def _with_sound_rows(best: Settled, central: np.ndarray, scale_up: float) -> Settled:
+def _with_sound_rows(
+    best: Settled, central: np.ndarray, scale_up: float, gross: np.ndarray
+) -> Settled:
     block, noise = best.block, best.noise
     rejected = best.allowed & (best.scores.inlier_log_odds < 0)
     kept = best.allowed & ~rejected
@@ -71,7 +91,8 @@ def _with_sound_rows(best: Settled, central: np.ndarray, scale_up: float) -> Set
     for _ in range(1 if isinstance(pilot, RidgePilot) else 3):  # a log link's first step overshoots
         pilot = pilot.stepped(block, y, trust, weights)
     misses = noise.misses(block, pilot.held_out(block, y, trust * weights)) or misses
-    noise = noise.with_verdicts(misses, kept, back, np.setdiff1d(rows, back), scale_up)
+    errors = np.union1d(np.setdiff1d(rows, back), gross)
+    noise = noise.with_verdicts(misses, kept, back, errors, scale_up)
     other = settle(block, best.pilot, noise, trust, best.allowed)
     return other if block.counts @ other.trust > block.counts @ best.trust else best
 

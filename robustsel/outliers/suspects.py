@@ -16,7 +16,8 @@ from .settings import SETTINGS
 
 MOST_CONTEXT = 50  # columns. In a wider table, the suspects are judged by themselves
 _POSITIVE = 0.97  # the share of a column above zero, from which it is an amount
-_BATCH_SHARES = np.array([0.025, 0.05, 0.1, 0.2])  # of the rows
+_BATCH_SHARES = 0.22 / 2 ** (np.arange(7) / 2)  # of the rows
+_LEAST_VALLEY = 0.45  # as a share of the distance from the bulk to a batch
 _LEAST_FACTOR = 1.6  # of a batch, as from miles to kilometres
 
 
@@ -102,13 +103,16 @@ def _has_far_group(logs: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """(columns,), whether one of these `shares` stands apart at either end of the sorted `logs`."""
     # The quartiles of the bulk, a place short of the group, and the group's own quartiles.
     places = np.r_[
-        np.outer([0.25, 0.5, 0.75], 1 - shares), 1 - np.outer([1.25, 0.75, 0.5, 0.25], shares)
+        np.outer([0.25, 0.5, 0.75], 1 - shares), 1 - np.outer([1.4, 0.7, 0.5, 0.25], shares)
     ]
     at = (len(logs) * places).astype(int)
     low, middle, high, short, first, centre, last = np.hstack([logs[at], -logs[::-1][at]])
     least = np.maximum(np.log(_LEAST_FACTOR), SETTINGS.batch_reach * (high - low))
-    # In a genuine tail the values only thin out, so the group is no denser than those before it.
-    return np.asarray(((centre - middle > least) & (first - short > last - first)).any(axis=0))
+    # In a genuine tail the values only thin out. A batch lies beyond a valley, which is wider than
+    # the batch itself.
+    distance, valley = centre - middle, first - short
+    is_apart = (valley > last - first) & (valley > _LEAST_VALLEY * distance)
+    return np.asarray((is_apart & (distance > least)).any(axis=0))
 
 
 def _given_the_others(X: np.ndarray) -> np.ndarray:
