@@ -25,6 +25,7 @@ class Admission:
     mistakes: Mistakes | None
     in_x: np.ndarray  # (rows,), the log odds of an error in x
     has_tail: bool
+    named: np.ndarray  # (rows,), those that only the cell model rejects
 
 
 def admit_far_rows(
@@ -49,7 +50,7 @@ def admit_far_rows(
     if milder:
         mistakes, by_cells = by_cell_model()
         leverage, in_x = milder, np.minimum(in_x, milder.log_odds(sample, untied))
-    in_x = np.maximum(in_x, by_cells)
+    named, in_x = (by_cells > 0) & (in_x < 0), np.maximum(in_x, by_cells)
     best = (_with_tail if milder else _readmitted)(central, start, untied & (in_x < 0))
 
     if not (leverage.cluster or every_column):
@@ -58,7 +59,7 @@ def admit_far_rows(
             # Milder rules only clear rows, so the central ones that were spared stay so.
             in_x = leverage.log_odds(sample, untied).clip(by_cells, in_x)
             best = _readmitted(best, start, untied & (in_x < 0))
-    return Admission(best, leverage, mistakes, in_x, milder is not None)
+    return Admission(best, leverage, mistakes, in_x, milder is not None, named)
 
 
 def _leverage(
@@ -110,7 +111,8 @@ def _mistakes(
     found = screening.findings or Findings.of(sample, screening.written, suspects)
     counted = ~populations(found, sample, features, central)
     if found.wrong.any() and chosen is not None:
-        counted &= ~idle_columns(screening, central, chosen, found.wrong)
+        # Rows that are rejected in any case would bring no slope with them.
+        counted &= ~idle_columns(screening, central, chosen, found.wrong & (in_x < 0)[:, None])
     rule, odds = found.counting(counted)
     # Errors are never most of the rows. Only a repair of single cells suits such a table.
     is_most = np.average((odds > 0) | (in_x > 0), weights=sample.counts * screening.untied) > 0.5

@@ -12,7 +12,7 @@ from .parts import Block, Features, Noise, Pilot
 from .residual_noise import ResidualNoise
 from .settings import SETTINGS
 from .settle import Settled, settle
-from .sound_case import reconsidered, with_like_mistakes
+from .sound_case import reconsidered, with_known_mistakes
 from .subsets import merged_repeats, spread_rows
 
 # Gives a blank pilot and a blank noise for the rows that will teach them, from their first trust.
@@ -45,7 +45,8 @@ def with_curves(
         parts(block, trust),
     )
     allowed, scale_up = untied & (in_x < 0), len(sample.y) / len(rows)
-    best = with_like_mistakes(settle(block, pilot, blank, trust, allowed), central & (in_x > 0))
+    named = (in_x > 0) & (line.model.leverage.log_odds(recoded, untied) < 0)
+    best = with_known_mistakes(settle(block, pilot, blank, trust, allowed), named & central)
     allowed, (best, gross) = best.allowed, _without_heap(best, pilot, blank)
     best = reconsidered(best, central, scale_up, np.flatnonzero(allowed & ~best.allowed))
     rejects = (best.trust[allowed] < 0.5).any()

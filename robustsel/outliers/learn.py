@@ -28,7 +28,7 @@ from .screening import Screening
 from .self_paced import Schedule
 from .settings import SETTINGS
 from .settle import Settled, settle
-from .sound_case import reconsidered, with_like_mistakes
+from .sound_case import reconsidered, with_known_mistakes
 from .starts import (
     Start,
     as_least_squares,
@@ -172,7 +172,7 @@ def _learn(
         best = settle(features(sample), pilot, start.noise, best.trust, best.allowed)
 
     # 5. Take back the rejected rows that a kinder account of the noise explains.
-    best = with_like_mistakes(best, ~far & (in_x > 0))
+    best = with_known_mistakes(best, admitted.named & ~far)
     best = reconsidered(best, ~far, scale_up, np.empty(0, int))
 
     view = View.unscaled(len(factor))

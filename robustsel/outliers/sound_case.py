@@ -35,22 +35,16 @@ def reconsidered(best: Settled, central: np.ndarray, scale_up: float, gross: np.
     return _or_rival(_with_sound_rows(best, central, scale_up, gross))
 
 
-def with_like_mistakes(best: Settled, wrong: np.ndarray) -> Settled:
-    """Count the `wrong` rows among the mixture's errors, if they miss by about as much as those.
+def with_known_mistakes(best: Settled, wrong: np.ndarray) -> Settled:
+    """Count the `wrong` rows that the fit misses among the mixture's errors, if it has others.
 
     Some errors look like a known mistake by chance, and x can say which. Without them, the other
-    errors would pass for a regime. Far larger mistakes stay out, or they would mask the others.
+    errors would pass for a regime.
     """
     missed = best.scores.inlier_log_odds < 0
-    rejected, wrong = best.allowed & missed, wrong & missed
-    if not (
-        rejected.any() and wrong.any() and (misses := best.noise.misses(best.block, best.held))
-    ):
+    if not ((missed & best.allowed).any() and (missed & wrong).any()):
         return best
-    own, usual = (np.median(np.abs(misses.values[rows])) for rows in (wrong, rejected))
-    if own > SETTINGS.like_misses * usual:
-        return best
-    return settle(best.block, best.pilot, best.noise, best.trust, best.allowed | wrong)
+    return settle(best.block, best.pilot, best.noise, best.trust, best.allowed | missed & wrong)
 
 
 def _or_rival(best: Settled) -> Settled:
@@ -201,6 +195,19 @@ class _Case:
         return self._known[key]
 
     def _log_errors(self, rows: np.ndarray) -> float:
+        """They have one cause, or two if a wide gap divides the sizes of their misses."""
+        w, found = self.block.counts, self._log_values(rows)
+        rows = rows[np.argsort(np.abs(self.misses.values[rows]), kind="stable")]
+        gaps = np.diff(np.log(np.abs(self.misses.values[rows]) + 1e-300))
+        gaps[:2], count = 0, max(float(w[rows].sum()), 1.0)  # so few show no cause of their own
+        if gaps.max(initial=0) > log(SETTINGS.two_causes):
+            mild, gross = np.split(rows, [gaps.argmax() + 1])
+            ways = _log_ways(count, w[mild].sum()) + log(count + 1)
+            found = max(found, self._log_values(mild) + self._log_values(gross) - ways)
+        return float(self._log_prior(count) + w[rows] @ self.off_grid[rows] + found)
+
+    def _log_values(self, rows: np.ndarray) -> float:
+        """The log density of the responses of errors that have one cause."""
         w, y = self.block.counts[rows], self.misses.observed[rows]
         count, span = max(float(w.sum()), 1.0), self.span
         misses = self.misses.values[rows]
@@ -215,7 +222,7 @@ class _Case:
             normal = -(np.minimum(np.abs(gaps) / sd, 1e3) ** 2) / 2 - log(sd * (2 * pi) ** 0.5)
             alike = np.logaddexp(normal + log(0.9 / sides), flat + log(0.1))
             found.append(float(w @ alike) - log(count) - max(log(span / sd / 2.5), 0))
-        return float(self._log_prior(count) + w @ self.off_grid[rows] + max(found))
+        return max(found)
 
     def _log_prior(self, count: float) -> float:
         """The log prior of one particular set of `count` errors. Errors are never a majority."""

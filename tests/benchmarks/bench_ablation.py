@@ -73,6 +73,7 @@ RULES = {
     "following_errors": (inf, SQUARES),
     "gross_miss": (inf, SQUARES),
     "gap_price": (0, BOTH),
+    "two_causes": (inf, SQUARES),
     "tail_gap": (inf, SQUARES),
     "amount_spread": (inf, SQUARES),
     "regime_price": (1e9, SQUARES),

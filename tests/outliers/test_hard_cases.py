@@ -40,6 +40,7 @@ def test_it_comes_out_right_on_most_draws(case):
         ("amounts_beside_a_heap", "amount_spread", inf),
         ("responses_in_thousands", "predicted_batch", -inf),
         ("strays_beside_a_curve", "gap_price", 0),
+        ("two_kinds_of_error", "two_causes", inf),
         ("simulated 200 8 4 leverage 0.42", "cluster_share", inf),
         ("simulated 200 8 4 cluster 0.35", "voting_reach", 1e9),
         ("simulated 200 8 4 correlated 0.3", "beyond_kept", inf),
@@ -108,3 +109,12 @@ def test_errors_that_pass_for_another_unit_do_not_hide_the_others(method):
         y[:150] += y.std() * rng.uniform(4, 10, 150)
         result = rs.fit("y ~ a + b + c", dict(zip("abcy", [*X.T, y])), method)
         assert not result.weights[:150].any()
+
+
+def test_a_batch_is_found_whatever_its_share():
+    for count in range(12, 70, 7):
+        rng = np.random.default_rng(count)
+        X = 170 * np.exp(0.1 * rng.normal(size=(400, 3)))
+        y = X[:, 0] + 30 * rng.normal(size=400)
+        X[:count, 0] /= 2.54
+        assert (rs.AWLasso(y, X).fit().weights[:count] == 0).mean() > 0.9

@@ -229,6 +229,15 @@ def strays_beside_a_curve(seed):
     return _flags(rs.AWLasso(y, x).fit(), 1, 8)
 
 
+def two_kinds_of_error(seed):
+    """Beside the gross errors, the milder ones could pass for a tail."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 3))
+    y = 80 + 20 * X[:, 0] + 10 * rng.standard_t(8, 300)
+    y[:20], y[20:40] = y[:20] - y.std() * rng.uniform(5, 10, 20), 47 * y[20:40]
+    return _flags(rs.AWLasso(y, X).fit(), 40, 10)
+
+
 def many_weak_slopes(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(120, 60)) + rng.normal(size=(120, 1))
@@ -266,7 +275,7 @@ CASES = {
     **{f.__name__: f for f in (swapped_responses, error_in_a_regime, code_for_one_group)},
     **{f.__name__: f for f in (bystanders, slipped_decimals, deciding_slip, crowd_of_slips)},
     **{f.__name__: f for f in (far_group, amounts_beside_a_heap, responses_in_thousands)},
-    "strays_beside_a_curve": strays_beside_a_curve,
+    **{f.__name__: f for f in (strays_beside_a_curve, two_kinds_of_error)},
     **_all(shaped, *([k] for k in ("skewed", "fanning", "curved", "tails", "weights", "code"))),
     **_all(shaped, ["strong"]),
     **_all(clean, (20, 8), (40, 8), (300, 20)),
