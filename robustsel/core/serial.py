@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 from scipy.linalg import orth
+from scipy.linalg.lapack import dgeqrf
 
 from .._numba.serial import carry, smooth, whiten
 from .sample import Sample
@@ -86,7 +87,7 @@ class Memory:
 
         def misfit(memory: Memory) -> float:
             white, log_determinant = memory.whitened(line, values, w)
-            *sizes, miss = np.abs(np.diagonal(np.linalg.qr(white, "r"))) + 1e-150
+            *sizes, miss = np.abs(dgeqrf(white, overwrite_a=True)[0].diagonal()) + 1e-150
             variance = 1 / (memory.nugget * w.mean()) if known else miss**2 / spare
             value = spare * np.log(variance) + miss**2 / variance + log_determinant
             return float(value / 2 + np.log(sizes).sum())

@@ -1,7 +1,7 @@
 """A loss whose noise carries over in time, as least squares on whitened rows.
 
-For a family that is one step of generalised estimating equations (Liang and Zeger 1986). Classes
-and ratings need penalised quasi-likelihood instead (Breslow and Clayton 1993).
+For a family that is one step of generalised estimating equations (Liang and Zeger 1986). Classes,
+ratings and counts need penalised quasi-likelihood instead (Breslow and Clayton 1993).
 """
 
 from collections.abc import Callable
@@ -39,7 +39,7 @@ def whitened(loss: WeightedLoss, coef: np.ndarray, fit: Fit) -> Whitened | None:
     if sample.time is None:
         return None
     line = Timeline.of(sample, loss.v > 0)
-    if loss.family.reads in ("classes", "ratings") and loss.family.law(sample.y).is_soft:
+    if _is_discrete(loss):
         return _about_the_state(loss, line, fit)
     X = sample.matrix.rows(line.rows)
     for _ in range(_TURNS):
@@ -54,19 +54,28 @@ def whitened(loss: WeightedLoss, coef: np.ndarray, fit: Fit) -> Whitened | None:
     return found
 
 
+def _is_discrete(loss: WeightedLoss) -> bool:
+    """Whether the responses are single classes, ratings or counts."""
+    family, y = loss.family, loss.data.sample.y
+    if family.reads in ("classes", "ratings"):
+        return family.law(y).is_soft
+    return family.link_name == "log" and family.law(y).whole
+
+
 def _about_the_state(loss: WeightedLoss, line: Timeline, fit: Fit) -> Whitened | None:
-    """The loss of classes or ratings, taken as quadratic about the fit plus the drifting state.
+    """Take the loss as quadratic about the fit plus the drifting state.
 
     A state that strays far makes its rows nearly certain, and so they say little about the slopes.
     The turns start with no slopes, because unrelated columns can mimic a few long runs of a class.
     """
     sample, X = loss.data.sample, loss.data.sample.matrix.rows(line.rows)
-    coef = np.zeros(X.shape[1])
+    # The overdispersion of counts takes in the state, so their own noise must be learned again.
+    coef, is_logit = np.zeros(X.shape[1]), loss.family.link_name != "log"
     eta = sample.predictor(level_of(loss, coef), coef)
     for turn in range(_CLASS_TURNS):
         working = loss.working(eta)
         w, y = working.u[line.rows] / loss.v[line.rows], working.response[line.rows]
-        if likeliest := Memory.of(line, y - X @ coef, w, X[:, coef != 0], known=True):
+        if likeliest := Memory.of(line, y - X @ coef, w, X[:, coef != 0], known=is_logit):
             memory = likeliest
         elif turn < 2:  # later, the slopes may only have grown until they leave no misses
             return None
@@ -79,11 +88,12 @@ def _about_the_state(loss: WeightedLoss, line: Timeline, fit: Fit) -> Whitened |
         eta[line.rows] += step.clip(-_LONGEST_STEP, _LONGEST_STEP)
         if np.abs(step).max() < _SETTLED:
             break
-    # The state follows the classes, so the residuals are smaller than their known variance.
-    share = np.mean(own.data.resid(0, coef) ** 2) * memory.nugget * w.mean()
-    # Predictions average over the state, which flattens the slopes (Zeger, Liang and Albert 1988).
-    white[:, 1] /= np.sqrt(1 + _FLATTENING * state.var())
-    own = replace(_as_loss(loss, line, white), sensitivity=loss.sensitivity * min(share, 1) ** 0.5)
+    if is_logit:
+        # The state follows the classes, so the residuals are smaller than their known variance.
+        share = min(np.mean(own.data.resid(0, coef) ** 2) * memory.nugget * w.mean(), 1)
+        # Predictions average over the state, which flattens a logit (Zeger, Liang and Albert 1988).
+        white[:, 1] /= np.sqrt(1 + _FLATTENING * state.var())
+        own = replace(_as_loss(loss, line, white), sensitivity=loss.sensitivity * share**0.5)
     return Whitened(own, memory, line.rows, fit(own))
 
 

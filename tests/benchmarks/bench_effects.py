@@ -33,7 +33,17 @@ def bench_effect_time():
 
 
 def bench_time_coverage():
-    kinds = "plain", "errors", "gaps", "ties", "panel", "counts", "classes", "ratings"
+    kinds = (
+        "plain",
+        "errors",
+        "gaps",
+        "ties",
+        "panel",
+        "counts",
+        "rare counts",
+        "classes",
+        "ratings",
+    )
     for kind, memory in product(kinds, (0.9, 1.0)):
         found = []
         for seed in range(100):

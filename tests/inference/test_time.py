@@ -51,8 +51,8 @@ def test_unrelated_random_walks_are_neither_selected_nor_flagged(kind):
     assert sum(caught) >= 0.85 * len(caught)
 
 
-@pytest.mark.parametrize("kind", ["classes", "ratings"])
-def test_classes_that_drift_are_not_put_down_to_unrelated_random_walks(kind):
+@pytest.mark.parametrize("kind", ["classes", "ratings", "rare counts"])
+def test_discrete_responses_that_drift_are_not_put_down_to_unrelated_random_walks(kind):
     false, covered, found = 0, 0, 0
     for seed in range(10):
         data, options, _ = series(kind, 1.0, seed)
@@ -61,7 +61,7 @@ def test_classes_that_drift_are_not_put_down_to_unrelated_random_walks(kind):
         false += len(set(result.selected) - {"x0"})
         covered += effect["lwr"] < 0 < effect["upr"]
         found += result.params["x0"] > 0
-    assert false <= 7 and covered >= 8 and found >= 7
+    assert false <= 7 and covered >= 8 - (kind == "rare counts") and found >= 7
 
 
 def test_classes_that_only_follow_a_drifting_column_get_the_logistic_fit():

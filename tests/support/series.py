@@ -19,6 +19,8 @@ def series(kind, memory, seed):
         options["groups"] = np.arange(len(Z)) // length
     if kind == "counts":
         data["y"], options["family"] = rng.poisson(np.exp(2 + (y - y.mean()) / 8)), "poisson"
+    if kind == "rare counts":
+        data["y"], options["family"] = rng.poisson(np.exp((y - y.mean()) / 8 - 0.5)), "poisson"
     if kind == "classes":
         data["y"], options["family"] = y + rng.logistic(size=len(y)) > np.median(y), "binomial"
     if kind == "ratings":
