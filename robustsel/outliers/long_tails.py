@@ -40,7 +40,8 @@ def with_long_tail(
         harmless = cluster and not cluster.sides and cost() < SETTINGS.harmless
         return replace(leverage, cluster=None) if harmless else None
     # Usual responses suit a genuine tail and a wrong x alike, but only the latter bends a fit.
-    if apart and moved < following_move(w @ rows) and cost() >= SETTINGS.harm_by_row * (w @ rows):
+    bearable = (SETTINGS.harm_by_row if apart else SETTINGS.harm_in_tail) * (w @ rows)
+    if moved < following_move(w @ rows) and cost() >= bearable:
         return None
     return replace(
         leverage, cluster=None, wrong_cells=replace(leverage.wrong_cells, codes_only=True)

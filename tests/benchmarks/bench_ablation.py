@@ -39,6 +39,7 @@ RULES = {
     "cluster_share": (inf, BOTH),
     "remote_share": (inf, BOTH),
     "harmless": (-inf, BOTH),
+    "harm_in_tail": (inf, BOTH),
     "far_harm": (inf, SQUARES),
     "contrary_move": (-inf, BOTH),
     "following_move": (inf, BOTH),
@@ -246,6 +247,7 @@ DRAWS = [
 ]
 ONCE = "stackloss", "hbk", "telef", "wood", "masked_pair", "large_and_dense"
 OFTEN = "good_leverage", "simulated 200 8 4 correlated 0.3", "slipped_decimals", "swapped_responses"
+OFTEN += ("errors_in_a_tail",)
 WILD = list(enumerate(product(raw_tables.TUNING, raw_tables.WILD_KINDS)))
 NAMES = list(enumerate(census.names()))
 GROUPS = {

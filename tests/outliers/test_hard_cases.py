@@ -40,6 +40,7 @@ def test_it_comes_out_right_on_most_draws(case):
         ("amounts_beside_a_heap", "amount_spread", inf),
         ("responses_in_thousands", "predicted_batch", -inf),
         ("strays_beside_a_curve", "gap_price", 0),
+        ("errors_in_a_tail", "harm_in_tail", inf),
         ("two_kinds_of_error", "two_causes", inf),
         ("simulated 200 8 4 leverage 0.42", "cluster_share", inf),
         ("simulated 200 8 4 cluster 0.35", "voting_reach", 1e9),
