@@ -50,7 +50,7 @@ class Search:
         self._columns: dict[tuple, np.ndarray] = {}
 
     def lines(self, eta: np.ndarray, df: float, chosen: np.ndarray) -> State:
-        """From a linear fit's `eta`, with its `chosen` axes. Nothing is refitted yet."""
+        """Start from a linear fit's `eta`, with its `chosen` axes. Nothing is refitted yet."""
         blocks = [self._scaled(self.maker.line(k), eta) for k in range(len(self.maker.axes))]
         widths = np.isin(np.arange(len(blocks)), chosen) * self.loss.rows / 4
         return State(blocks, widths, eta, df)
@@ -164,7 +164,7 @@ class Search:
         )
 
     def _scaled(self, block: BasisBlock, eta: np.ndarray) -> BasisBlock:
-        """As `Terms` scales a block, so that one width suits them all."""
+        """Scale a block as `Terms` does, so that one grid of widths suits all blocks."""
         columns, u = self.maker.columns(block), self.loss.working(eta).u
         trace = (u @ (columns - u @ columns / u.sum()) ** 2).sum()
         factor = (columns.shape[1] ** 0.5 / trace) ** 0.5 if trace > 1e-20 * u.sum() else 0.0
@@ -172,7 +172,7 @@ class Search:
         return replace(block, matrix=block.matrix * factor)
 
     def _gains(self, state: State, candidates: list[np.ndarray]) -> np.ndarray:
-        """Of each block of columns, on the residuals alone."""
+        """Estimate what each block of columns would gain, from the residuals alone."""
         working, gains = self.loss.working(state.eta), []
         pull = working.u * working.resid
         spread = pull**2 / self.loss.data.sample.counts
@@ -195,6 +195,6 @@ def _plausible(state: State, probability: np.ndarray, axes: int) -> np.ndarray:
 
 
 def _gain(ratios: np.ndarray, sizes: np.ndarray) -> float:
-    """In log likelihood, for unrelated columns with these squared t-ratios and sizes."""
+    """The gain in log likelihood of uncorrelated columns with these squared t-ratios and sizes."""
     spreads = _WIDTHS[:, None] * sizes
     return float((spreads / (1 + spreads) @ ratios - np.log1p(spreads).sum(axis=1)).max() / 2)

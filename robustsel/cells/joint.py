@@ -36,7 +36,7 @@ class JointNormal:
 
     @classmethod
     def fit(cls, Z: np.ndarray, hidden: np.ndarray, steps: int = 4) -> "JointNormal":
-        """By EM, without the `hidden` cells. Z's columns must be of about unit size."""
+        """Fit it by EM, without the `hidden` cells. Z's columns must be of about unit size."""
         n, p = Z.shape
         seen = np.maximum(n - hidden.sum(axis=0), 1)
         centre = np.where(hidden, 0, Z).sum(axis=0) / seen
@@ -62,7 +62,7 @@ class JointNormal:
 
     @cached_property
     def precision(self) -> np.ndarray:
-        """Times `noise`. Only for a `full` model."""
+        """The precision matrix times `noise`. It is only used for a `full` model."""
         return np.eye(len(self.sd)) - self.loadings @ self.loadings.T
 
     @cached_property
@@ -115,7 +115,7 @@ class JointNormal:
 
 
 def _with_ridge(S: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, float]:
-    """The ridge is the one under which columns predict each other best, by GCV."""
+    """Compute the loadings under the ridge at which columns predict each other best, by GCV."""
     values, vectors = np.linalg.eigh(S.T @ S / len(S) + np.diag(unknown))
     values = np.maximum(values, 0)[:, None]
     inverse, shares = 1 / (values + _RIDGES), vectors**2

@@ -65,7 +65,10 @@ def learn_cells(
 
 
 def _fitted(X: np.ndarray, judged: np.ndarray, cells: BadCells, turn: int) -> CellModel:
-    """The first turn only looks at each column's inner half, so that a batch cannot hide."""
+    """Fit one turn's model, with the wrong `cells` corrected or left out.
+
+    The first turn only looks at each column's inner half, so that a batch cannot hide.
+    """
     X, wrong, named = X.copy(), np.zeros(X.shape, bool), cells.cause != OTHER
     X[cells.rows[named], cells.columns[named]] = cells.corrected[named]
     wrong[cells.rows, cells.columns] = np.isnan(cells.corrected)
@@ -105,7 +108,7 @@ def _fitted(X: np.ndarray, judged: np.ndarray, cells: BadCells, turn: int) -> Ce
 
 
 def _joint_model(Z: np.ndarray, hidden: np.ndarray) -> tuple[JointNormal, np.ndarray, np.ndarray]:
-    """With each cell's gap from its row, in sds, and the `row_spread` that the others give it."""
+    """Fit the joint model. Also returns each cell's gap from its row in sds, and `row_spread`."""
     joint = JointNormal.fit(Z.clip(-MOST_SCORE, MOST_SCORE), hidden, 3)
     filled = joint.fill(Z, hidden)[0].clip(-MOST_SCORE, MOST_SCORE)
     own, seen = joint.gaps(filled) / joint.gap_sd, ~hidden
@@ -115,7 +118,7 @@ def _joint_model(Z: np.ndarray, hidden: np.ndarray) -> tuple[JointNormal, np.nda
 
 
 def _masking(gaps: np.ndarray) -> np.ndarray:
-    """Cells that are in range but far from their rows, where so many would loosen the model."""
+    """Find cells that are in range but far from their rows, if so many would loosen the model."""
     sizes = np.abs(gaps)
     sizes /= MAD_TO_SD * np.median(sizes, axis=0) + 0.1
     odd = (sizes > SUSPECT) & (sizes == sizes.max(axis=1, keepdims=True))
@@ -123,7 +126,7 @@ def _masking(gaps: np.ndarray) -> np.ndarray:
 
 
 def _rates(model: CellModel, odd: OddCells, X: np.ndarray) -> np.ndarray:
-    """A mistake that recurs in the table is likelier in its other cells too."""
+    """Update the prior rates: a mistake that recurs in the table is likelier in other cells too."""
     rates, cells = model.rates, len(X) * max(model.judged.sum(), 1)
     for _ in range(2):
         counts = np.zeros((rates.shape[1], MISTAKES.max() + 1))

@@ -25,7 +25,7 @@ class Marginals:
 
     @classmethod
     def of(cls, X: np.ndarray, reach: float = 1.0, logged: np.ndarray | None = None) -> "Marginals":
-        """From the inner nine tenths of each column, or from less if `reach` is below 1."""
+        """Fit the scales to the inner nine tenths of each column, or less if `reach` is below 1."""
         scores = reach * _SCORES
         shares = ndtr(np.r_[-scores[::-1], 0, scores])
         ordered = np.sort(X.T, axis=1)
@@ -54,7 +54,7 @@ class Marginals:
         return cls(middle, width, skew, common, distinct > 2, logged)
 
     def scores(self, X: np.ndarray, columns: Any = _ALL) -> np.ndarray:
-        """Of whole rows; or of cells in the given `columns`, which broadcast against `X`."""
+        """Transform whole rows, or cells of the given `columns`, which broadcast against `X`."""
         u, skew = self._scaled(X, columns), self.skew[columns]
         if not (skew > 1e-3).any():
             return u
@@ -85,7 +85,7 @@ class Marginals:
         return np.asarray((values <= 0) & (self.logged is not None and self.logged[columns]))
 
     def _logarithm(self, X: np.ndarray, columns: Any) -> np.ndarray:
-        """What has none lies as far out as a small positive value would."""
+        """Take logarithms. A value that is not positive counts as a very small positive one."""
         least = np.exp(np.clip(self.middle - 12, -700, 700))[columns]
         return np.asarray(np.log(np.maximum(X, least)))
 
@@ -96,7 +96,10 @@ class Marginals:
 
 
 def _suits_logarithm(quantiles: np.ndarray) -> np.ndarray:
-    """(columns,), from seven of each: it is positive, and more nearly symmetric on a log scale."""
+    """(columns,), whether each is positive, and more nearly symmetric on a log scale.
+
+    `quantiles` has seven for each column.
+    """
     low, middle, high = np.where(quantiles[:, 0] > 0, quantiles.T[[1, 3, 5]], [[1], [2], [3]])
     plain = np.log((high - middle + 1e-9 * middle) / (middle - low + 1e-9 * middle))
     logged = np.log((np.log(high / middle) + 1e-9) / (np.log(middle / low) + 1e-9))
@@ -104,7 +107,10 @@ def _suits_logarithm(quantiles: np.ndarray) -> np.ndarray:
 
 
 def _tied_quantiles(values: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, float, int]:
-    """Quantiles that pass smoothly through ties, without any common value; it; the rows left."""
+    """Interpolate quantiles through ties, with any very common value thinned out.
+
+    Also returns that value, and the number of rows that then count.
+    """
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= 2:
         return np.interp(wanted, [0, 1], np.resize(np.r_[distinct, 0], 2)), np.nan, len(values)

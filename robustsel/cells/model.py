@@ -66,7 +66,10 @@ class CellModel:
     row_df: float  # the degrees of freedom of a whole row's t
 
     def cells(self, X: np.ndarray, unused: int | None = None) -> BadCells:
-        """Worst first. X may have blanks. The column `unused` has no part in expected values."""
+        """Find the bad cells of X, worst first. X may have blanks.
+
+        The column `unused` has no part in the expected values.
+        """
         found = []
         for block in row_blocks(*X.shape):
             own = self.verdicts(X[block], self.odd_cells(X[block]), unused)
@@ -74,7 +77,7 @@ class CellModel:
         return BadCells.none().plus(*found).worst_first()
 
     def odd_cells(self, X: np.ndarray) -> OddCells:
-        """Each is set against what the other cells of its row imply, but for the odd ones."""
+        """Find the cells that are far from what the ordinary cells of their rows imply."""
         Z, exempt = self.marginals.scores(X), ~self.judged | (self.marginals.common == X)
         odd = self._far_from_rows(Z, exempt, self.habits.rules_out(X) & ~exempt)
         rows = np.flatnonzero(odd.any(axis=1))
@@ -83,7 +86,7 @@ class CellModel:
         return self._weighed(X[rows[k], j], (rows[k], j), mean[k, j], sd[k, j])
 
     def verdicts(self, X: np.ndarray, odd: OddCells, unused: int | None = None) -> BadCells:
-        """The cells that are likelier wrong than sound."""
+        """Keep the odd cells that are likelier wrong than sound, and give each its cause."""
         (i, j), chances = odd.at, softmax(odd.accounts(self.rates), axis=1)
         best, wrong = chances[:, 1:].argmax(axis=1), chances[:, 0] < 0.5
         sure = (chances[:, 1:].max(axis=1) > 0.5) | (MISTAKES[best] == CODE)
@@ -109,7 +112,7 @@ class CellModel:
         corrected: np.ndarray,
         unused: int | None,
     ) -> BadCells:
-        """Wrong cells, with what the other cells of their rows imply."""
+        """Describe the wrong cells `at` these places, with the values that their rows imply."""
         (rows, k), j, habits = np.unique(at[0], return_inverse=True), at[1], self.habits
         Z = self.marginals.scores(X[rows])
         hidden = np.isnan(Z) | (np.arange(Z.shape[1]) == unused)
@@ -151,7 +154,10 @@ class CellModel:
     def _log_density(
         self, values: np.ndarray, j: np.ndarray, mean: np.ndarray, sd: np.ndarray
     ) -> np.ndarray:
-        """Of sound `values` in the columns `j`, given the `mean` and `sd` of their scores."""
+        """The log density of sound `values` in the columns `j`.
+
+        `mean` and `sd` describe their scores, given the rest of their rows.
+        """
         habits, unlogged = self.habits, self.marginals.lacks_logarithm(values, j)
         impossible = values < habits.floor[j]
         if unlogged.any():

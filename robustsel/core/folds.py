@@ -12,9 +12,10 @@ Folds = int | list[Fold]
 
 
 def read_folds(cv: Any, used: np.ndarray, sample: Sample, seed: int) -> Folds:
-    """The option `cv`, whose positions count all rows of the data, in terms of the `used` rows.
+    """Turn the option `cv` into folds of the `used` rows.
 
-    The rows of one of the sample's units stay together, unless the folds are the user's own.
+    Its positions count all rows of the data. A group's rows stay together, unless the folds are the
+    user's own.
     """
     units = _units(sample)
     n, count = len(used), int(units.max()) + 1
@@ -65,7 +66,7 @@ def folds_within(cv: Folds, rows: np.ndarray, n: int) -> Folds:
 
 
 def _units(sample: Sample) -> np.ndarray:
-    """What a fold keeps whole, numbered from 0: times in their order, or else groups or rows."""
+    """Number the units that a fold keeps whole: times in their order, or else groups or rows."""
     return sample.units if sample.time is None else np.unique(sample.time, return_inverse=True)[1]
 
 

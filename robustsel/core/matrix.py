@@ -143,7 +143,7 @@ class SparseMatrix(Matrix):
 
 
 def row_slices(rows: int, width: int) -> Iterator[slice]:
-    """Blocks of rows that are small enough to copy."""
+    """Split the rows into blocks that are small enough to copy."""
     height = max(_BLOCK_CELLS // max(width, 1), 1_024)
     return (slice(start, start + height) for start in range(0, rows, height))
 
@@ -161,7 +161,7 @@ def linear_part(X: Any, coef: np.ndarray) -> np.ndarray:
 
 
 def outside(X: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and columns of the cells beyond their column's range. Quick where those are few."""
+    """Find the cells that lie beyond their column's range. This is quick if they are few."""
     passed = (X.min(axis=0, initial=np.inf) < low) | (X.max(axis=0, initial=-np.inf) > high)
     columns = np.flatnonzero(passed)
     Z = X.T[columns]

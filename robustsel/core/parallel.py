@@ -18,7 +18,10 @@ class Executor:
     progress: bool | None
 
     def track(self, items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
-        """`items`, with a bar if asked for, or by default after two seconds when someone looks."""
+        """Iterate over `items` with a progress bar.
+
+        By default, the bar appears after two seconds, and only in a terminal or a notebook.
+        """
         watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         if not (watched if self.progress is None else self.progress):
             return items

@@ -98,14 +98,17 @@ class Sample:
         return replace(self, codes=codes, **cells)
 
     def repeated(self, repeats: np.ndarray) -> "Sample":
-        """A subsample in which each row stands for so many."""
+        """Return a subsample in which each row stands for `repeats` rows of the table."""
         if repeats.max() == 1:
             return self
         every = repeats if self.repeats is None else self.repeats * repeats
         return replace(self, repeats=every, w=self.w * repeats)
 
     def predictor(self, intercept: Any, coef: np.ndarray | None) -> np.ndarray:
-        """The linear predictor, with any `offset`. With an intercept for each class, one each."""
+        """Compute the linear predictor, including any offset.
+
+        If there is an intercept for each class, the result has a column for each.
+        """
         shape = len(self.y), *np.shape(intercept)
         eta = np.zeros(shape) if coef is None else self.matrix.times(coef)
         return eta + (intercept if self.offset is None else intercept + self.offset)
@@ -129,9 +132,9 @@ class Sample:
         return {k: v for k in ("X", "doubt", "blank") if (v := getattr(self, k)) is not None}
 
     def precision(self, slopes: np.ndarray, scale: float) -> np.ndarray:
-        """The share of each row's residual variance that is noise, and not doubt about its cells.
+        """Compute the share of each row's residual variance that is noise.
 
-        The `slopes` are in the data's units.
+        The rest is due to its filled or repaired cells. The `slopes` are in the data's units.
         """
         if self.doubt is None:
             return np.ones(len(self.y))
@@ -141,7 +144,7 @@ class Sample:
 
     @cached_property
     def varying(self) -> np.ndarray:
-        """Which columns carry anything that the intercept does not, beyond rounding."""
+        """Which columns are more than a multiple of the intercept, up to rounding."""
         low, high = self.X.min(axis=0), self.X.max(axis=0)
         if self.is_sparse:
             low, high = low.toarray().ravel(), high.toarray().ravel()

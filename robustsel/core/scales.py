@@ -69,7 +69,7 @@ def spread(deviations: np.ndarray, w: np.ndarray, reach: float = 0.6) -> np.ndar
 
 
 def root_mean_square(deviations: np.ndarray, u: np.ndarray) -> np.ndarray:
-    """Of each column, under weights that sum to 1, even if its squares would underflow."""
+    """Compute each column's root mean square without underflow. The weights `u` sum to 1."""
     result = np.sqrt(u @ (deviations * deviations))
     for j in np.flatnonzero(result < 1e-140):
         size = np.abs(deviations[:, j]).max()
@@ -83,7 +83,10 @@ def weighted_sd(values: np.ndarray, w: np.ndarray) -> float:
 
 
 def commonest(values: np.ndarray, w: np.ndarray) -> tuple[float, float]:
-    """The commonest value and its share of the weight, if that is over a third."""
+    """Return the commonest value and its share of the weight.
+
+    The answer is only exact if that share is over a third.
+    """
     candidates = [float(quantile(values, w, q)) for q in (1 / 3, 2 / 3)]
     share, value = max((float(w @ (values == c) / w.sum()), c) for c in candidates)
     return value, share

@@ -23,9 +23,10 @@ class Straightener:
     def of(
         cls, X: np.ndarray, w: np.ndarray, among: np.ndarray, throughout: bool = False
     ) -> "Straightener":
-        """For the columns `among` that have one side much longer than the other, under `w`.
+        """Fit a transform for each column `among` these that is skewed under the weights `w`.
 
-        With `throughout`, their quartiles must be skewed too, so a distant group does not count.
+        With `throughout`, a column's quartiles must be skewed too, so a distant group does not
+        count.
         """
         Z = X[:, among]
         low, middle, high = (quantile(Z, w, q) for q in (0.02, 0.5, 0.98))
@@ -43,7 +44,7 @@ class Straightener:
         return -np.log(np.hypot(self.width, X[:, self.columns] - self.end))
 
     def within(self, X: np.ndarray) -> np.ndarray:
-        """`X` with its skewed columns straightened."""
+        """Return `X` with its skewed columns transformed towards symmetry."""
         if len(self.columns):
             X, curves = X.copy("F"), self(X)
             X[:, self.columns] = curves

@@ -58,7 +58,7 @@ def own_slopes(spec: DesignSpec, term: Label) -> Contrasts:
 
 
 def kept_parts(spec: DesignSpec, values: list[np.ndarray]) -> dict[int, np.ndarray]:
-    """Of the factors' `values`, those in interactions that no term of their own would give back."""
+    """Keep the `values` of the factors that appear only in interactions, and in no term alone."""
     joined = {k for product in spec.products if len(product.factors) > 1 for k in product.factors}
     return {k: values[k] for k in sorted(joined) if spec.factors[k].label not in spec.terms}
 

@@ -179,7 +179,7 @@ def build_design(
 
 
 def _plain_columns(frame: Table, plan: Plan, labels: list[Label]) -> tuple[Any, Holes, bool]:
-    """Their values, their blanks, and whether they are all finite."""
+    """Read the plain numeric columns. Returns their values, their blanks, and if all are finite."""
     if not plan.sparse:
         direct = frame.numbers(plan.sources)
         if not direct.size or in_range(direct):
@@ -196,7 +196,7 @@ def _plain_columns(frame: Table, plan: Plan, labels: list[Label]) -> tuple[Any, 
 def _by_row_options(
     options: DataOptions, frame: Table
 ) -> tuple[dict[str, Any], dict[str, Label | None]]:
-    """The values of those that are given, and the columns that they name."""
+    """Read the options that have a value for each row. Also returns the columns that they name."""
     values, named = {}, dict[str, Label | None]()
     asked = {option: getattr(options, option) for option in ("sample_weight", "groups", "time")}
     if _names_columns(options.groups, frame):
@@ -229,9 +229,10 @@ def _names_columns(groups: Any, frame: Table) -> bool:
 def _evaluate(
     plan: Plan, columns: Columns, direct: Holes, fatal: Holes, weights: np.ndarray, missing: Any
 ) -> tuple[list[Categorical], np.ndarray, Holes, list[str]]:
-    """The factors' values on all rows; the rows to use; the blanks in those; notes.
+    """Evaluate the factors on all rows.
 
-    The `fatal` holes drop their rows even if those of the plain columns, `direct`, are filled.
+    Returns their values, the rows to use, the blanks in those rows, and notes. A row with one of
+    the `fatal` blanks is dropped even if blanks in the plain columns, `direct`, are filled.
     """
     factors, lead = [*plan.leading, *plan.factors.values()], len(plan.leading)
     blanks = {label: blank_rows([column], len(weights)) for label, column in columns.items()}

@@ -34,7 +34,7 @@ class Table:
         return holds_numbers(self._dtypes)
 
     def column(self, position: int) -> pd.Series:
-        """With its rows numbered from 0."""
+        """Return one column, with its rows numbered from 0."""
         values = self.frame.iloc[:, position]
         if isinstance(values.dtype, pd.ArrowDtype):
             return _converted(nw.from_native(values.array.__arrow_array__(), series_only=True))

@@ -26,7 +26,7 @@ def has_identifier_name(label: Label) -> bool:
 
 
 def is_identifier(label: Label, values: pd.Series) -> bool:
-    """Text that hardly repeats, or whole numbers that do not under a name such as ``id``."""
+    """Test for text that hardly repeats, or unique whole numbers under a name such as ``id``."""
     values = plain(values).dropna()
     if values.dtype.kind in "bcmM" or len(values) < 3:
         return False
@@ -44,7 +44,7 @@ def is_identifier(label: Label, values: pd.Series) -> bool:
 
 
 def identifiers(frame: Table, among: np.ndarray) -> list[int]:
-    """The positions of those `among` the frame's columns."""
+    """Return the positions of the identifiers `among` the frame's columns."""
     names, numeric = list(frame.positions), frame.numeric.tolist()
     suspects = (j for j in among.tolist() if not numeric[j] or has_identifier_name(names[j]))
     return [j for j in suspects if is_identifier(names[j], frame.column(j))]

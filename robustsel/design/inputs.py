@@ -64,7 +64,10 @@ class Inputs:
 
 
 def level_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each row's level, numbered from the commonest, or NaN; and the first few levels as text."""
+    """Number each row's level, from the commonest. Also returns the first few levels as text.
+
+    A blank stays NaN.
+    """
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         column = column.astype(str).mask(column.isna())
     codes, seen = pd.factorize(column)
@@ -92,7 +95,7 @@ def new_inputs(
 def read_inputs(
     factors: list[Factor], columns: Columns, sources: list[Label], used: np.ndarray
 ) -> Inputs:
-    """The inputs of `factors`, of which the first is the response, on the `used` rows."""
+    """Read the columns behind the `factors` on the `used` rows. The response comes first."""
     roles = {c: "number" for factor in factors[1:] for c in factor.inputs.values()}
     roles |= {
         c: "level" for factor in factors[1:] if _codes(factor) for c in factor.inputs.values()

@@ -22,7 +22,10 @@ def lay_out(
     contrasts: list[Any],
     names: list[Label],
 ) -> DesignSpec:
-    """`codes` names the `factors` in `parsed`, and `names` are the frame's columns."""
+    """Build the recipe for the design's columns.
+
+    `codes` names the `factors` in `parsed`, and `names` are the frame's columns.
+    """
     number = {code: k for k, code in enumerate(codes)}
 
     def members(term: Any) -> tuple[int, ...]:

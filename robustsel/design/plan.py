@@ -44,7 +44,7 @@ def plan_design(
     takes_sparse: bool,
     known_identifiers: list[Label] | None = None,
 ) -> Plan:
-    """The identifiers are looked for in the `frame`, unless they are known."""
+    """Parse the formula against the `frame`. Identifiers are looked for unless they are known."""
     positions, names, numeric = frame.positions, list(frame.positions), frame.numeric
     sides = read_formula(formula, positions, lambda j: plain(frame.column(j)).dtype.kind == "b")
     strata = _calls(sides.variables, "strata")
@@ -90,7 +90,7 @@ def plan_design(
 
 
 def _calls(variables: Mapping[str, Variable], name: str) -> dict[str, Variable]:
-    """The variables that are one call of this function, with its arguments as their code."""
+    """Find the variables that are one call of this function, and keep only their arguments."""
     found = {}
     for key, variable in variables.items():
         call = variable.code.startswith(name) and ast.parse(variable.code, mode="eval").body
@@ -102,7 +102,7 @@ def _calls(variables: Mapping[str, Variable], name: str) -> dict[str, Variable]:
 def _refuse_both_sides(
     response: Factor, factors: list[Factor], sources: np.ndarray, positions: dict[Label, int]
 ) -> None:
-    """The response may predict itself from other rows, as in ``y ~ lag(y)``."""
+    """Refuse a response that is also a predictor. It may be a lagged one, as in ``y ~ lag(y)``."""
     read = {a for f in factors for a in f.inputs if not (f.reading and a in f.reading.shifted)}
     if all(a in read or positions[column] in sources for a, column in response.inputs.items()):
         raise InputError(
@@ -112,6 +112,6 @@ def _refuse_both_sides(
 
 
 def _as_direct(term: tuple[str, ...] | np.ndarray, numeric: np.ndarray) -> Any:
-    """A term that is one plain numeric column becomes its position, to go straight to numpy."""
+    """Replace a term that is one numeric column by its position, so that it bypasses patsy."""
     match = isinstance(term, tuple) and len(term) == 1 and ALIAS.fullmatch(term[0])
     return np.array([int(match[1])]) if match and numeric[int(match[1])] else term

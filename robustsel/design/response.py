@@ -25,7 +25,7 @@ NOT_FOLLOW_UP = (
 
 
 def family_for(plan: Plan, options: DataOptions) -> Family:
-    """The one that is asked for, or that ``Surv`` implies."""
+    """Return the family that the user asked for, or that ``Surv`` implies."""
     if plan.is_survival and options.family not in ("gaussian", "cox"):
         raise InputError(f"Surv() on the left needs family='cox', not {options.family!r}.")
     if not plan.is_survival and (options.family == "cox" or plan.stratified):
@@ -43,7 +43,7 @@ def family_for(plan: Plan, options: DataOptions) -> Family:
 def as_read_by(
     family: Family, found: Categorical, factor: Factor, weighted: bool
 ) -> tuple[Categorical, list[Any] | None]:
-    """The response as numbers, and any levels that they count."""
+    """Convert the response to numbers. Also returns the levels that they stand for, if any."""
     if family.reads == "classes":
         return _as_classes(found, factor.label, weighted)
     if family.reads != "numbers":

@@ -60,7 +60,10 @@ class RowKeys:
 
 
 def read_times(given: Any, index: pd.Index) -> np.ndarray | None:
-    """Each row's time as a date or a number, which may be blank. If not `given`, a dated index."""
+    """Read each row's time as a date or a number, which may be blank.
+
+    If no times are `given`, an index of dates supplies them.
+    """
     if given is None:
         if not isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) or index.hasnans:
             return None

@@ -28,7 +28,10 @@ class RowCounts:
     def of(
         cls, holes: Mapping[Label, np.ndarray], weights: np.ndarray
     ) -> tuple[np.ndarray, "RowCounts"]:
-        """Led by the rows that have a weight and no hole. `holes` marks each column's blanks."""
+        """Count the rows, and return a mask of those that have a positive weight and no blank.
+
+        `holes` marks each column's blanks. The mask comes first.
+        """
         wanted = weights != 0
         holes = {label: blank & wanted for label, blank in holes.items() if blank.any()}
         used = wanted & ~np.any(list(holes.values()), axis=0)
@@ -64,7 +67,7 @@ class RowCounts:
             )
 
     def report(self, missing: str | None) -> list[str]:
-        """The notes on rows that are not used. Warns if missing values cost many."""
+        """Write the notes on rows that are not used, and warn if missing values cost many."""
         unwanted, lost = self.rows - self.wanted, self.wanted - self.used
         notes = [f"Rows dropped for a weight of zero: {unwanted}."] if unwanted else []
         worst = _worst(self.blanks, self.wanted)
@@ -90,7 +93,7 @@ def _worst(blanks: Counter[Label], rows: int) -> list[str]:
 
 
 def refuse_empty(holes: Mapping[Label, np.ndarray]) -> None:
-    """A column needs some value to learn its fills from."""
+    """Refuse a column that is all blank, since there is nothing to learn its fills from."""
     for label, blank in holes.items():
         if blank.all():
             raise InputError(

@@ -106,7 +106,7 @@ class DesignSpec:
         return np.flatnonzero(np.isin(self.term_of, terms))
 
     def factor_terms(self) -> dict[int, tuple[int, np.ndarray]]:
-        """For each term that is one factor: that factor, and its columns' values at each level."""
+        """Map each term that is one factor to that factor, and its columns at each level."""
         found = {}
         for product in self.products:
             term, k = int(self.term_of[product.start]), product.factors[0]
@@ -147,7 +147,7 @@ class DesignSpec:
         ), columns
 
     def assemble(self, direct: Any, values: Mapping[int, np.ndarray], absorb: bool = False) -> Any:
-        """The design matrix, in Fortran order, from its plain columns and its factors' values.
+        """Build the design matrix, in Fortran order, from plain columns and factors' values.
 
         With `absorb`, zero times a blank is zero.
         """
@@ -168,7 +168,7 @@ class DesignSpec:
         return X
 
     def block(self, product: Product, values: Mapping[int, np.ndarray], absorb: bool) -> np.ndarray:
-        """One product's columns."""
+        """Compute the columns of one product of factors."""
         block = None
         for k, contrast in zip(product.factors, product.contrasts):
             part = values[k]

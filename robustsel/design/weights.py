@@ -65,7 +65,7 @@ def refuse_impossible_weights(weights: np.ndarray) -> None:
 
 
 def as_declared(w: np.ndarray, declared: str | None) -> tuple[np.ndarray, str]:
-    """The weights to fit under, and their type. Only frequencies have a unit."""
+    """Return the weights to fit under, and their type. Only frequencies keep their unit."""
     if declared == "frequency":
         return w.copy(), declared
     w = w / w.mean()

@@ -53,7 +53,10 @@ class Linearised:
 def variance_inflation(
     loss: WeightedLoss, problem: Linearised, working: Working, variance: float, df: float
 ) -> np.ndarray:
-    """(terms,), each one's sandwich variance over the nominal one, for uneven noise and groups."""
+    """(terms,), the ratio of each term's sandwich variance to its nominal one.
+
+    It exceeds 1 where the noise is uneven, or shared within groups.
+    """
     sample, terms, X = problem.sample, problem.terms, problem.sample.matrix
     spare = max(1 - (df + 1) / max(loss.rows, 1), 0.1)
     squares = (working.u * working.resid) ** 2 / sample.counts / variance / spare
@@ -74,9 +77,10 @@ def variance_inflation(
 
 
 def one_row_inflation(problem: Linearised, ratios: np.ndarray) -> np.ndarray:
-    """(terms,), from their squared t-ratios in a fit. It leaves what the other rows know.
+    """(terms,), the variance inflation that discounts the evidence of a single row.
 
-    A column that is nearly all one row's fits that row, whether or not it is an error.
+    A column that is nearly all one row's fits that row, whether or not it is an error. The input is
+    the terms' squared t-ratios in a fit.
     """
     sample, terms, found = problem.sample, problem.terms, np.ones(len(ratios))
     u = problem.u / np.maximum(sample.counts, 1)

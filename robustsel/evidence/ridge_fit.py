@@ -57,7 +57,7 @@ class RidgeProblem:
     box: np.ndarray | None  # (2, columns), the least and the greatest slopes
 
     def minimum(self, gram: np.ndarray, cross: np.ndarray) -> tuple[np.ndarray, float]:
-        """For the loss ``theta' gram theta / 2 - cross' theta``; and its degrees of freedom."""
+        """Minimise ``theta' gram theta / 2 - cross' theta`` plus the ridge. Also returns the df."""
         if not len(cross):
             return cross, 0.0
         root, inverse = inverse_root(gram, self.ridge)

@@ -11,14 +11,17 @@ _SCREENED = 500, 1_000  # the terms that compete: half as many as the rows, with
 
 
 def rounded(values: np.ndarray) -> np.ndarray:
-    """So that rounding cannot order values that are equal."""
+    """Drop the last digits, so that rounding error cannot order values that are equal."""
     return (values / (values.max(initial=0) or 1)).round(12)
 
 
 def screened(
     problem: Linearised, working: Working, order: np.ndarray, needed: np.ndarray, rows: float
 ) -> np.ndarray:
-    """Of the terms in `order`: those `needed`, and those nearest the response or its residuals."""
+    """Choose which of the terms in `order` compete.
+
+    Those are the `needed` ones, and those most correlated with the response or its residuals.
+    """
     terms, most = problem.terms, np.clip(rows / 2, *_SCREENED)
     if np.count_nonzero(terms.sizes[order] == 1) <= most:
         return order

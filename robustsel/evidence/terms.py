@@ -23,7 +23,7 @@ class Terms:
 
     @classmethod
     def of(cls, sample: Sample, u: np.ndarray, mean: np.ndarray) -> "Terms":
-        """Under the row weights `u`, about the columns' `mean`."""
+        """Scale each term's columns under the row weights `u`, about the columns' `mean`."""
         starts = np.r_[np.flatnonzero(np.diff(sample.term_of, prepend=-1)), len(mean)]
         squares = sample.matrix.gram_diagonal(u, mean)
         squares[squares <= FLAT * u.sum() * mean**2] = 0
@@ -59,7 +59,7 @@ class Terms:
         return Terms(starts, self.scale[self.columns(terms)], blocks)
 
     def slopes(self, theta: np.ndarray) -> np.ndarray:
-        """``T theta``."""
+        """Convert thetas to slopes, as ``T theta``."""
         slopes = theta * self.scale
         for t, block in self.blocks.items():
             own = slice(self.starts[t], self.starts[t + 1])
@@ -75,7 +75,7 @@ class Terms:
         return found
 
     def sums(self, values: np.ndarray, axis: int = 0) -> np.ndarray:
-        """Over each term's columns."""
+        """Sum the values over each term's columns."""
         if len(self.starts) == len(self.scale) + 1:
             return values
         return np.add.reduceat(values, self.starts[:-1], axis)

@@ -32,7 +32,7 @@ class _OfFamily(Protocol):
 
 
 def family_of(owner: _OfFamily) -> Family:
-    """The family that a sample or a design names, with what it has taken from their responses."""
+    """Return the family of a sample or a design, with what it has learned from the responses."""
     family = FAMILIES[owner.family]
     return replace(family, learned=owner.learned) if owner.learned else family
 

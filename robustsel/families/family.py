@@ -63,12 +63,12 @@ class Family(ABC):
         """y on the scale of eta, kept finite."""
 
     def prepared(self, y: Array, w: Array) -> dict[str, Array]:
-        """What it takes from the responses alone. Every sample carries that as `learned`."""
+        """Compute what the family needs from the responses alone. Samples carry it as `learned`."""
         return {}
 
     @property
     def needs_pilot(self) -> bool:
-        """Whether something must still be learned `from_pilot`."""
+        """Whether a parameter must still be estimated from a first fit, by `from_pilot`."""
         return False
 
     def from_pilot(self, sample: Sample, eta: Array) -> dict[str, Array]:
@@ -76,7 +76,7 @@ class Family(ABC):
         return {}
 
     def learn(self, sample: Sample, eta: Array, v: Array) -> dict[str, Array]:
-        """What it estimates beside the slopes, under the row weights `v`.
+        """Estimate any parameters beside the slopes, under the row weights `v`.
 
         A result saves these arrays, and gives them back as `learned` whenever it predicts.
         """
@@ -191,7 +191,7 @@ class Family(ABC):
         raise InputError("Factors after '|' need the family 'gaussian' or 'poisson'.")
 
     def at_lowest_mean(self, y: Array) -> Array:
-        """Which responses a mean only reaches as the linear predictor falls without end."""
+        """Mark the responses, such as a count of 0, that no finite linear predictor reaches."""
         return np.zeros(len(y), bool)
 
     @property
@@ -208,7 +208,7 @@ class Family(ABC):
         return False
 
     def amounts(self, y: Array) -> Array:
-        """Each row's part in a total that users care about. Zeros if there is no such total."""
+        """Return each row's part in a total, such as a cost. They are 0 if totals mean nothing."""
         return y
 
     def shift_to_total(self, observed: float, predicted: float) -> float:

@@ -26,7 +26,7 @@ class Coding:
 def code_terms(
     terms: list[tuple[int, ...]], factors: list[Factor], contrasts: list[Any], intercept: bool
 ) -> dict[tuple[int, ...], list[Coding]]:
-    """The blocks of each term; a term is a tuple of positions in `factors`."""
+    """Choose the contrast coding of each term. A term is a tuple of positions in `factors`."""
 
     def numeric_part(term: tuple[int, ...]) -> frozenset[int]:
         return frozenset(k for k in term if factors[k].levels is None)

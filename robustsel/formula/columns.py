@@ -42,7 +42,7 @@ def beyond_floats(values: Any) -> bool:
 
 
 def plain(values: pd.Series) -> pd.Series:
-    """A column as float64 or booleans, if that is what it holds and nothing is lost."""
+    """Convert a column to float64 or booleans, if it holds those and nothing is lost."""
     inferred = pd.api.types.infer_dtype(values) if values.dtype == object else ""
     if inferred == "integer":
         values = values.convert_dtypes()
@@ -76,7 +76,7 @@ def refuse_misread(values: pd.Series, label: Label) -> None:
 
 
 def misreading(values: pd.Series, label: Label) -> str | None:
-    """Why these `values`, which have no blank, are not the levels of a factor; or None."""
+    """Say why these `values`, which have no blank, are no factor's levels; or return None."""
     if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind in "biuf" or values.empty:
         return None
     if values.dtype.kind == "c":
@@ -100,7 +100,7 @@ def misreading(values: pd.Series, label: Label) -> str | None:
 
 
 def are_numbers_as_text(distinct: list[str], rows: int) -> bool:
-    """A few repeated labels with a word among them, such as 0, 1, 2 and 3+, are levels instead."""
+    """Whether text holds numbers. A few repeated labels such as 0, 1 and 2+ are levels instead."""
     others = [v for v in distinct if not _NUMBER_LIKE.fullmatch(v)]
     few = len(distinct) <= min(_FEW_LABELS, rows / 3)
     if few and not all(map(_BLANK_LIKE.fullmatch, others)):

@@ -46,7 +46,7 @@ class Factor:
 
     @property
     def needs(self) -> list[Label]:
-        """The columns in which a blank is sure to make this blank."""
+        """The columns in which a blank always makes this factor blank."""
         return [self.inputs[a] for a in (self.reading.needs if self.reading else self.inputs)]
 
     @property
@@ -151,7 +151,10 @@ class Factor:
         return encoded[:, 0] if self.effects is None else np.r_[self.effects, 0, np.nan][encoded]
 
     def learned(self, found: Categorical, w: np.ndarray, categorical: bool = True) -> "Factor":
-        """With the levels or the width of what was `found` on rows of the weights `w`."""
+        """Return a copy that knows the levels or the width of the values that were `found`.
+
+        `w` holds the weights of their rows.
+        """
         values = found.values
         if values.ndim == 2 or not categorical or values.dtype == float:
             return replace(self, width=values.shape[1] if values.ndim == 2 else 1)
@@ -233,7 +236,7 @@ def blank_rows(columns: list[Any], rows: int) -> np.ndarray:
 
 
 def _rows_of(column: pd.Series, rows: np.ndarray) -> pd.Series:
-    """A copy, so that no code can change the caller's data."""
+    """Copy these rows, so that no code in a formula can change the caller's data."""
     return plain(pd.Series(column.array[rows], dtype=column.dtype))
 
 
@@ -243,7 +246,7 @@ def _as_values(values: pd.Series) -> pd.Series:
 
 
 def _spread(found: Categorical, rows: np.ndarray, valid: np.ndarray) -> Categorical:
-    """The values `found` for `rows` in their places among all rows, and blank unless `valid`."""
+    """Place the values `found` for some `rows` among all rows. Those not `valid` are blank."""
     if valid.all():
         return found
     places, values = np.where(valid, np.cumsum(rows) - 1, -1), found.values

@@ -32,7 +32,7 @@ def unmarked(x: Any) -> Any:
 
 
 def level(value: Any) -> Any:
-    """`value` as a level, which is the same whatever dtype it came in."""
+    """Convert `value` to a level, which is the same whatever dtype it came in."""
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and value.is_integer():
         return int(value)
@@ -55,7 +55,7 @@ def same_day(value: Any) -> Any:
 
 
 def distinct_levels(values: Any) -> list[Any]:
-    """Each `level` of an array without blanks. Whole numbers, as identifiers are, go at once."""
+    """Convert each value to a `level`. There are no blanks, and whole numbers take a fast path."""
     numbers = np.asarray(values)
     if numbers.dtype.kind in "if" and (np.abs(numbers) < 2**53).all() and not (numbers % 1).any():
         return list(numbers.astype(np.int64).tolist())

@@ -31,7 +31,7 @@ class Sides:
 def read_formula(
     formula: str, positions: dict[Label, int], is_logical: Callable[[int], bool]
 ) -> Sides:
-    """`is_logical` says whether the column at a position holds booleans."""
+    """Split a formula into its sides. `is_logical` says if the column at a position is boolean."""
     if not isinstance(formula, str):
         raise TypeError(f"formula must be text such as 'y ~ .', not {type(formula).__name__}.")
     tokens = tokenize(formula, positions)
@@ -73,7 +73,7 @@ class _Reader:
         return Variable(code, text)
 
     def split_at_bar(self, tokens: list[Token]) -> tuple[list[Token], list[Variable]]:
-        """The terms and the absorbed factors, as in fixest."""
+        """Split the right side into the terms and the absorbed factors, as fixest does."""
         bar = next((k for k, token in enumerate(tokens) if token.is_operator("|")), 0)
         before, after = tokens[:bar], tokens[bar + 1 :]
         if not (before and after):

@@ -74,7 +74,7 @@ def parse_terms(
 
 
 def _leaves(tree: ParseNode) -> Iterator[tuple[ParseNode, bool, bool]]:
-    """From left to right: each leaf, whether it is in an interaction, and whether it is removed."""
+    """Yield the leaves from left to right, with whether each is in an interaction, or removed."""
     stack = [(tree, False, False)]
     while stack:
         node, interacts, removed = stack.pop()

@@ -74,5 +74,5 @@ class LinearFit:
         return np.flatnonzero(columns_in_use(self.coef))
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        """Without any offset, and for a family on the link's scale."""
+        """Compute the linear predictor without any offset, on the link's scale."""
         return np.minimum(self.intercept + linear_part(X, self.coef), self.ceiling)

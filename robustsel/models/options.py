@@ -77,7 +77,7 @@ class Options:
 
     @classmethod
     def split(cls, given: Mapping[str, Any]) -> tuple[DataOptions, Self]:
-        """The user's keywords, as those of the design and those of the method."""
+        """Divide the user's keywords into those of the design and those of the method."""
         of_data, own = (
             [f.name for f in fields(c) if f.metadata != INTERNAL] for c in (DataOptions, cls)
         )

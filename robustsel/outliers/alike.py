@@ -18,7 +18,7 @@ class Bump:
 
     @classmethod
     def of(cls, misses: np.ndarray, errors: np.ndarray, least_spread: float) -> "Bump | None":
-        """From each row's miss and its weight as an error, if there are enough errors."""
+        """Fit it to the `misses`, weighted as `errors`. Returns None if those are too few."""
         if errors.sum() < SETTINGS.alike_rows:
             return None
         middle = float(quantile(misses, errors))

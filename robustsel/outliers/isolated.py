@@ -25,7 +25,7 @@ class Isolation:
 
     @classmethod
     def of(cls, X: np.ndarray, scale_up: float) -> "Isolation":
-        """From `X`, each of whose rows stands for `scale_up` of the whole sample."""
+        """Learn the tails from `X`, each of whose rows stands for `scale_up` rows of the table."""
         ordered, (n, p) = np.sort(X, axis=0), X.shape
         middle = (ordered[n // 2] + ordered[(n - 1) // 2]) / 2
         most = int(SETTINGS.isolated_share * n)
@@ -70,7 +70,10 @@ class Isolation:
 
 
 def _rows_beyond_a_gap(tails: np.ndarray, opposite: np.ndarray, untied: np.ndarray) -> np.ndarray:
-    """(2, columns), counted to the innermost wide gap. `untied` counts the rows off the middle."""
+    """(2, columns), the number of rows beyond the innermost wide gap of each tail.
+
+    `untied` counts each column's rows that differ from its middle value.
+    """
     counts = np.arange(1, tails.shape[1])[:, None]
     ranges = tails[:, 1:] + opposite[:, None]
     wide = (ranges > 0) & (tails[:, :-1] - tails[:, 1:] > SETTINGS.isolation_gap * ranges)

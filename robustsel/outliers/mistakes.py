@@ -24,14 +24,14 @@ class Mistakes:
     counted: np.ndarray  # (read + 1,), whether a mistake in each rejects its row
 
     def log_odds(self, sample: Sample, known: np.ndarray | None) -> np.ndarray:
-        """(rows,), that each is an error. A response that is not `known` is not read."""
+        """(rows,), the log odds of a known mistake. A response that is not `known` is not read."""
         y = sample.y if known is None else np.where(known, sample.y, np.nan)
         scaled = np.column_stack([sample.X[:, self.read], y / self.divisor[-1]])
         cells = self.model.cells(in_own_units(scaled, self.centre, self.divisor))
         return self.log_odds_given(cells, len(y))
 
     def log_odds_given(self, cells: BadCells, rows: int) -> np.ndarray:
-        """A response that changed places with another cell always counts."""
+        """Convert the bad `cells` to each row's log odds. A swapped response always counts."""
         counts = _are_mistakes(cells, self.model) & self.counted[cells.columns]
         counts |= (cells.columns == len(self.read)) & (cells.cause == SWAP)
         odds = np.full(rows, -np.inf)
@@ -52,7 +52,11 @@ class Findings:
     def of(
         cls, sample: Sample, written: Written, suspects: np.ndarray, batches: bool = False
     ) -> "Findings":
-        """A wide table is only read in the columns with `suspects`. `batches` double the time."""
+        """Learn the cell model from these rows.
+
+        A wide table is only read in the columns with `suspects`. Looking for `batches` doubles the
+        time.
+        """
         wrong = np.zeros(sample.X.shape, bool)
         read = np.flatnonzero(suspects.any(axis=0) | (suspects.shape[1] <= MOST_CONTEXT))
         columns = np.append(read, -1)
@@ -77,7 +81,10 @@ class Findings:
         return cls(Mistakes(model, read, centre, divisor, counted), cells, wrong, mended)
 
     def counting(self, columns: np.ndarray) -> tuple[Mistakes | None, np.ndarray]:
-        """The rule for mistakes in these `columns`, if it rejects any row; and the log odds."""
+        """Return the rule for mistakes in these `columns`, and each row's log odds under it.
+
+        The rule is None if it rejects no row.
+        """
         if not (rule := self.rule):
             return None, np.full(len(self.wrong), -np.inf)
         rule = replace(rule, counted=rule.counted & np.r_[columns[rule.read], True])

@@ -37,7 +37,10 @@ class Regime:
         return self._centred(self.misses.observed - self.misses.values)
 
     def evidence(self, rows: np.ndarray, counts: list[int]) -> np.ndarray:
-        """The log Bayes factors that x predicts the `rows`, without each of `counts` first ones."""
+        """Compute the log Bayes factor that x predicts which rows these are.
+
+        There is one for each of the `counts`, which leaves out so many of the first `rows`.
+        """
         w = self.fit.block.counts
         if w[rows].sum() < SETTINGS.regime_rows or self._may_be_bad_leverage(rows):
             return np.zeros(len(counts))

@@ -73,13 +73,13 @@ MEASURES: dict[str, Measure] = {
 
 
 def by_relevance(sample: Sample) -> np.ndarray:
-    """The columns of a robustly scaled sample, those most related to y first."""
+    """Order the columns of a robustly scaled sample by their robust correlation with y."""
     pull = (sample.w * _bounded_response(sample)) @ np.tanh(sample.X)
     return np.argsort(-np.abs(pull), kind="stable")
 
 
 def level_keys(sample: Sample) -> dict[int, np.ndarray]:
-    """For each factor, a number for each level that its rows alone fix: mainly, their count."""
+    """Give each level of each factor a sort key that depends only on its rows, and not its name."""
     if not sample.codes:
         return {}
     marks = _bounded_response(sample)
@@ -93,7 +93,7 @@ def level_keys(sample: Sample) -> dict[int, np.ndarray]:
 
 
 def _plain_slopes(sample: Sample) -> np.ndarray:
-    """A direction in the columns that are no factor, along which hardly two rows tie."""
+    """Return a direction in the numeric columns along which hardly any two rows tie."""
     pull = sample.matrix.transposed_times(sample.counts * _bounded_response(sample))
     slopes = np.tanh(pull / sample.counts.sum())
     for term in sample.codes:
@@ -102,7 +102,7 @@ def _plain_slopes(sample: Sample) -> np.ndarray:
 
 
 def spread_rows(sample: Sample, size: int) -> np.ndarray:
-    """At most `size` rows, spread evenly over y, in an order that the data alone fixes."""
+    """Choose at most `size` rows, spread evenly over y, in an order that only the data fixes."""
     n, order = len(sample.y), np.argsort(sample.y)
     if (np.diff(sample.y[order]) == 0).any():
         place = sample.matrix.times(_plain_slopes(sample))
@@ -115,7 +115,7 @@ def spread_rows(sample: Sample, size: int) -> np.ndarray:
 
 
 def merged_repeats(sample: Sample) -> tuple[Sample, np.ndarray]:
-    """Adjacent equal rows as one, with the sum of their weights; and where each row went."""
+    """Merge adjacent equal rows, and add their weights. Also returns where each row went."""
     new = np.ones(len(sample.y), bool)
     tied = np.flatnonzero(sample.y[1:] == sample.y[:-1])
     new[tied + 1] = (sample.X[tied] != sample.X[tied + 1]).any(axis=1)
@@ -142,7 +142,7 @@ def subsample(data: StandardizedSample) -> StandardizedSample:
 def screen(
     sample: Sample, measures: list[np.ndarray], forced: np.ndarray, most: int = 1_000
 ) -> np.ndarray:
-    """The columns to search: those most correlated with y on the rows central by any measure."""
+    """Choose the columns to search: those most correlated with y on some set of central rows."""
     w, p = sample.w, sample.X.shape[1]
     if p <= most:
         return np.arange(p)

@@ -22,7 +22,7 @@ _LEAST_FACTOR = 1.6  # of a batch, as from miles to kilometres
 
 
 def total_response(data: StandardizedSample) -> float:
-    """The scaled response of a row that is the sum of all the others, or else NaN."""
+    """Return the scaled response of a row that is the sum of all the others, or else NaN."""
     sample, y = data.sample, data.sample.y + data.offset
     if abs(2 * y[np.abs(y).argmax()] - y.sum()) > 1e-3 * abs(y.sum()):
         return np.nan
@@ -72,7 +72,7 @@ class Written:
         return found
 
     def possible_batches(self) -> np.ndarray:
-        """(columns + 1,), the amounts in which a tight group is several times what is expected."""
+        """(columns + 1,), the positive columns in which a tight group is off by a large factor."""
         (n, p), zero = self.scaled.shape, -self.centre / self.divisor
         is_positive, found = self.scaled > zero + 1e-9, np.zeros(p, bool)
         is_amount = np.count_nonzero(is_positive, axis=0) > _POSITIVE * n

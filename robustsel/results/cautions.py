@@ -28,7 +28,7 @@ def cautions_on(design: Design, fit: Any) -> list[str]:
 
 
 def flagged_total(sample: Sample, outliers: np.ndarray, y: np.ndarray) -> float:
-    """The flagged rows' share of the total of an amount `y`, if that is much. Otherwise 0."""
+    """Return the flagged rows' share of the total of an amount `y`, or 0 if that is small."""
     y = family_of(sample).amounts(y)
     if y[~outliers].min(initial=0) < 0 or not sample.w @ y > 0:
         return 0.0

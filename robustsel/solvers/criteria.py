@@ -29,5 +29,8 @@ def column_price(rows: float, columns: int, shrunk: bool = False) -> float:
 
 
 def first_lowest(scores: np.ndarray) -> int:
-    """The first of the scores that tie for lowest, as the points of a concave penalty do."""
+    """Return the position of the lowest score. Near ties go to the first.
+
+    The points of a concave penalty often tie.
+    """
     return int(np.argmax(scores <= scores.min() + 1e-3))

@@ -71,7 +71,7 @@ def design_effects(data: StandardizedSample) -> Callable[[np.ndarray], np.ndarra
 
 
 def row_worth(data: StandardizedSample) -> float:
-    """What a row is worth to a typical column, before anything is fitted."""
+    """Estimate the share of an independent observation that each row is worth, before any fit."""
     sample = data.sample
     if sample.groups is None or not len(data.divisor):
         return 1.0

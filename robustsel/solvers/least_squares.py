@@ -67,7 +67,7 @@ class LeastSquares(PathSolver):
         return max(float(variance), self.least_variance)
 
     def _start(self, penalty: Penalty) -> np.ndarray:
-        """Least squares on the unpenalised columns."""
+        """Fit the unpenalised columns by least squares."""
         beta = np.zeros(len(self.cross))
         if penalty.bounds is not None:
             return self.solve(penalty, HOLDS_ALL, beta).coef
@@ -132,7 +132,7 @@ class LeastSquares(PathSolver):
             yield PathPoint(lam, a, b, variance, rows, int(df), True, flat)
 
     def solve(self, penalty: Penalty, lam: float, start: np.ndarray) -> PathPoint:
-        """The fit at `lam`, to full precision, from the coefficients `start`."""
+        """Fit at `lam` to full precision, starting from the coefficients `start`."""
         squares = self.squares
         beta = np.where(squares.curvature > 0, start.clip(*penalty.box), 0.0)
         state = squares.moved(self.at_zero, beta)
@@ -142,7 +142,7 @@ class LeastSquares(PathSolver):
         return self._point(penalty, lam, beta, state, converged, 0.0)
 
     def polished(self, penalty: Penalty, point: PathPoint) -> PathPoint:
-        """`point` to full precision."""
+        """Refit `point` to full precision."""
         return self.solve(penalty, point.lam, point.coef)
 
     def finalize(self, penalty: Penalty, point: PathPoint) -> FinalFit:

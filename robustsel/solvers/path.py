@@ -134,7 +134,7 @@ def columns_in_use(coef: np.ndarray) -> np.ndarray:
 
 
 def is_flat(penalty: Penalty, lam: float, weakest: float, noise: float) -> bool:
-    """Lambda is measured against the gradient that the variance `noise` gives a weak column."""
+    """Whether lambda is negligible beside the gradient that the `noise` gives a weak column."""
     l1 = lam * penalty.l1_ratio
     return bool(l1 <= 0.02 * weakest * noise**0.5 and lam - l1 <= 1e-3 * weakest**2)
 

@@ -74,7 +74,7 @@ class Penalty:
         return float(level @ flat + falling @ (level + self.tangent(size, lam)) / 2 + ridge)
 
     def pooled(self, values: np.ndarray) -> np.ndarray:
-        """For each column, the root mean square of `values` over its group."""
+        """Replace each column's value by the root mean square of `values` over its group."""
         if self.groups is None:
             return np.abs(values)
         total, count = np.bincount(self.groups, values**2), np.bincount(self.groups)

@@ -46,13 +46,13 @@ class Quadratic:
         return state.copy() if self.gram else self.X.transposed_times(state)
 
     def moved(self, state: np.ndarray, change: np.ndarray) -> np.ndarray:
-        """The state once `change` is added to the slopes."""
+        """Return the solver's state after `change` is added to the slopes."""
         if self.gram:
             return state - self.A @ change
         return state - self.u * (self.X.times(change) - self.mean @ change)
 
     def by_pull(self, gradient: np.ndarray) -> np.ndarray:
-        """The order of descent. That of the user's columns must not pick among local optima."""
+        """Order the columns by their gradient, so that the user's order picks no local optimum."""
         return np.argsort(-np.abs(gradient) / np.sqrt(self.curvature + 1e-300), kind="stable")
 
     def independence(self, order: np.ndarray) -> float:
@@ -113,7 +113,7 @@ class Quadratic:
         return float(np.count_nonzero(beta) - len(active) + (values / (values + l2)).sum())
 
     def arguments(self, penalty: Penalty) -> tuple:
-        """The problem, as `descend` takes it."""
+        """Return the problem as the leading arguments of `descend`."""
         columns = self.mean, self.curvature, self.unit, penalty.factor, penalty.box
         return self.A, self.gram, self.u, self.centred, *columns
 

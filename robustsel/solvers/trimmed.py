@@ -64,7 +64,7 @@ class TrimmedObjective:
         return TrimmedFit(np.zeros(len(self.unit)), u, np.empty(len(u)))
 
     def from_central_rows(self, measures: list[np.ndarray]) -> list[TrimmedFit]:
-        """The fit that the rows nearest to zero by each measure lead to."""
+        """For each measure, start a fit from the rows in which it is nearest to zero."""
         starts = (nearest(measure, self.data.sample.w, self.keep) for measure in measures)
         return [self.improve(self.fresh(u), 20) for u in starts]
 
@@ -92,7 +92,7 @@ class TrimmedObjective:
 
 
 def distinct(fits: list[TrimmedFit], apart: float) -> list[TrimmedFit]:
-    """Best first, without those that differ from a better one in under `apart` of their rows."""
+    """Sort the fits, and drop those that differ from a better one in under `apart` of the rows."""
     kept: list[TrimmedFit] = []
     for fit in sorted(fits, key=objective):
         if all(np.abs(fit.u - other.u).sum() > 2 * apart for other in kept):
@@ -107,7 +107,7 @@ def search_trimmed_fits(
     keep: float,
     exhaustive: bool,
 ) -> list[TrimmedFit]:
-    """The few trimmed fits worth following, whatever lambda and the columns' units are."""
+    """Return the few trimmed fits that are worth following, whatever lambda and the units are."""
     y, p = data.sample.y, len(factor)
     noise = float(np.sqrt(2 * np.log(p + 1) / keep))
     lasso = Penalty("lasso", (factor > 0).astype(float))

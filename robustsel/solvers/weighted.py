@@ -35,11 +35,11 @@ class WeightedLoss:
 
     @property
     def known_dispersion(self) -> float | None:
-        """None where each fit estimates it from its own residuals."""
+        """The dispersion, or None if each fit estimates it from its own residuals."""
         return None if self.family.least_squares else self.dispersion
 
     def solver(self, sample: Sample) -> LeastSquares | Likelihood:
-        """With a coarse path, to pick columns of `sample`, which has the same rows."""
+        """Return a solver with a coarse path, to pick columns of a `sample` of the same rows."""
         data = replace(self.data, sample=sample, standardize=True)
         if self.family.least_squares:
             solver = LeastSquares(data, self.v * self.distinct)
@@ -48,7 +48,7 @@ class WeightedLoss:
         return Likelihood(data, self.family, self.v, self.dispersion)
 
     def working(self, eta: np.ndarray) -> Working:
-        """At the linear predictor `eta`, which includes any offset."""
+        """Take one step of IRLS at the linear predictor `eta`, which includes any offset."""
         sample = self.data.sample
         eta = np.where(self.v > 0, eta, 0)  # a rejected row may be wild enough to overflow
         information = self.family.information(sample.y, eta)
