@@ -96,11 +96,10 @@ def _are_mistakes(cells: BadCells, model: CellModel) -> np.ndarray:
     """Whether each has a known cause. The fit judges the others.
 
     A cell that is only far out may be part of a tail, and one in a row whose response is far out
-    too may lie on the line. A zero may be sound, unless its column and its row are far from it.
+    too may lie on the line. A zero may be sound, unless its column keeps clear of zero.
     """
-    j, habits = cells.columns, model.habits
-    is_far = np.abs(cells.values - cells.expected) > SETTINGS.code_gap * model.sd[j]
-    is_code = (cells.cause == CODE) & ((cells.values != 0) | is_far & (habits.floor[j] > 0))
+    is_impossible = model.habits.floor[cells.columns] > 0
+    is_code = (cells.cause == CODE) & ((cells.values != 0) | is_impossible)
     is_known = is_code | ~np.isnan(cells.corrected)
     far_responses = (cells.columns == len(model.sd) - 1) & (cells.cause == OTHER)
     return np.asarray(is_known & ~np.isin(cells.rows, cells.rows[far_responses]))

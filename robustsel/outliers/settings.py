@@ -111,7 +111,6 @@ class Settings:
     predicted_batch: float = 0.3  # the R-squared from which x explains a batch in the response
     code_values: int = 3  # more isolated values than this are a population, and no codes
     code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
-    code_gap: float = 1.0  # in sds of its column: a zero nearer to its expected value is kept
     missed_odds: float = 2.0  # the inlier log odds below which a row's extreme cells are suspect
     deciding_share: float = 0.3  # of a column's sum of squares, from which one such cell is too
     far_code: float = 3.0  # in robust scales. A nearer code can hardly bend a fit

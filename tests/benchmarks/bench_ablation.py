@@ -67,7 +67,6 @@ RULES = {
     "tail_valley": (0, BOTH),
     "tail_surprise": (inf, BOTH),
     "predicted_batch": (inf, SQUARES),
-    "code_gap": (0, SQUARES),
     "bystander_harm": (-inf, BOTH),
     "missed_odds": (-inf, BOTH),
     "deciding_share": (inf, SQUARES),
@@ -247,7 +246,7 @@ DRAWS = [
 ]
 ONCE = "stackloss", "hbk", "telef", "wood", "masked_pair", "large_and_dense"
 OFTEN = "good_leverage", "simulated 200 8 4 correlated 0.3", "slipped_decimals", "swapped_responses"
-OFTEN += ("errors_in_a_tail",)
+OFTEN += ("errors_in_a_tail", "bystanders")
 WILD = list(enumerate(product(raw_tables.TUNING, raw_tables.WILD_KINDS)))
 NAMES = list(enumerate(census.names()))
 GROUPS = {
