@@ -1,7 +1,7 @@
 """A loss whose noise carries over in time, as least squares on whitened rows.
 
 For a family that is one step of generalised estimating equations (Liang and Zeger 1986). Classes,
-ratings and counts need penalised quasi-likelihood instead (Breslow and Clayton 1993).
+ratings and rare counts need penalised quasi-likelihood instead (Breslow and Clayton 1993).
 """
 
 from collections.abc import Callable
@@ -17,6 +17,7 @@ from .weighted import WeightedLoss, Working
 
 _TURNS, _CLASS_TURNS = 4, 10
 _LONGEST_STEP, _SETTLED = 2.0, 0.1  # in any row's log odds, from one turn to the next
+_RARE = 0.25  # the share of zeros from which counts say as little as classes do
 _FLATTENING = 0.346  # of a logistic curve, for each unit of variance in its argument
 
 Fit = Callable[[WeightedLoss], PathPoint]
@@ -55,11 +56,11 @@ def whitened(loss: WeightedLoss, coef: np.ndarray, fit: Fit) -> Whitened | None:
 
 
 def _is_discrete(loss: WeightedLoss) -> bool:
-    """Whether the responses are single classes, ratings or counts."""
+    """Whether the responses are single classes, ratings, or counts that are often zero."""
     family, y = loss.family, loss.data.sample.y
     if family.reads in ("classes", "ratings"):
         return family.law(y).is_soft
-    return family.link_name == "log" and family.law(y).whole
+    return family.link_name == "log" and family.law(y).whole and np.mean(y == 0) > _RARE
 
 
 def _about_the_state(loss: WeightedLoss, line: Timeline, fit: Fit) -> Whitened | None:
@@ -69,13 +70,12 @@ def _about_the_state(loss: WeightedLoss, line: Timeline, fit: Fit) -> Whitened |
     The turns start with no slopes, because unrelated columns can mimic a few long runs of a class.
     """
     sample, X = loss.data.sample, loss.data.sample.matrix.rows(line.rows)
-    # The overdispersion of counts takes in the state, so their own noise must be learned again.
-    coef, is_logit = np.zeros(X.shape[1]), loss.family.link_name != "log"
+    coef = np.zeros(X.shape[1])
     eta = sample.predictor(level_of(loss, coef), coef)
     for turn in range(_CLASS_TURNS):
         working = loss.working(eta)
         w, y = working.u[line.rows] / loss.v[line.rows], working.response[line.rows]
-        if likeliest := Memory.of(line, y - X @ coef, w, X[:, coef != 0], known=is_logit):
+        if likeliest := Memory.of(line, y - X @ coef, w, X[:, coef != 0], known=True):
             memory = likeliest
         elif turn < 2:  # later, the slopes may only have grown until they leave no misses
             return None
@@ -88,12 +88,12 @@ def _about_the_state(loss: WeightedLoss, line: Timeline, fit: Fit) -> Whitened |
         eta[line.rows] += step.clip(-_LONGEST_STEP, _LONGEST_STEP)
         if np.abs(step).max() < _SETTLED:
             break
-    if is_logit:
-        # The state follows the classes, so the residuals are smaller than their known variance.
-        share = min(np.mean(own.data.resid(0, coef) ** 2) * memory.nugget * w.mean(), 1)
+    # The state follows the responses, so the residuals are smaller than their known variance.
+    share = np.mean(own.data.resid(0, coef) ** 2) * memory.nugget * w.mean()
+    if loss.family.link_name != "log":
         # Predictions average over the state, which flattens a logit (Zeger, Liang and Albert 1988).
         white[:, 1] /= np.sqrt(1 + _FLATTENING * state.var())
-        own = replace(_as_loss(loss, line, white), sensitivity=loss.sensitivity * share**0.5)
+    own = replace(_as_loss(loss, line, white), sensitivity=loss.sensitivity * min(share, 1) ** 0.5)
     return Whitened(own, memory, line.rows, fit(own))
 
 

@@ -61,7 +61,18 @@ def test_discrete_responses_that_drift_are_not_put_down_to_unrelated_random_walk
         false += len(set(result.selected) - {"x0"})
         covered += effect["lwr"] < 0 < effect["upr"]
         found += result.params["x0"] > 0
-    assert false <= 7 and covered >= 8 - (kind == "rare counts") and found >= 7
+    assert false <= 7 and covered >= 7 + (kind != "rare counts") and found >= 7
+
+
+def test_long_runs_of_zero_counts_do_not_inflate_a_slope():
+    slopes = []
+    for seed in range(16):
+        rng, t = np.random.default_rng(seed), np.arange(400)
+        x = rng.normal(size=400)
+        y = rng.poisson(np.exp(x / 2 - 1 + 1.5 * np.sin(t / 30)) * (t > 120))
+        result = rs.fit("y ~ x", {"y": y, "x": x}, family="poisson", time=t)
+        slopes.append(result.effect("x")["coef"].item())
+    assert abs(np.mean(slopes) - 0.5) < 0.1 and max(slopes) < 0.75
 
 
 def test_classes_that_only_follow_a_drifting_column_get_the_logistic_fit():
