@@ -46,7 +46,8 @@ class Table:
         """Numeric columns as float64, with NaN where missing. May be a view."""
         if self.frame.size < _SMALL and self._kinds <= _PLAIN:  # taking columns is slow to set up
             return self.frame.to_numpy(float).T[positions].T
-        part = self.frame.take(positions, axis=1)
+        is_run = len(positions) and (np.diff(positions) == 1).all()  # which needs no copy
+        part = self.frame.iloc[:, slice(positions[0], positions[-1] + 1) if is_run else positions]
         if any(isinstance(d, pd.SparseDtype) and d.fill_value is pd.NA for d in self._kinds):
             part = pd.DataFrame({k: self.column(j) for k, j in enumerate(positions)})
         floats = set(part.dtypes.tolist()) == {np.dtype(float)}

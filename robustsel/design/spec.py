@@ -178,7 +178,7 @@ class DesignSpec:
                 mean = blank if shares is None else shares @ contrast
                 part = np.vstack([contrast, mean, blank]).T.take(part, axis=1).T
             if block is None:
-                block = part * 1.0
+                block = part * 1.0 if contrast is None else part
                 continue
             left, right = part[:, :, None], block[:, None, :]
             with np.errstate(over="ignore", invalid="ignore"):

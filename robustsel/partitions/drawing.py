@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,12 @@ from ..families import FAMILIES
 from ..formula.columns import Label, quoted
 from ..formula.factors import Factor
 from .passes import one_pass
-from .reading import ROWS, Checksum, Needs, checksum, refuse_other_rows
+from .reading import ROWS, Checksum, Needs, checksum, numeric_values, refuse_other_rows
 
 DRAWN_ROWS = 20_000
 MOST_COLUMNS = 2_000  # a pass sends their square from each partition
 _ROWS_OF_A_LEVEL = 20
+_UNEVEN = 4  # a partition offers this many times its part of the sample, if all are of one size
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class _Drawn:
     keys: np.ndarray  # random. The lowest are drawn, so that samples can be merged
     counts: RowCounts
     checksum: Checksum
+    whole_below: float  # no row with a lower key was dropped before the first merge
 
 
 @dataclass(frozen=True)
@@ -57,28 +60,47 @@ class _Drawer:
         among = np.array([frame.positions[c] for c in self.implied if c in frame.positions], int)
         return [list(frame.positions)[j] for j in identifiers(frame, among)]
 
-    def __call__(self, part: pd.DataFrame, number: int) -> _Drawn:
+    def draw(self, data: Any, executor: Executor) -> _Drawn:
+        """Draw in one pass, or in two if a few partitions hold most of the rows."""
+        size = min(_UNEVEN * DRAWN_ROWS // data.npartitions + 100, DRAWN_ROWS)
+        drawn = one_pass(data, partial(self._offer, size), self._merge, executor, "sample")
+        if np.sum(drawn.keys < drawn.whole_below) >= min(DRAWN_ROWS, drawn.counts.used):
+            return drawn
+        return one_pass(data, partial(self._offer, DRAWN_ROWS), self._merge, executor, "sample")
+
+    def _offer(self, size: int, part: pd.DataFrame, number: int) -> _Drawn:
         usable, counts = self.needs.usable(Table(part))
         keys = np.random.default_rng(number).random(len(part))
         rows, keys = (part, keys) if usable.all() else (part[usable], keys[usable])
-        return _Drawn(*self._thinned(rows, keys), counts, checksum(part))
+        cut = _cut(keys, size)
+        return _Drawn(*self._thinned(rows, keys, cut), counts, checksum(part), cut)
 
-    def merge(self, a: _Drawn, b: _Drawn) -> _Drawn:
+    def _merge(self, parts: list[_Drawn]) -> _Drawn:
         from dask.dataframe.dispatch import concat  # unlike pandas', it joins lists of categories
 
         # An empty partition's columns can have other types.
-        rows = concat([own.rows for own in (a, b) if len(own.keys)] or [a.rows], uniform=True)
-        thinned = self._thinned(rows, np.r_[a.keys, b.keys])
-        return _Drawn(*thinned, a.counts + b.counts, a.checksum + b.checksum)
+        first, *rest = parts
+        rows = concat([own.rows for own in parts if len(own.keys)] or [first.rows], uniform=True)
+        keys = np.concatenate([own.keys for own in parts])
+        return _Drawn(
+            *self._thinned(rows, keys, _cut(keys, DRAWN_ROWS)),
+            sum((own.counts for own in rest), first.counts),
+            sum((own.checksum for own in rest), first.checksum),
+            min(own.whole_below for own in parts),
+        )
 
-    def _thinned(self, rows: pd.DataFrame, keys: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
-        frame, wanted = Table(rows), _lowest(keys)
+    def _thinned(
+        self, rows: pd.DataFrame, keys: np.ndarray, cut: float
+    ) -> tuple[pd.DataFrame, np.ndarray]:
+        """Keep the rows with keys below the `cut`, each column's ends, and some of each level."""
+        frame, wanted = Table(rows), keys < cut
         if not len(keys):
             return rows, keys
-        numbers = frame.numbers(np.flatnonzero(frame.numeric))
-        wanted[numbers.argmin(axis=0)] = wanted[numbers.argmax(axis=0)] = True
+        for _, values in numeric_values(rows):  # argmin would copy a read-only array
+            wanted[(values == values.min()).argmax()] = True
+            wanted[(values == values.max()).argmax()] = True
         # Among a few rows, a large factor can look like an identifier. But then all are kept.
-        skipped = self.identifiers(frame) if not wanted.all() else self.implied
+        skipped = self.implied if wanted.all() else self.identifiers(Table(rows.iloc[:DRAWN_ROWS]))
         for factor in (f for f in self.factors if f.label not in skipped):
             for codes in _level_codes(factor, frame):
                 scarce = np.bincount(codes[wanted], minlength=codes.max() + 1) < _ROWS_OF_A_LEVEL
@@ -88,10 +110,9 @@ class _Drawer:
         return rows[wanted], keys[wanted]
 
 
-def _lowest(keys: np.ndarray) -> np.ndarray:
-    if len(keys) <= DRAWN_ROWS:
-        return np.ones(len(keys), bool)
-    return np.asarray(keys < np.partition(keys, DRAWN_ROWS)[DRAWN_ROWS])
+def _cut(keys: np.ndarray, count: int) -> float:
+    """The key that has `count` others below it, or infinity if there are too few."""
+    return float(np.partition(keys, count)[count]) if len(keys) > count else np.inf
 
 
 def _level_codes(factor: Factor, frame: Table) -> list[np.ndarray]:
@@ -145,11 +166,11 @@ def draw_design(
         return drawer, data[data.columns[columns].tolist()]
 
     drawer, narrow = planned([])
-    drawn = one_pass(narrow, drawer, drawer.merge, executor, "sample")
+    drawn = drawer.draw(narrow, executor)
     if left_out := drawer.identifiers(Table(drawn.rows)):
         drawer, narrow = planned(left_out)
         if any(drawn.counts.blanks[label] for label in left_out):  # those cost no row after all
-            drawn = one_pass(narrow, drawer, drawer.merge, executor, "sample")
+            drawn = drawer.draw(narrow, executor)
     drawn.counts.refuse_too_few(options.missing)
     # The formula may name columns that it does not read, as in ". - id".
     rows = drawn.rows.reindex(columns=data.columns)
@@ -165,7 +186,7 @@ def draw_design(
         notes.append(
             _caution("The rows of a Dask frame count as independent, whatever their dates.")
         )
-    at_random = _lowest(drawn.keys)[design.used]
+    at_random = (drawn.keys < _cut(drawn.keys, DRAWN_ROWS))[design.used]
     checked = {c: drawn.checksum[c] for c in [ROWS, *narrow.columns] if c in drawn.checksum}
     return DrawnDesign(
         design.spec, design.rows, design.used, notes, narrow, drawer.needs, drawn.counts, at_random,

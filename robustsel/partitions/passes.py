@@ -1,7 +1,6 @@
 """Runs work on every partition of a Dask frame, through its active scheduler."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -15,7 +14,7 @@ _FAN_IN = 8
 def one_pass(
     data: Any,
     work: Callable[[pd.DataFrame, int], T],
-    merge: Callable[[T, T], T],
+    merge: Callable[[list[T]], T],
     executor: Executor,
     label: str,
 ) -> T:
@@ -27,7 +26,7 @@ def one_pass(
     level = leaves
     while len(level) > 1:
         groups = (level[k : k + _FAN_IN] for k in range(0, len(level), _FAN_IN))
-        level = [delayed(reduce)(merge, group) for group in groups]
+        level = [delayed(merge, traverse=False)(group) for group in groups]
     found: T = _computed(level[0], leaves, executor, label)
     return found
 

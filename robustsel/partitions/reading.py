@@ -1,7 +1,7 @@
 """One partition's rows as arrays, by the recipe that the drawn sample taught."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,12 +24,18 @@ ROWS = "\0rows"  # in a checksum
 Checksum = Counter[Any]  # the number of rows, and each numeric column's sum of squares
 
 
+def numeric_values(part: pd.DataFrame) -> Iterator[tuple[Any, np.ndarray]]:
+    """Yield each numeric column's label and values. All at once, they would be copied."""
+    for (label, column), is_numeric in zip(part.items(), Table(part).numeric):
+        if is_numeric:
+            yield label, column.to_numpy(float, na_value=np.nan)
+
+
 def checksum(part: pd.DataFrame) -> Checksum:
     """It does not depend on the order of the rows, nor on how they are partitioned."""
-    frame = Table(part)
-    numbers = frame.numbers(np.flatnonzero(frame.numeric))
-    squares = np.nan_to_num(np.einsum("ij,ij->j", numbers, numbers), posinf=0)
-    return Checksum({ROWS: len(part), **dict(zip(part.columns[frame.numeric], squares))})
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = {label: values @ values for label, values in numeric_values(part)}
+    return Checksum({ROWS: len(part)} | {k: v if v < np.inf else 0 for k, v in squares.items()})
 
 
 def refuse_changed_rows(first: Mapping[Any, float], later: Checksum) -> None:

@@ -1,6 +1,5 @@
 """The passes after the first, in which each partition weighs its rows and returns sums."""
 
-import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -155,7 +154,7 @@ class Scan:
 
     def _sum(self, work: Callable[[pd.DataFrame, int], T], label: str) -> T:
         checked = partial(_with_checksum, work)
-        found, later = one_pass(self.data, checked, _both_added, self.executor, label)
+        found, later = one_pass(self.data, checked, _added, self.executor, label)
         refuse_changed_rows(self.checksum, later)
         result: T = found
         return result
@@ -165,8 +164,8 @@ def _with_checksum(work: Callable[..., Any], part: pd.DataFrame, number: int) ->
     return work(part, number), checksum(part)
 
 
-def _both_added(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(map(operator.add, a, b))
+def _added(parts: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+    return tuple(sum(rest, first) for first, *rest in zip(*parts))
 
 
 def least_squares(stand_in: Sample) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from itertools import pairwise
 from pathlib import Path
 
 import dask
@@ -16,7 +17,9 @@ from large_tables import SLOPES, readings
 from numpy.testing import assert_allclose
 
 import robustsel as rs
+from robustsel.core.parallel import SERIAL
 from robustsel.core.sample import Sample
+from robustsel.design.design import DataOptions
 from robustsel.families import FAMILIES
 from robustsel.partitions import drawing
 from robustsel.partitions.moments import Moments
@@ -130,6 +133,17 @@ def test_a_rare_class_is_found():
     ours = rs.fit("y ~ .", split(data), family="binomial")
     assert ours.converged and ours.selected == ["x0"]
     assert_allclose(ours.params[:2], rs.fit("y ~ .", data, family="binomial").params[:2], atol=0.05)
+
+
+@pytest.mark.parametrize("largest", [250, 5000])
+def test_the_sample_is_even_though_the_partitions_are_not(largest):
+    data = readings(largest + 19 * 250)[0]
+    starts = [0, *range(largest, len(data) + 1, 250)]
+    frame = joined(*(data[start:end] for start, end in pairwise(starts)))
+    design = drawing.draw_design("y ~ .", frame, {}, DataOptions(), SERIAL)
+    drawn = design.rows.index[design.at_random]
+    assert len(drawn) == 1500
+    assert np.mean(drawn < largest) == pytest.approx(largest / len(data), abs=0.04)
 
 
 def test_it_reads_the_rows_twice():
