@@ -1,4 +1,4 @@
-"""Weighted coordinate descent, and the concentration steps of trimmed fits that run on it.
+"""Weighted coordinate descent, and the other steps of a trimmed fit.
 
 Matrices arrive transposed and in C order, so that ``A[j]`` is column j. Row weights ``u`` sum to
 one. Coefficient j is penalised on the scale ``unit[j] * beta[j]``.
@@ -6,18 +6,17 @@ one. Coefficient j is penalised on the scale ``unit[j] * beta[j]``.
 
 import numpy as np
 
-from .compile import kernel
+from .compile import lean_kernel
 
 Array = np.ndarray
 
 L1, MCP, SCAD = 0, 1, 2
 # MCP bends at 1.5: the usual 3 leaves weak slopes still shrunk where noise columns enter.
 MCP_BEND, SCAD_BEND = 1.5, 3.7
-ROUGH_MOVE = 0.02  # twice the share of the kept rows that may still change when a search ends
 FLAT = 1e-24  # times its squared mean, the variance that rounding gives a constant column
 
 
-@kernel
+@lean_kernel
 def variances(A: Array, u: Array, mean: Array, found: Array) -> None:
     """Store each column's weighted mean square about its `mean`, with no copy of A."""
     for j in range(len(mean)):
@@ -28,7 +27,7 @@ def variances(A: Array, u: Array, mean: Array, found: Array) -> None:
         found[j] = total
 
 
-@kernel
+@lean_kernel
 def descend(
     A: Array,
     gram: bool,
@@ -39,6 +38,8 @@ def descend(
     unit: Array,
     factor: Array,
     box: Array,
+    working: Array,
+    waits: Array,
     state: Array,
     gradient: Array,
     beta: Array,
@@ -62,14 +63,13 @@ def descend(
     With `gram`, A is the centred Gram matrix and `state` is the gradient; otherwise `state` is
     ``u * residual``. Columns are visited in the order of `turns`. Those whose last `gradient` is
     at most `screen` wait until the rest have converged; after the first level, the strong rule
-    sets it. `box` has a row of lower bounds, and one of upper bounds.
+    sets it. `box` has a row of lower bounds, and one of upper bounds. `working` and `waits` are
+    scratch space, with an integer for each column.
 
     A negative curvature is filled in when its column is first needed. MCP and SCAD
     are majorised by their tangent at each update, so every update lowers the objective.
     """
     p, m = len(beta), len(state)
-    working = np.empty(p, np.int64)
-    waits = np.empty(p, np.int64)
     for level in range(len(l1s)):
         l1, enough = l1s[level], tol * max(variance, least)
         if level:
@@ -166,9 +166,12 @@ def descend(
     return len(l1s)
 
 
-@kernel
-def trim(resid: Array, w: Array, keep: float, order: Array, u: Array) -> None:
-    """Give `u` the share of each row among the `keep` units of weight that fit best."""
+@lean_kernel
+def trim(resid: Array, w: Array, keep: float, order: Array, u: Array) -> float:
+    """Give `u` the share of each row among the `keep` units of weight that fit best.
+
+    Returns the sum of the changes in `u`. `order` is any order of the rows, and is overwritten.
+    """
     low, high, room = 0, len(order), keep
     while high - low > 1:
         pivot = abs(resid[order[(low + high) // 2]])
@@ -189,80 +192,30 @@ def trim(resid: Array, w: Array, keep: float, order: Array, u: Array) -> None:
             low, room = split, room - below
         else:
             high = split
+    moved = 0.0
     for k in range(len(order)):
-        u[order[k]] = w[order[k]] / keep if k < low else 0.0
-    u[order[low]] = room / keep
+        share = (w[order[k]] if k < low else room if k == low else 0.0) / keep
+        moved += abs(share - u[order[k]])
+        u[order[k]] = share
+    return moved
 
 
-@kernel
-def concentrate(
-    A: Array,
-    y: Array,
-    w: Array,
-    keep: float,
-    centred: bool,
-    unit: Array,
-    factor: Array,
-    l1: float,
-    l2: float,
-    relative: bool,
-    shape: int,
-    steps: int,
-    tol: float,
-    max_sweeps: int,
-    beta: Array,
-    u: Array,
-    resid: Array,
-    gram: bool,
+@lean_kernel
+def residuals(
+    A: Array, y: Array, beta: Array, u: Array, centred: bool, resid: Array, state: Array
 ) -> float:
-    """Alternate a penalised fit to the rows `u` with keeping the rows that fit best, in place.
-
-    With `relative`, `l1` is a multiple of the kept rows' root mean square, as in the square-root
-    lasso, and the steps end once few rows change. Gives their mean square. `gram` must be False:
-    a literal would compile `descend` a second time.
-    """
-    p, n = len(beta), len(y)
-    mean, curvature, gradient = np.empty(p), np.empty(p), np.empty(p)
-    state, before, order = np.empty(n), np.empty(n), np.empty(n, np.int64)
-    for i in range(n):
-        order[i] = i
-    turns, box = np.empty(p, np.int64), np.empty((2, p))
-    for j in range(p):
-        gradient[j], turns[j], box[0, j], box[1, j] = 0.0, j, -np.inf, np.inf
-    loss, settled, level, found = 0.0, False, np.empty(1), np.empty((1, p + 2))
-    for step in range(steps + 1):
-        for i in range(n):
-            resid[i] = y[i]
-        for j in range(p):
-            curvature[j] = -1.0
-            if beta[j] != 0.0:
-                slope = beta[j]
-                for i in range(n):
-                    resid[i] -= slope * A[j, i]
-        for turn in range(2):
-            centre = 0.0
-            if centred:
-                for i in range(n):
-                    centre += u[i] * resid[i]
-            for i in range(n):
-                resid[i] -= centre
-            if turn == 0 and step > 0:
-                for i in range(n):
-                    before[i] = u[i]
-                trim(resid, w, keep, order, u)
-                moved = 0.0
-                for i in range(n):
-                    moved += abs(u[i] - before[i])
-                settled = moved < ROUGH_MOVE if relative else settled and moved < 1e-9
-        loss = 0.0
-        for i in range(n):
-            state[i] = u[i] * resid[i]
-            loss += state[i] * resid[i]
-        if step == steps or settled:
-            break
-        level[0] = l1 * np.sqrt(loss) if relative else l1
-        settled = descend(
-            A, gram, u, centred, mean, curvature, unit, factor, box, state, gradient, beta, turns,
-            level, l2, level[0], shape, tol, max_sweeps, loss, 0.0, found,
-        ) > 0  # fmt: skip
+    """Store the residuals, and `u` times them as the `state`. Returns their mean square."""
+    for i in range(len(y)):
+        resid[i] = y[i]
+    for j in range(len(beta)):
+        slope = beta[j]
+        for i in range(len(y) if slope != 0.0 else 0):
+            resid[i] -= slope * A[j, i]
+    centre = loss = 0.0
+    for i in range(len(y) if centred else 0):
+        centre += u[i] * resid[i]
+    for i in range(len(y)):
+        resid[i] -= centre
+        state[i] = u[i] * resid[i]
+        loss += state[i] * resid[i]
     return loss

@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
-from .compile import kernel
+from .compile import lean_kernel
 
 Array = np.ndarray
 
 
-@kernel
+@lean_kernel
 def mixture(
     theta: Array, limits: Array, rows: Array, unit: float, floor: float, work: Array, system: Array
 ) -> float:
@@ -80,15 +80,16 @@ def mixture(
     return total + math.log(product)
 
 
-@kernel
-def scoring_step(theta: Array, free: Array, limits: Array, system: Array, step: Array) -> float:
+@lean_kernel
+def scoring_step(
+    theta: Array, free: Array, limits: Array, system: Array, work: Array, step: Array
+) -> float:
     """Solve for the `free` parameters that no bound holds, and give the gain that it promises.
 
-    `system` is the information matrix, with the gradient as one more column. The step moves no
-    parameter by more than 1.
+    `system` is the information matrix, with the gradient as one more column, and `work` has its
+    shape. The step moves no parameter by more than 1.
     """
     k = len(theta)
-    work = np.empty((k, k + 1))
     for a in range(k):
         held = theta[a] <= limits[0, a] if system[a, k] < 0 else theta[a] >= limits[1, a]
         for b in range(k + 1):

@@ -6,19 +6,22 @@ have no branches, since these could not be predicted.
 
 import numpy as np
 
-from .compile import kernel
+from .compile import lean_kernel
 
 Array = np.ndarray
 
 
-@kernel
-def quantiles(columns: Array, w: Array, q: float, tie: float, found: Array) -> None:
-    """Quickselect the quantile of each ``columns[j]``. Shares within `tie` of `q` count as it."""
-    values, weights = np.empty(len(w)), np.empty(len(w))
+@lean_kernel
+def quantiles(columns: Array, w: Array, q: float, tie: float, weights: Array, found: Array) -> None:
+    """Quickselect the quantile of each ``columns[j]``. Shares within `tie` of `q` count as it.
+
+    It overwrites `columns`, and `weights`, which is as long as `w`.
+    """
     for j in range(len(found)):
+        values = columns[j]
         n, total = 0, 0.0
         for i in range(len(w)):
-            values[n], weights[n] = columns[j, i], w[i]
+            values[n], weights[n] = values[i], w[i]
             n += w[i] > 0
             total += w[i]
         wanted, slack, state = q * total, tie * total, 1
@@ -46,7 +49,7 @@ def quantiles(columns: Array, w: Array, q: float, tie: float, found: Array) -> N
         found[j] = above if below != below else below if above != above else below / 2 + above / 2
 
 
-@kernel
+@lean_kernel
 def between(
     column: Array, w: Array, low: float, high: float, values: Array, weights: Array
 ) -> tuple[int, float]:
@@ -61,7 +64,7 @@ def between(
     return kept, under
 
 
-@kernel
+@lean_kernel
 def bisquare_scale(resid: Array, w: Array, target: float, scale: float) -> float:
     """From `scale`, find the one at which the weighted bisquare losses sum to `target`."""
     for _ in range(50 if scale > 0 else 0):

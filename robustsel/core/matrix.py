@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.lapack import dsyevd
 
 from .._numba.descent import variances
 from .._numba.sparse import sparse_variances
@@ -84,7 +85,7 @@ class DenseMatrix(Matrix):
             # Even weights need no copy of X, unless its means are large enough to cost digits.
             total = float(u.sum())
             gram = X.T @ X * u[0] - total * np.outer(mean, mean)
-            if np.all(total * mean**2 <= gram.diagonal()):
+            if (total * mean**2 <= gram.diagonal()).all():
                 return gram
         gram, root = np.zeros((len(mean), len(mean))), np.sqrt(u)[:, None]
         for rows in row_slices(*self.shape):
@@ -149,14 +150,14 @@ def row_slices(rows: int, width: int) -> Iterator[slice]:
 
 
 def take_rows(X: Any, rows: np.ndarray) -> Any:
-    return X[rows] if sparse.issparse(X) else np.take(X.T, rows, axis=1).T
+    return X.T.take(rows, axis=1).T if isinstance(X, np.ndarray) else X[rows]
 
 
 def linear_part(X: Any, coef: np.ndarray) -> np.ndarray:
     """``X @ coef.T``, reading only the columns in use when those are few."""
     if coef.ndim == 2:
         return np.asarray(X @ coef.T)
-    used = np.flatnonzero(coef)
+    (used,) = coef.nonzero()
     return np.asarray(X @ coef if 4 * len(used) > len(coef) else X[:, used] @ coef[used])
 
 
@@ -164,8 +165,15 @@ def outside(X: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarra
     """Find the cells that lie beyond their column's range. This is quick if they are few."""
     passed = (X.min(axis=0, initial=np.inf) < low) | (X.max(axis=0, initial=-np.inf) > high)
     columns = np.flatnonzero(passed)
+    if not len(columns):
+        return columns, columns
     Z = X.T[columns]
     which, rows = np.divmod(
         np.flatnonzero((low[columns, None] > Z) | (high[columns, None] < Z)), len(X)
     )
     return rows, columns[which]
+
+
+def eigen(square: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As numpy's eigh, whose checks take longer than a small matrix does."""
+    return dsyevd(square, lower=True)[:2]

@@ -92,8 +92,7 @@ class Sample:
             name: values[rows] if isinstance(rows, slice) else take_rows(values, rows)
             for name, values in self._by_cell.items()
         }
-        for name in _BY_ROW:
-            cells[name] = None if (values := getattr(self, name)) is None else values[rows]
+        cells |= {k: values[rows] for k in _BY_ROW if (values := getattr(self, k)) is not None}
         codes = {term: levels[rows] for term, levels in self.codes.items()}
         return replace(self, codes=codes, **cells)
 

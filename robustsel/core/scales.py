@@ -23,7 +23,7 @@ def quantile(values: np.ndarray, w: np.ndarray, q: float = 0.5) -> np.ndarray:
 
 def _selected(values: np.ndarray, w: np.ndarray, q: float, tie: float = 1e-12) -> np.ndarray:
     columns, found = np.array(values.T, float, order="C", ndmin=2), np.empty(values.shape[1:])
-    quantiles(columns, w.astype(float), float(q), tie, found.ravel())
+    quantiles(columns, w.astype(float), float(q), tie, np.empty(len(w)), found.ravel())
     return found
 
 
@@ -75,6 +75,11 @@ def root_mean_square(deviations: np.ndarray, u: np.ndarray) -> np.ndarray:
         size = np.abs(deviations[:, j]).max()
         result[j] = size and size * np.sqrt(u @ (deviations[:, j] / size) ** 2)
     return result
+
+
+def weighted_mean(values: np.ndarray, w: np.ndarray) -> float:
+    """As numpy's average, whose checks take longer than the sum does."""
+    return float(w @ values / w.sum())
 
 
 def weighted_sd(values: np.ndarray, w: np.ndarray) -> float:

@@ -51,11 +51,15 @@ def plan_design(
     taken = [
         j for v in (sides.response, *sides.absorbed, *strata.values()) for j in aliased(v.code)
     ]
-    dot = np.delete(np.arange(len(names)), taken + not_in_dot)
-    implied = np.setdiff1d(dot, aliased(sides.algebra)) if DOT in sides.algebra else dot[:0]
+    in_dot = np.ones(len(names), bool)
+    in_dot[taken + not_in_dot] = False
+    is_implied = in_dot & (DOT in sides.algebra)
+    is_implied[aliased(sides.algebra)] = False
+    implied = np.flatnonzero(is_implied)
     if known_identifiers is None:
         known_identifiers = [names[j] for j in identifiers(frame, implied)]
-    dot = dot[~np.isin(dot, [positions[label] for label in known_identifiers])]
+    in_dot[[positions[label] for label in known_identifiers]] = False
+    dot = np.flatnonzero(in_dot)
     offsets = {} if callable(caller.get("offset")) else _calls(sides.variables, "offset")
     offsets = {key: replace(v, code=f"I({v.code})") for key, v in offsets.items()}
     parsed = parse_terms(sides, dot, numeric, len(frame), max_cells, offsets | strata)

@@ -7,10 +7,11 @@ sigma are integrated out, and the widths are sampled (George and McCulloch 1997)
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil, log
 
 import numpy as np
 
-from .._numba.gibbs import ALONE, ENTER, RECORD, gibbs
+from .._numba.gibbs import ALONE, ENTER, RECORD, gibbs, workspace
 from .terms import Terms
 
 LEAST_WIDTH = 6.0  # as a squared t-ratio; a narrower slab could not be told from none
@@ -26,7 +27,7 @@ STAND_IN = 0.5  # the correlation from which one term can stand in for another
 _FORCED_WIDTH, _PARTNERS = 1e14, 8
 _GREEDY_SWEEPS, _GREEDY_REACH = 3, 256
 # The least and the most sweeps of each kind of run.
-_BURN_IN, _ROUGH, _BRIEF, _SWEEPS = (6, 30), (8, 40), (12, 120), (12, 300)
+_BURN_IN, _ROUGH, _BRIEF, _SWEEPS = (6, 12), (8, 40), (12, 80), (12, 300)
 _WORK = 1.5e8  # in multiplications
 
 
@@ -97,8 +98,10 @@ def _climbed(contest: Contest, start: np.ndarray, rows: float) -> "_Chain":
 
 def _grid(top: float) -> np.ndarray:
     """The widths: none, steps of four up to `top`, and that of a forced term."""
-    steps = np.ceil(np.log(max(top / LEAST_WIDTH, 4)) / np.log(4))
-    return np.r_[0, LEAST_WIDTH * 4.0 ** np.arange(steps), max(_FORCED_WIDTH, top)]
+    steps = ceil(log(max(top / LEAST_WIDTH, 4)) / log(4))
+    return np.array(
+        [0, *(LEAST_WIDTH * 4.0**step for step in range(steps)), max(_FORCED_WIDTH, top)]
+    )
 
 
 class _Chain:
@@ -107,6 +110,8 @@ class _Chain:
         self.forced = np.isposinf(contest.log_prior)
         self.level = np.where(start > 0, np.searchsorted(2 * widths[1:-2], start) + 1, 0)
         self.level[self.forced] = len(widths) - 1
+        widest = contest.terms.sizes.max(initial=1)
+        self.workspace = workspace(len(contest.cross), widest, len(widths))
 
         # Stand-ins are rarely in together, so they must be able to change places in one move.
         links = contest.correlations.round(7) * ~self.forced * ~self.forced[:, None]
@@ -116,6 +121,7 @@ class _Chain:
         self.partners = others[np.lexsort([-links[terms, others], terms])]
         self.counts = np.bincount(terms, minlength=len(links))
         self.firsts, self.linked = self.counts.cumsum() - self.counts, np.flatnonzero(self.counts)
+        self.free = np.flatnonzero(~self.forced)
 
     def run(
         self, periods: np.ndarray, sweeps: tuple | np.ndarray, work: float, greedy: bool = False
@@ -126,20 +132,21 @@ class _Chain:
         inside = float(sizes @ (level > 0)) ** 2
         costs = sizes * inside * np.where(level > 0, 3, 0.5) + len(widths) * (sizes**3 / 6 + 40)
         periods = np.maximum(periods, len(widths) * sizes**3 // 3e5)
-        swaps = np.sum(costs * (level > 0) * (self.counts > 0) / periods)
-        count = int(np.clip(work // (np.sum(costs / periods) + swaps + 1), *sweeps))
+        costs /= periods
+        swaps = costs @ ((level > 0) & (self.counts > 0))
+        count = int(min(max(work // (costs.sum() + swaps + 1), sweeps[0]), sweeps[1]))
         moves = self._moves(np.minimum(periods, max(count // 2, 1)).astype(int), count)
 
         counts = np.bincount(level, minlength=len(widths)) * 1.0
         surplus = max(len(level) + contest.others - contest.rows, 0)
         counts[0] += contest.others + WIDE_PRIOR * surplus
-        counts[0] += contest.sceptical * SCEPTICAL_PRIOR * np.sum(~self.forced)
+        counts[0] += contest.sceptical * SCEPTICAL_PRIOR * len(self.free)
         chances, mean = np.zeros((len(level), len(widths))), np.zeros(len(contest.cross))
         draws = np.zeros((count, len(level)), bool)
         squares = gibbs(
             contest.gram, contest.cross, contest.total, contest.rows, contest.terms.starts, widths,
             contest.inflation, contest.log_prior, counts, CONCENTRATION, MOST_ODDS, moves,
-            self.rng.random(len(moves)) - greedy, level, chances, draws, mean,
+            self.rng.random(len(moves)) - greedy, level, chances, draws, mean, *self.workspace,
         )  # fmt: skip
         chances[self.forced, -1] = 1
         chances /= chances.sum(axis=1, keepdims=True)
@@ -147,19 +154,21 @@ class _Chain:
 
     def _moves(self, periods: np.ndarray, sweeps: int) -> np.ndarray:
         """(moves, 2): the model's terms enter; then each sweep has its visits, swaps and record."""
-        terms, linked = np.arange(len(periods)), self.linked
-        numbers = np.arange(min(np.lcm.reduce(periods, initial=1).clip(1), sweeps))[:, None]
-        visits = ((numbers + terms) % periods == 0) & ~self.forced
-        due = np.hstack([visits, numbers % periods[linked] == 0, numbers >= 0])
-        sweep, place = np.divmod(np.flatnonzero(np.resize(due, (sweeps, due.shape[1]))), len(due.T))
-        movers, partners = np.r_[terms, linked, RECORD][place], np.full(len(place), ALONE)
+        free, linked, inside = self.free, self.linked, np.flatnonzero(self.level)
+        movers, phases = np.concatenate([free, linked, [RECORD]]), np.zeros(1 + len(linked), int)
+        turns = np.arange(sweeps)[:, None] + np.concatenate([free, phases])
+        sweep, place = np.nonzero(turns % np.concatenate([periods, [1]])[movers] == 0)
+        moves = np.full((len(inside) + len(place), 2), ALONE)
+        moves[:, 0], moves[: len(inside), 1] = np.concatenate([inside, movers[place]]), ENTER
+        if not len(linked):
+            return moves
 
-        swaps = np.flatnonzero((place >= len(terms)) & (movers != RECORD))
-        picks = self.rng.random((sweeps, len(linked)))[sweep[swaps], place[swaps] - len(terms)]
-        picks = picks**2 * np.minimum(self.counts, _PARTNERS)[movers[swaps]]
-        partners[swaps] = self.partners[self.firsts[movers[swaps]] + picks.astype(int)]
-        kept = np.ones(len(place), bool)
-        kept[swaps] = sweep[swaps] % periods[partners[swaps]] == 0
-        inside = np.flatnonzero(self.level)
-        partners = np.concatenate([np.full(len(inside), ENTER), partners[kept]])
-        return np.column_stack([np.concatenate([inside, movers[kept]]), partners])
+        swaps = np.flatnonzero((place >= len(free)) & (place < len(movers) - 1))
+        sweep, place = sweep[swaps], place[swaps] - len(free)
+        picks, terms = self.rng.random((sweeps, len(linked)))[sweep, place], linked[place]
+        picks = picks**2 * np.minimum(self.counts, _PARTNERS)[terms]
+        partners = self.partners[self.firsts[terms] + picks.astype(int)]
+        moves[len(inside) + swaps, 1] = partners
+        is_due = np.ones(len(moves), bool)
+        is_due[len(inside) + swaps] = sweep % periods[partners] == 0
+        return moves.compress(is_due, axis=0)

@@ -42,7 +42,7 @@ class Linearised:
         if len(columns) < 0.7 * len(self.mean):
             X = X.columns(among := np.sort(columns))
         places = among.searchsorted(columns)
-        gram = X.gram(self.u, self.mean[among])[np.ix_(places, places)]
+        gram = X.gram(self.u, self.mean[among])[places][:, places]
         return np.ascontiguousarray(own.times(own.times(gram).T))
 
     def fitted(self, theta: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ def one_row_inflation(problem: Linearised, ratios: np.ndarray) -> np.ndarray:
     for t in np.flatnonzero((ratios > 1) & (terms.sizes == 1)):
         j = terms.starts[t]
         x = sample.X[:, [j]].toarray()[:, 0] if sample.is_sparse else sample.X[:, j]
-        share = np.max(u * (x - problem.mean[j]) ** 2) * terms.scale[j] ** 2
+        share = (u * (x - problem.mean[j]) ** 2).max() * terms.scale[j] ** 2
         if share > SETTINGS.one_row_share:
             found[t] = 1 / max(1 - share, 1 / ratios[t])
     return found

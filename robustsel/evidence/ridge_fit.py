@@ -17,11 +17,12 @@ def inverse_root(gram: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, np.nd
     """The Cholesky factor of the Gram matrix plus its ridge, and that factor's inverse."""
     if not len(ridge):
         return gram, gram
+    square = gram + np.diag(ridge)
+    root, failed = dpotrf(square)
     # Rounding can take an exactly collinear Gram matrix a little below zero.
-    for jitter in (0, 1e-14, 1e-11, 1e-8):
-        root, failed = dpotrf(gram + np.diag(ridge + jitter * gram.diagonal()))
-        if not failed:
-            break
+    for jitter in (1e-14, 1e-11, 1e-8):
+        if failed:
+            root, failed = dpotrf(square + np.diag(jitter * gram.diagonal()))
     return root, dtrtri(root)[0]
 
 

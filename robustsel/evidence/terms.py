@@ -24,7 +24,8 @@ class Terms:
     @classmethod
     def of(cls, sample: Sample, u: np.ndarray, mean: np.ndarray) -> "Terms":
         """Scale each term's columns under the row weights `u`, about the columns' `mean`."""
-        starts = np.r_[np.flatnonzero(np.diff(sample.term_of, prepend=-1)), len(mean)]
+        edges = np.concatenate([[-1], sample.term_of, [-2]])
+        starts = np.flatnonzero(edges[1:] != edges[:-1]) if len(mean) else np.zeros(1, int)
         squares = sample.matrix.gram_diagonal(u, mean)
         squares[squares <= FLAT * u.sum() * mean**2] = 0
         scale, blocks = 1 / np.sqrt(np.where(squares > 0, squares, np.inf)), {}
@@ -53,6 +54,8 @@ class Terms:
         )
 
     def take(self, terms: np.ndarray) -> "Terms":
+        if len(self.sizes) == len(self.scale):
+            return Terms(np.arange(len(terms) + 1), self.scale[terms], {})
         blocks = {k: self.blocks[t] for k, t in enumerate(terms.tolist()) if t in self.blocks}
         starts = np.zeros(len(terms) + 1, int)
         starts[1:] = self.sizes[terms].cumsum()

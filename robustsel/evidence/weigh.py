@@ -152,7 +152,9 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
     total, rows, variance = noise_of(loss, problem, working, start.df)
     inflation = variance_inflation(loss, problem, working, variance, start.df)
     log_prior, widths = log_priors(terms, factor), _sizes(problem, recoded, start.coef) / variance
-    inflation = np.maximum(inflation, one_row_inflation(problem, widths * np.isfinite(log_prior)))
+    # A slope that rests on one row competes with the chance that the row is an error.
+    lone = one_row_inflation(problem, widths * np.isfinite(log_prior))
+    inflation, log_prior = np.maximum(inflation, lone), log_prior - np.log(lone) / 2
 
     # 2. The promising terms compete.
     order = np.argsort(-rounded(terms.sums(cross**2) / np.sqrt(terms.sizes)), kind="stable")
@@ -168,7 +170,8 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
     mean[columns] = posterior.mean
 
     # 3. Each of the others is set against what those leave.
-    rest, pull = np.setdiff1d(order, kept), np.zeros(len(cross))
+    rest = np.setdiff1d(order, kept) if len(kept) < len(order) else order[:0]
+    pull = np.zeros(len(cross))
     if len(rest):
         pull = problem.cross(problem.response - problem.fitted(mean))
     ratios = terms.sums(pull**2)[rest] / posterior.variance / inflation[rest]

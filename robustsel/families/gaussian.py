@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.sample import Sample
-from ..core.scales import quantile, spread
+from ..core.scales import quantile, spread, weighted_mean
 from .family import Family
 from .law import Array
 
@@ -55,7 +55,7 @@ class Gaussian(Family):
         return None
 
     def null_intercept(self, sample: Sample, w: Array) -> float:
-        return float(np.average(sample.y - sample.predictor(0, None), weights=w))
+        return weighted_mean(sample.y - sample.predictor(0, None), w)
 
     def shortfall(self, sample: Sample, v: Array, eta: Array) -> float:
         return 0.0

@@ -237,7 +237,7 @@ def blank_rows(columns: list[Any], rows: int) -> np.ndarray:
 
 def _rows_of(column: pd.Series, rows: np.ndarray) -> pd.Series:
     """Copy these rows, so that no code in a formula can change the caller's data."""
-    return plain(pd.Series(column.array[rows], dtype=column.dtype))
+    return plain(column.copy() if rows.all() else pd.Series(column.array[rows], dtype=column.dtype))
 
 
 def _as_values(values: pd.Series) -> pd.Series:

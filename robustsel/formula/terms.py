@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from math import comb
 
 import numpy as np
@@ -88,7 +89,8 @@ def _leaves(tree: ParseNode) -> Iterator[tuple[ParseNode, bool, bool]]:
 def _in_runs(dot: np.ndarray, numeric: np.ndarray) -> tuple[list[str], dict[str, np.ndarray]]:
     """Let one stand-in factor carry each run of numeric columns through the term algebra."""
     parts, runs = [], {}
-    for piece in np.split(dot, np.flatnonzero(np.diff(numeric[dot])) + 1):
+    cuts = np.flatnonzero(numeric[dot[1:]] != numeric[dot[:-1]]) + 1
+    for piece in (dot[start:end] for start, end in pairwise([0, *cuts, len(dot)])):
         if len(piece) and numeric[piece[0]]:
             parts.append(f"_run{piece[0]}_")
             runs[parts[-1]] = piece

@@ -7,6 +7,7 @@ its odds exceed LEAST_ODDS, or if it clearly improves the fit.
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from math import ceil, log10
 
 import numpy as np
 
@@ -40,15 +41,15 @@ class EvidencePath(ABC):
         better.
         """
         top = max(self.priority[np.isfinite(self.priority)].max(initial=0), 1.0)
-        one = int(np.ceil(_PER_DECADE * np.log10(top)))
+        one = ceil(_PER_DECADE * log10(top))
         # Far above lambda 1 few terms are left, and the steps can be longer.
-        steps = np.unique(np.linspace(0, one, _MOST_STEPS + 1).round())[::-1]
-        steps, one = np.r_[steps, -np.arange(1, _DECADES * _PER_DECADE + 1)], len(steps) - 1
+        steps = sorted({round(k * one / _MOST_STEPS) for k in range(_MOST_STEPS + 1)}, reverse=True)
+        steps, one = [*steps, *range(-1, -_DECADES * _PER_DECADE - 1, -1)], len(steps) - 1
         rows = self.weighed.evidence.rows / self.weighed.design_effect
         near = max(NEAR_ENOUGH[0] * rows, NEAR_ENOUGH[1])
         points, excess = [], []
-        for lam in (10 ** (steps / _PER_DECADE)).tolist():
-            inside = np.flatnonzero(self.priority > lam)
+        for lam in (10 ** (step / _PER_DECADE) for step in steps):
+            (inside,) = (self.priority > lam).nonzero()
             ridge = self.ridge[inside] / np.sqrt(1 - lam / self.priority[inside])
             point, theta = self._step(lam, inside, np.maximum(ridge, 1e-16))
             points.append(point)
@@ -83,14 +84,14 @@ class EvidencePath(ABC):
             rough = terms.sums(pull**2) / terms.sums(squares) * terms.sizes
             likely = left & (odds > 1)
             among = likely if likely.any() else left
-            t = int(np.argmax(np.where(among, rough * odds**0.5, -1)))
+            t = np.where(among, rough * odds**0.5, -1).argmax()
             if (
                 not likely.any()
                 and rough[left].max() < 0.1 * TERM_PRICE * self.weighed.effective_variance
             ):
                 break
             for j in range(terms.starts[t], terms.starts[t + 1]):
-                root = np.sqrt(max(squares[j], ridge[j], 1e-14))
+                root = max(squares[j], ridge[j], 1e-14) ** 0.5
                 basis[size] = (self.gram[j] - basis[:size, j] @ basis[:size]) / root
                 step = pull[j] / root
                 gains[t] += step**2 / self.weighed.effective_variance
@@ -125,19 +126,17 @@ class LinearPath(EvidencePath):
     def _fit(self, inside: np.ndarray, ridge: np.ndarray, box: np.ndarray | None) -> RidgeFit:
         loss, problem, before = self.loss, self.problem, self.last
         terms, at = self.terms.take(inside), self.terms.columns(inside)
-        ridged = RidgeProblem(terms, ridge.repeat(terms.sizes), None if box is None else box[:, at])
-        if loss.family.least_squares:
-            gram, cross = self.gram[at][:, at], self.cross[at]
-            own, df = ridged.minimum(gram, cross)
-            squares = max(self.total - own @ (2 * cross - gram @ own), 1e-13 * self.total)
-            fit = RidgeFit(
-                problem.centre, own, df, max(squares / loss.rows, loss.data.resolution**2)
-            )
-        else:
+        ridge, theta = ridge.repeat(self.terms.sizes[inside]), np.zeros(len(self.columns))
+        ridged = RidgeProblem(terms, ridge, None if box is None else box[:, at])
+        if not loss.family.least_squares:
             fit = ridged.newton(loss, problem, self.columns[at], before.level, before.theta[at])
-        theta = np.zeros(len(self.columns))
-        theta[at] = fit.theta
-        return replace(fit, theta=theta)
+            theta[at] = fit.theta
+            return replace(fit, theta=theta)
+        theta[at], df = ridged.minimum(self.gram.take(at, 0).take(at, 1), self.cross[at])
+        squares = max(self.total - theta @ (2 * self.cross - self.gram @ theta), 1e-13 * self.total)
+        return RidgeFit(
+            problem.centre, theta, df, max(squares / loss.rows, loss.data.resolution**2)
+        )
 
     def _point(self, lam: float, fit: RidgeFit) -> PathPoint:
         loss, mean, slopes = self.loss, self.problem.mean, self.terms.slopes(fit.theta)

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from ..core.scales import weighted_sd
+from ..core.scales import weighted_mean, weighted_sd
 from .bad_leverage import Leverage, LeverageCluster, WrongCells, on_link_scale
 from .far_groups import bystanders, populations
 from .features import FeatureMap
@@ -115,7 +115,7 @@ def _mistakes(
         counted &= ~idle_columns(screening, central, chosen, found.wrong & (in_x < 0)[:, None])
     rule, odds = found.counting(counted)
     # Errors are never most of the rows. Only a repair of single cells suits such a table.
-    is_most = np.average((odds > 0) | (in_x > 0), weights=sample.counts * screening.untied) > 0.5
+    is_most = weighted_mean((odds > 0) | (in_x > 0), sample.counts * screening.untied) > 0.5
     return (None, np.full(len(odds), -np.inf)) if is_most else (rule, odds)
 
 
@@ -145,7 +145,7 @@ def _readmitted(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
     whole = joined(best, far, start.pilot, start.noise, allowed)
     if whole.merit < best.merit + SETTINGS.clearly:
         return best
-    if np.average(best.trust[far], weights=w[far]) > 0.5:
+    if weighted_mean(best.trust[far], w[far]) > 0.5:
         return whole
     # A fit can always bend to a far group that agrees, so the central rows must not pay for it.
     rows = central.allowed & allowed

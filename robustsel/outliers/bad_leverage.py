@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample
+from ..core.scales import weighted_mean
 from ..families import family_of
 from ..families.law import Outcomes
 from .far_rows import FarRows
@@ -94,7 +95,7 @@ class LeverageCluster:
         off = rule._log_odds(block, central.held, remote, remote) > 0
         contrary = off & (expected * moved < 0)
 
-        usual = float(np.average(central.trust < 0.5, weights=w * central.allowed + 1e-300))
+        usual = weighted_mean(central.trust < 0.5, w * central.allowed + 1e-300)
 
         def share(rows: np.ndarray, among: np.ndarray) -> float:
             """Beyond the share that the fit misses among the central rows too."""
@@ -123,6 +124,8 @@ class LeverageCluster:
     ) -> np.ndarray:
         suspects, contrary = self._suspects(block, held, far, remote)
         odds, rows = np.full(len(far), -np.inf), np.flatnonzero(suspects)
+        if not len(rows):
+            return odds
         scores = self.noise.normal_scores(block.take(rows), held.take(rows), contrary[rows])
         odds[rows] = (scores**2 - SETTINGS.cluster_score**2) / 2
         return odds
@@ -133,7 +136,8 @@ class LeverageCluster:
         """The rows that may belong to it, and those whose response goes against the prediction."""
         predicted, observed = on_link_scale(block, held)
         expected, moved = predicted - self.predicted, observed - self.observed
-        placed = (far | (np.abs(expected) > self.reach)) & np.isin(np.sign(expected), self.sides)
+        on_side = (expected < 0) & (-1 in self.sides) | (expected > 0) & (1 in self.sides)
+        placed = (far | (np.abs(expected) > self.reach)) & on_side
         suspects = placed & (expected * moved < SETTINGS.followed * expected**2)
         if self.has_remote:
             suspects |= remote & (np.abs(moved - expected) > SETTINGS.unexplained * np.abs(moved))
@@ -163,7 +167,7 @@ class Leverage:
         leverage, isolation = cls(wrong_cells, cluster, np.zeros(0)), wrong_cells.isolation
         odds = leverage.log_odds(sample, informative)
         # Errors are never most of the rows, nor all of the central ones.
-        if (odds[central] >= 0).all() or np.average(odds >= 0, weights=sample.counts) > 0.5:
+        if (odds[central] >= 0).all() or weighted_mean(odds >= 0, sample.counts) > 0.5:
             leverage = replace(leverage, cluster=None)
             odds = np.where(central, -np.inf, odds)
         # In a wide table, only the columns that seem to matter are watched.

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
+from ..core.scales import weighted_mean
 from .learn import Learned
 from .parts import Block, Features, Noise, Pilot
 from .residual_noise import ResidualNoise
@@ -39,13 +40,13 @@ def with_curves(
     given = replace(given, worth=line.settled.block.sample.worth)
     recoded, trust = line.model.recoded(given), trust[rows[np.unique(places, True)[1]]]
     block, untied = features.block(given, recoded), ~line.model.is_tied(recoded.y)
-    in_x = line.model.in_x(recoded, untied)
+    by_leverage, by_cells = line.model.errors_in_x(recoded, untied)
+    in_x, named = np.maximum(by_leverage, by_cells), (by_cells > 0) & (by_leverage < 0)
     central, (pilot, blank) = (
         ~line.model.leverage.wrong_cells.far_rows(recoded.X),
         parts(block, trust),
     )
     allowed, scale_up = untied & (in_x < 0), len(sample.y) / len(rows)
-    named = (in_x > 0) & (line.model.leverage.log_odds(recoded, untied) < 0)
     best = with_known_mistakes(settle(block, pilot, blank, trust, allowed), named & central)
     allowed, (best, gross) = best.allowed, _without_heap(best, pilot, blank)
     best = reconsidered(best, central, scale_up, np.flatnonzero(allowed & ~best.allowed))
@@ -61,14 +62,14 @@ def with_curves(
         line.model, features=features, pilot=best.pilot, noise=best.noise, leverage=uncapped,
         gross=gross,
     )  # fmt: skip
-    taught = model.weigh_given(recoded, block, best.held, in_x)
+    taught = model.weigh_given(recoded, block, best.held, best.scores, in_x)
     weights = model.weigh_rest(sample, rows, taught.take(places), progress)
     return replace(line, model=model, weights=weights, settled=best, taught=taught)
 
 
 def _as_tolerant(curve: Settled, line: Settled) -> Noise | None:
     """The curve's noise, blank again, and sure of any misses whose case the line has made."""
-    rejected = np.average(line.allowed & (line.trust < 0.5), weights=line.block.counts)
+    rejected = weighted_mean(line.allowed & (line.trust < 0.5), line.block.counts)
     # Where errors are common, the curve's closer fit is needed to find the rest of them.
     if (verdicts := line.noise.verdicts) is None or rejected > SETTINGS.common_errors:
         return None
@@ -82,7 +83,7 @@ def _without_heap(best: Settled, pilot: Pilot, blank: Noise) -> tuple[Settled, f
     """Return a refit, and the miss beyond which a row is an error whatever the noise's tails."""
     block, allowed = best.block, best.allowed
     rejected, noise = allowed & (best.trust < 0.5), best.noise
-    common = np.average(rejected, weights=block.counts) > SETTINGS.common_errors
+    common = weighted_mean(rejected, block.counts) > SETTINGS.common_errors
     if not common or not isinstance(noise, ResidualNoise):
         return best, np.inf
     # Common errors claim the noise's own tail too, so that is learned again without their heap.

@@ -133,7 +133,7 @@ def _mcd(Z: np.ndarray, w: np.ndarray, shrinkage: float) -> tuple[np.ndarray, np
         return np.log(values).sum(), mean, whitening, (((Z - mean) @ whitening) ** 2).sum(axis=1)
 
     def concentrate(squared: np.ndarray) -> tuple[float, np.ndarray]:
-        u, volume = np.empty(n), np.inf
+        u, volume = np.zeros(n), np.inf
         for _ in range(20):
             trim(squared, w, half, np.arange(n), u)
             before = volume

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample
-from ..core.scales import mad, quantile
+from ..core.scales import mad, quantile, weighted_mean
 from ..core.serial import Memory, Timeline
 from .settings import SETTINGS
 from .view import Effect, SmallEffects
@@ -39,7 +39,7 @@ class Drift:
         predicted, u = drift.of(sample)[0], w * (np.abs(resid) <= limit)
         slope = (u * predicted) @ resid / (u @ predicted**2 + 1e-300)
         noise = mad(resid - slope * predicted, w) ** 2 + 1e-200
-        return replace(drift, variance=max(np.average(resid**2, weights=u) / noise - 1, 0))
+        return replace(drift, variance=max(weighted_mean(resid**2, u) / noise - 1, 0))
 
     def of(self, sample: Sample, known: np.ndarray | None = None) -> Effect:
         """From the other rows of `sample`. Only the `known` responses have a say."""

@@ -36,11 +36,13 @@ def bystanders(
     places = np.tanh((X[:, far.columns] - far.centre) / (far.reach + 1e-6))
     middles = np.array([quantile(places[furthest == k], w[furthest == k]) for k in columns])
     lengths = np.linalg.norm(middles, axis=1) + 1e-12
+    if (are_alike := middles @ middles.T > _ALIKE * np.outer(lengths, lengths)).all():
+        return found
     # A row that also lies halfway to another group may be one of its errors, and so has no group.
     is_near = places @ middles.T > lengths**2 / 2
     groups = [
         np.isin(furthest, columns[alike]) & ~is_near[:, ~alike].any(axis=1)
-        for alike in np.unique(middles @ middles.T > _ALIKE * np.outer(lengths, lengths), axis=0)
+        for alike in np.unique(are_alike, axis=0)
     ]
     if len(groups := [rows for rows in groups if rows.any()]) < 2:
         return found

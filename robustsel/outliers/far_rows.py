@@ -6,6 +6,7 @@ from math import log
 import numpy as np
 from scipy.special import chdtri
 
+from ..core.matrix import eigen
 from ..core.scales import quantile
 from ..core.skew import Straightener
 from .few_values import FewValues
@@ -69,14 +70,15 @@ class Ellipsoid:
         Z, u = X[:, columns], w / w.sum()
         Z = Z - (centre := u @ Z)
         sd = np.sqrt(u @ Z**2) + 1e-9
-        values, vectors = np.linalg.eigh((Z.T * u) @ Z / np.outer(sd, sd))
+        values, vectors = eigen((Z.T * u) @ Z / sd / sd[:, None])
         found = cls(columns, centre, vectors / np.sqrt(np.abs(values) + 0.01) / sd[:, None])
         usual = float(quantile(found.distance(X), w, 0.975))
         reach = max(SETTINGS.beyond_kept * usual, chdtri(max(len(columns), 1), 0.001) ** 0.5)
         return replace(found, whitening=found.whitening / reach)
 
     def distance(self, X: np.ndarray) -> np.ndarray:
-        return np.linalg.norm((X[:, self.columns] - self.centre) @ self.whitening, axis=1)
+        Z = (X[:, self.columns] - self.centre) @ self.whitening
+        return np.sqrt(np.einsum("ij,ij->i", Z, Z))
 
 
 def edge(distance: np.ndarray, w: np.ndarray) -> float:
@@ -92,7 +94,7 @@ def _holding_doses(box: Box, X: np.ndarray, S: np.ndarray, w: np.ndarray) -> Box
     furthest, reach = np.abs(S[:, box.columns] - box.centre).max(axis=0), box.reach.copy()
     for k in np.flatnonzero((furthest > reach) & (reach > 1e-6)):
         x = X[:, box.columns[k]]
-        if len(np.unique(x[:100])) <= SETTINGS.few_values and FewValues.of(x, w).holds(x).all():
+        if len(set(x[:100].tolist())) <= SETTINGS.few_values and FewValues.of(x, w).holds(x).all():
             reach[k] = 1.01 * furthest[k]
     return replace(box, reach=reach)
 
@@ -146,8 +148,8 @@ class FarRows:
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """(rows,), whether each is far."""
         S = self.straightener.within(X)
-        distances = self.remote.distance(S), self.far.distance(X), self.jointly.distance(S)
-        return np.max(distances, axis=0) > 1
+        is_outside = (self.remote.distance(S) > 1) | (self.far.distance(X) > 1)
+        return is_outside | (self.jointly.distance(S) > 1)
 
     def remote_rows(self, X: np.ndarray) -> np.ndarray:
         return self.remote.distance(self.straightener.within(X)) > 1

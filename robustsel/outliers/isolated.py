@@ -60,10 +60,11 @@ class Isolation:
 
     def surprise(self, X: np.ndarray) -> np.ndarray:
         """(rows,), minus the log probability that a genuine tail has each row's widest gap."""
-        rows, columns = self.places(X)
+        (rows, columns), found = self.places(X), np.full(len(X), -np.inf)
+        if not len(rows):
+            return found
         gaps = X[rows, columns] - self.middle[columns]
         tails = (gaps > 0).astype(int), columns
-        found = np.full(len(X), -np.inf)
         surprise = self.rate[tails] * np.log(np.abs(gaps) / self.edge[tails])
         np.maximum.at(found, rows, np.where(self.is_code[tails], surprise, -np.inf))
         return found - self.chances

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
-from ..core.scales import mad
+from ..core.scales import mad, weighted_mean
 from ..families import family_of
 from ..solvers.path import FinalFit, PathPoint, Stage
 from ..solvers.standardize import StandardizedSample
@@ -151,11 +151,13 @@ def _learn(
     # Among many features, errors can mask each other even in a fit from the trimmed start.
     is_tall = sample.counts.sum() > SETTINGS.rows_by_feature * block.sample.X.shape[1]
     is_plain = is_linear and is_tall and not tied
-    candidates = []
+    candidates: list[Settled] = []
     for rows in progress(subsets, "noise"):
+        if is_plain and candidates and (candidates[0].trust[rows] > 0.5).all():
+            break  # a start that holds no rejected row would end in the same place
         candidates.append(settle(block, start.pilot, start.noise, (rows | vouched) * 1.0, central))
         if is_plain and (candidates[0].trust[central] > 0.5).all():
-            break  # the trimmed start rejects no row, so a broader one would end there too
+            break  # no start can hold one, so none is sought
     best, rival = _likeliest(candidates)
 
     # 4. Let the far rows in, unless the central ones show them to be errors in x.
@@ -186,7 +188,7 @@ def _learn(
         tied,
         mistakes=admitted.mistakes,
     )
-    taught = model.weigh_given(sample, best.block, best.held, in_x)
+    taught = model.weigh_given(sample, best.block, best.held, best.scores, in_x)
     weights = model.weigh_rest(data.sample, learning.rows, taught.take(learning.places), progress)
     stages = recoding.undone(data.sample, start.stages)
     return Learned(
@@ -206,7 +208,7 @@ def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:
     if len(candidates) == 1:
         return candidates[0], 0.0
     merits = np.array([candidate.merit for candidate in candidates])
-    kept = [np.average(c.trust, weights=c.block.counts * c.allowed) for c in candidates]
+    kept = [weighted_mean(c.trust, c.block.counts * c.allowed) for c in candidates]
     if max(kept) > 0.5:  # errors are never a majority, however tightly the other rows fit
         merits[np.less(kept, 0.5)] = -np.inf
     best = candidates[merits.argmax()]
@@ -214,4 +216,4 @@ def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:
         c for c, merit in zip(candidates, merits) if merit >= merits.max() - SETTINGS.close_call
     ]
     differ = [(c.scores.inlier_log_odds > 0) != (best.scores.inlier_log_odds > 0) for c in close]
-    return best, max(float(np.average(rows, weights=best.block.counts)) for rows in differ)
+    return best, max(weighted_mean(rows, best.block.counts) for rows in differ)

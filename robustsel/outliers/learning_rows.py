@@ -44,7 +44,7 @@ class Recoding:
         sample = with_whole_levels(sample, self.divisor)
         X = sample.X.copy("F") if self.contrasts else sample.X
         for term, contrast in self.contrasts.items():
-            X[:, sample.term_of == term] = contrast[sample.codes[term]]
+            X.T[sample.term_of == term] = contrast.T.take(sample.codes[term], axis=1)
         doubt = None if sample.doubt is None else sample.doubt / self.divisor
         return replace(sample, X=X, doubt=doubt, blank=None)
 
@@ -95,7 +95,8 @@ class LearningRows:
     def mask(self, rows: np.ndarray) -> np.ndarray:
         """Which of these rows stand for the given `rows` of the whole sample."""
         found = np.zeros(len(self.sample.y), bool)
-        found[self.places[np.isin(self.rows, rows)]] = True
+        if len(rows):
+            found[self.places[np.isin(self.rows, rows)]] = True
         return found
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from ..core.sample import Sample
-from ..core.scales import quantile
+from ..core.scales import quantile, weighted_mean
 from .far_rows import numeric_columns
 from .few_values import FewValues
 from .settings import SETTINGS
@@ -63,8 +63,10 @@ def lost_levels(sample: Sample, z: np.ndarray, kept: np.ndarray) -> tuple[np.nda
     The same happens to one dose of a few, and to the rows in which a rare amount is not zero.
     """
     w, found = sample.counts, np.zeros(len(z), bool)
+    if w @ ~kept < SETTINGS.agreeing_rows:
+        return np.empty(0, int), np.empty(0, int)
     wanted = np.zeros(sample.X.shape[1], bool)
-    for level, columns in chain(levels(sample), _doses(sample)) if not kept.all() else ():
+    for level, columns in chain(levels(sample), _doses(sample)):
         lost = np.bincount(level, w * ~kept)
         for k in np.flatnonzero(
             (2 * lost > np.bincount(level, w)) & (lost >= SETTINGS.agreeing_rows)
@@ -73,12 +75,12 @@ def lost_levels(sample: Sample, z: np.ndarray, kept: np.ndarray) -> tuple[np.nda
             agree = np.abs(z[rows] - quantile(z[rows], w[rows])) < SETTINGS.agreement
             if w[rows] @ (agree & ~kept[rows]) >= w[rows].sum() / 2:
                 found[rows[agree]] = wanted[columns] = True
-    for column, rows, x in _rare_amounts(sample) if not kept.all() else ():
+    for column, rows, x in _rare_amounts(sample):
         lost = w[rows] * ~kept[rows]
         if lost.sum() >= SETTINGS.agreeing_rows and len(np.unique(x)) > 2:
             slope = quantile(z[rows] / x, w[rows] * np.abs(x))
             agree = np.abs(z[rows] - slope * x) < SETTINGS.agreement
-            if min(np.average(agree, weights=own) for own in (w[rows], lost)) > _MOST:
+            if min(weighted_mean(agree, own) for own in (w[rows], lost)) > _MOST:
                 found[rows[agree]] = wanted[column] = True
     return np.flatnonzero(found), np.flatnonzero(wanted)
 
@@ -95,7 +97,7 @@ def _doses(sample: Sample) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 def _rare_amounts(sample: Sample) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Each column that mostly has one value, such as 0; its other rows; and their distances."""
     probe = sample.X[:: max(len(sample.y) // 50, 1)]
-    middle = np.median(probe, axis=0)
-    for column in np.flatnonzero(np.mean(probe == middle, axis=0) > _MOST):
+    middle = np.sort(probe, axis=0)[len(probe) // 2]
+    for column in np.flatnonzero((probe == middle).sum(axis=0) > _MOST * len(probe)):
         gaps = sample.X[:, column] - middle[column]
         yield int(column), np.flatnonzero(gaps), gaps[gaps != 0]

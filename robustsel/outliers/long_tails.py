@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from ..core.scales import quantile, weighted_sd
+from ..core.scales import quantile, weighted_mean, weighted_sd
 from .bad_leverage import Leverage, on_link_scale
 from .parts import Pilot
 from .settings import SETTINGS
@@ -69,7 +69,7 @@ def _valley(X: np.ndarray, w: np.ndarray, others: np.ndarray, rows: np.ndarray) 
     A cluster of errors is set apart, whereas a tail thins out gradually.
     """
     middle = quantile(X[others], w[others])
-    variance = np.average((X[others] - middle).clip(-1e100, 1e100) ** 2, 0, w[others])
+    variance = w[others] @ (X[others] - middle).clip(-1e100, 1e100) ** 2 / (w @ others)
     along = (X - middle) @ ((quantile(X[rows], w[rows]) - middle) / (variance + 0.01))
     start = quantile(along[rows], w[rows], 0.25)
     return float(w @ (others & (start / 2 < along) & (along < start)) / (w @ rows))
@@ -87,7 +87,7 @@ def move_along_the_fit(
     # Where the fit predicts no move, any move beyond the usual size goes against it.
     usual = SETTINGS.usual_move
     along = np.where(np.abs(expected) > usual, moved * np.sign(expected), usual - np.abs(moved))
-    move = float(np.average(along.clip(-3, 3), weights=w[rows]))
+    move = weighted_mean(along.clip(-3, 3), w[rows])
     # A tail lies on one side. Rows whose x was inflated lie on both, and also follow a little.
-    above = float(np.average(expected > 0, weights=w[rows]))
+    above = weighted_mean(expected > 0, w[rows])
     return move if max(above, 1 - above) > SETTINGS.one_sided else min(move, 0)

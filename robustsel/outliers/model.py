@@ -13,7 +13,7 @@ from .bad_leverage import Leverage
 from .drift import Drift
 from .learning_rows import Recoding
 from .mistakes import Mistakes
-from .parts import Block, Features, Noise, Pilot
+from .parts import Block, Features, Noise, Pilot, RowScores
 from .view import View, with_effect
 
 _TIED_SCORE = -10.0  # a response that most rows share is no error
@@ -82,8 +82,8 @@ class OutlierModel:
         n = len(sample.y)
         found, rest = RowWeights.empty(n), np.delete(np.arange(n), rows)
         found.put(rows, taught)
-        width = max(len(self.view.centre), len(self.pilot.coef)) // 2
-        for block in progress(list(row_slices(len(rest), max(width, 8))), "rows"):
+        width = max(len(self.view.centre), len(self.pilot.coef), 8)
+        for block in progress(list(row_slices(len(rest), width)), "rows"):
             part = rest[block] if len(rows) else block
             found.put(part, self._weigh(sample.take(part), None if known is None else known[part]))
         return found
@@ -96,29 +96,35 @@ class OutlierModel:
         block = self.features.block(given, sample)
         held = self.pilot.held_out(block, self.noise.response(sample.y), 0.0)
         silent = self.is_tied(sample.y) if known is None else self.is_tied(sample.y) | ~known
-        return self.weigh_given(sample, block, held, self.in_x(sample, ~silent, known), silent)
+        in_x = np.maximum(*self.errors_in_x(sample, ~silent, known))
+        return self.weigh_given(sample, block, held, self.noise.judge(block, held), in_x, silent)
 
-    def in_x(
+    def errors_in_x(
         self, sample: Sample, informative: np.ndarray, known: np.ndarray | None = None
-    ) -> np.ndarray:
-        """(rows,), the log odds of an error in x. A response that is not `known` is a stand-in."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's log odds of bad leverage, and of a known mistake in one of its cells.
+
+        A response that is not `known` is a stand-in.
+        """
         odds = self.leverage.log_odds(sample, informative)
-        return np.maximum(odds, self.mistakes.log_odds(sample, known)) if self.mistakes else odds
+        if self.mistakes is None:
+            return odds, np.full(len(odds), -np.inf)
+        return odds, self.mistakes.log_odds(sample, known)
 
     def weigh_given(
         self,
         sample: Sample,
         block: Block,
         held: Outcomes,
+        scores: RowScores,
         in_x: np.ndarray,
         silent: np.ndarray | None = None,
     ) -> RowWeights:
-        """Combine the evidence from the response with `in_x`, the log odds of an error in x.
+        """Combine the `scores` of the responses with `in_x`, the log odds of an error in x.
 
         A `silent` response is never counted as an error. By default, those are the responses at the
         value that most rows share.
         """
-        scores = self.noise.judge(block, held)
         score, v = -scores.inlier_log_odds, self.noise.row_weights(held, scores)
         if self.gross < np.inf:
             over = (np.abs(held.y - held.eta) / self.gross) ** 2 - 1

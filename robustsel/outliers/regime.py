@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.scales import quantile, weighted_sd
+from ..core.scales import quantile, weighted_mean, weighted_sd
 from .far_rows import numeric_columns
 from .long_tails import move_along_the_fit
 from .parts import Misses
@@ -83,7 +83,7 @@ class Regime:
             return False
         expected, moved = self.expected[rows], self._centred(observed)[rows]
         beyond = (np.abs(expected) > self.scale) & (moved * np.sign(expected) > np.abs(expected))
-        if np.average(beyond, weights=w[rows]) > SETTINGS.regime_central:
+        if weighted_mean(beyond, w[rows]) > SETTINGS.regime_central:
             return False
         move = move_along_the_fit(self.expected, observed, w, self.kept, rows)
         return move <= SETTINGS.following_move

@@ -1,13 +1,13 @@
 """The noise mixture for least squares: residuals of a learned shape, plus diffuse errors."""
 
 from dataclasses import dataclass, field, replace
-from math import exp, log
+from math import exp, log, log1p
 from typing import Self
 
 import numpy as np
 from scipy.special import expit, ndtri
 
-from ..core.scales import mad, quantile
+from ..core.scales import mad, quantile, weighted_mean
 from ..core.skew import Straightener
 from ..families.law import Outcomes
 from .alike import Bump
@@ -80,7 +80,7 @@ class ResidualNoise(Noise):
         knots = _knots(self._in_sample(held), kept, self.shape.scale)
         noise = replace(self, knots=knots, leverage=float(quantile(held.variance, kept)))
         rows = noise._residuals(block, held, to_fit=True).take(among)
-        shape = self.shape.fitted_to(rows, SETTINGS.traits)
+        shape = self.shape.fitted_to(rows, SETTINGS.traits, SETTINGS.least_gain)
 
         score, peak = shape.scores(rows)
         evidence = peak - score**2 / 2 - rows.log_error
@@ -93,17 +93,17 @@ class ResidualNoise(Noise):
     def judge(self, block: Block, held: Outcomes) -> ResidualScores:
         rows, common = self._residuals(block, held), self.shape.error_odds
         score, peak = self.shape.scores(rows)
+        peak -= rows.log_error
         # Errors that are all gross say little about a row that is only mildly off.
         size = np.log(np.maximum(np.abs(held.y - held.eta), self.shape.unit))
         shortfall = np.maximum(self.error_size[0] - size, 0) / self.error_size[1]
         odds = np.log(np.exp(common - shortfall**2 / 2) + exp(self.least_odds))
-        limit = np.sqrt(np.maximum(2 * (peak - rows.log_error - odds), SETTINGS.least_score**2))
+        limit = np.sqrt(np.maximum(2 * (peak - odds), SETTINGS.least_score**2))
         known = self.known(block, held)
         limit = np.where(known >= NO_ERROR, np.minimum(limit, 0.9 * score), limit)
         if self.schedule.fixed_limit:
             limit[:] = self.schedule.fixed_limit
-        evidence = peak - score**2 / 2 - rows.log_error
-        loglik = np.logaddexp(evidence, common) - np.logaddexp(0, common)
+        loglik = np.logaddexp(peak - score**2 / 2, common) - log1p(exp(common))
         loglik += self._log_error(block) + known
         return ResidualScores((limit**2 - score**2) / 2, loglik, score, limit)
 
@@ -230,8 +230,8 @@ def error_span(y: np.ndarray, resid: np.ndarray, kept: np.ndarray, w: np.ndarray
     low, high = y[kept].min(), y[kept].max()
     # A missing-value code would dilute all other errors.
     plausible = np.abs(y - (low + high) / 2) <= 30 * (high - low)
-    span = np.ptp(y[plausible])
-    scale = np.sqrt(np.average(resid[kept] ** 2, weights=w[kept]))
+    span = y[plausible].max() - y[plausible].min()
+    scale = np.sqrt(weighted_mean(resid[kept] ** 2, w[kept]))
     return float(max(span, SETTINGS.least_span * scale))
 
 

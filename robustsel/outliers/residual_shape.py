@@ -26,7 +26,7 @@ _LOW = np.array([*[-np.inf] * 7, -1.5, NORMAL_TAILS, -1])
 _HIGH = np.array([*[np.inf] * 6, 0, 1.5, HEAVIEST_TAILS, 1])
 # A normal prior on each parameter, as its precision, keeps small samples near one normal spread.
 _PRIOR = np.array([0, 1, 1, 0, 4, 16, 0, 4, 0, 1.0])
-_MAX_STEPS, _LEAST_GAIN, _NO_SYSTEM = 40, 0.05, np.empty((0, 0))
+_MAX_STEPS, _NO_SYSTEM = 40, np.empty((0, 0))
 
 
 @dataclass(frozen=True)
@@ -141,14 +141,14 @@ class Shape:
         return self.limits, rows.table, self.unit, self.floor, work
 
     def _maximised(
-        self, rows: Residuals, loglik: float, system: np.ndarray, *more: str
+        self, rows: Residuals, loglik: float, system: np.ndarray, least_gain: float, *more: str
     ) -> tuple["Shape", float, np.ndarray]:
         """With `more` traits. A noise's `system` is its information beside its gradient."""
         theta, traits, k = self.theta, self.traits + more, len(self.theta)
         system, spare, step = system.copy(), np.empty_like(system), np.empty(k)
         fixed = self._arguments(rows)
         for _ in range(_MAX_STEPS):
-            if scoring_step(theta, _free(traits), self.limits, system, step) < _LEAST_GAIN:
+            if scoring_step(theta, _free(traits), self.limits, system, spare, step) < least_gain:
                 break
             for _ in range(8):
                 trial = np.minimum(np.maximum(theta + step, self.limits[0]), self.limits[1])
@@ -163,13 +163,19 @@ class Shape:
     def _promise(self, trait: str, system: np.ndarray) -> float:
         """The score test's guess of what a further trait would gain, for each of its parameters."""
         free, step = _free((*self.traits, trait)), np.empty(len(self.theta))
-        return scoring_step(self.theta, free, self.limits, system, step) / len(TRAITS[trait])
+        gain = scoring_step(self.theta, free, self.limits, system, np.empty_like(system), step)
+        return gain / len(TRAITS[trait])
 
-    def fitted_to(self, rows: Residuals, among: Collection[str] = tuple(TRAITS)) -> "Shape":
-        """The most likely noise near this one, with any further traits `among` these that pay."""
+    def fitted_to(
+        self, rows: Residuals, among: Collection[str] = tuple(TRAITS), least_gain: float = 0.05
+    ) -> "Shape":
+        """Return the likeliest noise near this one, with any traits `among` these that pay.
+
+        The search ends when a step promises less than `least_gain` in log likelihood.
+        """
         system = np.empty((len(self.theta), len(self.theta) + 1))
         loglik = mixture(self.theta, *self._arguments(rows), system)
-        noise, loglik, system = self._maximised(rows, loglik, system)
+        noise, loglik, system = self._maximised(rows, loglik, system, least_gain)
         total, weighted = rows.counts.sum(), rows.log_weight.any()
         price, enough = log(total) / 2, total >= SETTINGS.shape_rows
         possible = {t: weighted if t == "spread by weight" else enough for t in among}
@@ -181,7 +187,7 @@ class Shape:
             if gains[trait] < price / 3:
                 break
             untried.remove(trait)
-            richer = noise._maximised(rows, loglik, system, trait)
+            richer = noise._maximised(rows, loglik, system, least_gain, trait)
             if richer[1] - loglik > price * len(TRAITS[trait]):
                 noise, loglik, system = richer
         return noise

@@ -6,8 +6,8 @@ from math import lgamma, log, pi
 from typing import Self
 
 import numpy as np
-from scipy.linalg.lapack import dsyevd
 
+from ..core.matrix import eigen
 from ..families.law import Outcomes
 from .parts import Block, Pilot
 
@@ -88,14 +88,14 @@ class RidgeBasis:
         squares = gram.diagonal()
         root, size = np.zeros(gram.shape), np.sqrt(squares[:free, None])
         size[size < 1e-100] = np.inf  # a column with no weight behind it drops out
-        values, vectors = _eigen(gram[:free, :free] / size / size.T)
+        values, vectors = eigen(gram[:free, :free] / size / size.T)
         live = values > 1e-13
         log_size = np.log(values[live]).sum() + 2 * np.log(size[size < np.inf]).sum()
         root[:free, :free] = lead = vectors / (np.sqrt(np.where(live, values, np.inf)) * size)
         values, ridges = np.zeros(0), np.ones(1)
         if shrunk := len(gram) - free:
             link = lead.T @ gram[:free, free:]
-            values, vectors = _eigen(gram[free:, free:] - link.T @ link)
+            values, vectors = eigen(gram[free:, free:] - link.T @ link)
             root[free:, free:], root[:free, free:] = vectors, -lead @ link @ vectors
             # A fit that can pass through every row needs some ridge to leave anything to hold out.
             ridges = _FIRM_RIDGES if len(gram) > rows - 5 else _RIDGES
@@ -128,8 +128,3 @@ class RidgeBasis:
         """For each ridge, the inverse of each penalised sum of squares, and their log volume."""
         sums = self.values[:, None] + self.ridges
         return 1 / sums, np.log(sums / self.ridges).sum(axis=0)
-
-
-def _eigen(square: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As numpy's eigh, whose checks take longer than a small matrix does."""
-    return dsyevd(square, lower=True)[:2]

@@ -36,6 +36,8 @@ class Schedule:
     def as_given(self, options: Mapping[str, Any]) -> "Schedule":
         """With those of gamma, mu, k0 and k_end that the user's `options` set."""
         given = {name: options[name] for name in ("gamma", "mu", "k0", "k_end") if options[name]}
+        if not given:
+            return self
         limit = 1 / given["k_end"] if "k_end" in given else None
         return replace(self, **given, fixed_limit=limit, fixed_ramp=bool(limit or "gamma" in given))
 

@@ -21,6 +21,7 @@ class Settings:
     # The loop.
     damped_from: int = 4  # the turn from which the steps shrink
     tolerance: float = 0.1  # the largest step in any row's trust at which it ends
+    least_gain: float = 0.2  # in log likelihood, at which each turn stops refining the noise
     undecided: float = 0.35  # the step in a row's trust that leaves it in doubt
     unsettled_share: float = 0.05  # of the rows still in doubt then, from which it warns
 

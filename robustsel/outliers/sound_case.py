@@ -11,7 +11,7 @@ from math import e, lgamma, log, pi
 
 import numpy as np
 
-from ..core.scales import mad, quantile, weighted_sd
+from ..core.scales import mad, quantile, weighted_mean, weighted_sd
 from .ends import gap_prices
 from .parts import Block, Misses
 from .regime import Regime
@@ -142,7 +142,7 @@ class _Case:
     def off_grid(self) -> np.ndarray:
         """(rows,), the log odds of an error that a response gives by not being rounded."""
         off = self.best.noise.few_values.is_off_grid(self.block.sample.y)
-        usual = np.average(off[self.kept], weights=self.block.counts[self.kept])
+        usual = weighted_mean(off[self.kept], self.block.counts[self.kept])
         return off * min(-log(usual + 1 / self.kept.sum()), SETTINGS.off_grid)
 
     def sound_rows(self) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.parallel import Progress
 from ..core.sample import Sample
-from ..core.scales import quantile
+from ..core.scales import quantile, weighted_mean
 from ..families import family_of
 from ..solvers.least_squares import LeastSquares
 from ..solvers.path import Stage, best_by_bic
@@ -219,7 +219,7 @@ def _noise_slopes(data: StandardizedSample, first: Stage) -> np.ndarray:
     if sample.doubt is not None:
         resid, w = data.resid(first.intercept, first.coef), sample.counts * weights_at(data, first)
         for _ in range(3):
-            variance = np.average(sample.precision(first.coef, scale) * resid**2, weights=w)
+            variance = weighted_mean(sample.precision(first.coef, scale) * resid**2, w)
             scale = max(variance**0.5, first.scale / 30)
     return first.coef / scale
 

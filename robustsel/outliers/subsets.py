@@ -53,7 +53,7 @@ def _first_component(sample: Sample, Z: np.ndarray) -> np.ndarray:
     for _ in range(5):
         vector = vector / (np.abs(vector).max() or 1)
         for factor in factors * 8:
-            vector = factor @ vector
+            vector = factor.dot(vector)
     scores = vector / np.sqrt(w) if wide else Z @ vector
     return scores - quantile(scores, w)
 

@@ -46,12 +46,12 @@ class Written:
     def of(cls, data: StandardizedSample) -> "Written":
         sample, y = data.sample, data.sample.y
         spread = mad(y, sample.counts) or np.abs(y).max() or 1.0
-        is_numeric = ~np.isin(sample.term_of, list(sample.codes))
+        is_numeric = [term not in sample.codes for term in sample.term_of.tolist()]
         return cls(
             np.column_stack([sample.X, y / spread]),
             np.append(data.centre, data.offset),
             np.append(data.divisor, spread),
-            np.append(is_numeric, not family_of(sample).repeats_by_chance()),
+            np.array([*is_numeric, not family_of(sample).repeats_by_chance()]),
         )
 
     def values(self, columns: np.ndarray) -> np.ndarray:
@@ -62,7 +62,9 @@ class Written:
         scaled, found = self.scaled, np.zeros(self.scaled.shape, bool, "F")
         reach = np.where(self.judged, SETTINGS.far_code, np.inf)
         at = outside(scaled, -reach, reach)
-        found[at] = is_usual_code(in_own_units(scaled[at], self.centre[at[1]], self.divisor[at[1]]))
+        if len(columns := at[1]):
+            far = in_own_units(scaled[at], self.centre[columns], self.divisor[columns])
+            found[at] = is_usual_code(far)
         negative = scaled < -self.centre / self.divisor - 1e-6
         are_few = self.judged & (np.count_nonzero(negative, axis=0) <= FEW * len(scaled))
         found[:, are_few] |= negative[:, are_few]

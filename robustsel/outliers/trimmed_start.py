@@ -36,22 +36,25 @@ def trimmed_start(
     columns = order[screen(ordered, measures, factor[order] == 0, most)]
     part, pilot = data.columns(columns), Penalty("mcp", (factor > 0) * 1.0).columns(columns)
 
-    firsts: list[np.ndarray] = []
+    w, firsts = part.sample.w, list[np.ndarray]()
     for trimmed in progress(_trimmed_fits(part, pilot, measures), "starts"):
         v = _first_weights(part, trimmed, schedule)
-        gaps = (np.average(np.abs(v - other), weights=part.sample.w) for other in firsts)
-        if all(gap > SETTINGS.starts_apart for gap in gaps):
+        if all(w @ np.abs(v - other) > SETTINGS.starts_apart * w.sum() for other in firsts):
             firsts.append(v)
-    candidates = [_select(part, pilot, v, schedule) for v in firsts]
+    best = _best(part, pilot, [_select(part, pilot, v, schedule) for v in firsts])
+    return [replace(stage, coef=np.bincount(columns, stage.coef, len(factor))) for stage in best]
 
-    # A plane through a tight, distant cluster fits it perfectly, so only central rows vote.
-    X, w = part.sample.X, part.sample.w
-    numeric, kept = numeric_columns(X), np.array([weights_at(part, c[-1]) for c in candidates])
+
+def _best(data: StandardizedSample, pilot: Penalty, candidates: list[list[Stage]]) -> list[Stage]:
+    """Choose by BIC on the central rows, since any plane through a distant cluster fits it well."""
+    if len(candidates) == 1:
+        return candidates[0]
+    X, w = data.sample.X, data.sample.w
+    numeric, kept = numeric_columns(X), [weights_at(data, c[-1]) for c in candidates]
     boxes = [Box.around(X, numeric, w * v, SETTINGS.voting_reach) for v in kept]
     distance = np.max([box.distance(X) for box in boxes], axis=0)
     central = distance <= edge(distance, w)
-    best = min(candidates, key=lambda stages: _bic(part, pilot, stages[-1], central))
-    return [replace(stage, coef=np.bincount(columns, stage.coef, len(factor))) for stage in best]
+    return min(candidates, key=lambda stages: _bic(data, pilot, stages[-1], central))
 
 
 def weights_at(data: StandardizedSample, stage: Stage) -> np.ndarray:

@@ -82,10 +82,10 @@ class View:
 
     def behind(self, data: StandardizedSample) -> "View":
         """From the view of the scaled `data`, that of the same rows in their own units."""
-        columns, padding = slice(None) if self.columns is None else self.columns, self.dummies
-        padding = [0, sum(padding) - len(padding)]
-        centre = np.pad(data.centre[columns], padding)
-        divisor = np.pad(data.divisor[columns], padding, constant_values=1)
+        columns = slice(None) if self.columns is None else self.columns
+        dummies = sum(self.dummies) - len(self.dummies)
+        centre = np.concatenate([data.centre[columns], np.zeros(dummies)])
+        divisor = np.concatenate([data.divisor[columns], np.ones(dummies)])
         effects = self.effects.behind(data) if self.effects else None
         return replace(
             self, centre=centre + self.centre * divisor, divisor=self.divisor * divisor,

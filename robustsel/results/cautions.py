@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.sample import Sample
-from ..core.scales import commonest
+from ..core.scales import commonest, weighted_mean
 from ..design.design import Design
 from ..design.spec import DesignSpec
 from ..families import family_of
@@ -33,7 +33,7 @@ def flagged_total(sample: Sample, outliers: np.ndarray, y: np.ndarray) -> float:
     if y[~outliers].min(initial=0) < 0 or not sample.w @ y > 0:
         return 0.0
     share = float((sample.w * outliers) @ y / (sample.w @ y))
-    return share if share > _LOST_TOTAL + np.average(outliers, weights=sample.w) else 0.0
+    return share if share > _LOST_TOTAL + weighted_mean(outliers, sample.w) else 0.0
 
 
 def on_total(spec: DesignSpec, share: float) -> str:
@@ -51,7 +51,7 @@ def sets_aside(fit: Any) -> bool:
 def _on_outliers(spec: DesignSpec, sample: Sample, fit: Any, y: np.ndarray) -> Iterator[str]:
     if not fit.outliers.any():
         return
-    if (share := np.average(fit.outliers, weights=sample.counts)) > _MANY_FLAGGED:
+    if (share := weighted_mean(fit.outliers, sample.counts)) > _MANY_FLAGGED:
         yield (
             f"{share:.0%} of the rows are flagged. So many may be a second population or "
             "a missing term rather than errors: see what they share in diagnostics()."

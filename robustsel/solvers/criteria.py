@@ -33,4 +33,4 @@ def first_lowest(scores: np.ndarray) -> int:
 
     The points of a concave penalty often tie.
     """
-    return int(np.argmax(scores <= scores.min() + 1e-3))
+    return int((scores <= scores.min() + 1e-3).argmax())

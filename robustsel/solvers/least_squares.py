@@ -34,7 +34,7 @@ class LeastSquares(PathSolver):
         rough: bool = False,
     ):
         sample = data.sample
-        self.data, self.rough, self.per_decade = data, rough, 8 if rough else self.per_decade
+        self.data, self.rough, self.per_decade = data, rough, 5 if rough else self.per_decade
         weights = sample.w if v is None else sample.w * v
         self.rows = float(weights.sum())
         self.u = u = weights / self.rows

@@ -25,7 +25,7 @@ class Penalty:
     @cached_property
     def box(self) -> np.ndarray:
         if self.bounds is None:
-            return np.repeat([[-np.inf], [np.inf]], len(self.factor), axis=1)
+            return np.array([[-np.inf], [np.inf]]).repeat(len(self.factor), axis=1)
         return np.ascontiguousarray(self.bounds)
 
     @cached_property

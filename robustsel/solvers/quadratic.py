@@ -36,10 +36,11 @@ class Quadratic:
         unit = np.sqrt(self.curvature) if unit is None else unit
         self.unit = np.where(unit > 0, unit, 1.0)
         self._spectrum = (b"", np.empty(0))
+        self._room = np.empty(p, np.int64), np.empty(p, np.int64)
 
     def gram_of(self, columns: np.ndarray) -> np.ndarray:
         if self.gram:
-            return self.A[np.ix_(columns, columns)]
+            return self.A[columns[:, None], columns]
         return self.X.columns(columns).gram(self.u, self.mean[columns])
 
     def gradient(self, state: np.ndarray) -> np.ndarray:
@@ -115,7 +116,7 @@ class Quadratic:
     def arguments(self, penalty: Penalty) -> tuple:
         """Return the problem as the leading arguments of `descend`."""
         columns = self.mean, self.curvature, self.unit, penalty.factor, penalty.box
-        return self.A, self.gram, self.u, self.centred, *columns
+        return self.A, self.gram, self.u, self.centred, *columns, *self._room
 
     def minimise(
         self,

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from .._numba.descent import concentrate, trim
+from .._numba.descent import descend, residuals, trim
 from ..core.sample import Sample
 from .penalties import Penalty
 from .standardize import StandardizedSample
@@ -15,6 +15,7 @@ from .standardize import StandardizedSample
 # Penalties, as multiples of the one that would keep noise columns out. A penalty shrinks the slopes
 # until bad leverage rows fit, but wide data needs one.
 LIGHT, HEAVY = 0.03, 0.5
+_ROUGH_MOVE = 0.02  # twice the share of the kept rows that may still change when a search ends
 objective = attrgetter("objective")
 
 
@@ -48,14 +49,30 @@ class TrimmedObjective:
     def improve(
         self, fit: TrimmedFit, steps: int, tol: float = 1e-4, sweeps: int = 25
     ) -> TrimmedFit:
-        """Take concentration steps, in place."""
-        sample, factor = self.data.sample, self.penalty.factor
-        l1, l2 = self.penalty.levels(self.lam)
-        loss = concentrate(
-            np.ascontiguousarray(sample.X.T), sample.y, sample.w, self.keep, sample.intercept,
-            self.unit, factor, l1, l2, self.relative, self.penalty.shape, steps, tol, sweeps,
-            fit.coef, fit.u, fit.resid, False,
+        """Alternate a penalised fit to the kept rows with keeping those that fit best, in place.
+
+        If the loss is `relative`, the steps end once few rows change.
+        """
+        sample, (l1, l2) = self.data.sample, self.penalty.levels(self.lam)
+        A, (n, p), shape = np.ascontiguousarray(sample.X.T), sample.X.shape, self.penalty.shape
+        state, order, level = np.empty(n), np.arange(n), np.empty(1)
+        curvature, found = np.empty(p), np.empty((1, p + 2))
+        rows = A, sample.y, fit.coef, fit.u, sample.intercept, fit.resid, state
+        problem = (
+            A, False, fit.u, sample.intercept, np.empty(p), curvature, self.unit,
+            self.penalty.factor, self.penalty.box, np.empty(p, np.int64), np.empty(p, np.int64),
+            state, np.zeros(p), fit.coef, np.arange(p), level, l2,
         )  # fmt: skip
+        loss = residuals(*rows)
+        for _ in range(steps):
+            curvature.fill(-1)
+            level[0] = screen = l1 * loss**0.5 if self.relative else l1
+            converged = descend(*problem, screen, shape, tol, sweeps, loss, 0.0, found)
+            residuals(*rows)
+            moved = trim(fit.resid, sample.w, self.keep, order, fit.u)
+            loss = residuals(*rows)  # about the mean of the rows that are now kept
+            if (moved < _ROUGH_MOVE) if self.relative else (converged and moved < 1e-9):
+                break
         cost = self.penalty.value(np.abs(fit.coef) * self.unit, self.lam)
         fit.objective = (loss**0.5 if self.relative else loss / 2) + cost
         return fit
@@ -127,7 +144,7 @@ def search_trimmed_fits(
 
 def nearest(distance: np.ndarray, w: np.ndarray, keep: float) -> np.ndarray:
     """Each row's share when the `keep` units of weight nearest to zero are kept."""
-    u = np.empty(len(w))
+    u = np.zeros(len(w))
     trim(distance, w, keep, np.arange(len(w)), u)
     return u
 

@@ -1,6 +1,7 @@
 """A family's loss under fixed row weights, and the least squares problem that is like it nearby."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class WeightedLoss:
     sensitivity: float = 1.0  # see `LinearFit`
     distinct: float = 1.0  # the share of the rows that are no copy of another
 
-    @property
+    @cached_property
     def rows(self) -> float:
         return float(self.data.sample.w @ self.v)
 

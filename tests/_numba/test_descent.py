@@ -13,8 +13,9 @@ rows = st.lists(st.tuples(st.integers(-5, 5), st.integers(1, 4)), min_size=1, ma
 @given(rows, st.floats(0.05, 1))
 def test_trim_keeps_the_best_weight(pairs, share):
     resid, w = np.array(pairs, float).T.copy()
-    keep, u = float(np.ceil(share * w.sum())), np.empty(len(w))
-    trim(resid, w, keep, np.arange(len(w)), u)
+    keep, u = float(np.ceil(share * w.sum())), np.zeros(len(w))
+    assert trim(resid, w, keep, np.arange(len(w)), u) == pytest.approx(1)
+    assert trim(resid, w, keep, np.arange(len(w)), u) == 0
     assert u.sum() == pytest.approx(1) and (u * keep <= w + 1e-9).all()
     assert u @ resid**2 == pytest.approx(
         np.sort(np.repeat(resid**2, w.astype(int)))[: int(keep)].mean()

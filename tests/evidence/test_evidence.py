@@ -223,6 +223,12 @@ def test_one_row_alone_is_no_evidence(seed):
     assert rs.Lasso(y, X).fit().evidence().loc["x3", "probability"] > 0.99
 
 
+def test_one_row_alone_does_not_bring_its_column_in_by_the_fit_that_it_gains():
+    assert not any(
+        "x3" in rs.AWLasso(*hard_cases.lone_row(seed)).fit().selected for seed in range(25)
+    )
+
+
 def test_strong_slopes_that_nearly_separate_few_classes_are_selected():
     """Their Wald statistic at the maximum likelihood fit is a third of the likelihood ratio."""
     found = []
