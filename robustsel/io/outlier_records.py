@@ -26,6 +26,7 @@ from ..outliers.few_values import FewValues
 from ..outliers.glm_pilot import GLMPilot
 from ..outliers.isolated import Isolation
 from ..outliers.learning_rows import Recoding
+from ..outliers.levers import Levers
 from ..outliers.mistakes import Mistakes
 from ..outliers.model import OutlierModel
 from ..outliers.residual_noise import ResidualNoise
@@ -129,7 +130,9 @@ RECORDS = {
 
     "leverage": Record(Leverage, dict(
         wrong_cells="wrong_cells", cluster="cluster", information=Array,
-        total=Added(Number, np.nan))),
+        total=Added(Number, np.nan), levers=Added("levers", None))),
+    "levers": Record(Levers, dict(
+        coef=Array, predicted=Number, observed=Number, reach=Number, move=Number, odds=Number)),
     "wrong_cells": Record(WrongCells, dict(
         isolation="isolation", far_rows="far_rows", features="features", pilot=_PILOT,
         noise=_NOISE, codes_only=Added(bool, False))),

@@ -10,6 +10,7 @@ from .bad_leverage import Leverage, LeverageCluster, WrongCells, on_link_scale
 from .far_groups import bystanders, populations
 from .features import FeatureMap
 from .idle_columns import idle_columns, without_idle_columns
+from .levers import Levers
 from .long_tails import with_long_tail
 from .mistakes import Findings, Mistakes
 from .screening import Screening
@@ -59,6 +60,10 @@ def admit_far_rows(
             # Milder rules only clear rows, so the central ones that were spared stay so.
             in_x = leverage.log_odds(sample, untied).clip(by_cells, in_x)
             best = _readmitted(best, start, untied & (in_x < 0))
+    if levers := Levers.find(best, features, central.allowed):
+        leverage = replace(leverage, levers=levers)
+        in_x = np.where(untied, np.maximum(in_x, levers.log_odds(best.block)), in_x)
+        best = settle(best.block, start.pilot, best.noise, best.trust, best.allowed & (in_x < 0))
     return Admission(best, leverage, mistakes, in_x, milder is not None, named)
 
 

@@ -15,6 +15,7 @@ from .far_rows import FarRows
 from .features import FeatureMap
 from .isolated import Isolation
 from .levels import mostly_within
+from .levers import Levers
 from .parts import Block, Noise, Pilot
 from .quantile_residuals import outcomes
 from .settings import SETTINGS
@@ -153,6 +154,7 @@ class Leverage:
     # (columns,), the square of an isolated cell from which its group would outweigh all the rest.
     information: np.ndarray
     total: float = np.nan  # the response of a row that holds the totals of the others
+    levers: Levers | None = None
 
     @classmethod
     def of(
@@ -182,13 +184,17 @@ class Leverage:
         """(rows,), the log odds of an error in x. Only `informative` responses count."""
         odds = self.wrong_cells.log_odds(sample, informative)
         odds[self.is_total(sample)] = SETTINGS.code_odds[1]
-        if self.cluster is None:
+        if self.cluster is None and self.levers is None:
             return odds
         block, far_rows = self.wrong_cells.features(sample), self.wrong_cells.far_rows
-        remote = far_rows.remote_rows(sample.X)
-        far = far_rows(sample.X) if self.cluster.sides else remote
-        in_cluster = self.cluster.log_odds(block, far, remote)
-        return np.where(informative, np.maximum(odds, in_cluster), odds)
+        found = np.full(len(odds), -np.inf)
+        if self.cluster:
+            remote = far_rows.remote_rows(sample.X)
+            far = far_rows(sample.X) if self.cluster.sides else remote
+            found = self.cluster.log_odds(block, far, remote)
+        if self.levers:
+            found = np.maximum(found, self.levers.log_odds(block))
+        return np.where(informative, np.maximum(odds, found), odds)
 
     def is_total(self, sample: Sample) -> np.ndarray:
         return np.asarray(np.abs(sample.y - self.total) <= 1e-9 * abs(self.total))

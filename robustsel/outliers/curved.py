@@ -33,6 +33,12 @@ def with_curves(
 
     No curve may explain an error in x, so the `line` goes on judging those.
     """
+    # A curve is flat beyond its rows, so far rows cannot tilt it, and need no cap on their pull.
+    leverage = line.model.leverage
+    leverage = replace(
+        leverage, information=np.full_like(leverage.information, np.inf), levers=None
+    )
+    line = replace(line, model=replace(line.model, leverage=leverage))
     sample, rows = line.model.with_effects(sample), spread_rows(sample, most_rows)
     given, places = sample.take(rows), np.arange(len(rows))
     if given.weight_type == "frequency":  # copies of a row must not vouch for each other
@@ -42,10 +48,7 @@ def with_curves(
     block, untied = features.block(given, recoded), ~line.model.is_tied(recoded.y)
     by_leverage, by_cells = line.model.errors_in_x(recoded, untied)
     in_x, named = np.maximum(by_leverage, by_cells), (by_cells > 0) & (by_leverage < 0)
-    central, (pilot, blank) = (
-        ~line.model.leverage.wrong_cells.far_rows(recoded.X),
-        parts(block, trust),
-    )
+    central, (pilot, blank) = ~leverage.wrong_cells.far_rows(recoded.X), parts(block, trust)
     allowed, scale_up = untied & (in_x < 0), len(sample.y) / len(rows)
     best = with_known_mistakes(settle(block, pilot, blank, trust, allowed), named & central)
     allowed, (best, gross) = best.allowed, _without_heap(best, pilot, blank)
@@ -56,12 +59,7 @@ def with_curves(
         if block.counts @ other.trust > block.counts @ best.trust:
             best, gross = other, its_gross
 
-    # A curve is flat beyond its rows, so an isolated group needs no cap on its pull.
-    uncapped = replace(line.model.leverage, information=np.full(recoded.X.shape[1], np.inf))
-    model = replace(
-        line.model, features=features, pilot=best.pilot, noise=best.noise, leverage=uncapped,
-        gross=gross,
-    )  # fmt: skip
+    model = replace(line.model, features=features, pilot=best.pilot, noise=best.noise, gross=gross)
     taught = model.weigh_given(recoded, block, best.held, best.scores, in_x)
     weights = model.weigh_rest(sample, rows, taught.take(places), progress)
     return replace(line, model=model, weights=weights, settled=best, taught=taught)

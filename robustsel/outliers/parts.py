@@ -143,6 +143,11 @@ class Noise(ABC):
     @abstractmethod
     def traits(self) -> list[str]: ...
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether the fit leaves nothing but rounding error."""
+        return False
+
     def outdoes(self, scores: RowScores, other: RowScores, counts: np.ndarray) -> bool:
         """Whether this rival may replace the `other` fit, given that it is likelier."""
         return True

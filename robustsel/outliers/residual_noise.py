@@ -164,6 +164,10 @@ class ResidualNoise(Noise):
             self, straightener=straightener, resolution=1e-7, least_odds=0.0, verdicts=None
         )
 
+    @property
+    def is_exact(self) -> bool:
+        return self.shape.scale < 1.5 * self.resolution
+
     def outdoes(self, scores: RowScores, other: RowScores, counts: np.ndarray) -> bool:
         """A log scale also hides true errors, so it must explain most of the rejected rows."""
         rejected, before = (counts @ (s.inlier_log_odds < 0) for s in (scores, other))
@@ -205,6 +209,10 @@ class ResidualNoise(Noise):
         log_error = self._log_error(block) - self._log_slope(block) + np.log(sd)
         position = self._position(held) if to_fit or not self.shape.symmetric else 0 * sd
         resid = (held.y - held.eta) / sd
+        if to_fit:
+            sizes = np.abs(resid)
+            span = narrow_span(self.shape.unit, float(quantile(sizes, block.counts, 0.99)))
+            log_error = np.maximum(log_error, -np.log(np.maximum(span, 2 * sizes)))
         log_error += self.known(block, held)
         return Residuals.of(resid, position, block.log_weight, log_error, block.counts)
 
@@ -233,6 +241,15 @@ def error_span(y: np.ndarray, resid: np.ndarray, kept: np.ndarray, w: np.ndarray
     span = y[plausible].max() - y[plausible].min()
     scale = np.sqrt(weighted_mean(resid[kept] ** 2, w[kept]))
     return float(max(span, SETTINGS.least_span * scale))
+
+
+def narrow_span(scale: float, largest_miss: float) -> float:
+    """The width over which errors are spread, if they reach no further than the residuals do.
+
+    The responses' own range grows with the signal. With only that, a long tail would explain the
+    errors of any precise table.
+    """
+    return max(SETTINGS.narrow_span * scale, 3 * largest_miss)
 
 
 def _knots(fitted: np.ndarray, w: np.ndarray, scale: float) -> np.ndarray:

@@ -41,6 +41,7 @@ class Settings:
     traits: tuple[str, ...] = ("fanning", "skewed", "heavy-tailed", "spread by weight")
     least_score: float = 2.75  # no row below it is an error, however common errors are
     least_span: float = 20.0  # errors spread over at least so many scales
+    narrow_span: float = 40.0  # the same, if they need not spread as far as the responses do
     error_sizes: float = 0.3  # the least spread of the logarithms of the errors' sizes
     alike_rows: float = 8.0  # from so many errors, their typical miss is learned
     common_errors: float = 0.05  # from this share, an additive fit learns its tails without them
@@ -138,6 +139,10 @@ class Settings:
     unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean
     filled_valley: float = 0.6  # the kept rows just short of a cluster, over its own, in a tail
     gross_miss: float = 10.0  # times its predicted move or that sd, for no response in a tail
+    # A lever is a row with an extreme prediction and an ordinary response.
+    lever_reach: float = 4.0  # in sds of the central rows' predictions
+    lever_move: float = 0.5  # in sds of their responses
+    lever_harm: float = 2.0  # the others' loss of log likelihood that each may cause a line
     prior_rows: float = 4.0  # of the genuine kind, so that a few rows make no cluster
 
     # The kernel methods.

@@ -15,6 +15,7 @@ from ..core.scales import mad, quantile, weighted_mean, weighted_sd
 from .ends import gap_prices
 from .parts import Block, Misses
 from .regime import Regime
+from .residual_noise import narrow_span
 from .ridge import RidgeBasis, RidgePilot
 from .settings import SETTINGS
 from .settle import Settled, settle
@@ -151,11 +152,10 @@ class _Case:
         counts = _counts(np.abs(self.misses.relative)[rows])
         errors = np.array([self._as_errors(rows[:count]) for count in counts])
         some_back = np.array(counts) < len(rows)
-        accounts = [
-            errors + [self._as_wide(rows[count:]) for count in counts],
-            self._as_regime(rows, counts),
-        ]
-        w = self.block.counts
+        w, accounts = self.block.counts, [self._as_regime(rows, counts)]
+        # Beside a true noise, a minority with a wider one is just what errors are.
+        if self.best.noise.is_exact or w[rows].sum() > SETTINGS.crowd[1] * w.sum():
+            accounts.append(errors + [self._as_wide(rows[count:]) for count in counts])
         few = w @ self.kept < SETTINGS.shape_rows and isinstance(self.best.pilot, RidgePilot)
         if few and self.central[rows].mean() > 0.5:
             # The more features there are for each row, the tighter some subset fits by chance.
@@ -215,6 +215,8 @@ class _Case:
         reach = max(2 * float(quantile(np.abs(misses), w, 0.9)) / span, 1)
         flat = -np.log(np.maximum(span, 2 * np.abs(misses)) * (1 + log(reach)))
         found = [float(w @ flat)]
+        if (narrow := narrow_span(self.scale, np.abs(misses).max())) < span:
+            found.append(-count * log(narrow) - log(1 + log(span / narrow)))
         # They may miss by about as much, on one side or both, or be alike whatever is predicted.
         for values, sides in ((misses, 1), (np.abs(misses), 2), (y, 1)) if count >= 3 else ():
             gaps = values - quantile(values, w)

@@ -40,6 +40,7 @@ RULES = {
     "remote_share": (inf, BOTH),
     "harmless": (-inf, BOTH),
     "harm_in_tail": (inf, BOTH),
+    "lever_harm": (inf, SQUARES),
     "far_harm": (inf, SQUARES),
     "contrary_move": (-inf, BOTH),
     "following_move": (inf, BOTH),
@@ -84,6 +85,7 @@ RULES = {
     "voting_reach": (1e9, SQUARES),
     "least_score": (0.1, SQUARES),
     "least_span": (0, SQUARES),
+    "narrow_span": (1e30, SQUARES),
     "error_sizes": (inf, SQUARES),
     "agreeing_rows": (inf, SQUARES),
     "one_row_share": (inf, SQUARES),
@@ -246,7 +248,7 @@ DRAWS = [
 ]
 ONCE = "stackloss", "hbk", "telef", "wood", "masked_pair", "large_and_dense"
 OFTEN = "good_leverage", "simulated 200 8 4 correlated 0.3", "slipped_decimals", "swapped_responses"
-OFTEN += ("errors_in_a_tail", "bystanders")
+OFTEN += ("errors_in_a_tail", "bystanders", "precise 45 6")
 WILD = list(enumerate(product(raw_tables.TUNING, raw_tables.WILD_KINDS)))
 NAMES = list(enumerate(census.names()))
 GROUPS = {
@@ -264,6 +266,7 @@ GROUPS = {
         "shifted census": [(spoiled, name, census.shifted, k) for k, name in NAMES[::2]],
         "strayed census": [(spoiled, name, census.strayed, k) for k, name in NAMES],
         "moved census": [(spoiled, name, census.moved, k) for k, name in NAMES[1::2]],
+        "displaced census": [(spoiled, name, census.displaced, k) for k, name in NAMES],
         "rounded sums": [(rounded_sum, seed) for seed in SEEDS],
         "batches": [(batch, seed) for seed in SEEDS],
         "ceilings": [(ceiling, seed) for seed in SEEDS],

@@ -80,6 +80,8 @@ def cases(data):
     yield "poisson_without_rows", "I(round(abs(y))) ~ a + b + g", data, {"family": "poisson"}
     coded = data.assign(a=data.a.mask(data.index == 8, -9))
     yield "mistakes_without_rows", "y ~ a + b + g", coded, {}
+    tilted = data.assign(a=data.a.mask(data.index == 4, 5.5))
+    yield "levers_without_rows", "y ~ a + b + g", tilted, {}
     noisy = "y + 9 * e"
     for name, left in {
         "ordinal": f"cut({noisy}, c(-99, 18, 24, 99))",

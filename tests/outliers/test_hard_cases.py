@@ -4,7 +4,7 @@ from math import inf
 
 import numpy as np
 import pytest
-from hard_cases import CASES
+from hard_cases import CASES, tips_with_levers
 from responses import simulated
 
 import robustsel as rs
@@ -41,6 +41,8 @@ def test_it_comes_out_right_on_most_draws(case):
         ("responses_in_thousands", "predicted_batch", -inf),
         ("strays_beside_a_curve", "gap_price", 0),
         ("errors_in_a_tail", "harm_in_tail", inf),
+        ("levers", "lever_harm", inf),
+        ("precise 45 6", "narrow_span", 1e30),
         ("two_kinds_of_error", "two_causes", inf),
         ("simulated 200 8 4 shifted 0.2", "cluster_share", inf),
         ("simulated 200 8 4 cluster 0.35", "voting_reach", 1e9),
@@ -119,3 +121,24 @@ def test_a_batch_is_found_whatever_its_share():
         y = X[:, 0] + 30 * rng.normal(size=400)
         X[:count, 0] /= 2.54
         assert (rs.AWLasso(y, X).fit().weights[:count] == 0).mean() > 0.9
+
+
+def test_levers_are_judged_alike_by_the_fit_and_by_its_saved_check(tmp_path):
+    data, wrong = tips_with_levers(0)
+    result, right = (rs.fit("tip ~ .", own) for own in (data, data.drop(wrong)))
+    assert (result.fittedvalues - right.fittedvalues).std() < 0.05 * data.tip.std()
+    result.save(tmp_path / "model", data=False)
+    generous = data.loc[wrong].assign(tip=10.0)  # as large a bill, with a tip that follows it
+    for model in (result, rs.load(tmp_path / "model")):
+        assert not model.check(data.loc[wrong])["weight"].any()
+        assert model.check(generous)["weight"].all()
+
+
+@pytest.mark.parametrize("signal", [1, 30, 1000])
+def test_errors_are_found_however_strong_the_signal(signal):
+    for seed, errors in enumerate([1, 3, 15, 60]):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(400, 3))
+        y = signal * X[:, 0] + rng.normal(size=400)
+        y[:errors] += rng.uniform(10, 40, errors) * rng.choice([-1, 1], errors)
+        assert list(rs.AWLasso(y, X).fit().outliers) == list(range(errors))
