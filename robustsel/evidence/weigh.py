@@ -8,7 +8,6 @@ import numpy as np
 
 from ..core.sample import Sample
 from ..core.scales import weighted_sd
-from ..core.serial import Memory
 from ..outliers.learning_rows import Recoding
 from ..solvers.design_effects import design_effects
 from ..solvers.path import PathPoint, best_by_bic
@@ -120,8 +119,8 @@ class Standings(ABC):
 class TermPosterior(Standings):
     problem: Linearised
     start: PathPoint
-    loss: WeightedLoss  # on whitened rows, if the noise has a `memory`
-    memory: Memory | None
+    loss: WeightedLoss  # on whitened rows, if the noise carries over `in_time`
+    in_time: Whitened | None
 
     def gram(self, terms: np.ndarray) -> np.ndarray:
         return self.problem.gram(terms)
@@ -139,9 +138,8 @@ class TermPosterior(Standings):
 def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
     """Sample the spike-and-slab posterior. A penalty `factor` of 0 forces a column's term in."""
     # 1. BIC's sparse fit starts the chain, and is where a family's loss is taken as quadratic.
-    memory = None
     if white := in_time(loss, factor):
-        loss, memory = white.loss, white.memory
+        loss = white.loss
     sample, recoded = loss.data.sample, _recoded(loss)
     start = _first_fit(loss, recoded, factor)
     working = loss.working(
@@ -183,7 +181,7 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
     shrinkage = evidence.own_chances[rest] @ (posterior.widths / (posterior.widths + 1))
     mean[terms.columns(rest)] = pull[terms.columns(rest)] * shrinkage.repeat(terms.sizes[rest])
     shared = terms, order, inflation, mean, evidence, sample.is_dependent
-    return TermPosterior(*shared, problem, start, loss, memory)
+    return TermPosterior(*shared, problem, start, loss, white)
 
 
 def in_time(loss: WeightedLoss, factor: np.ndarray) -> Whitened | None:

@@ -97,19 +97,19 @@ def standings(solver: Any, factor: np.ndarray) -> ClassPosterior | TermPosterior
 def _evidence_path(solver: Any, penalty: Penalty) -> _Traced:
     low, high = penalty.box
     factor = np.where((low > 0) | (high < 0), 0, penalty.factor)  # such a slope cannot be 0
-    weighed, memory = standings(solver, factor), None
+    weighed, memory, converged = standings(solver, factor), None, True
     if isinstance(weighed, ClassPosterior):
         points, excess, chosen = ClassPath(weighed, factor == 0, solver).trace()
         separated = solver.separates(points[chosen])
     else:
         points, excess, chosen = LinearPath(weighed, factor == 0, penalty.bounds).trace()
         separated = weighed.start.eased
-        if weighed.memory:
+        if white := weighed.in_time:
             points = [unwhitened(solver.weighted_loss, point) for point in points]
-            memory = weighed.memory.correlation
+            memory, converged = white.memory.correlation, white.converged
     final = solver.conclude(replace(points[chosen], eased=separated))
     scores = {"bic": _bic(points, penalty), "excess": excess}
-    return _Traced(points, chosen, final, scores, weighed.evidence, memory=memory)
+    return _Traced(points, chosen, final, scores, weighed.evidence, converged, memory)
 
 
 def _nearest_to_evidence(solver: Any, penalty: Penalty, points: list[PathPoint]) -> _Traced:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.sample import Sample
+from ..core.scales import weighted_mean
 from ..core.serial import Memory, Timeline
 from ..families.gaussian import Gaussian
 from .path import PathPoint
@@ -17,6 +18,7 @@ from .weighted import WeightedLoss, Working
 
 _TURNS, _CLASS_TURNS = 4, 10
 _LONGEST_STEP, _SETTLED = 2.0, 0.1  # in any row's log odds, from one turn to the next
+_UNSETTLED = 0.5  # the weighted root mean square of the last step, from which the fit warns
 _RARE = 0.25  # the share of zeros from which counts say as little as classes do
 _FLATTENING = 0.346  # of a logistic curve, for each unit of variance in its argument
 
@@ -29,6 +31,7 @@ class Whitened:
     memory: Memory
     rows: np.ndarray  # of the first loss, behind each of its own
     point: PathPoint  # the last fit to it
+    converged: bool = True
 
 
 def whitened(loss: WeightedLoss, coef: np.ndarray, fit: Fit) -> Whitened | None:
@@ -70,7 +73,7 @@ def _about_the_state(loss: WeightedLoss, line: Timeline, fit: Fit) -> Whitened |
     The turns start with no slopes, because unrelated columns can mimic a few long runs of a class.
     """
     sample, X = loss.data.sample, loss.data.sample.matrix.rows(line.rows)
-    coef = np.zeros(X.shape[1])
+    coef, step = np.zeros(X.shape[1]), np.zeros(len(X))
     eta = sample.predictor(level_of(loss, coef), coef)
     for turn in range(_CLASS_TURNS):
         working = loss.working(eta)
@@ -84,8 +87,10 @@ def _about_the_state(loss: WeightedLoss, line: Timeline, fit: Fit) -> Whitened |
         coef, ones = fit(own).coef, white[:, 0]
         level = sample.intercept * ones @ (white[:, 1] - white[:, 2:] @ coef) / (ones @ ones)
         state = memory.state(line, y - level - X @ coef, w)
-        step = level + X @ coef + state - (y - working.resid[line.rows])
-        eta[line.rows] += step.clip(-_LONGEST_STEP, _LONGEST_STEP)
+        before, step = step, level + X @ coef + state - (y - working.resid[line.rows])
+        # The memory can swing between two values, so a late step that turns back is halved.
+        share = 0.5 if turn > 3 and (w * step) @ before < 0 else 1.0
+        eta[line.rows] += share * step.clip(-_LONGEST_STEP, _LONGEST_STEP)
         if np.abs(step).max() < _SETTLED:
             break
     # The state follows the responses, so the residuals are smaller than their known variance.
@@ -94,7 +99,7 @@ def _about_the_state(loss: WeightedLoss, line: Timeline, fit: Fit) -> Whitened |
         # Predictions average over the state, which flattens a logit (Zeger, Liang and Albert 1988).
         white[:, 1] /= np.sqrt(1 + _FLATTENING * state.var())
     own = replace(_as_loss(loss, line, white), sensitivity=loss.sensitivity * min(share, 1) ** 0.5)
-    return Whitened(own, memory, line.rows, fit(own))
+    return Whitened(own, memory, line.rows, fit(own), weighted_mean(step**2, w) < _UNSETTLED**2)
 
 
 def _white_rows(

@@ -162,3 +162,14 @@ def test_an_absent_lag_is_not_filled_but_a_blank_one_is(panel):
     result = rs.fit("y ~ lag(x)", panel[panel.year > 2000], groups="firm", missing="impute", lam=0)
     new = panel[:4].assign(x=[1, np.nan, 1, 1])
     assert result.predict(new).isna().tolist() == [True, False, False, False]
+
+
+def test_a_state_that_has_not_settled_is_reported(monkeypatch):
+    rng = np.random.default_rng(0)
+    x, state = rng.normal(size=400), 0.3 * rng.normal(size=400).cumsum()
+    y = rng.random(400) < 1 / (1 + np.exp(state.mean() - state - x))
+    data = {"y": y, "x": x, "t": np.arange(400)}
+    assert rs.fit("y ~ x", data, family="binomial", time="t").converged
+    monkeypatch.setattr("robustsel.solvers.serial._CLASS_TURNS", 1)
+    with pytest.warns(rs.ConvergenceWarning):
+        assert not rs.fit("y ~ x", data, family="binomial", time="t").converged
