@@ -5,15 +5,14 @@ that x is wrong. The direction of their responses decides, and what they cost th
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from ..core.scales import quantile, weighted_mean, weighted_sd
+from ..core.scales import quantile, r_squared, weighted_mean, weighted_sd
 from .bad_leverage import Leverage, on_link_scale
 from .parts import Pilot
 from .settings import SETTINGS
-from .settle import Settled, harm, joined
+from .settle import Settled, harm, joined, settle
 
 
 def with_long_tail(
@@ -30,7 +29,12 @@ def with_long_tail(
         return None
     predicted, observed = on_link_scale(block, central.held)
     moved, cluster = move_along_the_fit(predicted, observed, w, kept, rows), leverage.cluster
-    cost = partial(cost_of_fitting, central, pilot, rows, rejected)
+
+    def cost() -> float:
+        line, fit = leverage.wrong_cells.features.without_curves(block), central
+        if line.sample.X.shape != block.sample.X.shape:
+            fit = settle(line, pilot, central.noise, central.trust, central.allowed)
+        return cost_of_fitting(fit, pilot, rows, rejected)
 
     # No class lies far from the middle, so classes must move to the predicted side.
     has_size = central.noise.misses(block, central.held) is not None
@@ -41,7 +45,10 @@ def with_long_tail(
         return replace(leverage, cluster=None) if harmless else None
     # Usual responses suit a genuine tail and a wrong x alike, but only the latter bends a fit.
     bearable = (SETTINGS.harm_by_row if apart else SETTINGS.harm_in_tail) * (w @ rows)
-    if moved < following_move(w @ rows) and cost() >= bearable:
+    # Beyond a precise fit, a genuine response is at least as extreme as those at its edge.
+    is_precise = r_squared(observed, observed - predicted, w * kept, True) > SETTINGS.precise_fit
+    following = SETTINGS.contrary_move if is_precise else following_move(w @ rows)
+    if moved < following and cost() >= bearable:
         return None
     return replace(
         leverage, cluster=None, wrong_cells=replace(leverage.wrong_cells, codes_only=True)

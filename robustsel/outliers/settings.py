@@ -125,6 +125,7 @@ class Settings:
     following_move: float = 0.8
     following_errors: float = 3.5  # in standard errors: among many rows, half that move is enough
     contrary_move: float = 1.5
+    precise_fit: float = 0.9  # the R-squared from which the second also holds for the first
     usual_move: float = 0.75  # in those sds, the typical distance of a response from the middle
     one_sided: float = 0.75  # the share of a tail that is predicted on the same side
     harmless: float = 1.5  # the central rows' loss of log likelihood that contrary rows may cause

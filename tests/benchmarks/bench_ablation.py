@@ -44,6 +44,7 @@ RULES = {
     "far_harm": (inf, SQUARES),
     "contrary_move": (-inf, BOTH),
     "following_move": (inf, BOTH),
+    "precise_fit": (inf, BOTH),
     "one_sided": (0, BOTH),
     "idle_score": (0, BOTH),
     "level_share": (inf, FAMILIES),

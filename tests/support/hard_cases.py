@@ -268,6 +268,18 @@ def precise(errors, size, seed):
     return np.mean(rs.AWLasso(y, X).fit().weights[:errors] == 0) > 0.9
 
 
+def shifted_in_x(kind, seed):
+    """A column is far too large in some rows, which a curve or their responses could excuse."""
+    rng = np.random.default_rng(seed)
+    X, noise = rng.lognormal(0, 0.6, (300, 2)), rng.normal(size=300)
+    if kind == "precise":  # their responses happen to be high
+        X = rng.uniform(0, 3, (300, 2))
+        X[:12, 0] = rng.uniform(2.1, 2.7, 12)
+    y, count = (100 if kind == "precise" else 2) * X[:, 0] + noise, 12 if kind == "precise" else 45
+    X[:count, 0] += rng.uniform(20, 26, count)
+    return not rs.AWLasso(y, X).fit().weights[:count].any()
+
+
 def many_weak_slopes(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(120, 60)) + rng.normal(size=(120, 1))
@@ -310,6 +322,7 @@ CASES = {
     **_all(shaped, ["strong"]),
     **_all(clean, (20, 8), (40, 8), (300, 20)),
     **_all(precise, (3, 12), (45, 6)),
+    **_all(shifted_in_x, ["precise"], ["skewed"]),
     **_all(levels, (20, 3), (30, 5)),
     **_all(
         simulated,
@@ -319,7 +332,7 @@ CASES = {
         (100, 300, 4, "leverage", 0.2), (100, 300, 6, "shifted", 0.2), (100, 300, 4, "cells", 0.25),
         (100, 300, 4, "cluster", 0.2), (100, 2, 2, "mirrored", 0.4), (100, 10, 6, "scattered", 0.4),
         (100, 300, 6, "vertical", 0.15), (100, 500, 4, "shifted", 0.2),
-        (200, 8, 4, "shifted", 0.2),
+        (400, 8, 2, "shifted", 0.2),
     ),
 }  # fmt: skip
 
