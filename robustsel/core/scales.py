@@ -39,6 +39,13 @@ def _probed(column: np.ndarray, w: np.ndarray, q: float) -> np.ndarray:
     return _selected(values[:n], weights[:n], wanted / near, 1e-12 * total / near)
 
 
+def mid_median(values: np.ndarray, w: np.ndarray) -> float:
+    """A median that interpolates between tied values (Parzen 2004). Of two, it is their mean."""
+    distinct, which = np.unique(values, return_inverse=True)
+    weights = np.bincount(which, w)
+    return float(np.interp(w.sum() / 2, weights.cumsum() - weights / 2, distinct))
+
+
 def spread(deviations: np.ndarray, w: np.ndarray, reach: float = 0.6) -> np.ndarray:
     """The MAD of each centred column, or for dummies and the like a robust stand-in for the sd.
 

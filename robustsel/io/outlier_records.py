@@ -34,6 +34,7 @@ from ..outliers.residual_shape import Shape
 from ..outliers.response_noise import Mixture
 from ..outliers.ridge import RidgePilot
 from ..outliers.self_paced import Schedule
+from ..outliers.units import Units
 from ..outliers.view import SmallEffects, View
 from ..svr.evidence import Process
 from ..svr.row_weights import KernelFeatures, KernelPilot
@@ -55,6 +56,11 @@ def _law(name: str, theta: np.ndarray) -> Law:
     if name not in laws:
         raise UnknownFieldError(f"the law {name!r}")
     return laws[name](theta)
+
+
+def _mistakes(centre: np.ndarray, divisor: np.ndarray, transform: Any, **fields: Any) -> Mistakes:
+    units = Units(centre, divisor, np.zeros(len(centre), int) if transform is None else transform)
+    return Mistakes(units=units, **fields)
 
 
 def _glm_pilot(family: str, **fields: Any) -> GLMPilot:
@@ -86,7 +92,10 @@ RECORDS = {
         pilot=_PILOT, noise=_NOISE, leverage="leverage", tied=tuple | None,
         gross=Number, drift=Added("drift", None), mistakes=Added("mistakes", None))),
     "mistakes": Record(Mistakes, dict(
-        model="cell_model", read=Array, centre=Array, divisor=Array, counted=Array)),
+        model="cell_model", read=Array, centre=Array, divisor=Array, counted=Array,
+        transform=Added(Array, None)),
+        attributes={name: f"units.{name}" for name in ("centre", "divisor", "transform")},
+        make=_mistakes),
     "drift": Record(Drift, dict(
         line="effects", correlation=Number, limit=Number, reach=Number, variance=Number)),
     "view": Record(View, dict(

@@ -76,5 +76,6 @@ def populations(
         # A line through the other rows overshoots a curve, even at the corrected values.
         outward = move_along_the_fit(predicted, observed, w, central.trust > 0.5, rows)
         follows = move >= min(following_move(w[rows].sum()), whole / 2)
+        follows &= np.ptp(sample.X[rows, column]) > 0  # a code has no corrected value to compare
         is_many[column] = follows or outward >= SETTINGS.following_move
     return np.asarray(is_many)

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.scales import weighted_mean
+from ..families import family_of
 from ..solvers.quadratic import damped_solve
 from .bad_leverage import Leverage, on_link_scale
 from .screening import Screening
@@ -37,11 +39,14 @@ def idle_columns(
     if u.sum() - len(chosen) <= SETTINGS.idle_rows:
         return np.zeros(p, bool)
     A = central.block.sample.X[:, : sample.leading + len(chosen)]
+    working, information = _working_response(central, u > 0)
+    spare, u = u.sum() - A.shape[1], u * information / weighted_mean(information, u)
     weighted = A.T * u
     gram = weighted @ A
-    y = on_link_scale(central.block, central.held)[1]
-    resid = y - A @ damped_solve(gram, weighted @ y)
-    z = resid / np.sqrt(u @ resid**2 / (u.sum() - A.shape[1]) + 1e-100)
+    # A far row has no sound working response, so it is judged by its own on the link's scale.
+    responses = np.column_stack([working, on_link_scale(central.block, central.held)[1]])
+    resid = responses - A @ damped_solve(gram, weighted @ responses)
+    z, own = (resid / np.sqrt(u @ resid**2 / spare + 1e-100)).T
 
     def scores(Z: np.ndarray) -> np.ndarray:
         cross = weighted @ Z
@@ -55,8 +60,17 @@ def idle_columns(
 
     # A row with another extreme cell, in a chosen column, says nothing of this one.
     rows, columns = np.nonzero(extreme & ~extreme[:, chosen].any(axis=1, keepdims=True))
-    pull = np.bincount(columns, z[rows] * np.sign(sample.X[rows, columns]), p)
+    pull = np.bincount(columns, own[rows] * np.sign(sample.X[rows, columns]), p)
     pull = np.abs(pull) / np.sqrt(np.bincount(columns, minlength=p).clip(1))
     idle = (line < SETTINGS.idle_score) & (np.maximum(curve, pull) < SETTINGS.least_score)
     idle[chosen] = False
     return np.asarray(idle)
+
+
+def _working_response(fit: Settled, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The response and the weights of a least squares step, as the final fit would take it."""
+    sample, held = fit.block.sample, fit.held
+    family, eta = family_of(sample), np.where(kept, held.eta, 0)
+    information = family.information(held.y, eta) + 1e-12
+    step = np.where(kept, family.derivatives(held.y, eta)[1], 0) / information
+    return eta - sample.predictor(0, None) + step, information

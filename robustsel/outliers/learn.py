@@ -153,11 +153,13 @@ def _learn(
     is_plain = is_linear and is_tall and not tied
     candidates: list[Settled] = []
     for rows in progress(subsets, "noise"):
+        # A start that holds no row which the first one rejected would end in the same place.
         if is_plain and candidates and (candidates[0].trust[rows] > 0.5).all():
-            break  # a start that holds no rejected row would end in the same place
+            break
         candidates.append(settle(block, start.pilot, start.noise, (rows | vouched) * 1.0, central))
+        # If the first one rejected none, the next need not even be sought.
         if is_plain and (candidates[0].trust[central] > 0.5).all():
-            break  # no start can hold one, so none is sought
+            break
     best, rival = _likeliest(candidates)
 
     # 4. Let the far rows in, unless the central ones show them to be errors in x.

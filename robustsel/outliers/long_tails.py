@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.scales import quantile, r_squared, weighted_mean, weighted_sd
+from ..core.scales import mid_median, quantile, r_squared, weighted_mean, weighted_sd
 from .bad_leverage import Leverage, on_link_scale
 from .parts import Pilot
 from .settings import SETTINGS
@@ -90,7 +90,7 @@ def move_along_the_fit(
     It is their mean distance in sds of the `kept` responses, and no row counts for more than three.
     """
     sd = weighted_sd(observed[kept], w[kept]) + 1e-12
-    expected, moved = ((v[rows] - quantile(v[kept], w[kept])) / sd for v in (predicted, observed))
+    expected, moved = ((v[rows] - mid_median(v[kept], w[kept])) / sd for v in (predicted, observed))
     # Where the fit predicts no move, any move beyond the usual size goes against it.
     usual = SETTINGS.usual_move
     along = np.where(np.abs(expected) > usual, moved * np.sign(expected), usual - np.abs(moved))

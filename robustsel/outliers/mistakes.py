@@ -6,11 +6,11 @@ import numpy as np
 
 from ..cells.causes import CODE, OTHER, SWAP, BadCells
 from ..cells.learning import learn_cells
-from ..cells.marginals import COMMON_VALUE
 from ..cells.model import CellModel
 from ..core.sample import Sample
 from .settings import SETTINGS
-from .suspects import MOST_CONTEXT, Written, explained_share, in_own_units
+from .suspects import MOST_CONTEXT, Written, explained_share
+from .units import Units
 
 
 @dataclass(frozen=True)
@@ -19,15 +19,14 @@ class Mistakes:
 
     model: CellModel
     read: np.ndarray  # the columns that it reads. It reads the response after those
-    centre: np.ndarray  # of each of them, and of the response
-    divisor: np.ndarray
+    units: Units  # of each of them, and of the response
     counted: np.ndarray  # (read + 1,), whether a mistake in each rejects its row
 
     def log_odds(self, sample: Sample, known: np.ndarray | None) -> np.ndarray:
         """(rows,), the log odds of a known mistake. A response that is not `known` is not read."""
         y = sample.y if known is None else np.where(known, sample.y, np.nan)
-        scaled = np.column_stack([sample.X[:, self.read], y / self.divisor[-1]])
-        cells = self.model.cells(in_own_units(scaled, self.centre, self.divisor))
+        scaled = np.column_stack([sample.X[:, self.read], y / self.units.divisor[-1]])
+        cells = self.model.cells(self.units.written(scaled))
         return self.log_odds_given(cells, len(y))
 
     def log_odds_given(self, cells: BadCells, rows: int) -> np.ndarray:
@@ -60,25 +59,25 @@ class Findings:
         wrong = np.zeros(sample.X.shape, bool)
         read = np.flatnonzero(suspects.any(axis=0) | (suspects.shape[1] <= MOST_CONTEXT))
         columns = np.append(read, -1)
-        centre, divisor = written.centre[columns], written.divisor[columns]
+        units = written.units.take(columns)
         values, judged = written.values(columns), np.append(written.judged[read], True)
         model, cells = learn_cells(values, judged, quick=range(1 - batches, 2))
         if not (model and len(cells.rows)):
             return cls(None, cells, wrong, sample.X)
         is_response, mended = cells.columns == len(read), sample.X.copy()
         own = cells.take(_are_mistakes(cells, model) & ~is_response)
-        corrected = (own.corrected - centre[own.columns]) / divisor[own.columns]
+        corrected = units.take(own.columns).scaled(own.corrected)
         wrong[own.rows, read[own.columns]] = True
         mended[own.rows, read[own.columns]] = np.nan_to_num(corrected)
-        # A value that so many rows share is a level of its column, whatever it stands for.
-        counted = np.r_[np.average(wrong, 0, sample.counts)[read] <= COMMON_VALUE, False]
+        # A value that most rows share is a level of its column, whatever it stands for.
+        counted = np.r_[np.average(wrong, 0, sample.counts)[read] < 0.5, False]
         slips = np.bincount(cells.rows, is_response & ~np.isnan(cells.corrected), len(values)) > 0
         # A group of responses that x predicts is a regime, which the fit can follow.
         is_group = sample.counts @ slips >= SETTINGS.batch_rows and (
             not batches or explained_share(slips, sample.X[:, read]) > SETTINGS.predicted_batch
         )
         counted[-1] = written.judged[-1] and not is_group
-        return cls(Mistakes(model, read, centre, divisor, counted), cells, wrong, mended)
+        return cls(Mistakes(model, read, units, counted), cells, wrong, mended)
 
     def counting(self, columns: np.ndarray) -> tuple[Mistakes | None, np.ndarray]:
         """Return the rule for mistakes in these `columns`, and each row's log odds under it.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..cells.causes import FEW
 from ..core.scales import commonest
 from ..families import family_of
 from ..solvers.standardize import StandardizedSample
@@ -19,7 +20,7 @@ class Screening:
     data: StandardizedSample  # the learning rows, with any rounding of y as their resolution
     written: Written
     isolation: Isolation
-    findings: Findings | None  # of the cell model, if there may be a batch or a code in y
+    findings: Findings | None  # of the cell model, if it was needed before any fit
     codes: np.ndarray  # (rows, columns), the possible codes that no wide gap isolates
     plain: np.ndarray  # (rows,), those without a wrong cell, a possible code or an isolated one
     few_values: FewValues
@@ -37,10 +38,12 @@ class Screening:
         isolation = Isolation.of(sample.X, scale_up)
         isolated, written = isolation.cells(sample.X), Written.of(data)
         batches, coded = written.possible_batches(), written.possible_codes()
-        codes = coded[:, :-1] & ~isolated
+        # What many rows share may be a level, as -1 is in a factorial design. The cell model tells.
+        is_common = np.count_nonzero(coded, axis=0) > FEW * len(w)
+        codes = (coded & ~is_common)[:, :-1] & ~isolated
         odd, findings = isolated | codes, None
-        if batches.any() or coded[:, -1].any():
-            findings = Findings.of(sample, written, batches[:-1] | odd, any(batches))
+        if batches.any() or is_common.any() or coded[:, -1].any():
+            findings = Findings.of(sample, written, (batches | is_common)[:-1] | odd, any(batches))
             odd |= findings.wrong
         value, share = commonest(sample.y, w)
         tied, untied = (value - data.resolution, value + data.resolution), sample.y != value

@@ -115,7 +115,7 @@ class Settings:
     code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
     missed_odds: float = 2.0  # the inlier log odds below which a row's extreme cells are suspect
     deciding_share: float = 0.3  # of a column's sum of squares, from which one such cell is too
-    far_code: float = 3.0  # in robust scales. A nearer code can hardly bend a fit
+    far_code: float = 3.0  # in robust scales. A lone code that is nearer can hardly bend a fit
     extreme: float = 2.5  # in sds of the central rows' predictions
     cluster_score: float = 2.0  # from which a contrary row is off the central rows' fit
     cluster_share: float = 0.25  # of the extreme predictions, from which such rows are a cluster
@@ -125,7 +125,7 @@ class Settings:
     following_move: float = 0.8
     following_errors: float = 3.5  # in standard errors: among many rows, half that move is enough
     contrary_move: float = 1.5
-    precise_fit: float = 0.9  # the R-squared from which the second also holds for the first
+    precise_fit: float = 0.9  # the R-squared from which genuine ones must lie `contrary_move` out
     usual_move: float = 0.75  # in those sds, the typical distance of a response from the middle
     one_sided: float = 0.75  # the share of a tail that is predicted on the same side
     harmless: float = 1.5  # the central rows' loss of log likelihood that contrary rows may cause

@@ -149,6 +149,7 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
     low = every
     if not law.is_soft and (above := y > y.min()).any():
         low = y <= max(quantile(y, w, SETTINGS.low_share), quantile(y[above], w[above]))
+        low &= y < y.max()  # a code can fill more rows than that leaves out
     chosen, others = pilot_columns(line, factor, [every, low, *central])
     watched = _watched(chosen, by_relevance(sample), w)
     if len(watched) < len(factor):  # among many columns, a group that is far in a few is lost

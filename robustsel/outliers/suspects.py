@@ -4,15 +4,16 @@ They decide whether the cell model is asked, since that takes a third as long as
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..cells.causes import FEW, Habits, is_usual_code, totals
-from ..core.matrix import outside
 from ..core.scales import mad, root_mean_square
 from ..families import family_of
 from ..solvers.standardize import StandardizedSample
 from .settings import SETTINGS
+from .units import Units
 
 MOST_CONTEXT = 50  # columns. In a wider table, the suspects are judged by themselves
 _POSITIVE = 0.97  # the share of a column above zero, from which it is an amount
@@ -38,46 +39,47 @@ class Written:
     """Rows as the cell model reads them: in the data's own units, with the response last."""
 
     scaled: np.ndarray  # (rows, columns + 1)
-    centre: np.ndarray  # (columns + 1,), as are the rest
-    divisor: np.ndarray
-    judged: np.ndarray  # the measurements, as against dummies, counts and classes
+    units: Units
+    judged: np.ndarray  # (columns + 1,), the measurements, as against dummies, counts and classes
 
     @classmethod
     def of(cls, data: StandardizedSample) -> "Written":
         sample, y = data.sample, data.sample.y
         spread = mad(y, sample.counts) or np.abs(y).max() or 1.0
         is_numeric = [term not in sample.codes for term in sample.term_of.tolist()]
-        return cls(
-            np.column_stack([sample.X, y / spread]),
-            np.append(data.centre, data.offset),
-            np.append(data.divisor, spread),
-            np.array([*is_numeric, not family_of(sample).repeats_by_chance()]),
-        )
+        scaled = np.column_stack([sample.X, y / spread])
+        centre, divisor = np.append(data.centre, data.offset), np.append(data.divisor, spread)
+        judged = np.array([*is_numeric, not family_of(sample).repeats_by_chance()])
+        return cls(scaled, Units.of(scaled, centre, divisor), judged)
+
+    @cached_property
+    def zero(self) -> np.ndarray:
+        """(columns + 1,), where a written zero lies once it is scaled."""
+        return self.units.scaled(np.zeros(len(self.judged)))
 
     def values(self, columns: np.ndarray) -> np.ndarray:
-        return in_own_units(self.scaled[:, columns], self.centre[columns], self.divisor[columns])
+        return self.units.take(columns).written(self.scaled[:, columns])
 
     def possible_codes(self) -> np.ndarray:
-        """(rows, columns + 1), far cells with a usual code, and negative ones among amounts."""
+        """(rows, columns + 1), the usual codes, and any negative values among amounts."""
         scaled, found = self.scaled, np.zeros(self.scaled.shape, bool, "F")
-        reach = np.where(self.judged, SETTINGS.far_code, np.inf)
-        at = outside(scaled, -reach, reach)
-        if len(columns := at[1]):
-            far = in_own_units(scaled[at], self.centre[columns], self.divisor[columns])
-            found[at] = is_usual_code(far)
-        negative = scaled < -self.centre / self.divisor - 1e-6
-        are_few = self.judged & (np.count_nonzero(negative, axis=0) <= FEW * len(scaled))
-        found[:, are_few] |= negative[:, are_few]
-        if len(own := np.flatnonzero(found.any(axis=0))):
+        ends = np.array([scaled.min(axis=0), scaled.max(axis=0)])
+        written = self.units.written(ends)
+        # A near code only bends a fit if it recurs. But many columns begin with a run of zeros.
+        recurs = np.count_nonzero(scaled == ends[:, None], axis=1) >= SETTINGS.sharing_rows
+        is_far = np.abs(ends) > SETTINGS.far_code
+        is_code = is_usual_code(written) & (is_far | recurs & (written != 0))
+        negatives = np.count_nonzero(scaled < self.zero - 1e-6, axis=0)
+        are_few = (negatives > 0) & (negatives <= FEW * len(scaled))
+        if len(own := np.flatnonzero(self.judged & (is_code.any(axis=0) | are_few))):
             values = self.values(own)
-            found[:, own] &= Habits.of(values).rules_out(values)
+            found[:, own] = Habits.of(values).rules_out(values)
         return found
 
     def possible_batches(self) -> np.ndarray:
         """(columns + 1,), the positive columns in which a tight group is off by a large factor."""
-        (n, p), zero = self.scaled.shape, -self.centre / self.divisor
-        is_positive, found = self.scaled > zero + 1e-9, np.zeros(p, bool)
-        is_amount = np.count_nonzero(is_positive, axis=0) > _POSITIVE * n
+        (n, p), found = self.scaled.shape, np.zeros(len(self.judged), bool)
+        is_amount = np.count_nonzero(self.scaled > self.zero + 1e-9, axis=0) > _POSITIVE * n
         amounts = np.flatnonzero(self.judged & is_amount)
         # A column with a few values, such as a count of rooms, has a valley between any two.
         steps = np.count_nonzero(np.diff(np.sort(self.scaled[:, amounts], axis=0), axis=0), axis=0)
@@ -85,20 +87,14 @@ class Written:
         shares = _BATCH_SHARES[n * _BATCH_SHARES >= 0.75 * SETTINGS.batch_rows]
         if not (len(amounts) and len(shares)):
             return found
-        sizes = self.scaled[:, amounts] - zero[amounts]
-        logs = np.log(np.where(is_positive[:, amounts], sizes, np.abs(zero[amounts]).clip(1)))
+        sizes, typical = self.values(amounts), self.units.take(amounts).written(np.zeros((1, 1)))
+        logs = np.log(np.where(sizes > 0, sizes, np.abs(typical) + 1e-300))
         if p <= MOST_CONTEXT + 1:
             context = self.scaled.copy("F")
             context[:, amounts] = logs
             logs = _given_the_others(context)[:, amounts]
         found[amounts] = _has_far_group(np.sort(logs, axis=0), shares)
         return found
-
-
-def in_own_units(scaled: np.ndarray, centre: np.ndarray, divisor: np.ndarray) -> np.ndarray:
-    """Undoing the scaling leaves rounding noise, which would hide a code such as 0 or -9."""
-    unit = 10.0 ** np.ceil(5 - np.log10(1e-6 * np.abs(centre) + divisor))
-    return np.asarray(np.round((scaled * divisor + centre) * unit) / unit)
 
 
 def _has_far_group(logs: np.ndarray, shares: np.ndarray) -> np.ndarray:

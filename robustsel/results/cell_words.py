@@ -73,5 +73,5 @@ def sentences(cells: pd.DataFrame) -> Iterator[str]:
 
 def _shown(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.6g}"
+        return f"{value:.10g}" if value.is_integer() else f"{value:.6g}"
     return repr(value) if isinstance(value, str) else cell(value)

@@ -213,6 +213,15 @@ def untouched(name, with_family, seed=0):
     return len(result.outliers) / len(data) + min(off, 1)
 
 
+def logged(name):
+    """The share that is flagged, if every positive column is replaced by its logarithm."""
+    if (data := census.table(*name, 0)) is None:
+        return 0.0
+    numbers = data.select_dtypes("number").astype(float)
+    data = data.assign(**np.log(numbers.loc[:, numbers.min() > 0]))
+    return len(rs.fit("y ~ .", data).outliers) / len(data)
+
+
 def classes(name, family):
     """The share that is flagged, if the response is cut into three classes."""
     if (data := census.table(*name, 0)) is None or data.y.nunique() < 10 or len(data) < 60:
@@ -263,6 +272,7 @@ GROUPS = {
             (few_clean_rows, *c) for c in product((20, 30), (3, 8), range(100, 130))
         ],
         "census": [(untouched, name, False, k) for name in census.names() for k in range(3)],
+        "logged census": [(logged, name) for name in census.names()],
         "small census": [(small, name, k) for k, name in NAMES],
         "shifted census": [(spoiled, name, census.shifted, k) for k, name in NAMES[::2]],
         "strayed census": [(spoiled, name, census.strayed, k) for k, name in NAMES],

@@ -265,10 +265,10 @@ def test_slips_in_every_row_of_a_tiny_wide_table_leave_rows_to_fit(seed):
     assert rs.AWLasso(y, X, family="gamma").fit().weights.any()
 
 
-def test_a_code_in_a_third_of_the_rows_is_a_level():
-    data = people().assign(pulse=lambda d: d.pulse.mask(d.index < 100, 999))
+def test_a_code_in_most_of_the_rows_is_a_level():
+    data = people().assign(pulse=lambda d: d.pulse.mask(d.index < 200, 999))
     data.loc[299, "height"] = 9999
-    assert len(rs.fit("y ~ .", data.assign(y=data.y + data.pulse / 200)).outliers) < 5
+    assert list(rs.fit("y ~ .", data.assign(y=data.y + data.pulse / 200)).outliers) == [299]
 
 
 @pytest.mark.parametrize("seed", range(3))

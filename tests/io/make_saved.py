@@ -80,6 +80,8 @@ def cases(data):
     yield "poisson_without_rows", "I(round(abs(y))) ~ a + b + g", data, {"family": "poisson"}
     coded = data.assign(a=data.a.mask(data.index == 8, -9))
     yield "mistakes_without_rows", "y ~ a + b + g", coded, {}
+    amounts = data.assign(a=np.exp(3 + data.a / 2).round(1).mask(data.index < 4, 999))
+    yield "logged_mistakes_without_rows", "y ~ log(a) + b + g", amounts, {}
     tilted = data.assign(a=data.a.mask(data.index == 4, 5.5))
     yield "levers_without_rows", "y ~ a + b + g", tilted, {}
     noisy = "y + 9 * e"

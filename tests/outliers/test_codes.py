@@ -1,0 +1,120 @@
+"""A code or a batch is set aside however common it is, in any family, and under a transform."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from raw_tables import distance
+
+import robustsel as rs
+from robustsel.core.scales import mid_median
+from robustsel.outliers.units import Units
+
+pytestmark = pytest.mark.filterwarnings("ignore::robustsel.DataWarning")
+TRANSFORMS = [np.log, np.log10, np.log2, np.sqrt, np.log1p]
+
+
+def amounts(seed=0, n=300):
+    rng = np.random.default_rng(seed)
+    x, z = np.exp(rng.normal(4, 0.7, n)).clip(1, 400).round(1), rng.normal(size=n)
+    y = 3 * x**0.6 * np.exp(0.2 * z + rng.normal(0, 0.5, n))
+    return pd.DataFrame({"x": x, "z": z, "y": y.clip(1, 400).round(1)})
+
+
+def with_code(data, column, code, count):
+    return data.assign(**{column: data[column].mask(data.index < count, code)})
+
+
+def assert_set_aside(formula, data, spoiled, count, **options):
+    right, found = (rs.fit(formula, d, **options) for d in (data[count:], spoiled))
+    assert np.isin(range(count), found.outliers).all()
+    assert len(found.outliers) <= count + 5
+    assert distance(right, found, data[count:]) < 0.2
+    return found
+
+
+@pytest.mark.parametrize("count", [30, 75, 120])
+@pytest.mark.parametrize("column, code", [("x", 999), ("x", -9), ("y", 9_999_999), ("y", -9)])
+def test_a_common_code(column, code, count):
+    data = amounts()
+    assert_set_aside("y ~ x + z", data, with_code(data, column, code, count), count)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("family", ["binomial", "tweedie"])
+def test_a_common_code_beside_a_response_with_many_ties(family, seed):
+    data = amounts(seed)
+    if family == "binomial":
+        data["y"] = data.y > data.y.quantile(0.55)
+    else:
+        data["y"] *= np.random.default_rng(seed).random(len(data)) > 0.3
+    assert_set_aside("y ~ x + z", data, with_code(data, "x", 999, 60), 60, family=family)
+
+
+def test_a_common_code_among_counts():
+    data = amounts().assign(y=lambda d: (d.y / 8).round())
+    assert_set_aside("y ~ log(x) + z", data, with_code(data, "y", 999, 90), 90, family="poisson")
+
+
+@pytest.mark.parametrize("column", ["x", "y"])
+@pytest.mark.parametrize("name", ["log", "log10", "log2", "sqrt", "log1p"])
+def test_a_code_under_a_transform(name, column):
+    data = amounts()
+    if name == "log1p":
+        data.loc[299, ["x", "y"]] = 0
+    assert_set_aside(f"{name}(y) ~ {name}(x) + z", data, with_code(data, column, 999, 45), 45)
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "gam"}, {"family": "gamma"}])
+def test_a_batch_under_a_logarithm_is_flagged_in_new_rows_too(options, tmp_path):
+    data = amounts()
+    spoiled = data.assign(x=data.x * np.where(data.index < 30, 1_000, 1))
+    formula = "y ~ log(x) + z" if "family" in options else "log(y) ~ log(x) + z"
+    assert_set_aside(formula, data, spoiled, 30, **options).save(tmp_path / "m", data=False)
+    flagged = rs.load(tmp_path / "m").check(spoiled).flagged
+    assert flagged[:30].all() and flagged[30:].sum() <= 5
+
+
+def test_a_column_of_logarithms_is_judged_as_the_formula_is():
+    data = with_code(amounts(), "x", 999, 45)
+    logs = data.assign(x=np.log(data.x))
+    assert_allclose(rs.fit("y ~ log(x) + z", data).weights, rs.fit("y ~ x + z", logs).weights)
+
+
+def test_a_ceiling_of_a_thousand_is_no_code_under_a_logarithm():
+    data = amounts().assign(y=lambda d: (d.y * 14).round().clip(upper=1_000))
+    assert (data.y == 1_000).sum() > 30 and len(rs.fit("log(y) ~ log(x) + z", data).outliers) < 3
+
+
+@pytest.mark.parametrize("levels", [(-1, 1), (-9, -3, 3, 9), (1, 3, 9), (9, 99, 999)])
+def test_the_levels_of_an_experiment_are_no_codes(levels):
+    rng = np.random.default_rng(0)
+    X = rng.choice(levels, (80, 4)) * 1.0
+    assert not len(rs.AWLasso(X[:, 0] / X.std() + rng.normal(size=80), X).fit().outliers)
+
+
+@given(st.integers(0, 999), st.integers(1, 3))
+def test_transforms_are_undone_and_plain_columns_are_left_alone(seed, decimals):
+    rng = np.random.default_rng(seed)
+    x = (1 + rng.lognormal(3, 1, 60)).round(decimals)
+    plain = [x, rng.normal(size=60), rng.normal(170, 9, 60), np.arange(60.0), x > 20, x * 1e-9]
+    X = np.column_stack([*(transform(x) for transform in TRANSFORMS[:4]), *plain])
+    scaled = (X - X.mean(axis=0)) / X.std(axis=0)
+    units = Units.of(scaled, X.mean(axis=0), X.std(axis=0))
+    assert_array_equal(units.transform, [1, 2, 3, 4, *[0] * len(plain)])
+    written = units.written(scaled)
+    assert_allclose(written[:, :5], np.tile(x[:, None], 5), 1e-9)
+    assert_allclose(units.scaled(written[0]), scaled[0], atol=1e-4)
+
+
+def test_a_long_code_is_printed_in_full():
+    result = rs.fit("y ~ x + z", with_code(amounts(), "y", 9_999_999, 9))
+    assert any("9 values are 9999999," in note for note in result.notes)
+
+
+def test_the_mid_median_is_the_median_without_ties_and_the_mean_of_two_values():
+    values = np.random.default_rng(0).normal(size=40)
+    assert mid_median(values, np.ones(40)) == pytest.approx(np.median(values))
+    assert mid_median(np.array([0.0, 1, 1]), np.array([3.0, 5, 2])) == pytest.approx(0.7)
