@@ -24,6 +24,9 @@ _NINES = 10.0 ** np.arange(1, 10) - 1
 _CODES = np.sort(
     np.r_[0, -1, _NINES, -_NINES, _NINES[:4] + 0.9, -_NINES[:4] - 0.9, _NINES[:4] + 0.99]
 )
+# Surveys tell the reasons for a blank apart with the likes of 77, 88, 97, 98, -7 and -8.
+_REASONS = np.r_[_NINES[1:] - 1, _NINES[1:] - 2, _NINES[1:] * 7 / 9, _NINES[1:] * 8 / 9]
+_ALL_CODES = np.sort(np.r_[_CODES, _REASONS, -_REASONS, -7, -8])
 FEW = 0.1  # the largest share of a column that can be wrong zeros, or have the wrong sign
 _ON_GRID = 0.8  # of a column's values, for it to count as rounded
 _DECIMALS = 10.0 ** np.arange(3, -7, -1)
@@ -75,7 +78,7 @@ class Habits:
     def of(cls, X: np.ndarray) -> "Habits":
         """`X` may have blanks, and a few wrong values."""
         counts, step = (~np.isnan(X)).sum(axis=0), rounding_steps(X)[0]
-        plain = np.where(is_usual_code(X), np.nan, X)
+        plain = _without_codes(X, step)
         above, below = (
             _quantiles(np.where(side * plain > 0, side * plain, np.nan)) for side in (1, -1)
         )
@@ -103,12 +106,12 @@ class Habits:
         return cls(step, low, high, np.where(is_amount & (counts > 10), floor, -np.inf))
 
     def is_code(self, values: np.ndarray, columns: np.ndarray | slice) -> np.ndarray:
-        """Whether each is a usual code, and no next value beyond its column's others."""
+        """Whether each may be a code, and is no next value beyond its column's others."""
         gap = 1.5 * self.step[columns]
         outside = (values < self.low[columns] - gap) | (values > self.high[columns] + gap)
         outside &= (values != -1) | (self.low[columns] >= 0)
         outside &= (values <= 0) | (values > self.high[columns])  # nines stand above the others
-        outside[outside] = is_usual_code(values[outside])
+        outside[outside] = may_be_code(values[outside])
         return np.asarray(outside)
 
     def rules_out(
@@ -133,6 +136,21 @@ class Habits:
 def is_usual_code(values: np.ndarray) -> np.ndarray:
     """Whether each is a number that people write for a missing value, such as 0, -9 or 999."""
     return np.asarray(_CODES[_CODES[:-1].searchsorted(values)] == values)
+
+
+def may_be_code(values: np.ndarray) -> np.ndarray:
+    """Whether each is a usual code, or one that a survey uses beside those."""
+    return np.asarray(_ALL_CODES[_ALL_CODES[:-1].searchsorted(values)] == values)
+
+
+def _without_codes(X: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Return X with NaN for the usual codes, and for a survey's if those recur beyond a gap."""
+    are_codes = may_be_code(X) & (X != 0)
+    others = np.where(are_codes, np.nan, X)
+    low, high = (end.reduce(others, initial=np.nan) for end in (np.fmin, np.fmax))
+    gap = np.maximum(high / 10 - low / 10, 3.5 * step)
+    apart = are_codes & ((np.where(low < 0, low - gap, -2) > X) | (high + gap < X))
+    return np.where(is_usual_code(X) | apart & (apart.sum(axis=0) >= 3), np.nan, X)
 
 
 def rounding_steps(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..cells.causes import FEW, Habits, is_usual_code, totals
+from ..cells.causes import FEW, Habits, may_be_code, totals
 from ..core.scales import mad, root_mean_square
 from ..families import family_of
 from ..solvers.standardize import StandardizedSample
@@ -61,14 +61,14 @@ class Written:
         return self.units.take(columns).written(self.scaled[:, columns])
 
     def possible_codes(self) -> np.ndarray:
-        """(rows, columns + 1), the usual codes, and any negative values among amounts."""
+        """(rows, columns + 1), the likely codes, and any negative values among amounts."""
         scaled, found = self.scaled, np.zeros(self.scaled.shape, bool, "F")
         ends = np.array([scaled.min(axis=0), scaled.max(axis=0)])
         written = self.units.written(ends)
         # A near code only bends a fit if it recurs. But many columns begin with a run of zeros.
         recurs = np.count_nonzero(scaled == ends[:, None], axis=1) >= SETTINGS.sharing_rows
         is_far = np.abs(ends) > SETTINGS.far_code
-        is_code = is_usual_code(written) & (is_far | recurs & (written != 0))
+        is_code = may_be_code(written) & (is_far | recurs & (written != 0))
         negatives = np.count_nonzero(scaled < self.zero - 1e-6, axis=0)
         are_few = (negatives > 0) & (negatives <= FEW * len(scaled))
         if len(own := np.flatnonzero(self.judged & (is_code.any(axis=0) | are_few))):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cells.causes import is_usual_code
+from ..cells.causes import may_be_code
 
 # The transforms that can be undone, each with its inverse. Saved models hold their positions.
 _TRANSFORMS = (
@@ -43,7 +43,7 @@ class Units:
         is_short &= telling
         counts = is_short.sum(axis=1)
         merit = (counts > np.maximum(telling.sum(axis=0) / 2, 2)) * 1
-        merit += is_short[:, -1] & is_usual_code(written[:, -1])
+        merit += is_short[:, -1] & may_be_code(written[:, -1])
         # People add 1 only where there are zeros. Elsewhere, a genuine 1,000 would pass for 999.
         merit[-1] *= np.abs(probe[-2]) < 1e-9
         return cls(centre, divisor, merit.argmax(axis=0))

@@ -118,3 +118,20 @@ def test_the_mid_median_is_the_median_without_ties_and_the_mean_of_two_values():
     values = np.random.default_rng(0).normal(size=40)
     assert mid_median(values, np.ones(40)) == pytest.approx(np.median(values))
     assert mid_median(np.array([0.0, 1, 1]), np.array([3.0, 5, 2])) == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize("codes", [(998,), (997, 998, 999), (777, 888), (-7, -8, -9)])
+@pytest.mark.parametrize("column", ["x", "y"])
+def test_the_codes_of_a_survey(column, codes):
+    data = amounts()
+    spoiled = with_code(data, column, np.resize(codes, len(data)), 60)
+    cells = assert_set_aside("y ~ x + z", data, spoiled, 60).cells
+    assert (cells.cause[cells.row < 60] == "code").sum() == 60
+
+
+@pytest.mark.parametrize("low", [-8, 20])
+def test_values_that_run_up_to_the_codes_of_a_survey_are_none(low):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.integers(low, 99, 900), "z": rng.normal(size=900)})
+    result = rs.fit("y ~ .", data.assign(y=data.x / 30 + rng.normal(size=900)))
+    assert data.x.max() == 98 and "code" not in set(result.cells.cause)
