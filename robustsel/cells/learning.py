@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ..core.scales import MAD_TO_SD, root_mean_square
+from .batches import large_batches
 from .causes import FACTOR_WEIGHTS, FACTORS, OTHER, SWAP, TOTAL, BadCells, Habits, totals
 from .joint import JointNormal, learning_rows
 from .marginals import Marginals
@@ -23,7 +24,7 @@ RIDDLED = 0.01  # the share of wrong cells at which that preference has turned r
 FAR = 3.7  # the score from which a cell teaches nothing until it has been cleared
 MASKING_SHARE = 0.02  # of a column's cells, from which wrong ones hide each other
 ROW_DF = 6.0  # the degrees of freedom of the multivariate t that a sound row follows
-_BATCH_RATES = np.array([0.003, 0.01, 0.03, 0.1, 0.25])
+_BATCH_RATES = np.array([0.003, 0.01, 0.03, 0.1, 0.25, 0.4])
 _QUICK_ROWS = 500
 _TURNS, _FIRST_REACH = 4, 0.6
 
@@ -47,7 +48,8 @@ def learn_cells(
         some = some[:: -(-len(some) // _QUICK_ROWS)]
     cells = BadCells.none()
     for turn in turns:
-        model = _fitted(some, judged, cells, turn)
+        teaching = some if turn else np.where(large_batches(some, judged), np.nan, some)
+        model = _fitted(teaching, judged, cells, turn)
         odd, before = model.odd_cells(some), len(cells.rows)
         model = replace(model, rates=_rates(model, odd, some))
         if turn == turns[-1]:

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..cells.batches import explained_share
 from ..cells.causes import CODE, OTHER, SWAP, BadCells
 from ..cells.learning import learn_cells
 from ..cells.model import CellModel
 from ..core.sample import Sample
 from .settings import SETTINGS
-from .suspects import MOST_CONTEXT, Written, explained_share
+from .suspects import MOST_CONTEXT, Written
 from .units import Units
 
 

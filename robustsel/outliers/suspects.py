@@ -8,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ..cells.batches import gap_places, given_the_others
 from ..cells.causes import FEW, Habits, may_be_code, totals
-from ..core.scales import mad, root_mean_square
+from ..core.scales import mad
 from ..families import family_of
 from ..solvers.standardize import StandardizedSample
 from .settings import SETTINGS
@@ -89,11 +90,12 @@ class Written:
             return found
         sizes, typical = self.values(amounts), self.units.take(amounts).written(np.zeros((1, 1)))
         logs = np.log(np.where(sizes > 0, sizes, np.abs(typical) + 1e-300))
+        found[amounts] = gap_places(np.sort(logs, axis=0)) > 0
         if p <= MOST_CONTEXT + 1:
             context = self.scaled.copy("F")
             context[:, amounts] = logs
-            logs = _given_the_others(context)[:, amounts]
-        found[amounts] = _has_far_group(np.sort(logs, axis=0), shares)
+            logs = given_the_others(context)[:, amounts]
+        found[amounts] |= _has_far_group(np.sort(logs, axis=0), shares)
         return found
 
 
@@ -111,18 +113,3 @@ def _has_far_group(logs: np.ndarray, shares: np.ndarray) -> np.ndarray:
     distance, valley = centre - middle, first - short
     is_apart = (valley > last - first) & (valley > _LEAST_VALLEY * distance)
     return np.asarray((is_apart & (distance > least)).any(axis=0))
-
-
-def _given_the_others(X: np.ndarray) -> np.ndarray:
-    """Each column's residuals from a ridge fit to the others."""
-    (n, p), X = X.shape, X - X.mean(axis=0)
-    sd = root_mean_square(X, np.full(n, 1 / n)) + 1e-300
-    X /= sd
-    precision = np.linalg.inv(X.T @ X / n + (0.01 + p / n) * np.eye(p))
-    return np.asarray(X @ precision * (sd / precision.diagonal()))
-
-
-def explained_share(rows: np.ndarray, X: np.ndarray) -> float:
-    """The adjusted R-squared of an indicator of these `rows`, in a ridge fit to X."""
-    resid = _given_the_others(np.column_stack([X.clip(-3, 3), rows]))[:, -1]
-    return float(1 - resid @ resid / max(len(X) - X.shape[1], 1) / rows.var())

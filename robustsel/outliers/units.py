@@ -38,7 +38,9 @@ class Units:
         with np.errstate(all="ignore"):
             undone = np.array([inverse(probe) for _, inverse in _TRANSFORMS])
             written = _rounded(undone, _DIGITS)
-            is_short = (np.abs(undone / written - 1) < 1e-12) & (np.abs(undone) < 1e15)
+            # A table may have stored its numbers in single precision.
+            gaps = np.abs(undone / np.array([written, undone.astype(np.float32)]) - 1)
+            is_short = (gaps < 1e-12).any(axis=0) & (np.abs(undone) < 1e15)
         telling = ~is_short[0] & (np.abs(probe) > 1e-4)
         is_short &= telling
         counts = is_short.sum(axis=1)

@@ -299,3 +299,21 @@ def test_the_spread_of_a_cell_is_that_of_a_multivariate_t():
     given = whole - multivariate_t(np.zeros(3), df=6).logpdf(rest)
     spread = row_spread(rest @ rest, 3, 6)
     assert_allclose(log_t(z / spread, 6 + 3) - np.log(spread), given)
+
+
+@pytest.mark.filterwarnings("ignore::robustsel.DataWarning")
+@pytest.mark.parametrize("count", [75, 105, 135])
+@pytest.mark.parametrize("column, factor", [("weight", 1_000), ("height", 1 / 2.54), ("y", 0.01)])
+def test_a_batch_of_nearly_half_of_the_rows_is_flagged_and_repaired(column, factor, count):
+    data = people()
+    spoiled = data.assign(**{column: data[column] * np.where(data.index < count, factor, 1)})
+    assert set(rs.fit("y ~ .", spoiled).outliers) == set(range(count))
+    right, found = rs.fit("y ~ .", data), rs.fit("y ~ .", spoiled, repair=True)
+    assert_allclose(found.fittedvalues, right.fittedvalues, atol=0.1)
+
+
+def test_two_populations_that_another_column_tells_apart_are_no_batch():
+    data = people().assign(adult=lambda d: d.index >= 100)
+    data.loc[~data.adult, ["weight", "y"]] /= 10
+    result = rs.fit("y ~ weight + adult", data)
+    assert len(result.outliers) < 3 and len(result.cells) < 3

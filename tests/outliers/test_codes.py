@@ -135,3 +135,29 @@ def test_values_that_run_up_to_the_codes_of_a_survey_are_none(low):
     data = pd.DataFrame({"x": rng.integers(low, 99, 900), "z": rng.normal(size=900)})
     result = rs.fit("y ~ .", data.assign(y=data.x / 30 + rng.normal(size=900)))
     assert data.x.max() == 98 and "code" not in set(result.cells.cause)
+
+
+@pytest.mark.parametrize(
+    "storage", ["float32", "dask", "absorbed", "sparse", "weights", "groups", "blanks"]
+)
+@pytest.mark.parametrize("mistake", ["code", "batch"])
+def test_a_mistake_under_a_logarithm_beside_other_features(mistake, storage):
+    data, formula, options = amounts(), "log(y) ~ log(x) + z", {}
+    data = with_code(data, "x", 998 if mistake == "code" else data.x * 1_000, 90)
+    data["g"], data["w"] = data.index % 30, 1 + data.index % 3
+    if storage == "float32":
+        data = data.astype({"x": np.float32, "y": np.float32})
+    elif storage == "dask":
+        data = pytest.importorskip("dask.dataframe").from_pandas(data, npartitions=3)
+    elif storage == "absorbed":
+        formula += " | g"
+    elif storage == "sparse":
+        data = data.astype({"z": pd.SparseDtype(float, 0)})
+    elif storage == "blanks":
+        data, options = data.assign(z=data.z.mask(data.g == 0)), {"missing": "impute"}
+    else:
+        options = {"sample_weight": "w"} if storage == "weights" else {"groups": "g"}
+    result = rs.fit(formula, data, **options)
+    flagged = result.check(data).flagged.compute() if storage == "dask" else result.weights == 0
+    outliers = set(np.flatnonzero(flagged))
+    assert set(range(90)) <= outliers and len(outliers) < 95

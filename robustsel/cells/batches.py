@@ -1,0 +1,74 @@
+"""Finds a batch in another unit that is so large that no robust model could learn around it."""
+
+import numpy as np
+
+from ..core.scales import root_mean_square
+from .causes import FACTORS
+
+_LEAST_SHARE = 0.15  # of the rows. The model finds a smaller batch by itself
+_LEAST_VALUES = 8  # distinct ones in each group, or the groups are only levels
+_PREDICTED = 0.3  # the R-squared from which other columns explain a group, which is then genuine
+_CONTEXT = 10  # columns
+_LOG_FACTORS = np.log(FACTORS[FACTORS > 1])
+
+
+def large_batches(X: np.ndarray, judged: np.ndarray) -> np.ndarray:
+    """(rows, columns), the smaller group of each column that a gap splits into two like groups."""
+    found = np.zeros(X.shape, bool)
+    columns = np.flatnonzero(judged & (np.mean(X > 0, axis=0) > 0.9))
+    logs = np.log(np.where(X[:, columns] > 0, X[:, columns], np.nan))
+    ordered = np.sort(logs, axis=0)
+    below = gap_places(ordered)
+    for k in np.flatnonzero(below):
+        edge, own = ordered[below[k], k], logs[:, k]
+        low, high = own < edge, own >= edge
+        rows = low if low.sum() < high.sum() else high
+        if _differ_by_a_unit(own[low], own[high]):
+            found[:, columns[k]] = rows & _is_unrelated(rows, np.delete(X, columns[k], axis=1))
+    return found
+
+
+def _differ_by_a_unit(low: np.ndarray, high: np.ndarray) -> bool:
+    """Whether these two groups of logarithms coincide once a usual factor is taken out."""
+    if min(len(np.unique(low)), len(np.unique(high))) < _LEAST_VALUES:
+        return False
+    first, middle, third = np.array([np.quantile(g, [0.25, 0.5, 0.75]) for g in (low, high)]).T
+    return bool(np.abs(middle[1] - middle[0] - _LOG_FACTORS).min() < (third - first).min() / 2)
+
+
+def _is_unrelated(rows: np.ndarray, X: np.ndarray) -> bool:
+    """Whether the columns fail to say which these `rows` are, as they would of a population."""
+    X = np.ma.masked_invalid(X)
+    Z = ((X - X.mean(axis=0)) / X.std(axis=0)).filled(0)
+    return explained_share(rows, Z[:, np.argsort(-np.abs(rows @ Z))[:_CONTEXT]]) < _PREDICTED
+
+
+def gap_places(logs: np.ndarray) -> np.ndarray:
+    """(columns,), how many of the sorted `logs` lie below a wide gap, or 0 if there is none.
+
+    A gap is wide if it exceeds the interquartile range of the values on each side of it.
+    """
+    least, columns = int(_LEAST_SHARE * len(logs)), np.arange(logs.shape[1])
+    gaps = np.nan_to_num(np.diff(logs[least : len(logs) - least], axis=0))
+    below = least + 1 + gaps.argmax(axis=0)
+    above = np.count_nonzero(~np.isnan(logs), axis=0) - below
+    quartiles = logs[
+        [below // 4, 3 * below // 4, below + above // 4, below + 3 * above // 4], columns
+    ]
+    widths = np.maximum(quartiles[1] - quartiles[0], quartiles[3] - quartiles[2])
+    return np.asarray(below * (gaps.max(axis=0) > widths))
+
+
+def given_the_others(X: np.ndarray) -> np.ndarray:
+    """Each column's residuals from a ridge fit to the others."""
+    (n, p), X = X.shape, X - X.mean(axis=0)
+    sd = root_mean_square(X, np.full(n, 1 / n)) + 1e-300
+    X /= sd
+    precision = np.linalg.inv(X.T @ X / n + (0.01 + p / n) * np.eye(p))
+    return np.asarray(X @ precision * (sd / precision.diagonal()))
+
+
+def explained_share(rows: np.ndarray, X: np.ndarray) -> float:
+    """The adjusted R-squared of an indicator of these `rows`, in a ridge fit to X."""
+    resid = given_the_others(np.column_stack([X.clip(-3, 3), rows]))[:, -1]
+    return float(1 - resid @ resid / max(len(X) - X.shape[1], 1) / rows.var())
