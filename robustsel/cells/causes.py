@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .codes import may_be_code, without_codes
+
 CAUSES = ("other", "code", "swap", "total", "sign", "decimal", "unit")
 OTHER, CODE, SWAP, TOTAL, SIGN, DECIMAL, UNIT = range(len(CAUSES))
 
@@ -20,13 +22,6 @@ _BOTH_WAYS = [
 # What a value can have been multiplied by, the cause that this stands for, and its prior weight.
 FACTORS, FACTOR_CAUSES, FACTOR_WEIGHTS = map(np.array, zip((-1.0, SIGN, 1.0), *_BOTH_WAYS))
 
-_NINES = 10.0 ** np.arange(1, 10) - 1
-_CODES = np.sort(
-    np.r_[0, -1, _NINES, -_NINES, _NINES[:4] + 0.9, -_NINES[:4] - 0.9, _NINES[:4] + 0.99]
-)
-# Surveys tell the reasons for a blank apart with the likes of 77, 88, 97, 98, -7 and -8.
-_REASONS = np.r_[_NINES[1:] - 1, _NINES[1:] - 2, _NINES[1:] * 7 / 9, _NINES[1:] * 8 / 9]
-_ALL_CODES = np.sort(np.r_[_CODES, _REASONS, -_REASONS, -7, -8])
 FEW = 0.1  # the largest share of a column that can be wrong zeros, or have the wrong sign
 _ON_GRID = 0.8  # of a column's values, for it to count as rounded
 _DECIMALS = 10.0 ** np.arange(3, -7, -1)
@@ -78,7 +73,7 @@ class Habits:
     def of(cls, X: np.ndarray) -> "Habits":
         """`X` may have blanks, and a few wrong values."""
         counts, step = (~np.isnan(X)).sum(axis=0), rounding_steps(X)[0]
-        plain = _without_codes(X, step)
+        plain = without_codes(X, step)
         above, below = (
             _quantiles(np.where(side * plain > 0, side * plain, np.nan)) for side in (1, -1)
         )
@@ -131,26 +126,6 @@ class Habits:
         step = np.where(self.step[columns] > 0, self.step[columns], 1)
         nearest = np.round(values / step) / np.round(1 / step, 12)
         return np.where(self.on_grid(values, columns) > 0, nearest, values)
-
-
-def is_usual_code(values: np.ndarray) -> np.ndarray:
-    """Whether each is a number that people write for a missing value, such as 0, -9 or 999."""
-    return np.asarray(_CODES[_CODES[:-1].searchsorted(values)] == values)
-
-
-def may_be_code(values: np.ndarray) -> np.ndarray:
-    """Whether each is a usual code, or one that a survey uses beside those."""
-    return np.asarray(_ALL_CODES[_ALL_CODES[:-1].searchsorted(values)] == values)
-
-
-def _without_codes(X: np.ndarray, step: np.ndarray) -> np.ndarray:
-    """Return X with NaN for the usual codes, and for a survey's if those recur beyond a gap."""
-    are_codes = may_be_code(X) & (X != 0)
-    others = np.where(are_codes, np.nan, X)
-    low, high = (end.reduce(others, initial=np.nan) for end in (np.fmin, np.fmax))
-    gap = np.maximum(high / 10 - low / 10, 3.5 * step)
-    apart = are_codes & ((np.where(low < 0, low - gap, -2) > X) | (high + gap < X))
-    return np.where(is_usual_code(X) | apart & (apart.sum(axis=0) >= 3), np.nan, X)
 
 
 def rounding_steps(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,8 @@ from scipy.special import softmax
 
 from ..core.scales import MAD_TO_SD, root_mean_square
 from .batches import large_batches
-from .causes import FACTOR_WEIGHTS, FACTORS, OTHER, SWAP, TOTAL, BadCells, Habits, totals
+from .causes import CODE, FACTOR_WEIGHTS, FACTORS, OTHER, SWAP, TOTAL, BadCells, Habits, totals
+from .codes import scale_codes
 from .joint import JointNormal, learning_rows
 from .marginals import Marginals
 from .model import MISTAKES, MOST_SCORE, SUSPECT, CellModel, OddCells
@@ -41,7 +42,9 @@ def learn_cells(
     if len(X) < FEWEST_ROWS or not judged.any():
         return None, BadCells.none()
     rows, columns = totals(X, judged)
-    some = X[np.setdiff1d(learning_rows(len(X)), rows)]
+    coded = np.nonzero(is_coded := scale_codes(X, judged))
+    plain = np.where(is_coded, np.nan, X) if len(coded[0]) else X
+    some = plain[np.setdiff1d(learning_rows(len(X)), rows)]
     some[np.isinf(some)] = np.nan
     turns = quick or range(_TURNS)
     if quick:
@@ -57,13 +60,15 @@ def learn_cells(
         cells = model.verdicts(some, odd)
         if turn == 0:  # so narrow a model takes any long tail for errors
             cells = cells.take(cells.cause != OTHER)
-            if quick and not len(cells.rows):
+            if quick and not (len(cells.rows) or is_coded.any()):
                 return model, cells
         elif len(cells.rows) == before and (turn > 1 or not before):
             break
-    cells, none = model.cells(X, unused), np.full(len(rows), np.nan)
-    summed = model.described(X, (rows, columns), np.full(len(rows), TOTAL), none, unused)
-    return model, summed.plus(cells.take(~np.isin(cells.rows, rows))).worst_first()
+    at = np.r_[rows, coded[0]], np.r_[columns, coded[1]]
+    cause = np.repeat([TOTAL, CODE], [len(rows), len(coded[0])])
+    sure = model.described(X, at, cause, np.full(len(cause), np.nan), unused)
+    cells = model.cells(plain, unused)
+    return model, sure.plus(cells.take(~np.isin(cells.rows, rows))).worst_first()
 
 
 def _fitted(X: np.ndarray, judged: np.ndarray, cells: BadCells, turn: int) -> CellModel:

@@ -23,7 +23,7 @@ from .inputs import read_inputs
 from .layout import lay_out
 from .plan import Plan, plan_design
 from .repair import Repair
-from .response import NOT_FOLLOW_UP, as_read_by, as_times, family_for, prepared
+from .response import NOT_FOLLOW_UP, as_read_by, as_times, coded_ratings, family_for, prepared
 from .row_keys import RowKeys, longest_gap, places, read_times, steps, usual_step
 from .rows import RowCounts, refuse_empty, report_fills
 from .spec import LARGEST, in_range, refuse_non_finite, refuse_tiny_response
@@ -110,6 +110,7 @@ def build_design(
     else:
         found[0], classes = as_read_by(family, found[0], factors[0], weighted)
         learned = {} if options.power is None else {"power": np.array([options.power * 1.0])}
+        learned |= coded_ratings(family, classes)
 
     factors = [f.learned(v, weights, k >= numbers) for k, (f, v) in enumerate(zip(factors, found))]
     values = [factor.encode(v.values) for factor, v in zip(factors, found)]

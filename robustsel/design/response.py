@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..cells.codes import codes_beside_a_scale
 from ..exceptions import InputError
 from ..families import FAMILIES, Family
 from ..families.cox import last_slots, time_slots
@@ -60,6 +61,14 @@ def as_read_by(
         except InputError as error:
             raise InputError(f"{error} {advice}") from None
     return found, None
+
+
+def coded_ratings(family: Family, levels: list[Any] | None) -> dict[str, np.ndarray]:
+    """The positions of any ratings that stand for a blank, as the family keeps them."""
+    if family.reads != "ratings" or not all(isinstance(v, int | float) for v in levels or ()):
+        return {}
+    codes = np.flatnonzero(codes_beside_a_scale(np.array(levels, float), least=1))
+    return {"codes": codes} if len(codes) else {}
 
 
 def prepared(family: Family, y: np.ndarray, w: np.ndarray, label: Label) -> dict[str, np.ndarray]:

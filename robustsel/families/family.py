@@ -186,6 +186,12 @@ class Family(ABC):
         """Which responses it cannot have at all."""
         return y < 0
 
+    def is_code(self, y: Array) -> Array:
+        """Which responses are a level that stands for a blank, such as 9 among ratings to 5."""
+        return (
+            np.isin(y, self.learned["codes"]) if "codes" in self.learned else np.zeros(len(y), bool)
+        )
+
     def check_absorbing(self) -> None:
         """Refuse the factors after "|", unless their levels can be estimated."""
         raise InputError("Factors after '|' need the family 'gaussian' or 'poisson'.")

@@ -183,7 +183,7 @@ class Leverage:
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), the log odds of an error in x. Only `informative` responses count."""
         odds = self.wrong_cells.log_odds(sample, informative)
-        odds[self.is_total(sample)] = SETTINGS.code_odds[1]
+        odds[self.is_total(sample) | family_of(sample).is_code(sample.y)] = SETTINGS.code_odds[1]
         if self.cluster is None and self.levers is None:
             return odds
         block, far_rows = self.wrong_cells.features(sample), self.wrong_cells.far_rows

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.sample import Sample
-from ..core.scales import quantile, weighted_sd
+from ..core.scales import quantile, weighted_mean, weighted_sd
 from .bad_leverage import on_link_scale
 from .far_rows import Box
 from .features import FeatureMap
@@ -73,9 +73,11 @@ def populations(
         mended = on_link_scale(block, held)[0]
         shift, moved = ((values[rows] - mended) / sd for values in (predicted, observed))
         whole, move = np.average([np.abs(shift), (moved * np.sign(shift)).clip(-3, 3)], 1, w[rows])
+        if not np.ptp(sample.X[rows, column]):  # a code has no corrected value to measure from
+            apart = (observed[rows] - weighted_mean(observed, kept)) / sd * np.sign(shift)
+            move = min(move, weighted_mean(apart, w[rows]))
         # A line through the other rows overshoots a curve, even at the corrected values.
         outward = move_along_the_fit(predicted, observed, w, central.trust > 0.5, rows)
         follows = move >= min(following_move(w[rows].sum()), whole / 2)
-        follows &= np.ptp(sample.X[rows, column]) > 0  # a code has no corrected value to compare
         is_many[column] = follows or outward >= SETTINGS.following_move
     return np.asarray(is_many)

@@ -57,7 +57,7 @@ class Screening:
             isolation,
             findings,
             codes,
-            ~odd.any(axis=1),
+            ~odd.any(axis=1) & ~family_of(sample).is_code(sample.y),
             few,
             None if untied.all() else tied,
             untied,

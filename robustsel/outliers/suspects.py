@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from ..cells.batches import gap_places, given_the_others
-from ..cells.causes import FEW, Habits, may_be_code, totals
+from ..cells.causes import FEW, Habits, totals
+from ..cells.codes import may_be_code, scale_codes
 from ..core.scales import mad
 from ..families import family_of
 from ..solvers.standardize import StandardizedSample
@@ -74,7 +75,7 @@ class Written:
         are_few = (negatives > 0) & (negatives <= FEW * len(scaled))
         if len(own := np.flatnonzero(self.judged & (is_code.any(axis=0) | are_few))):
             values = self.values(own)
-            found[:, own] = Habits.of(values).rules_out(values)
+            found[:, own] = Habits.of(values).rules_out(values) | scale_codes(values, own >= 0)
         return found
 
     def possible_batches(self) -> np.ndarray:

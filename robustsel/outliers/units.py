@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cells.causes import may_be_code
+from ..cells.codes import may_be_code
 
 # The transforms that can be undone, each with its inverse. Saved models hold their positions.
 _TRANSFORMS = (

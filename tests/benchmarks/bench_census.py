@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from census import census, family_of, shifted, strayed
+from census import census, coded, displaced, family_of, shifted, strayed
 from harness import arrays, in_r
 
 import robustsel as rs
@@ -48,13 +48,15 @@ def bench_untouched_families():
     yield _share("their total off by over a quarter", off, np.log(1.25), 0.03)
 
 
-def bench_shifted_responses():
-    found = []
-    for seed, data in enumerate(census(0, 2)):
-        data, wrong = shifted(data, seed)
-        if wrong.any():
-            found.append(data.index.isin(_fit(data).outliers)[wrong].mean())
-    yield np.mean(found) >= 0.93, f"shifted responses found: {np.mean(found):.3f} (at least 0.93)"
+def bench_spoiled_rows():
+    for spoil, least in ((shifted, 0.93), (coded, 0.8), (displaced, 0.5)):
+        found = []
+        for seed, data in enumerate(census(0, 2)):
+            data, wrong = spoil(data, seed)
+            if wrong.any():
+                found.append(data.index.isin(_fit(data).outliers)[wrong].mean())
+        share = np.mean(found)
+        yield share >= least, f"{spoil.__name__} rows found: {share:.3f} (at least {least})"
 
 
 def bench_one_stray_response():

@@ -82,6 +82,9 @@ def cases(data):
     yield "mistakes_without_rows", "y ~ a + b + g", coded, {}
     amounts = data.assign(a=np.exp(3 + data.a / 2).round(1).mask(data.index < 4, 999))
     yield "logged_mistakes_without_rows", "y ~ log(a) + b + g", amounts, {}
+    ratings = data.assign(y=np.digitize(data.y, [18, 21, 24]) + 9 * (data.index < 5))
+    ratings["y"] = ratings.y.clip(upper=9)
+    yield "coded_ratings_without_rows", "y ~ a + b + g", ratings, {"family": "ordinal"}
     tilted = data.assign(a=data.a.mask(data.index == 4, 5.5))
     yield "levers_without_rows", "y ~ a + b + g", tilted, {}
     noisy = "y + 9 * e"

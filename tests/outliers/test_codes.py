@@ -161,3 +161,39 @@ def test_a_mistake_under_a_logarithm_beside_other_features(mistake, storage):
     flagged = result.check(data).flagged.compute() if storage == "dask" else result.weights == 0
     outliers = set(np.flatnonzero(flagged))
     assert set(range(90)) <= outliers and len(outliers) < 95
+
+
+def survey(seed=0, n=400):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"agree": rng.integers(1, 6, n), "voted": rng.integers(0, 2, n)})
+    liking = 0.5 * (data.agree - 3) + data.voted + 0.6 * rng.logistic(size=n)
+    return data.assign(y=np.digitize(liking, [-1, 0, 1, 2]) + 1)
+
+
+@pytest.mark.parametrize("count", [8, 60, 120])
+@pytest.mark.parametrize("codes", [(9,), (8, 9), (99,), (-9,)])
+@pytest.mark.parametrize("column", ["agree", "voted", "y"])
+@pytest.mark.parametrize("family", ["gaussian", "ordinal"])
+def test_codes_beside_a_scale(family, column, codes, count):
+    data = survey()
+    spoiled = with_code(data, column, np.resize(codes, len(data)), count)
+    cells = assert_set_aside("y ~ .", data, spoiled, count, family=family).cells
+    assert sorted(cells.row[cells.cause == "code"]) == list(range(count))
+
+
+@pytest.mark.parametrize("method", ["awlasso", "gam"])
+def test_a_coded_rating_is_never_predicted_and_is_flagged_in_new_rows(method, tmp_path):
+    spoiled = with_code(survey(), "y", 9, 60)
+    rs.fit("y ~ .", spoiled, method, family="ordinal").save(tmp_path / "m", data=False)
+    loaded = rs.load(tmp_path / "m")
+    assert loaded.predict(spoiled)[9].max() < 1e-6
+    assert_array_equal(loaded.check(spoiled).flagged, spoiled.y == 9)
+
+
+@pytest.mark.parametrize("levels", [(1, 2, 3, 9), (-1, 1, 2, 3, 4), (0, 33, 66, 99)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_level_that_looks_like_a_code_stays_if_the_responses_follow_it(levels, seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.choice(levels, 300), rng.normal(size=(300, 2))])
+    y = 0.7 * X[:, 0] / X[:, 0].std() + rng.normal(size=300)
+    assert len(rs.AWLasso(y, X).fit().outliers) < 3

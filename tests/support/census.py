@@ -88,6 +88,17 @@ def displaced(data, seed):
     return data.assign(**numbers), wrong
 
 
+def coded(data, seed):
+    """A fifth of the strongest column replaced by 998 or the like, and which rows those are."""
+    rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").astype(float)
+    links = numbers.corrwith(data.y).drop("y").abs()
+    wrong = (rng.random(len(data)) < 0.2) & (len(data) >= 60 and links.max() > 0.4)
+    if wrong.any():
+        x = numbers[links.idxmax()]
+        numbers[x.name] = x.mask(wrong, 10 ** np.ceil(np.log10(2 * x.abs().max() + 10)) - 2)
+    return data.assign(**numbers), wrong
+
+
 def moved(data, seed):
     """15% of the rows moved far out in three columns, against their response; and which."""
     rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").astype(float)

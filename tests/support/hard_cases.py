@@ -156,7 +156,7 @@ def code_for_one_group(seed):
     rng = np.random.default_rng(seed)
     X = np.c_[np.sort(rng.random(300))[::-1], rng.normal(size=300)]
     y = X[:, 1] + rng.normal(size=300)
-    y[:20] = 777  # no usual code, so the cell model does not know it
+    y[:20] = 555  # no usual code, so the cell model does not know it
     return _flags(rs.AWLasso(y, X).fit(), 20)
 
 

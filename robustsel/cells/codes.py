@@ -1,0 +1,59 @@
+"""The numbers that people write for a missing value, and where a column shows them to be that."""
+
+import numpy as np
+
+_NINES = 10.0 ** np.arange(1, 10) - 1
+_CODES = np.sort(
+    np.r_[0, -1, _NINES, -_NINES, _NINES[:4] + 0.9, -_NINES[:4] - 0.9, _NINES[:4] + 0.99]
+)
+# Surveys tell the reasons for a blank apart with the likes of 77, 88, 97, 98, -7 and -8.
+_REASONS = np.r_[_NINES[1:] - 1, _NINES[1:] - 2, _NINES[1:] * 7 / 9, _NINES[1:] * 8 / 9]
+_ALL_CODES = np.sort(np.r_[_CODES, _REASONS, -_REASONS, -7, -8])
+_FEWEST = 4  # codes beside a scale, from which they are sure
+
+
+def _is_usual_code(values: np.ndarray) -> np.ndarray:
+    """Whether each is a number that people write for a missing value, such as 0, -9 or 999."""
+    return np.asarray(_CODES[_CODES[:-1].searchsorted(values)] == values)
+
+
+def may_be_code(values: np.ndarray) -> np.ndarray:
+    """Whether each is a usual code, or one that a survey uses beside those."""
+    return np.asarray(_ALL_CODES[_ALL_CODES[:-1].searchsorted(values)] == values)
+
+
+def codes_beside_a_scale(column: np.ndarray, least: int = _FEWEST) -> np.ndarray:
+    """(rows,), the codes beside a run of whole numbers, such as 9 beside ratings of 1 to 5.
+
+    There must be `least` of them. So many would otherwise pass for a long tail.
+    """
+    values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
+    runs = np.cumsum(np.diff(values, prepend=values[:1]) >= 3)
+    is_code = may_be_code(values) & (values != 0) | np.isin(values, (7, 8)) & (9 in values)
+    on_scale = np.isin(runs, runs[~is_code])
+    scale = values[on_scale]
+    is_scale = len(scale) > 1 and not (scale % 1).any() and np.ptp(scale) + 1 < 1.2 * len(scale)
+    return np.isin(column, values[~on_scale]) & (is_scale and counts[~on_scale].sum() >= least)
+
+
+def scale_codes(X: np.ndarray, judged: np.ndarray) -> np.ndarray:
+    """(rows, columns), the `codes_beside_a_scale` in the `judged` columns."""
+    found, ends = np.zeros(X.shape, bool), np.array([np.fmin.reduce(X), np.fmax.reduce(X)])
+    for j in np.flatnonzero(judged & (may_be_code(ends) & (ends != 0)).any(axis=0)):
+        found[:, j] = codes_beside_a_scale(X[:, j])
+    return found
+
+
+def without_codes(X: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Return X with NaN for the usual codes, and for a survey's if those recur beyond a gap."""
+    are_codes = may_be_code(X) & (X != 0)
+    others = np.where(are_codes, np.nan, X)
+    low, high = (end.reduce(others, initial=np.nan) for end in (np.fmin, np.fmax))
+    gap = np.maximum(high / 10 - low / 10, 3.5 * step)
+    apart = are_codes & ((np.where(low < 0, low - gap, -2) > X) | (high + gap < X))
+    are_codes = _is_usual_code(X) | apart & (apart.sum(axis=0) >= 3)
+    # The last of even steps, as in 33, 66 and 99, is no code.
+    for end, side in ((high, 1), (low, -1)):
+        inner = np.fmax.reduce(np.where(others == end, np.nan, side * others), initial=np.nan)
+        are_codes &= (X == 0) | (end - side * inner / 2 != X / 2)
+    return np.where(are_codes, np.nan, X)
