@@ -40,8 +40,9 @@ class Ranges:
         if (beyond := self.beyond(frame)).any():
             columns = [repr(self.labels[j]) for j in np.flatnonzero(beyond.any(axis=0))]
             rows = np.flatnonzero(beyond.any(axis=1))
+            verb = "has" if len(columns) == 1 else "have"
             _warn(
-                f"Beside the training rows, {listing(columns)} has an impossible value in "
+                f"Beside the training rows, {listing(columns)} {verb} an impossible value in "
                 f"{len(rows):,} of {len(frame):,} rows, first in row {frame.index[rows[0]]}. Those "
                 "predictions can be far off. check(new) says which rows not to trust."
             )

@@ -27,7 +27,7 @@ STAND_IN = 0.5  # the correlation from which one term can stand in for another
 _FORCED_WIDTH, _PARTNERS = 1e14, 8
 _GREEDY_SWEEPS, _GREEDY_REACH = 3, 256
 # The least and the most sweeps of each kind of run.
-_BURN_IN, _ROUGH, _BRIEF, _SWEEPS = (6, 12), (8, 40), (12, 80), (12, 300)
+_BURN_IN, _ROUGH, _BRIEF, _SWEEPS = (6, 12), (8, 40), (12, 120), (12, 300)
 _WORK = 1.5e8  # in multiplications
 
 

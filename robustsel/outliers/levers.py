@@ -17,6 +17,7 @@ from .settings import SETTINGS
 from .settle import Settled
 
 _REACHES = 1.5 ** np.arange(4)  # as multiples of the least
+_CONTRARY = 6.0  # times the move that a response may make on the predicted side
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,9 @@ class Levers:
         """(rows,), whether each is a lever."""
         expected = block.sample.X[:, : len(self.coef)] @ self.coef - self.predicted
         moved = (block.sample.y - self.observed) * np.sign(expected)
-        return np.asarray((np.abs(expected) > self.reach) & (moved < self.move))
+        # A response far out on the other side is for the noise to judge.
+        is_ordinary = (-_CONTRARY * self.move < moved) & (moved < self.move)
+        return np.asarray((np.abs(expected) > self.reach) & is_ordinary)
 
     def log_odds(self, block: Block) -> np.ndarray:
         return np.where(self.holds(block), self.odds, -np.inf)

@@ -68,8 +68,10 @@ class Written:
         ends = np.array([scaled.min(axis=0), scaled.max(axis=0)])
         written = self.units.written(ends)
         # A near code only bends a fit if it recurs. But many columns begin with a run of zeros.
-        recurs = np.count_nonzero(scaled == ends[:, None], axis=1) >= SETTINGS.sharing_rows
-        is_far = np.abs(ends) > SETTINGS.far_code
+        counts = np.count_nonzero(scaled == ends[:, None], axis=1)
+        has_others = counts.sum(axis=0) < len(scaled)  # neither of two values is a code
+        recurs = (counts >= SETTINGS.sharing_rows) & has_others
+        is_far = (np.abs(ends) > SETTINGS.far_code) & has_others
         is_code = may_be_code(written) & (is_far | recurs & (written != 0))
         negatives = np.count_nonzero(scaled < self.zero - 1e-6, axis=0)
         are_few = (negatives > 0) & (negatives <= FEW * len(scaled))

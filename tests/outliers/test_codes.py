@@ -197,3 +197,10 @@ def test_a_level_that_looks_like_a_code_stays_if_the_responses_follow_it(levels,
     X = np.column_stack([rng.choice(levels, 300), rng.normal(size=(300, 2))])
     y = 0.7 * X[:, 0] / X[:, 0].std() + rng.normal(size=300)
     assert len(rs.AWLasso(y, X).fit().outliers) < 3
+
+
+def test_a_column_of_minus_one_and_one_is_judged_as_a_dummy_is(r_data):
+    data = r_data("MASS", "Boston")
+    scaled = (2 * (data - data.min()) / (data.max() - data.min()) - 1).assign(medv=data.medv)
+    as_dummy = scaled.assign(chas=data.chas)
+    assert_allclose(rs.fit("medv ~ .", scaled).weights, rs.fit("medv ~ .", as_dummy).weights)
