@@ -7,7 +7,7 @@ from .causes import FACTORS
 
 _LEAST_SHARE = 0.15  # of the rows. The model finds a smaller batch by itself
 _LEAST_VALUES = 8  # distinct ones in each group, or the groups are only levels
-_PREDICTED = 0.3  # the R-squared from which other columns explain a group, which is then genuine
+PREDICTED = 0.3  # the R-squared from which other columns explain a group, which is then genuine
 _CONTEXT = 10  # columns
 _LOG_FACTORS = np.log(FACTORS[FACTORS > 1])
 
@@ -40,7 +40,7 @@ def _is_unrelated(rows: np.ndarray, X: np.ndarray) -> bool:
     """Whether the columns fail to say which these `rows` are, as they would of a population."""
     X = np.ma.masked_invalid(X)
     Z = ((X - X.mean(axis=0)) / X.std(axis=0)).filled(0)
-    return explained_share(rows, Z[:, np.argsort(-np.abs(rows @ Z))[:_CONTEXT]]) < _PREDICTED
+    return explained_share(rows, Z[:, np.argsort(-np.abs(rows @ Z))[:_CONTEXT]]) < PREDICTED
 
 
 def gap_places(logs: np.ndarray) -> np.ndarray:

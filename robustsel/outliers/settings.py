@@ -5,6 +5,8 @@ Log odds and log likelihoods are natural. A score is a residual in sds, or its e
 
 from dataclasses import dataclass
 
+from ..cells.batches import PREDICTED
+
 
 @dataclass
 class Settings:
@@ -110,7 +112,7 @@ class Settings:
     isolated_share: float = 0.15  # the most rows beyond such a gap
     batch_reach: float = 2.3  # the least distance of a batch, in interquartile ranges of the bulk
     batch_rows: int = 8  # the fewest cells in another unit that make a batch
-    predicted_batch: float = 0.3  # the R-squared from which x explains a batch in the response
+    predicted_batch: float = PREDICTED  # the R-squared from which x explains a batch of responses
     code_values: int = 3  # more isolated values than this are a population, and no codes
     code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
     missed_odds: float = 2.0  # the inlier log odds below which a row's extreme cells are suspect

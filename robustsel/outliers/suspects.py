@@ -77,7 +77,8 @@ class Written:
         are_few = (negatives > 0) & (negatives <= FEW * len(scaled))
         if len(own := np.flatnonzero(self.judged & (is_code.any(axis=0) | are_few))):
             values = self.values(own)
-            found[:, own] = Habits.of(values).rules_out(values) | scale_codes(values, own >= 0)
+            found[:, own] = Habits.of(values).rules_out(values)
+            found[:, own] |= scale_codes(values, self.judged[own])
         return found
 
     def possible_batches(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A few wild values, or a change too small to see, must not move the default fit."""
 
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose
 from raw_tables import FAMILIES, TUNING, WILD_KINDS, distance, raw_table, with_wild_values
 
 import robustsel as rs
+from robustsel.outliers.levers import Levers
 
 tables, families = st.sampled_from(list(TUNING)), st.sampled_from(FAMILIES)
 # A slipped decimal can pass for a sound value, so those are held to a rate.
@@ -264,3 +266,10 @@ def test_a_column_that_only_sets_the_tied_responses_apart_still_matters(seed):
     right = rs.AWLasso(np.delete(y, row), np.delete(X, row, 0)).fit().params["x1"]
     X[row, 0] = 80
     assert rs.AWLasso(y, X).fit().params["x1"] > right / 2 > 1
+
+
+def test_a_lever_has_an_extreme_prediction_and_an_ordinary_response():
+    rule = Levers(np.ones(1), predicted=0, observed=0, reach=4, move=0.5)
+    x, y = np.array([[6, 0], [-6, 1], [6, 5], [6, -8], [2, 0]], float).T
+    block = SimpleNamespace(sample=SimpleNamespace(X=x[:, None], y=y))
+    assert rule.holds(block).tolist() == [True, True, False, False, False]
