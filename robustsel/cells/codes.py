@@ -12,14 +12,14 @@ _ALL_CODES = np.sort(np.r_[_CODES, _REASONS, -_REASONS, -7, -8])
 _FEWEST = 4  # codes beside a scale, from which they are sure
 
 
-def _is_usual_code(values: np.ndarray) -> np.ndarray:
-    """Whether each is a number that people write for a missing value, such as 0, -9 or 999."""
-    return np.asarray(_CODES[_CODES[:-1].searchsorted(values)] == values)
-
-
 def may_be_code(values: np.ndarray) -> np.ndarray:
-    """Whether each is a usual code, or one that a survey uses beside those."""
-    return np.asarray(_ALL_CODES[_ALL_CODES[:-1].searchsorted(values)] == values)
+    """Whether each is a number that people write for a missing value, such as 0, -9 or 998."""
+    return _is_among(values, _ALL_CODES)
+
+
+def _is_among(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """As numpy's isin, but quicker, since the `codes` are sorted."""
+    return np.asarray(codes[codes[:-1].searchsorted(values)] == values)
 
 
 def codes_beside_a_scale(column: np.ndarray, least: int = _FEWEST) -> np.ndarray:
@@ -46,12 +46,12 @@ def scale_codes(X: np.ndarray, judged: np.ndarray) -> np.ndarray:
 
 def without_codes(X: np.ndarray, step: np.ndarray) -> np.ndarray:
     """Return X with NaN for the usual codes, and for a survey's if those recur beyond a gap."""
-    are_codes = may_be_code(X) & (X != 0)
-    others = np.where(are_codes, np.nan, X)
+    suspects = may_be_code(X) & (X != 0)
+    others = np.where(suspects, np.nan, X)
     low, high = (end.reduce(others, initial=np.nan) for end in (np.fmin, np.fmax))
     gap = np.maximum(high / 10 - low / 10, 3.5 * step)
-    apart = are_codes & ((np.where(low < 0, low - gap, -2) > X) | (high + gap < X))
-    are_codes = _is_usual_code(X) | apart & (apart.sum(axis=0) >= 3)
+    apart = suspects & ((np.where(low < 0, low - gap, -2) > X) | (high + gap < X))
+    are_codes = _is_among(X, _CODES) | apart & (apart.sum(axis=0) >= 3)
     # The last of even steps, as in 33, 66 and 99, is no code.
     for end, side in ((high, 1), (low, -1)):
         inner = np.fmax.reduce(np.where(others == end, np.nan, side * others), initial=np.nan)

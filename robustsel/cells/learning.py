@@ -42,8 +42,8 @@ def learn_cells(
     if len(X) < FEWEST_ROWS or not judged.any():
         return None, BadCells.none()
     rows, columns = totals(X, judged)
-    coded = np.nonzero(is_coded := scale_codes(X, judged))
-    plain = np.where(is_coded, np.nan, X) if len(coded[0]) else X
+    coded = scale_codes(X, judged)
+    plain = np.where(coded, np.nan, X) if coded.any() else X
     some = plain[np.setdiff1d(learning_rows(len(X)), rows)]
     some[np.isinf(some)] = np.nan
     turns = quick or range(_TURNS)
@@ -60,12 +60,13 @@ def learn_cells(
         cells = model.verdicts(some, odd)
         if turn == 0:  # so narrow a model takes any long tail for errors
             cells = cells.take(cells.cause != OTHER)
-            if quick and not (len(cells.rows) or is_coded.any()):
+            if quick and not (len(cells.rows) or coded.any()):
                 return model, cells
         elif len(cells.rows) == before and (turn > 1 or not before):
             break
-    at = np.r_[rows, coded[0]], np.r_[columns, coded[1]]
-    cause = np.repeat([TOTAL, CODE], [len(rows), len(coded[0])])
+    coded_rows, coded_columns = np.nonzero(coded)
+    at = np.r_[rows, coded_rows], np.r_[columns, coded_columns]
+    cause = np.repeat([TOTAL, CODE], [len(rows), len(coded_rows)])
     sure = model.described(X, at, cause, np.full(len(cause), np.nan), unused)
     cells = model.cells(plain, unused)
     return model, sure.plus(cells.take(~np.isin(cells.rows, rows))).worst_first()

@@ -89,8 +89,8 @@ def _about_the_state(loss: WeightedLoss, line: Timeline, fit: Fit) -> Whitened |
         state = memory.state(line, y - level - X @ coef, w)
         before, step = step, level + X @ coef + state - (y - working.resid[line.rows])
         # The memory can swing between two values, so a late step that turns back is halved.
-        share = 0.5 if turn > 3 and (w * step) @ before < 0 else 1.0
-        eta[line.rows] += share * step.clip(-_LONGEST_STEP, _LONGEST_STEP)
+        damping = 0.5 if turn > 3 and (w * step) @ before < 0 else 1.0
+        eta[line.rows] += damping * step.clip(-_LONGEST_STEP, _LONGEST_STEP)
         if np.abs(step).max() < _SETTLED:
             break
     # The state follows the responses, so the residuals are smaller than their known variance.
