@@ -8,6 +8,7 @@ import numpy as np
 
 from .matrix import DenseMatrix, Matrix, SparseMatrix, take_rows
 
+RESPONSE = -1  # in place of a term's number
 _BY_ROW = (
     "y", "w", "groups", "crossed", "time", "absorbed", "offset", "repeats", "effect",
     "effect_variance",
@@ -44,6 +45,8 @@ class Sample:
     effect_variance: np.ndarray | None = None
     # For each term that is one factor, the number of each row's level, or -1 where it was blank.
     codes: dict[int, np.ndarray] = field(default_factory=dict)
+    # For a term or response such as scale(x), the shift and factor that turn its first column back.
+    rescalings: dict[int, tuple[float, float]] = field(default_factory=dict)
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -118,13 +121,17 @@ class Sample:
     def columns(self, columns: np.ndarray | slice) -> "Sample":
         cells = {name: values.T[columns].T for name, values in self._by_cell.items()}
         term_of = self.term_of[columns]
-        # Some of a factor's columns no longer tell all its levels apart.
-        whole = {
-            term: levels
-            for term, levels in self.codes.items()
-            if np.count_nonzero(term_of == term) == np.count_nonzero(self.term_of == term)
-        }
-        return replace(self, term_of=term_of, codes=whole, **cells)
+
+        def whole(by_term: dict[int, Any]) -> dict[int, Any]:
+            """What is known of a term no longer holds for only some of its columns."""
+            return {
+                term: known
+                for term, known in by_term.items()
+                if np.count_nonzero(term_of == term) == np.count_nonzero(self.term_of == term)
+            }
+
+        codes, rescalings = whole(self.codes), whole(self.rescalings)
+        return replace(self, term_of=term_of, codes=codes, rescalings=rescalings, **cells)
 
     @property
     def _by_cell(self) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from .inputs import read_inputs
 from .layout import lay_out
 from .plan import Plan, plan_design
 from .repair import Repair
+from .rescaling import rescalings
 from .response import NOT_FOLLOW_UP, as_read_by, as_times, coded_ratings, family_for, prepared
 from .row_keys import RowKeys, longest_gap, places, read_times, steps, usual_step
 from .rows import RowCounts, refuse_empty, report_fills
@@ -175,6 +176,7 @@ def build_design(
         numeric = {*sources, *(c for c, r in zip(inputs.labels, inputs.roles) if r == "number")}
         spec, sample, more = imputed(spec, sample, {c: holes[c] for c in holes if c in numeric})
         notes += more
+    sample = replace(sample, rescalings=rescalings(spec, sample, inputs))
     rows = Rows(sample, index, offset, inputs, times, kept_parts(spec, values[lead:]))
     return Design(spec, rows, used, notes)
 

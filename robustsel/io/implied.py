@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..design.design import Rows
 from ..design.inputs import Inputs, level_codes
+from ..design.rescaling import rescalings
 from ..design.spec import DesignSpec
 from ..formula.factors import Factor
 from ..formula.r_functions import ARITHMETIC
@@ -35,7 +36,7 @@ def _with_sparse_view(model: SavedModel) -> SavedModel:
 
 
 def _completed_rows(rows: Rows, spec: DesignSpec) -> Rows:
-    """With the factors' codes. A file without `inputs` only has the design's plain columns."""
+    """With the codes and rescalings. A file without `inputs` only has the plain columns."""
     sample, codes = rows.sample, {}
     for term, (_, contrast) in spec.factor_terms().items():
         columns = np.flatnonzero(sample.term_of == term)
@@ -47,7 +48,8 @@ def _completed_rows(rows: Rows, spec: DesignSpec) -> Rows:
         if sample.blank is not None:
             codes[term][sample.blank[:, columns].any(axis=1)] = -1
     inputs = _with_levels(rows.inputs or Inputs([], sample.X[:, :0], []))
-    return replace(rows, sample=replace(sample, codes=codes), inputs=inputs)
+    sample = replace(sample, codes=codes, rescalings=rescalings(spec, sample, inputs))
+    return replace(rows, sample=sample, inputs=inputs)
 
 
 def _with_levels(inputs: Inputs) -> Inputs:

@@ -58,9 +58,9 @@ def _law(name: str, theta: np.ndarray) -> Law:
     return laws[name](theta)
 
 
-def _mistakes(centre: np.ndarray, divisor: np.ndarray, transform: Any, **fields: Any) -> Mistakes:
+def _mistakes(centre: Any, divisor: Any, transform: Any, spread: Any, **fields: Any) -> Mistakes:
     units = Units(centre, divisor, np.zeros(len(centre), int) if transform is None else transform)
-    return Mistakes(units=units, **fields)
+    return Mistakes(units=units, spread=spread or float(divisor[-1]), **fields)
 
 
 def _glm_pilot(family: str, **fields: Any) -> GLMPilot:
@@ -93,7 +93,7 @@ RECORDS = {
         gross=Number, drift=Added("drift", None), mistakes=Added("mistakes", None))),
     "mistakes": Record(Mistakes, dict(
         model="cell_model", read=Array, centre=Array, divisor=Array, counted=Array,
-        transform=Added(Array, None)),
+        transform=Added(Array, None), spread=Added(Number, None)),
         attributes={name: f"units.{name}" for name in ("centre", "divisor", "transform")},
         make=_mistakes),
     "drift": Record(Drift, dict(

@@ -22,11 +22,12 @@ class Mistakes:
     read: np.ndarray  # the columns that it reads. It reads the response after those
     units: Units  # of each of them, and of the response
     counted: np.ndarray  # (read + 1,), whether a mistake in each rejects its row
+    spread: float  # the response is divided by it before `units` reads it
 
     def log_odds(self, sample: Sample, known: np.ndarray | None) -> np.ndarray:
         """(rows,), the log odds of a known mistake. A response that is not `known` is not read."""
         y = sample.y if known is None else np.where(known, sample.y, np.nan)
-        scaled = np.column_stack([sample.X[:, self.read], y / self.units.divisor[-1]])
+        scaled = np.column_stack([sample.X[:, self.read], y / self.spread])
         cells = self.model.cells(self.units.written(scaled))
         return self.log_odds_given(cells, len(y))
 
@@ -78,7 +79,7 @@ class Findings:
             not batches or explained_share(slips, sample.X[:, read]) > SETTINGS.predicted_batch
         )
         counted[-1] = written.judged[-1] and not is_group
-        return cls(Mistakes(model, read, units, counted), cells, wrong, mended)
+        return cls(Mistakes(model, read, units, counted, written.spread), cells, wrong, mended)
 
     def counting(self, columns: np.ndarray) -> tuple[Mistakes | None, np.ndarray]:
         """Return the rule for mistakes in these `columns`, and each row's log odds under it.

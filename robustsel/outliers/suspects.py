@@ -11,6 +11,7 @@ import numpy as np
 from ..cells.batches import gap_places, given_the_others
 from ..cells.causes import FEW, Habits, totals
 from ..cells.codes import may_be_code, scale_codes
+from ..core.sample import RESPONSE
 from ..core.scales import mad
 from ..families import family_of
 from ..solvers.standardize import StandardizedSample
@@ -43,6 +44,7 @@ class Written:
     scaled: np.ndarray  # (rows, columns + 1)
     units: Units
     judged: np.ndarray  # (columns + 1,), the measurements, as against dummies, counts and classes
+    spread: float  # by which the response is divided in `scaled`
 
     @classmethod
     def of(cls, data: StandardizedSample) -> "Written":
@@ -51,13 +53,19 @@ class Written:
         is_numeric = [term not in sample.codes for term in sample.term_of.tolist()]
         scaled = np.column_stack([sample.X, y / spread])
         centre, divisor = np.append(data.centre, data.offset), np.append(data.divisor, spread)
+        for term, (shift, factor) in sample.rescalings.items():
+            j = np.flatnonzero(np.append(sample.term_of, RESPONSE) == term)[:1]
+            centre[j], divisor[j] = shift + factor * centre[j], factor * divisor[j]
         judged = np.array([*is_numeric, not family_of(sample).repeats_by_chance()])
-        return cls(scaled, Units.of(scaled, centre, divisor), judged)
+        return cls(scaled, Units.of(scaled, centre, divisor), judged, float(spread))
 
     @cached_property
-    def zero(self) -> np.ndarray:
-        """(columns + 1,), where a written zero lies once it is scaled."""
-        return self.units.scaled(np.zeros(len(self.judged)))
+    def signs(self) -> np.ndarray:
+        """(2, columns + 1), the number of written values below zero, and the number above."""
+        zero = self.units.scaled(np.zeros(len(self.judged)))
+        sides = self.scaled < zero - 1e-6, self.scaled > zero + 1e-9
+        counts = np.array([np.count_nonzero(side, axis=0) for side in sides])
+        return np.where(self.units.divisor > 0, counts, counts[::-1])
 
     def values(self, columns: np.ndarray) -> np.ndarray:
         return self.units.take(columns).written(self.scaled[:, columns])
@@ -73,8 +81,7 @@ class Written:
         recurs = (counts >= SETTINGS.sharing_rows) & has_others
         is_far = (np.abs(ends) > SETTINGS.far_code) & has_others
         is_code = may_be_code(written) & (is_far | recurs & (written != 0))
-        negatives = np.count_nonzero(scaled < self.zero - 1e-6, axis=0)
-        are_few = (negatives > 0) & (negatives <= FEW * len(scaled))
+        are_few = (self.signs[0] > 0) & (self.signs[0] <= FEW * len(scaled))
         if len(own := np.flatnonzero(self.judged & (is_code.any(axis=0) | are_few))):
             values = self.values(own)
             found[:, own] = Habits.of(values).rules_out(values)
@@ -84,8 +91,7 @@ class Written:
     def possible_batches(self) -> np.ndarray:
         """(columns + 1,), the positive columns in which a tight group is off by a large factor."""
         (n, p), found = self.scaled.shape, np.zeros(len(self.judged), bool)
-        is_amount = np.count_nonzero(self.scaled > self.zero + 1e-9, axis=0) > _POSITIVE * n
-        amounts = np.flatnonzero(self.judged & is_amount)
+        amounts = np.flatnonzero(self.judged & (self.signs[1] > _POSITIVE * n))
         # A column with a few values, such as a count of rooms, has a valley between any two.
         steps = np.count_nonzero(np.diff(np.sort(self.scaled[:, amounts], axis=0), axis=0), axis=0)
         amounts = amounts[steps >= SETTINGS.few_values]

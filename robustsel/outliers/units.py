@@ -35,6 +35,7 @@ class Units:
         """
         ends = scaled.min(axis=0), scaled.max(axis=0)
         probe = np.vstack([scaled[:: len(scaled) // _PROBED_ROWS + 1], *ends]) * divisor + centre
+        probe[-2:].sort(axis=0)  # a negative divisor swaps the ends
         with np.errstate(all="ignore"):
             undone = np.array([inverse(probe) for _, inverse in _TRANSFORMS])
             written = _rounded(undone, _DIGITS)
@@ -56,7 +57,8 @@ class Units:
     def written(self, scaled: np.ndarray) -> np.ndarray:
         """Undo the scaling, without the rounding noise that would hide a code such as 0 or -9."""
         values = scaled * self.divisor + self.centre
-        unit = 10.0 ** np.ceil(5 - np.log10(1e-6 * np.abs(self.centre) + self.divisor)).clip(0)
+        size = 1e-6 * np.abs(self.centre) + np.abs(self.divisor)
+        unit = 10.0 ** np.ceil(5 - np.log10(size)).clip(0)
         found = np.round(values * unit) / unit
         for j in np.flatnonzero(self.transform):
             with np.errstate(all="ignore"):

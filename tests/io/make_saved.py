@@ -82,6 +82,8 @@ def cases(data):
     yield "mistakes_without_rows", "y ~ a + b + g", coded, {}
     amounts = data.assign(a=np.exp(3 + data.a / 2).round(1).mask(data.index < 4, 999))
     yield "logged_mistakes_without_rows", "y ~ log(a) + b + g", amounts, {}
+    rescaled = data.assign(y=data.y.round(1).mask(data.index.isin([5, 6, 7]), 99))
+    yield "rescaled_mistakes_without_rows", "I(1 - y / 7) ~ a + b + g", rescaled, {}
     ratings = data.assign(y=np.digitize(data.y, [18, 21, 24]) + 9 * (data.index < 5))
     ratings["y"] = ratings.y.clip(upper=9)
     yield "coded_ratings_without_rows", "y ~ a + b + g", ratings, {"family": "ordinal"}

@@ -67,6 +67,37 @@ def test_a_code_under_a_transform(name, column):
     assert_set_aside(f"{name}(y) ~ {name}(x) + z", data, with_code(data, column, 999, 45), 45)
 
 
+def ages(n=400):
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(45, 9, n).clip(18, 80).round(), rng.normal(size=n)
+    return pd.DataFrame({"x": x, "z": z, "y": (x / 2 + 6 * z + rng.normal(20, 6, n)).round()})
+
+
+@pytest.mark.parametrize("column", ["x", "y"])
+@pytest.mark.parametrize("term", ["scale({})", "I({} / 7)", "I({} - 45)", "I(2020 - {})"])
+def test_a_code_is_judged_alike_on_any_scale(term, column, tmp_path):
+    spoiled = with_code(ages(), column, -1, 80)
+    plain = assert_set_aside("y ~ x + z", ages(), spoiled, 80)
+    result = rs.fit("y ~ x + z".replace(column, term.format(column)), spoiled)
+    assert_allclose(result.weights, plain.weights, atol=1e-6)
+    result.save(tmp_path / "m", data=False)
+    assert_array_equal(rs.load(tmp_path / "m").check(spoiled).flagged[:80], True)
+
+
+@pytest.mark.parametrize("term", ["poly(x, 2)", "scale(log(x))", "log(x / 7)", "I(-sqrt(x))"])
+def test_a_code_under_a_rescaled_transform(term, tmp_path):
+    result = rs.fit(f"y ~ {term} + z", with_code(ages(), "x", 99, 40))
+    assert set(range(40)) <= set(result.outliers) and len(result.outliers) < 43
+    result.save(tmp_path / "m")
+    assert rs.load(tmp_path / "m")._rows.sample.rescalings == result._rows.sample.rescalings != {}
+
+
+def test_a_code_that_the_formula_replaces_is_no_error():
+    assert (
+        len(rs.fit("y ~ I(ifelse(x < 0, 45, x)) + z", with_code(ages(), "x", -1, 80)).outliers) < 3
+    )
+
+
 @pytest.mark.parametrize("options", [{}, {"method": "gam"}, {"family": "gamma"}])
 def test_a_batch_under_a_logarithm_is_flagged_in_new_rows_too(options, tmp_path):
     data = amounts()

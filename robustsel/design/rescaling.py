@@ -1,0 +1,51 @@
+"""Finds the terms that only shift and scale a column of the data, such as ``scale(x)``.
+
+A code such as -9 is only recognisable in the data's own units, so the fit has to undo them.
+"""
+
+import numpy as np
+
+from ..core.sample import RESPONSE, Sample
+from .inputs import Inputs
+from .spec import DesignSpec
+
+_TRANSFORMS = np.positive, np.log, np.sqrt, np.log1p
+
+
+def rescalings(spec: DesignSpec, sample: Sample, inputs: Inputs) -> dict[int, tuple[float, float]]:
+    """Compute `Sample.rescalings`. The values decide, so it works for any function."""
+    numbers = {
+        label: values
+        for label, role, values in zip(inputs.labels, inputs.roles, inputs.values.T)
+        if role != "level"
+    }
+    computed = [(RESPONSE, spec.outcome, sample.y)] if spec.outcome and not spec.classes else []
+    for product in spec.products:
+        if len(product.factors) == 1 and product.contrasts[0] is None:
+            column = sample.columns(slice(product.start, product.start + 1)).dense().X[:, 0]
+            term = int(spec.term_of[product.start])
+            computed.append((term, spec.factors[product.factors[0]], column))
+    found = {}
+    for term, factor, column in computed:
+        if factor.code not in factor.inputs and len(factor.inputs) == 1:
+            (label,) = factor.inputs.values()
+            if label in numbers and (line := _line(column, numbers[label])):
+                found[term] = line
+    return found
+
+
+def _line(column: np.ndarray, source: np.ndarray) -> tuple[float, float] | None:
+    """The shift and factor that turn `column` into `source`, or into its logarithm or root."""
+    given = np.isfinite(source)
+    column, source = column[given], source[given]
+    if not len(column) or not np.ptp(column):
+        return None
+    low, high = column.argmin(), column.argmax()
+    for transform in _TRANSFORMS:
+        with np.errstate(all="ignore"):
+            values = transform(source)
+            factor = (values[high] - values[low]) / (column[high] - column[low])
+            shift = values[low] - factor * column[low]
+            if np.abs(shift + factor * column - values).max() < 1e-9 * np.ptp(values):
+                return float(shift), float(factor)
+    return None
