@@ -40,3 +40,9 @@ def family_of(owner: _OfFamily) -> Family:
 def loss_of(sample: Sample, v: np.ndarray, alpha: float = 0.0) -> Family:
     """The family for just these rows, under the weights `v` and the overdispersion `alpha`."""
     return family_of(sample).for_rows(sample, v, alpha)
+
+
+def linear_response(sample: Sample) -> np.ndarray:
+    """The response on the link's scale, less any offset."""
+    family = family_of(sample)
+    return family.to_link_scale(sample.y, family.exposure(sample)) - sample.predictor(0, None)

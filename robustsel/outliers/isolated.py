@@ -1,13 +1,15 @@
-"""Finds cells beyond a wide gap in their column, such as a code of 999, from x alone."""
+"""Finds cells beyond a wide gap in their column, such as a code of 999."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..core.matrix import outside
+from .detached import detached_rows
 from .settings import SETTINGS
 
 _TAIL_ROWS = 20  # the most from which the weight of a column's tail is estimated
+_NO_TAIL = 1e3  # the rate for a group that is known to be no tail
 _ORDINARY_SHARES = np.linspace(0.04, 0.96, 7)
 
 
@@ -24,8 +26,11 @@ class Isolation:
     ordinary: np.ndarray  # (7, columns), a spread of each column's ordinary values
 
     @classmethod
-    def of(cls, X: np.ndarray, scale_up: float) -> "Isolation":
-        """Learn the tails from `X`, each of whose rows stands for `scale_up` rows of the table."""
+    def of(cls, X: np.ndarray, scale_up: float, responses: np.ndarray | None = None) -> "Isolation":
+        """Learn the tails from `X`, each of whose rows stands for `scale_up` rows of the table.
+
+        Given the `responses`, it also isolates any detached group, whose cells then count as codes.
+        """
         ordered, (n, p) = np.sort(X, axis=0), X.shape
         middle = (ordered[n // 2] + ordered[(n - 1) // 2]) / 2
         most = int(SETTINGS.isolated_share * n)
@@ -35,6 +40,9 @@ class Isolation:
         beyond = _rows_beyond_a_gap(tails[:, : most + 1], opposite, (ordered != middle).sum(axis=0))
         is_new = np.diff(tails[:, : most + 1], axis=1) != 0
         values = (is_new & (np.arange(most)[:, None] < beyond[:, None])).sum(axis=1)
+        detached = 0 if responses is None else detached_rows(X, responses, tails, opposite)
+        beyond = np.maximum(beyond, detached)
+        is_detached = detached == np.maximum(beyond, 1)
 
         edge = np.take_along_axis(tails, beyond[:, None], axis=1)[:, 0]
         reach = edge + edge[::-1]
@@ -43,9 +51,12 @@ class Isolation:
         )
         limit[reach == 0] = np.inf
         rate = _tail_index(tails, beyond, opposite, reach)
+        first = np.take_along_axis(tails, beyond[:, None] - 1, axis=1)[:, 0]
+        limit[is_detached], rate[is_detached] = ((edge + first) / 2)[is_detached], _NO_TAIL
         places = beyond[0] + np.outer(_ORDINARY_SHARES, n - 1 - beyond.sum(axis=0))
         ordinary = ordered[places.astype(int), np.arange(p)]
-        edge, is_code = np.where(edge > 0, edge, reach), values <= SETTINGS.code_values
+        edge = np.where(edge > 0, edge, reach)
+        is_code = (values <= SETTINGS.code_values) | is_detached
         return cls(
             middle, edge, limit, rate, is_code, float(np.log(max(p, 1) * scale_up)), ordinary
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..cells.causes import FEW
 from ..core.scales import commonest
-from ..families import family_of
+from ..families import family_of, linear_response
 from ..solvers.standardize import StandardizedSample
 from .few_values import FewValues
 from .isolated import Isolation
@@ -35,7 +35,9 @@ class Screening:
     ) -> "Screening":
         """Each row of `data` stands for `scale_up` rows of the table. Totals need the `whole`."""
         sample, w = data.sample, data.sample.counts
-        isolation = Isolation.of(sample.X, scale_up)
+        y = linear_response(sample)
+        responses = y if sample.effect is None else np.c_[y - sample.effect, sample.effect]
+        isolation = Isolation.of(sample.X, scale_up, responses)
         isolated, written = isolation.cells(sample.X), Written.of(data)
         batches, coded = written.possible_batches(), written.possible_codes()
         # What many rows share may be a level, as -1 is in a factorial design. The cell model tells.

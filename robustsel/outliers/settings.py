@@ -110,6 +110,11 @@ class Settings:
     # Errors in x.
     isolation_gap: float = 2.0  # in ranges of the column's other values
     isolated_share: float = 0.15  # the most rows beyond such a gap
+    # A detached group lies beyond a narrower gap, but its rows are ordinary in all other columns.
+    detached_gap: float = 0.55  # in those ranges
+    detached_share: float = 0.35  # the most rows in it
+    detached_evidence: float = 6.0  # the log likelihood ratio against rows that continue the bulk
+    detached_difference: float = 20.0  # the chi-square, beyond chance, by which its rows may differ
     batch_reach: float = 2.3  # the least distance of a batch, in interquartile ranges of the bulk
     batch_rows: int = 8  # the fewest cells in another unit that make a batch
     predicted_batch: float = PREDICTED  # the R-squared from which x explains a batch of responses

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.parallel import Progress
 from ..core.sample import Sample
 from ..core.scales import quantile, weighted_mean
-from ..families import family_of
+from ..families import family_of, linear_response
 from ..solvers.least_squares import LeastSquares
 from ..solvers.path import Stage, best_by_bic
 from ..solvers.penalties import Penalty
@@ -164,8 +164,7 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
 
 def as_least_squares(data: StandardizedSample) -> StandardizedSample:
     """Return a least squares problem for the response on the link's scale, less any offset."""
-    sample, family = data.sample, family_of(data.sample)
-    y = family.to_link_scale(sample.y, family.exposure(sample)) - sample.predictor(0, None)
+    sample, y = data.sample, linear_response(data.sample)
     if sample.effect is not None:
         y -= sample.effect
     if sample.intercept:

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.sample import Sample
+from ..families import linear_response
 from ..outliers.isolated import Isolation
 from ..outliers.storage import HeldOutFit, Storage
 from ..outliers.view import SmallEffects
 from ..solvers.standardize import StandardizedSample
-from .huber import HUBER, huber_weights, linear_response, scale_of, variance_unit
+from .huber import HUBER, huber_weights, scale_of, variance_unit
 from .within import ROUGH, Absorber
 
 FEW_LEVELS = 32, 100  # that are dummies: in any table, and in one of at most `_SHORT` rows

@@ -9,12 +9,6 @@ from ..families import family_of
 HUBER = 2.0  # in scales: the most that a row pulls on a first fit
 
 
-def linear_response(sample: Sample) -> np.ndarray:
-    """On the link's scale, less any offset."""
-    family = family_of(sample)
-    return family.to_link_scale(sample.y, family.exposure(sample)) - sample.predictor(0, None)
-
-
 def huber_weights(resid: np.ndarray, w: np.ndarray) -> np.ndarray:
     scale = scale_of(resid, w)
     return HUBER * scale / np.maximum(np.abs(resid), HUBER * scale)

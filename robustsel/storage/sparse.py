@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.sample import Sample
+from ..families import linear_response
 from ..outliers.storage import HeldOutFit, Storage
 from ..outliers.view import SmallEffects
 from ..solvers.least_squares import LeastSquares
@@ -14,7 +15,7 @@ from ..solvers.path import best_by_bic
 from ..solvers.penalties import Penalty
 from ..solvers.quadratic import damped_solve
 from ..solvers.standardize import StandardizedSample
-from .huber import HUBER, huber_weights, linear_response, scale_of, variance_unit
+from .huber import HUBER, huber_weights, scale_of, variance_unit
 
 ALL_DENSE = 100, 1_000_000  # with at most so many columns, or so many cells, all are made dense
 _LEAST_FILL = 0.01, 20  # the share and the number of rows from which a column can be dense

@@ -76,16 +76,25 @@ def strayed(data, seed):
     return data.assign(y=data.y.mask(wrong, value if (data.y % 1).any() else value.round())), wrong
 
 
-def displaced(data, seed):
-    """Three cells of the strongest column 8 sds out on its long side, and their rows."""
+def displaced(data, seed, share=0):
+    """Cells of the strongest column 8 sds out on its long side, and their rows.
+
+    They are this `share` of the column, and at least three.
+    """
     rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").astype(float)
     links = numbers.loc[:, numbers.nunique() > 10].corrwith(data.y).drop("y", errors="ignore").abs()
-    wrong = rng.permutation(len(data)) < 3 * (len(data) >= 60 and links.max() > 0.4)
+    count = max(3, share * len(data))
+    wrong = rng.permutation(len(data)) < count * (len(data) >= 60 and links.max() > 0.4)
     if wrong.any():
         x = numbers[links.idxmax()]
         far = x.median() + np.sign(x.skew()) * x.std() * rng.uniform(7, 9, len(data))
         numbers[x.name] = x.mask(wrong, far)
     return data.assign(**numbers), wrong
+
+
+def detached(data, seed):
+    """The same for 15% of that column."""
+    return displaced(data, seed, 0.15)
 
 
 def coded(data, seed):
