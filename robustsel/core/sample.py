@@ -59,6 +59,10 @@ class Sample:
     def dense(self) -> "Sample":
         return replace(self, X=self.X.toarray("F")) if self.is_sparse else self
 
+    def column(self, j: int) -> np.ndarray:
+        """(rows,), one column of X, dense whatever the storage."""
+        return np.asarray(self.X[:, [j]].toarray()[:, 0] if self.is_sparse else self.X[:, j])
+
     @property
     def counts(self) -> np.ndarray:
         """How many observations each row is."""

@@ -9,6 +9,7 @@ from ..core.sample import RESPONSE, Sample
 from .inputs import Inputs
 from .spec import DesignSpec
 
+# A logarithm to another base is a multiple of the natural one, so it needs no entry.
 _TRANSFORMS = np.positive, np.log, np.sqrt, np.log1p
 
 
@@ -19,17 +20,20 @@ def rescalings(spec: DesignSpec, sample: Sample, inputs: Inputs) -> dict[int, tu
         for label, role, values in zip(inputs.labels, inputs.roles, inputs.values.T)
         if role != "level"
     }
-    computed = [(RESPONSE, spec.outcome, sample.y)] if spec.outcome and not spec.classes else []
-    for product in spec.products:
-        if len(product.factors) == 1 and product.contrasts[0] is None:
-            column = sample.columns(slice(product.start, product.start + 1)).dense().X[:, 0]
-            term = int(spec.term_of[product.start])
-            computed.append((term, spec.factors[product.factors[0]], column))
+    terms = [(RESPONSE, spec.outcome, 0)] if spec.outcome and not spec.classes else []
+    terms += [
+        (int(spec.term_of[product.start]), spec.factors[product.factors[0]], product.start)
+        for product in spec.products
+        if len(product.factors) == 1 and product.contrasts[0] is None
+    ]
     found = {}
-    for term, factor, column in computed:
-        if factor.code not in factor.inputs and len(factor.inputs) == 1:
-            (label,) = factor.inputs.values()
-            if label in numbers and (line := _line(column, numbers[label])):
+    for term, factor, j in terms:
+        if factor.code in factor.inputs or len(factor.inputs) != 1:
+            continue
+        (label,) = factor.inputs.values()
+        if label in numbers:
+            column = sample.y if term == RESPONSE else sample.column(j)
+            if line := _line(column, numbers[label]):
                 found[term] = line
     return found
 

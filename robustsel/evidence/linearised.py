@@ -86,7 +86,7 @@ def one_row_inflation(problem: Linearised, ratios: np.ndarray) -> np.ndarray:
     u = problem.u / np.maximum(sample.counts, 1)
     for t in np.flatnonzero((ratios > 1) & (terms.sizes == 1)):
         j = terms.starts[t]
-        x = sample.X[:, [j]].toarray()[:, 0] if sample.is_sparse else sample.X[:, j]
+        x = sample.column(j)
         share = (u * (x - problem.mean[j]) ** 2).max() * terms.scale[j] ** 2
         if share > SETTINGS.one_row_share:
             found[t] = 1 / max(1 - share, 1 / ratios[t])
