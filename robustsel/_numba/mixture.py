@@ -42,7 +42,8 @@ def mixture(
         bend = t * t - 1
         gap = rows[0, i] / unit - theta[0] - theta[1] * t - theta[2] * bend
         side = 1.0 if gap > 0 else -1.0
-        spread = max(theta[3] + theta[4] * t + theta[5] * bend + theta[9] * log_weight, log_floor)
+        wanted = theta[3] + theta[4] * t + theta[5] * bend + theta[9] * log_weight
+        spread = max(wanted, log_floor)
         narrowness = math.exp(-spread - skew * side)
         u = side * min(abs(gap) * narrowness, 1e50)
         drop = math.log(1 + eta * u * u) * (1 + eta) / (2 * eta)
@@ -59,7 +60,7 @@ def mixture(
             total += rows[4, i] * math.log(1 + lesser)
 
         pull = u * (1 + eta) / (1 + eta * u * u)
-        shift, stretch = good * pull * narrowness, good * (pull * u - 1)
+        shift, stretch = good * pull * narrowness, good * (pull * u - 1) * (wanted >= log_floor)
         work[0, i], work[1, i], work[2, i] = shift, shift * t, shift * bend
         work[3, i], work[4, i], work[5, i] = stretch, stretch * t, stretch * bend
         work[6, i] = 1 - good - errors

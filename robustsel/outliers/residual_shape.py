@@ -75,7 +75,10 @@ class Shape:
         limits = np.array([_LOW, _HIGH, _PRIOR])
         # Never rule out one error, or it would widen the scale.
         limits[0, _ERRORS] = -log(max(df, 2) + 5)
-        return cls(theta.clip(*limits[:2]), float(max(scale, floor)), limits, float(floor))
+        # Below the floor the likelihood is flat, so the scale could never come back from there.
+        unit = float(max(scale, floor))
+        limits[0, _SCALE] = log(floor) - log(unit)
+        return cls(theta.clip(*limits[:2]), unit, limits, float(floor))
 
     @property
     def error_odds(self) -> float:
@@ -144,20 +147,24 @@ class Shape:
         self, rows: Residuals, loglik: float, system: np.ndarray, least_gain: float, *more: str
     ) -> tuple["Shape", float, np.ndarray]:
         """With `more` traits. A noise's `system` is its information beside its gradient."""
-        theta, traits, k = self.theta, self.traits + more, len(self.theta)
-        system, spare, step = system.copy(), np.empty_like(system), np.empty(k)
-        fixed = self._arguments(rows)
+        theta, traits, (low, high, _) = self.theta, self.traits + more, self.limits
+        fixed, free, guide = self._arguments(rows), _free(traits), system
+        step, spare = np.empty(len(theta)), np.empty_like(system)
         for _ in range(_MAX_STEPS):
-            if scoring_step(theta, _free(traits), self.limits, system, spare, step) < least_gain:
+            if scoring_step(theta, free, self.limits, guide, spare, step) < least_gain:
                 break
+            reached = np.empty_like(system)
             for _ in range(8):
-                trial = np.minimum(np.maximum(theta + step, self.limits[0]), self.limits[1])
-                if (value := mixture(trial, *fixed, spare)) > loglik:
-                    theta, loglik, system, spare = trial, value, spare, system
+                trial = np.minimum(np.maximum(theta + step, low), high)
+                if (value := mixture(trial, *fixed, reached)) > loglik:
                     break
-                step /= 2
+                # Go back to the top of a parabola along the step.
+                rise = float(system[:, -1] @ step)
+                step *= max(rise / (2 * (rise + loglik - value)), 0.1)
             else:
                 break
+            guide = _with_secant(reached, trial - theta, system[:, -1] - reached[:, -1])
+            theta, loglik, system = trial, value, reached
         return Shape(theta, self.unit, self.limits, self.floor, traits), loglik, system
 
     def _promise(self, trait: str, system: np.ndarray) -> float:
@@ -191,6 +198,21 @@ class Shape:
             if richer[1] - loglik > price * len(TRAITS[trait]):
                 noise, loglik, system = richer
         return noise
+
+
+def _with_secant(system: np.ndarray, step: np.ndarray, fall: np.ndarray) -> np.ndarray:
+    """Correct the information so that it predicts the gradient's `fall` over the last `step`.
+
+    The information sums the squares of the rows' gradients, and so equals the curvature only if the
+    model is right. Steps would otherwise zigzag. This is the BFGS update, with Powell's damping.
+    """
+    found, expected = system.copy(), system[:, :-1] @ step
+    curvature, seen = float(step @ expected), float(step @ fall)
+    if seen < 0.2 * curvature:
+        share = 0.8 * curvature / (curvature - seen)
+        fall, seen = share * fall + (1 - share) * expected, 0.2 * curvature
+    found[:, :-1] += fall[:, None] * (fall / seen) - expected[:, None] * (expected / curvature)
+    return found
 
 
 @cache
