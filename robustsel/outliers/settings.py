@@ -31,6 +31,7 @@ class Settings:
     kept_shares: tuple[float, ...] = (0.5, 0.75)  # of the rows, in the trimmed fits
     rows_by_column: float = 10.0  # in the first of those fits, from which it needs no other
     rows_by_feature: float = 4.0  # from which a start that rejects no row needs no other
+    few_missed: float = 0.15  # of the rows. If no trimmed fit misses more, one is followed
     starts_apart: float = 0.02  # starts whose weights differ by less lead to the same place
     voting_reach: float = 3.5  # in sds: rows further out have no say among those fits
     low_share: float = 0.8  # of the rows, in a start from the lowest or the closest

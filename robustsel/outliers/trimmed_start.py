@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.parallel import Progress
-from ..core.scales import m_scale
+from ..core.scales import OUTLIER_CUTOFF, m_scale, mad, weighted_mean
 from ..solvers.criteria import bic
 from ..solvers.least_squares import LeastSquares
 from ..solvers.path import Stage, best_by_bic
@@ -37,7 +37,11 @@ def trimmed_start(
     part, pilot = data.columns(columns), Penalty("mcp", (factor > 0) * 1.0).columns(columns)
 
     w, firsts = part.sample.w, list[np.ndarray]()
-    for trimmed in progress(_trimmed_fits(part, pilot, measures), "starts"):
+    fits = list(progress(_trimmed_fits(part, pilot, measures), "starts"))
+    # If no start has found a group of errors, they would all lead to the same place.
+    is_tall = w.sum() / 2 > SETTINGS.rows_by_feature * len(columns)
+    is_plain = is_tall and max(_missed_share(fit, w) for fit in fits) <= SETTINGS.few_missed
+    for trimmed in fits[: 1 if is_plain else None]:
         v = _first_weights(part, trimmed, schedule)
         if all(w @ np.abs(v - other) > SETTINGS.starts_apart * w.sum() for other in firsts):
             firsts.append(v)
@@ -79,6 +83,10 @@ def _trimmed_fits(
     shares = SETTINGS.kept_shares[: 1 if is_tall else None]
     for keep in sorted({max(share * total, half) for share in shares}):
         yield from search_trimmed_fits(data, pilot.factor, measures, float(keep), keep > half)
+
+
+def _missed_share(fit: TrimmedFit, w: np.ndarray) -> float:
+    return weighted_mean(np.abs(fit.resid) > OUTLIER_CUTOFF * mad(fit.resid, w), w)
 
 
 def _first_weights(data: StandardizedSample, trimmed: TrimmedFit, schedule: Schedule) -> np.ndarray:
