@@ -46,12 +46,14 @@ def scale_codes(X: np.ndarray, judged: np.ndarray) -> np.ndarray:
 
 def without_codes(X: np.ndarray, step: np.ndarray) -> np.ndarray:
     """Return X with NaN for the usual codes, and for a survey's if those recur beyond a gap."""
-    suspects = may_be_code(X) & (X != 0)
+    if not (suspects := may_be_code(X) & (X != 0)).any():
+        return np.where(X == 0, np.nan, X)
     others = np.where(suspects, np.nan, X)
     low, high = (end.reduce(others, initial=np.nan) for end in (np.fmin, np.fmax))
     gap = np.maximum(high / 10 - low / 10, 3.5 * step)
     apart = suspects & ((np.where(low < 0, low - gap, -2) > X) | (high + gap < X))
-    are_codes = _is_among(X, _CODES) | apart & (apart.sum(axis=0) >= 3)
+    are_codes = (X == 0) | apart & (apart.sum(axis=0) >= 3)
+    are_codes[suspects] |= _is_among(X[suspects], _CODES)
     # The last of even steps, as in 33, 66 and 99, is no code.
     for end, side in ((high, 1), (low, -1)):
         inner = np.fmax.reduce(np.where(others == end, np.nan, side * others), initial=np.nan)

@@ -86,7 +86,7 @@ class JointNormal:
         squares = (S**2).sum(axis=1) - ((S @ self.loadings) ** 2).sum(axis=1)
         return np.asarray(squares[:, None] / self.noise)
 
-    @property
+    @cached_property
     def gap_sd(self) -> np.ndarray:
         return self.sd * np.sqrt(self.noise / self.diagonal)
 
@@ -95,13 +95,14 @@ class JointNormal:
         filled, doubt = np.where(hidden, self.centre, Z), np.zeros(Z.shape)
         counts, V = hidden.sum(axis=1), self.loadings
         pull = (filled - self.centre) @ ((-self.precision if self.full else V) / self.sd[:, None])
-        for count in np.unique(counts[counts > 0]):
+        for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
             alike = np.flatnonzero(counts == count)
             for block in row_blocks(len(alike), count * (count if self.full else V.shape[1])):
                 rows = alike[block, None]
                 columns = np.flatnonzero(hidden[alike[block]]).reshape(-1, count) % Z.shape[1]
                 if self.full:
-                    inverse = np.linalg.inv(self.precision[columns[:, :, None], columns[:, None]])
+                    own = self.precision[columns[:, :, None], columns[:, None]]
+                    inverse = np.linalg.inv(own) if count > 1 else 1 / own
                     mean = np.einsum("ijk,ik->ij", inverse, pull[rows, columns])
                     variance = np.einsum("ijj->ij", inverse)
                 else:

@@ -12,7 +12,7 @@ from .codes import scale_codes
 from .joint import JointNormal, learning_rows
 from .marginals import Marginals
 from .model import MISTAKES, MOST_SCORE, SUSPECT, CellModel, OddCells
-from .noise import learn_any_size, learn_noise, row_spread
+from .noise import learn_any_size, learn_noise, log_total, row_spread
 
 FEWEST_ROWS = 15  # fewer say too little about what is usual
 # The prior chance of each mistake in a cell, before the table has shown any.
@@ -136,11 +136,9 @@ def _masking(gaps: np.ndarray) -> np.ndarray:
 def _rates(model: CellModel, odd: OddCells, X: np.ndarray) -> np.ndarray:
     """Update the prior rates: a mistake that recurs in the table is likelier in other cells too."""
     rates, cells = model.rates, len(X) * max(model.judged.sum(), 1)
+    causes = np.eye(MISTAKES.max() + 1)[MISTAKES]
     for _ in range(2):
-        counts = np.zeros((rates.shape[1], MISTAKES.max() + 1))
-        np.add.at(
-            counts, (odd.at[1][:, None], MISTAKES), softmax(odd.accounts(rates), axis=1)[:, 1:]
-        )
+        counts = _by_column(odd, softmax(odd.accounts(rates), axis=1)[:, 1:] @ causes, X)
         # No column counts for more than a few, or one batch would raise the others' rates.
         others = np.maximum(np.minimum(counts, 3).sum(axis=0) - 1, 0)[MISTAKES] * (
             MISTAKES != OTHER
@@ -149,12 +147,20 @@ def _rates(model: CellModel, odd: OddCells, X: np.ndarray) -> np.ndarray:
     return np.asarray(rates + _batch_rates(odd, rates, X))
 
 
+def _by_column(odd: OddCells, values: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """Sum the `values` of the `odd` cells, along their first axis, within each column of X."""
+    order, sums = odd.at[1].argsort(), np.zeros((X.shape[1], *values.shape[1:]))
+    columns, starts = np.unique(odd.at[1][order], return_index=True)
+    sums[columns] = np.add.reduceat(values[order], starts)
+    return sums
+
+
 def _batch_rates(odd: OddCells, rates: np.ndarray, X: np.ndarray) -> np.ndarray:
     """(mistakes, columns), where one mistake explains many cells better than a long tail does."""
-    rows, apart = len(X), np.logaddexp.reduce(odd.accounts(rates), axis=1, keepdims=True)
+    rows, apart = len(X), log_total(odd.accounts(rates))[:, None]
     ratios = np.exp(np.minimum(np.column_stack([odd.tail, odd.mistakes[:, 1:]]) - apart, 50))
-    gains = np.zeros((*rates.T.shape, len(_BATCH_RATES))) + rows * np.log1p(-_BATCH_RATES)
-    np.add.at(gains, odd.at[1], np.log1p(ratios[:, :, None] * _BATCH_RATES / (1 - _BATCH_RATES)))
+    each = np.log(1 + ratios[:, :, None] * (_BATCH_RATES / (1 - _BATCH_RATES)))
+    gains = _by_column(odd, each, X) + rows * np.log1p(-_BATCH_RATES)
     gains -= gains[:, :1].max(axis=2, keepdims=True).clip(0)
     gains -= BATCH_PRICE + BATCH_ROW_PRICE * rows * _BATCH_RATES
     best = gains.max(axis=2)

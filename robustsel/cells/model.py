@@ -13,7 +13,7 @@ from scipy.special import softmax
 from .causes import CODE, FACTOR_CAUSES, FACTORS, OTHER, SWAP, UNIT, BadCells, Habits
 from .joint import JointNormal, row_blocks
 from .marginals import Marginals
-from .noise import log_anything, log_t, row_spread
+from .noise import log_anything, log_t, log_total, row_spread
 
 ODD = 2.3  # in sds: the gap from which a cell's causes are weighed at all
 SUSPECT = 3.0  # in sds: the gap from which a cell may have misled its neighbours
@@ -118,10 +118,8 @@ class CellModel:
         hidden = np.isnan(Z) | (np.arange(Z.shape[1]) == unused)
         hidden[k, j] = True
         mean, sd = (values[k, j] for values in self.joint.fill(Z, hidden))
-        below, expected, above = (
-            self.marginals.values(mean + side * sd, j).clip(habits.low[j], habits.high[j])
-            for side in (-1, 0, 1)
-        )
+        scores = np.array([mean - sd, mean, mean + sd])
+        below, expected, above = self.marginals.values(scores, j).clip(habits.low[j], habits.high[j])
         size = np.maximum(np.abs(Z[k, j] - mean) / sd, IMPOSSIBLE * habits.rules_out(X[at], j))
         return BadCells(*at, X[at], expected, np.abs(above - below) / 2, size, cause, corrected)
 
@@ -165,12 +163,12 @@ class CellModel:
             impossible |= unlogged & ((values < 0) | habits.is_code(values, j))
             values = np.where(unlogged, habits.low[j], values)
         z = self.marginals.scores(values, j)
-        scale, df = self.beside[:, (z > mean) * 1, j]
-        own_scale, own_df = self.alone[:, (z > 0) * 1, j]
-        sd = _with_extrapolation(scale * sd, mean)
+        side, own_side = (j + len(self.sd) * (z > centre) for centre in (mean, 0))
+        sd = _with_extrapolation(self.beside[0].take(side) * sd, mean)
+        own_sd = self.alone[0].take(own_side)
         found = np.logaddexp(
-            log_t((z - mean) / sd, df) - np.log(sd),
-            log_t(z / own_scale, own_df) - np.log(own_scale / LOOSE_ROWS),
+            log_t((z - mean) / sd, self.beside[1], side) - np.log(sd),
+            log_t(z / own_sd, self.alone[1], own_side) - np.log(own_sd / LOOSE_ROWS),
         )
         found += self.marginals.log_slope(values, j)
         return np.where(impossible, found - 30, found)
@@ -255,11 +253,11 @@ class CellModel:
         mean, sd = (values[rows, j] for values in given)
         values, moved = X[rows, j], X[rows, pairs[:, ::-1].ravel()]
         accounts = self._weighed(values, (rows, j), mean, sd).accounts(self.rates)
-        apart = np.logaddexp.reduce(accounts, axis=1)
+        apart = log_total(accounts)
         digits = (self.habits.on_grid(moved, j) - self.habits.on_grid(values, j)) / 2
         found = self._log_density(moved, j, mean, sd) - apart + digits * np.log(EXACT_DECIMAL)
         return np.asarray(found.reshape(-1, 2).sum(axis=1))
 
 
 def _with_extrapolation(sd: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    return np.asarray(np.hypot(sd, EXTRAPOLATION * np.maximum(np.abs(mean) - 1, 0)))
+    return np.sqrt(sd**2 + (EXTRAPOLATION * np.maximum(np.abs(mean) - 1, 0)) ** 2)

@@ -15,9 +15,17 @@ _ERROR_SPAN = 9.0  # in scores: the size that half of the errors pass
 _BIN, _BINS = 0.125, 64  # of log(1 + size)
 
 
-def log_t(z: np.ndarray, df: np.ndarray) -> np.ndarray:
+def log_t(z: np.ndarray, df: np.ndarray, which: np.ndarray | int = 0) -> np.ndarray:
+    """The log density of a t. `which` gives each z's place among the few values of `df`."""
     height = gammaln((df + 1) / 2) - gammaln(df / 2) - np.log(np.pi * df) / 2
-    return np.asarray(height - (df + 1) / 2 * np.log1p(z**2 / df))
+    own = df.take(which)
+    return np.asarray(height.take(which) - (own + 1) / 2 * np.log1p(z**2 / own))
+
+
+def log_total(logs: np.ndarray) -> np.ndarray:
+    """The logarithm of each row's sum of exponentials, several times faster than scipy's."""
+    top = logs.max(axis=1)
+    return np.asarray(top + np.log(np.exp(logs - top[:, None]).sum(axis=1)))
 
 
 def row_spread(distance: np.ndarray, cells: np.ndarray, df: float) -> np.ndarray:

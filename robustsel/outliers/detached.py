@@ -5,9 +5,12 @@ cells strike rows at random, so their rows look like a sample of the others. So 
 fit, and so this test comes before the first one.
 """
 
+from functools import cache
+
 import numpy as np
 
 from ..cells.batches import explained_share
+from ..core.scales import quantile
 from ..solvers.quadratic import damped_solve
 from .settings import SETTINGS
 
@@ -29,15 +32,13 @@ def detached_rows(
     gaps = (outside - inside) / (inside + opposite[:, None] + 1e-9)
     # A gap before a single value sets a code or a level apart, and those have their own rules.
     is_wide = (gaps > SETTINGS.detached_gap) & (outside < tails[:, :1])
-    if not is_wide.any():
-        return found
-    Z = _bounded(np.column_stack([X, responses]))
+    bounded = cache(lambda: _bounded(np.column_stack([X, responses])))
     for side, j in np.argwhere(is_wide.any(axis=1)):
         count = least + np.argmax(gaps[side, :, j] * is_wide[side, :, j])
-        parts = np.split(tails[side, :, j], [count])
-        if min(len(np.unique(part)) for part in parts) > SETTINGS.code_values:
-            x = X[:, j] if side else -X[:, j]
-            found[side, j] = count * _are_ordinary(x >= np.sort(x)[-count], x, np.delete(Z, j, 1))
+        steps = np.diff(tails[side, :, j]) != 0
+        if min(steps[: count - 1].sum(), steps[count:].sum()) >= SETTINGS.code_values:
+            x, others = X[:, j] if side else -X[:, j], np.delete(bounded(), j, 1)
+            found[side, j] = count * _are_ordinary(x >= np.sort(x)[-count], x, others)
     return found
 
 
@@ -61,6 +62,7 @@ def _are_ordinary(rows: np.ndarray, x: np.ndarray, others: np.ndarray) -> bool:
 
 def _bounded(values: np.ndarray) -> np.ndarray:
     """Standardise each column, after pulling in its tails."""
-    values = values - np.median(values, axis=0)
-    values = np.tanh(values / (2 * np.quantile(np.abs(values), 0.6, axis=0) + 1e-12))
+    even = np.ones(len(values))
+    values = values - quantile(values, even)
+    values = np.tanh(values / (2 * quantile(np.abs(values), even, 0.6) + 1e-12))
     return np.asarray((values - values.mean(axis=0)) / (values.std(axis=0) + 1e-9))

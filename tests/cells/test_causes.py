@@ -26,7 +26,7 @@ def listed(result):
 
 
 def test_the_densities_integrate_to_one():
-    for density in (lambda z: log_anything(z, 0.3), lambda z: log_t(z, 3.0)):
+    for density in (lambda z: log_anything(z, 0.3), lambda z: log_t(z, np.array(3.0))):
         assert 2 * quad(lambda z, f=density: np.exp(f(z)), 0, np.inf)[0] == pytest.approx(1)
 
 
@@ -298,7 +298,7 @@ def test_the_spread_of_a_cell_is_that_of_a_multivariate_t():
     whole = multivariate_t(np.zeros(4), df=6).logpdf([np.r_[rest, value] for value in z])
     given = whole - multivariate_t(np.zeros(3), df=6).logpdf(rest)
     spread = row_spread(rest @ rest, 3, 6)
-    assert_allclose(log_t(z / spread, 6 + 3) - np.log(spread), given)
+    assert_allclose(log_t(z / spread, np.array(6.0 + 3)) - np.log(spread), given)
 
 
 @pytest.mark.filterwarnings("ignore::robustsel.DataWarning")
