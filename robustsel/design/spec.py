@@ -161,7 +161,7 @@ class DesignSpec:
         if len(self.direct) == len(self.labels):
             return np.require(direct, requirements=["F", "W", "O"])
         X = np.zeros((len(direct), len(self.labels)), order="F")
-        X[:, self.direct] = direct
+        X.T[self.direct] = direct.T
         for product in self.products:
             block = self.block(product, values, absorb)
             X[:, product.start : product.start + block.shape[1]] = block

@@ -84,6 +84,8 @@ class LeverageCluster:
         There is one if such rows make up much of the extreme predictions on one side, or most of
         the remote rows. Only `informative` responses count.
         """
+        if not len(far_rows.far.columns):
+            return None  # levels alone put no row far out, however extreme their effects are
         if (remote := far_rows.remote_rows(sample.X) & informative).any():
             # Where a whole level is far out, the central rows do not know its effect.
             remote &= mostly_within(sample, central.allowed)

@@ -103,7 +103,9 @@ class ResidualNoise(Noise):
         limit = np.where(known >= NO_ERROR, np.minimum(limit, 0.9 * score), limit)
         if self.schedule.fixed_limit:
             limit[:] = self.schedule.fixed_limit
-        loglik = np.logaddexp(peak - score**2 / 2, common) - log1p(exp(common))
+        sound = peak - score**2 / 2  # numpy's logaddexp would take five times as long
+        loglik = np.maximum(sound, common) + np.log(1 + np.exp(-np.abs(sound - common)))
+        loglik -= log1p(exp(common))
         loglik += self._log_error(block) + known
         return ResidualScores((limit**2 - score**2) / 2, loglik, score, limit)
 

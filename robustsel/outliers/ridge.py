@@ -27,8 +27,8 @@ class Ridge:
 
         That is the variance of its prediction, over the variance of the noise.
         """
-        whitened = A @ self.root
-        leverage = np.einsum("ij,ij->i", whitened, whitened)
+        whitened = self.root.T @ A.T
+        leverage = np.einsum("ij,ij->j", whitened, whitened)
         rest = np.maximum(1 - own * leverage, 1e-9)
         return (y - A @ self.coef) / rest, leverage / rest
 

@@ -242,3 +242,14 @@ def test_newcombs_two_bad_timings_of_light_are_flagged(r_data):
     result = rs.fit("dat ~ 1", data)
     assert sorted(data.dat[result.outliers]) == [-44, -2]
     assert result.params["Intercept"] == pytest.approx(27.75, abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_level_with_a_large_effect_is_no_leverage_cluster(seed):
+    rng = np.random.default_rng(seed)
+    level = rng.choice(list("abcde"), 600, p=[0.08, 0.23, 0.23, 0.23, 0.23])
+    # Most rows of the first level are high, and the others are as low as any.
+    high = (level == "a") & (rng.random(600) < 0.6)
+    y = np.where(high, rng.normal(8, 2, 600), rng.normal(size=600))
+    model = rs.fit("y ~ level", {"y": y, "level": level})._fit.outlier_model
+    assert model.leverage.cluster is None
