@@ -1,6 +1,7 @@
 """Finds the groups of rows that are far out in x, and yet are no errors."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -23,8 +24,8 @@ def bystanders(
 ) -> np.ndarray:
     """(rows,), those that were `rejected` with a cluster, but are a harmless group of their own.
 
-    The rows are grouped by the direction in which they lie. One table seldom has two clusters of
-    errors, so only the group that costs the central rows most is taken for one in any case.
+    The rows are grouped by the direction in which they lie. A fit can bend to a large cluster at
+    little cost, so the responses decide first: a group whose responses go against the fit is wrong.
     """
     w, found = central.block.counts, np.zeros(len(X), bool)
     if not len(far.columns):
@@ -46,12 +47,13 @@ def bystanders(
     ]
     if len(groups := [rows for rows in groups if rows.any()]) < 2:
         return found
-    costs = np.array(
-        [cost_of_fitting(central, pilot, rows, rejected) / (w @ rows) for rows in groups]
-    )
-    for rows, cost in zip(groups, costs):
-        found |= rows & (cost < SETTINGS.bystander_harm)
-    return found & ~groups[costs.argmax()]
+    fit, kept = on_link_scale(central.block, central.held), (central.trust > 0.5) & ~rejected
+    moves = np.array([move_along_the_fit(*fit, w, kept, rows) for rows in groups])
+    is_wrong = moves <= max(moves.min(), -SETTINGS.contrary_move)
+    for rows in compress(groups, ~is_wrong):
+        cost = cost_of_fitting(central, pilot, rows, rejected)
+        found |= rows & (cost < SETTINGS.bystander_harm * (w @ rows))
+    return found & ~np.any([*compress(groups, is_wrong)], axis=0)
 
 
 def populations(

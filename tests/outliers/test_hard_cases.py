@@ -4,6 +4,7 @@ from math import inf
 
 import numpy as np
 import pytest
+import real_tables
 from hard_cases import CASES, tips_with_levers
 from responses import simulated
 
@@ -143,3 +144,11 @@ def test_errors_are_found_however_strong_the_signal(signal):
         y = signal * X[:, 0] + rng.normal(size=400)
         y[:errors] += rng.uniform(10, 40, errors) * rng.choice([-1, 1], errors)
         assert list(rs.AWLasso(y, X).fit().outliers) == list(range(errors))
+
+
+@pytest.mark.parametrize("name, fold", [("Guns", 0), ("Crime", 1), ("Boston", 1)])
+def test_a_large_cluster_is_not_taken_for_a_bystander(name, fold):
+    """These tables have a genuine far group, which can cost a fit more for each of its rows."""
+    for seed in (1, 6, 12):
+        data, wrong = real_tables.spoiled(real_tables.split(name, fold)[0], "leverage", seed)
+        assert (rs.fit("y ~ .", data).weights[wrong] == 0).mean() > 0.9
