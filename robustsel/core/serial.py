@@ -5,6 +5,7 @@ Rows at one time share the state, and across a gap it decays by the steps that w
 
 from dataclasses import dataclass
 from itertools import product
+from typing import Literal
 
 import numpy as np
 from scipy.linalg import orth
@@ -69,12 +70,12 @@ class Memory:
         resid: np.ndarray,
         w: np.ndarray,
         fitted: np.ndarray | None = None,
-        known: bool = False,
+        own_noise: Literal["possible", "certain", "known"] = "possible",
     ) -> "Memory | None":
         """By restricted likelihood, if there is any. The arrays follow `line.rows`.
 
-        The `fitted` columns have taken up some of the noise. If the noise of each row is `known`,
-        its variance is ``1 / w``.
+        The `fitted` columns have taken up some of the noise. A "known" `own_noise` of each row
+        has the variance ``1 / w``.
         """
         gaps, resid, w = line.gaps[:_MOST_ROWS], resid[:_MOST_ROWS], w[:_MOST_ROWS]
         if np.count_nonzero(gaps >= 0) < _LEAST_ROWS or not np.ptp(resid):
@@ -83,7 +84,7 @@ class Memory:
         if fitted is None or n * fitted.shape[1] ** 2 > _MOST_WORK or 2 * fitted.shape[1] > n:
             fitted = np.empty((n, 0))
         values = np.column_stack([orth(np.column_stack([np.ones(n), fitted[:n]]), 1e-8), resid])
-        spare = n - values.shape[1] + 1
+        spare, known = n - values.shape[1] + 1, own_noise == "known"
 
         def misfit(memory: Memory) -> float:
             white, log_determinant = memory.whitened(line, values, w)
@@ -94,7 +95,8 @@ class Memory:
 
         nuggets = 1 / (w.mean() * np.array(_STEPS)) if known else _NUGGETS
         memories = [cls(*pair) for pair in product(_SHARES, nuggets)]
-        misfits = [misfit(m) + _NUGGET_PRICE * (m.nugget > _NUGGETS[0]) for m in memories]
+        nugget_price = 0 if own_noise == "certain" else _NUGGET_PRICE
+        misfits = [misfit(m) + nugget_price * (m.nugget > _NUGGETS[0]) for m in memories]
         gain = misfit(cls(0.0, 1e12)) - min(misfits)
         # Classes say so little that a memory which BIC would not pay for can still mislead.
         price = 0 if known else np.log(n) / 2 + 1

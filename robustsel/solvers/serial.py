@@ -1,7 +1,6 @@
 """A loss whose noise carries over in time, as least squares on whitened rows.
 
-For a family that is one step of generalised estimating equations (Liang and Zeger 1986). Classes,
-ratings and rare counts need penalised quasi-likelihood instead (Breslow and Clayton 1993).
+For a family that is penalised quasi-likelihood (Breslow and Clayton 1993).
 """
 
 from collections.abc import Callable
@@ -16,8 +15,8 @@ from ..families.gaussian import Gaussian
 from .path import PathPoint
 from .weighted import WeightedLoss, Working
 
-_TURNS, _CLASS_TURNS = 4, 10
-_LONGEST_STEP, _SETTLED = 2.0, 0.1  # in any row's log odds, from one turn to the next
+_TURNS, _FAMILY_TURNS = 4, 10
+_LONGEST_STEP, _SETTLED = 2.0, 0.1  # in any row's linear predictor, from one turn to the next
 _UNSETTLED = 0.5  # the weighted root mean square of the last step, from which the fit warns
 _RARE = 0.25  # the share of zeros from which counts say as little as classes do
 _FLATTENING = 0.346  # of a logistic curve, for each unit of variance in its argument
@@ -43,14 +42,16 @@ def whitened(loss: WeightedLoss, coef: np.ndarray, fit: Fit) -> Whitened | None:
     if sample.time is None:
         return None
     line = Timeline.of(sample, loss.v > 0)
-    if _is_discrete(loss):
-        return _about_the_state(loss, line, fit)
+    if not loss.family.least_squares:
+        # Unrelated columns can mimic the memory, and strong ones can hide it.
+        starts = [0 * coef, coef] if coef.any() and not _is_discrete(loss) else [0 * coef]
+        return next(filter(None, (_about_the_state(loss, line, b, fit) for b in starts)), None)
     X = sample.matrix.rows(line.rows)
     for _ in range(_TURNS):
         working = loss.working(sample.predictor(level_of(loss, coef), coef))
         w = working.u[line.rows] / loss.v[line.rows]
         memory = Memory.of(line, working.resid[line.rows], w, X[:, coef != 0])
-        if memory is None or found and memory == found.memory and loss.known_dispersion is None:
+        if memory is None or found and memory == found.memory:
             break
         own = _as_loss(loss, line, _white_rows(loss, line, memory, working, X))
         found = Whitened(own, memory, line.rows, fit(own))
@@ -66,19 +67,23 @@ def _is_discrete(loss: WeightedLoss) -> bool:
     return family.link_name == "log" and family.law(y).whole and np.mean(y == 0) > _RARE
 
 
-def _about_the_state(loss: WeightedLoss, line: Timeline, fit: Fit) -> Whitened | None:
+def _about_the_state(
+    loss: WeightedLoss, line: Timeline, coef: np.ndarray, fit: Fit
+) -> Whitened | None:
     """Take the loss as quadratic about the fit plus the drifting state.
 
-    A state that strays far makes its rows nearly certain, and so they say little about the slopes.
-    The turns start with no slopes, because unrelated columns can mimic a few long runs of a class.
+    The state sets how much each row says about the slopes: one that strays far makes a class nearly
+    certain. The turns start from the slopes `coef`.
     """
     sample, X = loss.data.sample, loss.data.sample.matrix.rows(line.rows)
-    coef, step = np.zeros(X.shape[1]), np.zeros(len(X))
+    discrete, step = _is_discrete(loss), np.zeros(len(X))
     eta = sample.predictor(level_of(loss, coef), coef)
-    for turn in range(_CLASS_TURNS):
+    for turn in range(_FAMILY_TURNS):
         working = loss.working(eta)
         w, y = working.u[line.rows] / loss.v[line.rows], working.response[line.rows]
-        if likeliest := Memory.of(line, y - X @ coef, w, X[:, coef != 0], known=True):
+        if likeliest := Memory.of(
+            line, y - X @ coef, w, X[:, coef != 0], "known" if discrete else "certain"
+        ):
             memory = likeliest
         elif turn < 2:  # later, the slopes may only have grown until they leave no misses
             return None
@@ -93,8 +98,8 @@ def _about_the_state(loss: WeightedLoss, line: Timeline, fit: Fit) -> Whitened |
         eta[line.rows] += damping * step.clip(-_LONGEST_STEP, _LONGEST_STEP)
         if np.abs(step).max() < _SETTLED:
             break
-    # The state follows the responses, so the residuals are smaller than their known variance.
-    share = np.mean(own.data.resid(0, coef) ** 2) * memory.nugget * w.mean()
+    # The state follows the responses, so the residuals are smaller than a known variance.
+    share = np.mean(own.data.resid(0, coef) ** 2) * memory.nugget * w.mean() if discrete else 1
     if loss.family.link_name != "log":
         # Predictions average over the state, which flattens a logit (Zeger, Liang and Albert 1988).
         white[:, 1] /= np.sqrt(1 + _FLATTENING * state.var())

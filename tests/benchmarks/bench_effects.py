@@ -41,12 +41,13 @@ def bench_time_coverage():
         "panel",
         "counts",
         "rare counts",
+        "overdispersed",
         "classes",
         "ratings",
     )
     for kind, memory in product(kinds, (0.9, 1.0)):
         found = []
-        for seed in range(100):
+        for seed in range(200):
             data, options, _ = series(kind, memory, seed)
             with warnings.catch_warnings(action="ignore"), suppress(rs.InputError):
                 result = rs.fit("y ~ .", data, **options)

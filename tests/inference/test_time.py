@@ -64,6 +64,19 @@ def test_discrete_responses_that_drift_are_not_put_down_to_unrelated_random_walk
     assert false <= 7 and covered >= 7 + (kind != "rare counts") and found >= 7
 
 
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
+def test_a_level_that_drifts_far_does_not_blur_a_slope(family):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        x, walk = rng.normal(size=300), 0.2 * rng.normal(size=300).cumsum()
+        mean = np.exp(7 + x / 2 + walk - walk.mean())
+        y = rng.poisson(mean) if family == "poisson" else mean * rng.gamma(400, 1 / 400, 300)
+        result = rs.fit("y ~ x", {"y": y, "x": x}, family=family, time=np.arange(300))
+        effect = result.effect("x").iloc[0]
+        assert effect["coef"] == pytest.approx(0.5, abs=0.03)
+        assert effect["upr"] - effect["lwr"] < 0.05
+
+
 def test_long_runs_of_zero_counts_do_not_inflate_a_slope():
     slopes = []
     for seed in range(16):
@@ -170,6 +183,6 @@ def test_a_state_that_has_not_settled_is_reported(monkeypatch):
     y = rng.random(400) < 1 / (1 + np.exp(state.mean() - state - x))
     data = {"y": y, "x": x, "t": np.arange(400)}
     assert rs.fit("y ~ x", data, family="binomial", time="t").converged
-    monkeypatch.setattr("robustsel.solvers.serial._CLASS_TURNS", 1)
+    monkeypatch.setattr("robustsel.solvers.serial._FAMILY_TURNS", 1)
     with pytest.warns(rs.ConvergenceWarning):
         assert not rs.fit("y ~ x", data, family="binomial", time="t").converged

@@ -21,6 +21,9 @@ def series(kind, memory, seed):
         data["y"], options["family"] = rng.poisson(np.exp(2 + (y - y.mean()) / 8)), "poisson"
     if kind == "rare counts":
         data["y"], options["family"] = rng.poisson(np.exp((y - y.mean()) / 8 - 0.5)), "poisson"
+    if kind == "overdispersed":
+        mean = np.exp(2.5 + (y - y.mean()) / 8) * rng.gamma(4, 1 / 4, len(y))
+        data["y"], options["family"] = rng.poisson(mean), "poisson"
     if kind == "classes":
         data["y"], options["family"] = y + rng.logistic(size=len(y)) > np.median(y), "binomial"
     if kind == "ratings":
