@@ -95,7 +95,7 @@ class JointNormal:
         filled, doubt = np.where(hidden, self.centre, Z), np.zeros(Z.shape)
         counts, V = hidden.sum(axis=1), self.loadings
         pull = (filled - self.centre) @ ((-self.precision if self.full else V) / self.sd[:, None])
-        for count in np.flatnonzero(np.bincount(counts)[1:]) + 1:
+        for count in (np.flatnonzero(np.bincount(counts)[1:]) + 1).tolist():
             alike = np.flatnonzero(counts == count)
             for block in row_blocks(len(alike), count * (count if self.full else V.shape[1])):
                 rows = alike[block, None]

@@ -119,7 +119,9 @@ class CellModel:
         hidden[k, j] = True
         mean, sd = (values[k, j] for values in self.joint.fill(Z, hidden))
         scores = np.array([mean - sd, mean, mean + sd])
-        below, expected, above = self.marginals.values(scores, j).clip(habits.low[j], habits.high[j])
+        below, expected, above = self.marginals.values(scores, j).clip(
+            habits.low[j], habits.high[j]
+        )
         size = np.maximum(np.abs(Z[k, j] - mean) / sd, IMPOSSIBLE * habits.rules_out(X[at], j))
         return BadCells(*at, X[at], expected, np.abs(above - below) / 2, size, cause, corrected)
 

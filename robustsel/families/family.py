@@ -269,6 +269,12 @@ class Family(ABC):
     def deviance(self, y: Array, eta: Array) -> Array:
         return 2 * np.maximum(self.derivatives(y, eta)[0] - self.least_loss(y), 0)
 
+    def working(self, y: Array, eta: Array, kept: Array | bool = True) -> tuple[Array, Array]:
+        """The weights and the residuals of one step of IRLS. Rows not `kept` have no residual."""
+        eta = np.where(kept, eta, 0)  # a rejected row may be wild enough to overflow
+        information = self.information(y, eta) + 1e-300
+        return information, np.where(kept, self.derivatives(y, eta)[1], 0) / information
+
     def pearson_squares(self, y: Array, eta: Array) -> Array:
         """They grow exponentially with a miss, so the deviance bounds them."""
         squares = self.derivatives(y, eta)[1] ** 2 / self.information(y, eta)

@@ -106,9 +106,8 @@ def _as_least_squares(solver: Any, factor: np.ndarray) -> tuple[StandardizedSamp
     sample = data.sample
     point, family = best_by_bic(solver, Penalty("mcp", factor)), solver.likelihood.family
     eta = sample.predictor(point.intercept, point.coef)
-    information = family.information(sample.y, eta)
+    information, step = family.working(sample.y, eta, solver.v > 0)
     v = solver.v * information
-    step = family.derivatives(sample.y, eta)[1] / information * (v > 0)
     working = replace(sample, y=eta - sample.predictor(0, None) + step.clip(-1e6, 1e6))
     v *= sample.w @ solver.v / (sample.w @ v)
     return replace(data, sample=working, resolution=1e-7), v

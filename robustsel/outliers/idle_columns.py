@@ -39,12 +39,13 @@ def idle_columns(
     if u.sum() - len(chosen) <= SETTINGS.idle_rows:
         return np.zeros(p, bool)
     A = central.block.sample.X[:, : sample.leading + len(chosen)]
-    working, information = _working_response(central, u > 0)
+    held, (predicted, observed) = central.held, on_link_scale(central.block, central.held)
+    information, step = family_of(central.block.sample).working(held.y, held.eta, u > 0)
     spare, u = u.sum() - A.shape[1], u * information / weighted_mean(information, u)
     weighted = A.T * u
     gram = weighted @ A
     # A far row has no sound working response, so it is judged by its own on the link's scale.
-    responses = np.column_stack([working, on_link_scale(central.block, central.held)[1]])
+    responses = np.column_stack([np.where(u > 0, predicted + step, 0), observed])
     resid = responses - A @ damped_solve(gram, weighted @ responses)
     z, own = (resid / np.sqrt(u @ resid**2 / spare + 1e-100)).T
 
@@ -65,12 +66,3 @@ def idle_columns(
     idle = (line < SETTINGS.idle_score) & (np.maximum(curve, pull) < SETTINGS.least_score)
     idle[chosen] = False
     return np.asarray(idle)
-
-
-def _working_response(fit: Settled, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The response and the weights of a least squares step, as the final fit would take it."""
-    sample, held = fit.block.sample, fit.held
-    family, eta = family_of(sample), np.where(kept, held.eta, 0)
-    information = family.information(held.y, eta) + 1e-12
-    step = np.where(kept, family.derivatives(held.y, eta)[1], 0) / information
-    return eta - sample.predictor(0, None) + step, information

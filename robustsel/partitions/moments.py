@@ -46,8 +46,7 @@ class Moments(Sums):
         """At the linear predictor `eta`, under the row weights `v`, and about `centre`."""
         (n, p), kept, counts = sample.X.shape, v > 0, sample.counts
         eta = np.where(kept, eta, 0)  # a rejected row may be wild enough to overflow
-        information, w = family.information(sample.y, eta), sample.w * v
-        resid = np.where(kept, family.derivatives(sample.y, eta)[1] / information, 0)
+        (information, resid), w = family.working(sample.y, eta, kept), sample.w * v
         root = np.sqrt(w * information)
         size = p + 2 + max(family.baseline_size() - 1, 0)
         (gram, meat), plain = np.zeros((2, size, size)), np.zeros((3, p))

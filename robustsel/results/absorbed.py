@@ -81,11 +81,10 @@ class WithAbsorbedLevels(InMemory):
     def held_out(self) -> HeldOut:
         """Each row is left out of its levels, unless it is alone. The slopes rest on far more."""
         sample, family, eta = self.rows.sample, self.state.family, self.eta
-        information = family.information(sample.y, eta)
+        information, step = family.working(sample.y, eta)
         u = sample.w * self.state.fit.weights * information
         shares = u * self.estimator.absorber.leverage(u)
         rows = np.flatnonzero(shares < 5)
-        step = family.derivatives(sample.y, eta)[1] / information
         return rows, (self.fitted - shares * step)[rows], sample.w[rows]
 
 

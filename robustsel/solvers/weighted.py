@@ -50,10 +50,7 @@ class WeightedLoss:
 
     def working(self, eta: np.ndarray) -> Working:
         """Take one step of IRLS at the linear predictor `eta`, which includes any offset."""
-        sample = self.data.sample
-        eta = np.where(self.v > 0, eta, 0)  # a rejected row may be wild enough to overflow
-        information = self.family.information(sample.y, eta)
-        score = np.where(self.v > 0, self.family.derivatives(sample.y, eta)[1], 0)
-        resid = score / information
+        sample, eta = self.data.sample, np.where(self.v > 0, eta, 0)
+        information, resid = self.family.working(sample.y, eta, self.v > 0)
         u = sample.w * self.v * information / self.dispersion
         return Working(u, eta - sample.predictor(0, None) + resid, resid)

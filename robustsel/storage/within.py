@@ -204,10 +204,8 @@ class Absorber:
         if family.least_squares:
             return sample.w * v, sample.y
         eta = eta.clip(-50, 50)
-        step = family.derivatives(sample.y, eta)[1] / family.information(sample.y, eta)
-        return sample.w * v * family.information(sample.y, eta), eta - self.offset + step.clip(
-            -1e6, 1e6
-        )
+        information, step = family.working(sample.y, eta)
+        return sample.w * v * information, eta - self.offset + step.clip(-1e6, 1e6)
 
     def _settled(self, u: np.ndarray, move: np.ndarray, tol: float) -> bool:
         return self.family.least_squares or bool(u @ move**2 < max(tol, 1e-13) * u.sum())

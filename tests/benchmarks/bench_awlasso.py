@@ -37,7 +37,7 @@ def bench_against_cv_glmnet():
 
 
 def bench_real_tables_against_cv_glmnet():
-    times = np.array([beside_cv_glmnet(numeric_table(name), rounds=1) for name in TABLES])
+    times = np.array([beside_cv_glmnet(numeric_table(name), rounds=3) for name in TABLES])
     ratios = times[:, 0] / times[:, 1]
     middle = times[ratios.argsort()[len(ratios) // 2]]
     holds, line = at_most("AWLASSO / cv.glmnet, the median real table", *middle, 0.45)
