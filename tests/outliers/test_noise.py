@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.integrate import quad
+from scipy.optimize import minimize
 
 from robustsel._numba.mixture import mixture
-from robustsel.outliers.residual_shape import Residuals, Shape
+from robustsel.outliers.residual_shape import Residuals, Shape, _free
 
 ends = [(-1, 1)] * 6 + [(-4, 0), (-1, 1), (0.01, 0.33), (-1, 1)]
 thetas = st.tuples(*(st.floats(*pair) for pair in ends)).map(np.array)
@@ -42,17 +43,35 @@ def test_without_skew_it_is_students_t():
     assert_allclose(density(noise_at(theta), resid), stats.t.pdf(resid, 4, scale=2))
 
 
+@pytest.mark.parametrize("floor", [1e-9, 1.7])
 @given(thetas)
-def test_the_gradient_matches_finite_differences(theta):
+def test_the_gradient_matches_finite_differences(floor, theta):
     rng = np.random.default_rng(0)
     rows = rows_of(5 * rng.normal(size=30), *rng.normal(size=(2, 30)))
 
     def at(theta):
         limits, work, system = noise_at(theta).limits, np.empty((10, 30)), np.empty((10, 11))
-        return mixture(theta, limits, rows.table, 2.0, 1e-9, work, system), system[:, -1]
+        return mixture(theta, limits, rows.table, 2.0, floor, work, system), system[:, -1]
 
     ahead, behind = (np.array([at(theta + h * e)[0] for e in np.eye(10)]) for h in (1e-6, -1e-6))
     assert_allclose(at(theta)[1], (ahead - behind) / 2e-6, 1e-4, 1e-4)
+
+
+@pytest.mark.parametrize("draw", ["uniform", "exponential", "standard_normal"])
+def test_the_search_ends_near_another_solvers_optimum(draw):
+    rng = np.random.default_rng(0)
+    position = rng.normal(size=500)
+    rows = rows_of(getattr(rng, draw)(size=500) * np.exp(position / 2), position, 0)
+    noise = Shape.normal(1, 1e-9, 0.01, 0, 500).fitted_to(rows, least_gain=0.01)
+    free, work, system = _free(noise.traits), np.empty((10, 500)), np.empty((10, 11))
+
+    def cost(values):
+        theta = noise.theta.copy()
+        theta[free] = values
+        return -mixture(theta, noise.limits, rows.table, noise.unit, noise.floor, work, system)
+
+    best = minimize(cost, noise.theta[free], method="SLSQP", bounds=noise.limits[:2, free].T)
+    assert cost(noise.theta[free]) - best.fun < 0.5
 
 
 def test_without_errors_or_traits_it_finds_the_mean_and_sd():
