@@ -1,7 +1,6 @@
 """Finds the groups of rows that are far out in x, and yet are no errors."""
 
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
@@ -25,7 +24,8 @@ def bystanders(
     """(rows,), those that were `rejected` with a cluster, but are a harmless group of their own.
 
     The rows are grouped by the direction in which they lie. A fit can bend to a large cluster at
-    little cost, so the responses decide first: a group whose responses go against the fit is wrong.
+    little cost, so a group whose responses go against the fit is wrong whatever it costs. If there
+    is none, the group that costs the central rows most is taken for the cluster.
     """
     w, found = central.block.counts, np.zeros(len(X), bool)
     if not len(far.columns):
@@ -48,12 +48,13 @@ def bystanders(
     if len(groups := [rows for rows in groups if rows.any()]) < 2:
         return found
     fit, kept = on_link_scale(central.block, central.held), (central.trust > 0.5) & ~rejected
-    moves = np.array([move_along_the_fit(*fit, w, kept, rows) for rows in groups])
-    is_wrong = moves <= max(moves.min(), -SETTINGS.contrary_move)
-    for rows in compress(groups, ~is_wrong):
-        cost = cost_of_fitting(central, pilot, rows, rejected)
-        found |= rows & (cost < SETTINGS.bystander_harm * (w @ rows))
-    return found & ~np.any([*compress(groups, is_wrong)], axis=0)
+    contrary = [
+        g for g in groups if move_along_the_fit(*fit, w, kept, g) <= -SETTINGS.contrary_move
+    ]
+    costs = np.array([cost_of_fitting(central, pilot, g, rejected) / (w @ g) for g in groups])
+    for rows, cost in zip(groups, costs):
+        found |= rows & (cost < SETTINGS.bystander_harm)
+    return found & ~np.any(contrary or [groups[costs.argmax()]], axis=0)
 
 
 def populations(
