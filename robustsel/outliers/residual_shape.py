@@ -144,7 +144,13 @@ class Shape:
         return self.limits, rows.table, self.unit, self.floor, work
 
     def _maximised(
-        self, rows: Residuals, loglik: float, system: np.ndarray, least_gain: float, *more: str
+        self,
+        rows: Residuals,
+        loglik: float,
+        system: np.ndarray,
+        least_gain: float,
+        quick: bool,
+        *more: str,
     ) -> tuple["Shape", float, np.ndarray]:
         """With `more` traits. A noise's `system` is its information beside its gradient."""
         theta, traits, (low, high, _) = self.theta, self.traits + more, self.limits
@@ -160,10 +166,11 @@ class Shape:
                     break
                 # Go back to the top of a parabola along the step.
                 rise = float(system[:, -1] @ step)
-                step *= max(rise / (2 * (rise + loglik - value)), 0.1)
+                step *= max(rise / (2 * (rise + loglik - value)), 0.1) if quick else 0.5
             else:
                 break
-            guide = _with_secant(reached, trial - theta, system[:, -1] - reached[:, -1])
+            fall = system[:, -1] - reached[:, -1]
+            guide = _with_secant(reached, trial - theta, fall) if quick else reached
             theta, loglik, system = trial, value, reached
         return Shape(theta, self.unit, self.limits, self.floor, traits), loglik, system
 
@@ -174,15 +181,21 @@ class Shape:
         return gain / len(TRAITS[trait])
 
     def fitted_to(
-        self, rows: Residuals, among: Collection[str] = tuple(TRAITS), least_gain: float = 0.05
+        self,
+        rows: Residuals,
+        among: Collection[str] = tuple(TRAITS),
+        least_gain: float = 0.05,
+        quick: bool = True,
     ) -> "Shape":
         """Return the likeliest noise near this one, with any traits `among` these that pay.
 
-        The search ends when a step promises less than `least_gain` in log likelihood.
+        The search ends when a step promises less than `least_gain` in log likelihood. A `quick` one
+        learns the curvature from its steps, and needs half as many. Among a few rows, it can end at
+        another optimum.
         """
         system = np.empty((len(self.theta), len(self.theta) + 1))
         loglik = mixture(self.theta, *self._arguments(rows), system)
-        noise, loglik, system = self._maximised(rows, loglik, system, least_gain)
+        noise, loglik, system = self._maximised(rows, loglik, system, least_gain, quick)
         total, weighted = rows.counts.sum(), rows.log_weight.any()
         price, enough = log(total) / 2, total >= SETTINGS.shape_rows
         possible = {t: weighted if t == "spread by weight" else enough for t in among}
@@ -194,7 +207,7 @@ class Shape:
             if gains[trait] < price / 3:
                 break
             untried.remove(trait)
-            richer = noise._maximised(rows, loglik, system, least_gain, trait)
+            richer = noise._maximised(rows, loglik, system, least_gain, quick, trait)
             if richer[1] - loglik > price * len(TRAITS[trait]):
                 noise, loglik, system = richer
         return noise
