@@ -1,7 +1,7 @@
 """Weighted quantiles in linear time, and the M-scale that starts from one.
 
-numpy's partition takes no weights, and on a dummy it is far slower than a sort. The loops here
-have no branches, since these could not be predicted.
+numpy's partition takes no weights, and on a dummy it is far slower than a sort. The loops over
+the rows have no branches, since these could not be predicted.
 """
 
 import numpy as np
@@ -10,58 +10,55 @@ from .compile import lean_kernel
 
 Array = np.ndarray
 
+_TIE = 1e-12  # of the total weight, within which a share counts as the one that is wanted
+_MOST_MISSES = 5
+
 
 @lean_kernel
-def quantiles(columns: Array, w: Array, q: float, tie: float, weights: Array, found: Array) -> None:
-    """Quickselect the quantile of each ``columns[j]``. Shares within `tie` of `q` count as it.
+def quantiles(columns: Array, w: Array, q: float, hints: Array, room: Array, found: Array) -> None:
+    """Find the quantile of each ``columns[j]``, by narrowing a bracket around it.
 
-    It overwrites `columns`, and `weights`, which is as long as `w`.
+    The pivots are first ``hints[:, j]``, which must be values of the column, and then random rows.
+    Weighing the rows below a pivot is far quicker than moving them. So those inside the bracket are
+    only gathered, in the (2, rows) `room`, once they are hard to hit.
     """
+    total = 0.0
+    for i in range(len(w)):
+        total += w[i]
     for j in range(len(found)):
-        values = columns[j]
-        n, total = 0, 0.0
-        for i in range(len(w)):
-            values[n], weights[n] = values[i], w[i]
-            n += w[i] > 0
-            total += w[i]
-        wanted, slack, state = q * total, tie * total, 1
-        below = above = np.nan  # the nearest values set aside on each side
+        values, weights, n = columns[j], w, len(w)
+        wanted, slack, passed = q * total, _TIE * total, 0.0
+        below = above = np.nan
+        state, turn, misses = 1, 0, 0
         while n > 0:
             # A pseudo-random pivot is as good on sorted or periodic columns as on any others.
             state = state * 48271 % 2147483647
-            pivot, under, through = values[state % n], 0.0, 0.0
-            for i in range(n):
-                under += weights[i] * (values[i] < pivot)
-                through += weights[i] * (values[i] <= pivot)
-            if under + slack < wanted < through - slack:
-                below = above = pivot
-                break
-            down, kept = wanted <= under + slack, 0
-            for i in range(n):
-                value = values[i]
-                values[kept], weights[kept] = value, weights[i]
-                kept += (value < pivot) if down else (value > pivot)
-            n = kept
-            if down:
-                above = pivot
-            else:
-                below, wanted = pivot, wanted - through
+            k, hinted = state * n >> 31, turn < len(hints)
+            pivot = hints[turn, j] if hinted else values[k] if weights[k] > 0 else np.nan
+            turn, misses = turn + 1, misses + 1
+            if not (pivot != pivot or pivot <= below or pivot >= above):
+                under, through, misses = 0.0, 0.0, 0
+                for i in range(n):
+                    value, weight = values[i], weights[i]
+                    under += weight if value < pivot else 0.0
+                    through += weight if value <= pivot else 0.0
+                if wanted <= under + slack:
+                    above = pivot
+                elif wanted >= through - slack:
+                    below, passed = pivot, through
+                else:
+                    below = above = pivot
+                    break
+            elif misses > _MOST_MISSES:
+                kept = 0
+                for i in range(n):
+                    room[0, kept], room[1, kept] = value, weight = values[i], weights[i]
+                    kept += ~(
+                        (value != value) | (value <= below) | (value >= above) | (weight <= 0)
+                    )
+                values, weights, n = room[0], room[1], kept
+                wanted, passed, misses = wanted - passed, 0.0, 0
         found[j] = above if below != below else below if above != above else below / 2 + above / 2
-
-
-@lean_kernel
-def between(
-    column: Array, w: Array, low: float, high: float, values: Array, weights: Array
-) -> tuple[int, float]:
-    """Copy the rows from `low` to `high`. Gives their number, and the weight of those below."""
-    kept, under = 0, 0.0
-    for i in range(len(column)):
-        under += w[i] * (column[i] < low)
-    for i in range(len(column)):
-        value = column[i]
-        values[kept], weights[kept] = value, w[i]
-        kept += (low <= value) & (value <= high)
-    return kept, under
 
 
 @lean_kernel

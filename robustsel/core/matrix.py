@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg.lapack import dsyevd
 
+from .._numba.compile import for_kernel
 from .._numba.descent import variances
 from .._numba.sparse import sparse_variances
 
@@ -107,7 +108,7 @@ class DenseMatrix(Matrix):
 
     def by_column(self) -> np.ndarray:
         """The contiguous (p, n) array that coordinate descent walks."""
-        return np.ascontiguousarray(self.X.T)
+        return for_kernel(self.X.T)
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,11 @@ def row_slices(rows: int, width: int) -> Iterator[slice]:
 
 def take_rows(X: Any, rows: np.ndarray) -> Any:
     return X.T.take(rows, axis=1).T if isinstance(X, np.ndarray) else X[rows]
+
+
+def take_columns(X: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return these `columns`, which must be in rising order. If that is all of them, it is `X`."""
+    return X if len(columns) == X.shape[1] else X.T[columns].T
 
 
 def linear_part(X: Any, coef: np.ndarray) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._numba.quantiles import between, bisquare_scale, quantiles
+from .._numba.compile import for_kernel
+from .._numba.quantiles import bisquare_scale, quantiles
 from .sample import Sample
 from .ties import near_ties_merged
 
@@ -10,33 +11,20 @@ MAD_TO_SD = 1.482602218505602
 # A method that rejects no rows itself reports those beyond this many robust scales.
 OUTLIER_CUTOFF = 3.0
 GROSS = 1e4  # in robust scales: a code or a slip, and no measurement
-_PROBED_ROWS = 5_000
+_PROBED_ROWS, _NO_HINTS = 20_000, np.empty((0, 0))
 
 
 def quantile(values: np.ndarray, w: np.ndarray, q: float = 0.5) -> np.ndarray:
     """The weighted `q` quantile of each column; midway between two values at a tie."""
-    if len(w) <= _PROBED_ROWS:
-        return _selected(values, w, q)
-    columns, w = np.ascontiguousarray(np.atleast_2d(values.T)), np.ascontiguousarray(w)
-    return np.reshape([_probed(column, w, q) for column in columns], values.shape[1:])
-
-
-def _selected(values: np.ndarray, w: np.ndarray, q: float, tie: float = 1e-12) -> np.ndarray:
-    columns, found = np.array(values.T, float, order="C", ndmin=2), np.empty(values.shape[1:])
-    quantiles(columns, w.astype(float), float(q), tie, np.empty(len(w)), found.ravel())
+    columns = for_kernel(values.T if values.ndim == 2 else values[None])
+    hints, found = _NO_HINTS, np.empty(values.shape[1:])
+    if len(w) > _PROBED_ROWS:
+        # A few of the rows give two values that most likely lie close to it, on either side.
+        step = round(len(w) ** (1 / 3))
+        reach = np.pi / 2 * (step / len(w)) ** 0.5  # irrational, so as never to fall at a tie
+        hints = np.array([quantile(columns.T[::step], w[::step], q + s * reach) for s in (-1, 1)])
+    quantiles(columns, for_kernel(w), float(q), hints, np.empty((2, len(w))), found.ravel())
     return found
-
-
-def _probed(column: np.ndarray, w: np.ndarray, q: float) -> np.ndarray:
-    """Search only the rows that a probe places near the quantile."""
-    step, total = round(len(w) ** (1 / 3)), float(w.sum())
-    reach, (values, weights) = 2 * (step / len(w)) ** 0.5, np.empty((2, len(w)))
-    low, high = (float(_selected(column[::step], w[::step], q + s * reach)) for s in (-1, 1))
-    n, under = between(column, w, low, high, values, weights)
-    wanted, near = q * total - under, float(weights[:n].sum())
-    if not 1e-9 * total < wanted < near - 1e-9 * total:
-        return _selected(column, w, q)
-    return _selected(values[:n], weights[:n], wanted / near, 1e-12 * total / near)
 
 
 def mid_median(values: np.ndarray, w: np.ndarray) -> float:
@@ -118,7 +106,7 @@ def m_scale(resid: np.ndarray, w: np.ndarray, fitted: float = 0, start: float = 
     total = float(w.sum())
     target = float(max(total - fitted, 1)) / 2
     start = start or MAD_TO_SD * float(quantile(np.abs(resid), w, 1 - target / total))
-    return bisquare_scale(np.ascontiguousarray(resid), np.ascontiguousarray(w), target, start)
+    return bisquare_scale(for_kernel(resid), for_kernel(w), target, start)
 
 
 def tau_scale(resid: np.ndarray, w: np.ndarray, fitted: float) -> float:

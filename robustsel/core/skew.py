@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .matrix import take_columns
 from .scales import quantile
 
 # One side of the median is this many times as long as the other. Whole numbers often give exactly
@@ -28,7 +29,7 @@ class Straightener:
         With `throughout`, a column's quartiles must be skewed too, so a distant group does not
         count.
         """
-        Z = X[:, among]
+        Z = take_columns(X, among)
         low, middle, high = (quantile(Z, w, q) for q in (0.02, 0.5, 0.98))
         short, long = np.sort([middle - low, high - middle], axis=0)
         end, skewed = np.where(high - middle < long, high, low), long > SKEWED * short

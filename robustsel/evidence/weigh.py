@@ -123,7 +123,12 @@ class TermPosterior(Standings):
     in_time: Whitened | None
 
     def gram(self, terms: np.ndarray) -> np.ndarray:
-        return self.problem.gram(terms)
+        contest, places = self.evidence.contest, np.full(len(self.terms.sizes), -1)
+        places[self.evidence.kept] = np.arange(len(self.evidence.kept))
+        if (places[terms] < 0).any():  # some of them did not compete
+            return self.problem.gram(terms)
+        columns = contest.terms.columns(places[terms])
+        return contest.gram.take(columns, 0).take(columns, 1)
 
     def excess(self, coef: np.ndarray) -> float:
         problem = self.problem

@@ -25,11 +25,11 @@ _TIME_OBJECTS = {"date", "datetime", "datetime64", "time", "timedelta", "timedel
 def holds_numbers(dtypes: np.ndarray) -> np.ndarray:
     """Which of these dtypes are numeric. Sparse booleans count, as they are dummies already."""
     # Wide frames have long runs of one dtype, and groupby passes over a run without Python.
-    runs = [(_is_numeric(dtype), len(list(run))) for dtype, run in groupby(dtypes)]
+    runs = [(is_numeric(dtype), len(list(run))) for dtype, run in groupby(dtypes)]
     return np.repeat(*np.array(runs, int).reshape(-1, 2).T).astype(bool)
 
 
-def _is_numeric(dtype: Any) -> bool:
+def is_numeric(dtype: Any) -> bool:
     return bool(dtype.kind in "iuf" or dtype.kind == "b" and isinstance(dtype, pd.SparseDtype))
 
 

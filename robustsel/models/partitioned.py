@@ -84,7 +84,8 @@ def _taught_by_sample(
     drawn = by_evidence(solver, options.factor)
     alpha, eta = drawn.deviance.alpha if drawn.deviance else 0.0, drawn.predict(sample.X)
     baseline = family_of(sample).learn(sample, sample.plus_offset(eta), drawn.weights)
-    reader = Reader(design.spec, design.needs, sample.take(np.empty(0, int)))
+    is_whole = design.counts.used == design.counts.rows
+    reader = Reader(design.spec, design.needs, sample.take(np.empty(0, int)), is_whole)
     kept = sample.X[drawn.weights > 0]
     weigher = Weigher(reader, drawn.outlier_model, alpha, np.median(kept, axis=0), baseline)
     return Scan(design.data, weigher, kept, drawn.sensitivity, executor, design.checksum), drawn

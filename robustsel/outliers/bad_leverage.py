@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..core.matrix import take_columns
 from ..core.sample import Sample
 from ..core.scales import weighted_mean
 from ..families import family_of
@@ -176,10 +177,11 @@ class Leverage:
             odds = np.where(central, -np.inf, odds)
         # In a wide table, only the columns that seem to matter are watched.
         watched, w = wrong_cells.far_rows.far.columns, sample.counts * (odds < 0)
-        cells = isolation.cells(sample.X)[:, watched]
+        cells = take_columns(isolation.cells(sample.X), watched)
         information = np.full(sample.X.shape[1], np.inf)
-        squares = np.where(cells, 0, sample.X[:, watched] - isolation.middle[watched]) ** 2
-        information[watched] = w @ squares / np.maximum(w @ cells, 1)
+        gaps = take_columns(sample.X, watched) - isolation.middle[watched]
+        gaps[cells] = 0
+        information[watched] = w @ np.square(gaps, out=gaps) / np.maximum(w @ cells, 1)
         return replace(leverage, information=information), odds
 
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.matrix import take_rows
 from ..core.sample import Sample
 from ..core.scales import quantile, weighted_mean, weighted_sd
 from .bad_leverage import on_link_scale
@@ -30,31 +31,38 @@ def bystanders(
     w, found = central.block.counts, np.zeros(len(X), bool)
     if not len(far.columns):
         return found
-    furthest = np.where(rejected, far.gaps(X).argmax(axis=0), -1)
-    columns = np.flatnonzero(np.bincount(furthest[rejected], w[rejected]) >= SETTINGS.batch_rows)
-    if len(columns) < 2:
+    among = _by_direction(take_rows(X, np.flatnonzero(rejected)), far, w[rejected])
+    if len(among) < 2:
         return found
+    groups = np.zeros((len(among), len(X)), bool)
+    groups[:, rejected] = among
+    fit, kept = on_link_scale(central.block, central.held), (central.trust > 0.5) & ~rejected
+    moves = np.array([move_along_the_fit(*fit, w, kept, rows) for rows in groups])
+    is_wrong, costs = moves <= -SETTINGS.contrary_move, np.full(len(groups), np.inf)
+    for k in np.flatnonzero(~is_wrong):
+        costs[k] = cost_of_fitting(central, pilot, groups[k], rejected) / (w @ groups[k])
+    is_wrong[costs.argmax()] |= not is_wrong.any()
+    return groups[costs < SETTINGS.bystander_harm].any(axis=0) & ~groups[is_wrong].any(axis=0)
+
+
+def _by_direction(X: np.ndarray, far: Box, w: np.ndarray) -> list[np.ndarray]:
+    """Return a mask for each group of these far rows, unless they all lie in one direction."""
+    furthest = far.gaps(X).argmax(axis=0)
+    columns = np.flatnonzero(np.bincount(furthest, w) >= SETTINGS.batch_rows)
+    if len(columns) < 2:
+        return []
     places = np.tanh((X[:, far.columns] - far.centre) / (far.reach + 1e-6))
     middles = np.array([quantile(places[furthest == k], w[furthest == k]) for k in columns])
     lengths = np.linalg.norm(middles, axis=1) + 1e-12
     if (are_alike := middles @ middles.T > _ALIKE * np.outer(lengths, lengths)).all():
-        return found
+        return []
     # A row that also lies halfway to another group may be one of its errors, and so has no group.
     is_near = places @ middles.T > lengths**2 / 2
-    groups = [
+    groups = (
         np.isin(furthest, columns[alike]) & ~is_near[:, ~alike].any(axis=1)
         for alike in np.unique(are_alike, axis=0)
-    ]
-    if len(groups := [rows for rows in groups if rows.any()]) < 2:
-        return found
-    fit, kept = on_link_scale(central.block, central.held), (central.trust > 0.5) & ~rejected
-    contrary = [
-        g for g in groups if move_along_the_fit(*fit, w, kept, g) <= -SETTINGS.contrary_move
-    ]
-    costs = np.array([cost_of_fitting(central, pilot, g, rejected) / (w @ g) for g in groups])
-    for rows, cost in zip(groups, costs):
-        found |= rows & (cost < SETTINGS.bystander_harm)
-    return found & ~np.any(contrary or [groups[costs.argmax()]], axis=0)
+    )
+    return [rows for rows in groups if rows.any()]
 
 
 def populations(

@@ -6,7 +6,7 @@ from math import log
 import numpy as np
 from scipy.special import chdtri
 
-from ..core.matrix import eigen
+from ..core.matrix import DenseMatrix, eigen, take_columns
 from ..core.scales import quantile
 from ..core.skew import Straightener
 from .few_values import FewValues
@@ -32,19 +32,28 @@ class Box:
 
     @classmethod
     def around(cls, X: np.ndarray, columns: np.ndarray, w: np.ndarray, sds: float) -> "Box":
-        Z, total = X[:, columns], float(w.sum())
+        Z, total = take_columns(X, columns), float(w.sum())
         centre = w @ Z / total
         # Among many normal columns, some cell of most rows would pass a fixed limit.
         sds *= max(1, (2 * log(40 * len(columns) + 1)) ** 0.5 / _USUAL_SDS)
         sds *= 1 + SETTINGS.few_rows / total  # a few rows tell little of how far others may lie
-        return cls(columns, centre, sds * np.sqrt(w @ (Z - centre) ** 2 / total))
+        return cls(columns, centre, sds * np.sqrt(DenseMatrix(Z).gram_diagonal(w / total, centre)))
 
     def gaps(self, X: np.ndarray) -> np.ndarray:
         """(columns, rows), each cell's distance from the centre. It is 1 on the edge of the box."""
         Z = X.T[self.columns]
         Z -= self.centre[:, None]
-        Z *= 1 / np.where(self.reach > 1e-6, self.reach, np.inf)[:, None]
+        Z *= 1 / self._limit[:, None]
         return np.abs(Z, out=Z)
+
+    def outside(self, X: np.ndarray) -> np.ndarray:
+        """(rows, columns), whether each cell's gap exceeds 1. This is quicker than the gaps."""
+        Z, limit = take_columns(X, self.columns), self._limit
+        return np.asarray((self.centre - limit > Z) | (self.centre + limit < Z))
+
+    @property
+    def _limit(self) -> np.ndarray:
+        return np.where(self.reach > 1e-6, self.reach, np.inf)
 
     def distance(self, X: np.ndarray) -> np.ndarray:
         """(rows,), the gap of each row's furthest cell."""
@@ -52,6 +61,8 @@ class Box:
 
     def holding_most(self, X: np.ndarray, w: np.ndarray) -> tuple["Box", np.ndarray]:
         """Widen the box until it holds most rows. Returns it, and a mask of the rows inside."""
+        if w @ (far := self.outside(X).any(axis=1)) < 0.99 * _MOST_FAR * w.sum():
+            return self, ~far
         factor = edge(distance := self.distance(X), w)
         return Box(self.columns, self.centre, self.reach * factor), distance <= factor
 
@@ -91,7 +102,8 @@ def _holding_doses(box: Box, X: np.ndarray, S: np.ndarray, w: np.ndarray) -> Box
 
     `S` is `X` with its skewed columns transformed.
     """
-    furthest, reach = np.abs(S[:, box.columns] - box.centre).max(axis=0), box.reach.copy()
+    Z, reach = take_columns(S, box.columns), box.reach.copy()
+    furthest = np.maximum(Z.max(axis=0) - box.centre, box.centre - Z.min(axis=0))
     for k in np.flatnonzero((furthest > reach) & (reach > 1e-6)):
         x = X[:, box.columns[k]]
         if len(set(x[:100].tolist())) <= SETTINGS.few_values and FewValues.of(x, w).holds(x).all():
@@ -124,12 +136,12 @@ class FarRows:
 
     @classmethod
     def of(cls, X: np.ndarray, w: np.ndarray, kept: np.ndarray, among: np.ndarray) -> "FarRows":
-        numeric = among[numeric_columns(X[:, among])]
+        numeric = among[numeric_columns(take_columns(X, among))]
         straightener = Straightener.of(X, w * kept, numeric, throughout=True)
         S = straightener.within(X)
         # Work outwards from the middle, so that remote rows cannot hide behind each other.
-        centre = quantile(S[:, numeric], w)
-        remote = Box(numeric, centre, 2.6 * quantile(np.abs(S[:, numeric] - centre), w, 0.75))
+        centre = quantile(Z := take_columns(S, numeric), w)
+        remote = Box(numeric, centre, 2.6 * quantile(np.abs(Z - centre), w, 0.75))
         inside = remote.holding_most(S, w)[1]
         for _ in range(10):
             core = w * (kept & inside if (kept & inside).any() else inside)
@@ -148,14 +160,14 @@ class FarRows:
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """(rows,), whether each is far."""
         S = self.straightener.within(X)
-        is_outside = (self.remote.distance(S) > 1) | (self.far.distance(X) > 1)
+        is_outside = (self.remote.outside(S) | self.far.outside(X)).any(axis=1)
         return is_outside | (self.jointly.distance(S) > 1)
 
     def remote_rows(self, X: np.ndarray) -> np.ndarray:
-        return self.remote.distance(self.straightener.within(X)) > 1
+        return np.asarray(self.remote.outside(self.straightener.within(X)).any(axis=1))
 
     def remote_cells(self, X: np.ndarray) -> np.ndarray:
         """(rows, columns), whether each cell is remote."""
         found = np.zeros(X.shape, bool, "F")
-        found.T[self.remote.columns] = self.remote.gaps(self.straightener.within(X)) > 1
+        found.T[self.remote.columns] = self.remote.outside(self.straightener.within(X)).T
         return found

@@ -35,7 +35,8 @@ class Isolation:
         middle = (ordered[n // 2] + ordered[(n - 1) // 2]) / 2
         most = int(SETTINGS.isolated_share * n)
         # (2, n / 2, columns): each side's distances from the middle, the furthest first.
-        tails = np.array([middle - ordered[: n // 2 + 1], ordered[::-1][: n // 2 + 1] - middle])
+        tails = np.empty((2, p, n // 2 + 1)).swapaxes(1, 2)  # each column's values stay together
+        tails[0], tails[1] = middle - ordered[: n // 2 + 1], ordered[::-1][: n // 2 + 1] - middle
         opposite = tails[::-1, most]  # the other side's share of the range, short of its own codes
         beyond = _rows_beyond_a_gap(tails[:, : most + 1], opposite, (ordered != middle).sum(axis=0))
         is_new = np.diff(tails[:, : most + 1], axis=1) != 0

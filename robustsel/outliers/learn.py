@@ -80,9 +80,12 @@ def learn_outliers(storage: Storage, schedule: Schedule, progress: Progress) -> 
     def weigh(part: Storage) -> np.ndarray:
         return learn_outliers(part, schedule, progress).weights.v
 
-    learned = _beside(storage.first_fit(weigh), storage, schedule, progress)
-    if second := storage.second_fit(learned.weights.v):
-        return _beside(second, storage, schedule, progress)
+    with np.errstate():  # which restores the buffer's size
+        # numpy copies columns that are shorter than its buffer, which doubles the time of X - mean.
+        np.setbufsize(1_024)
+        learned = _beside(storage.first_fit(weigh), storage, schedule, progress)
+        if second := storage.second_fit(learned.weights.v):
+            return _beside(second, storage, schedule, progress)
     return learned
 
 

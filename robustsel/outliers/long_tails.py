@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.matrix import DenseMatrix
 from ..core.scales import mid_median, quantile, r_squared, weighted_mean, weighted_sd
 from .bad_leverage import Leverage, on_link_scale
 from .parts import Pilot
@@ -75,9 +76,10 @@ def _valley(X: np.ndarray, w: np.ndarray, others: np.ndarray, rows: np.ndarray) 
 
     A cluster of errors is set apart, whereas a tail thins out gradually.
     """
-    middle = quantile(X[others], w[others])
-    variance = w[others] @ (X[others] - middle).clip(-1e100, 1e100) ** 2 / (w @ others)
-    along = (X - middle) @ ((quantile(X[rows], w[rows]) - middle) / (variance + 0.01))
+    middle = quantile(X, w * others)
+    Z = (X - middle).clip(-1e100, 1e100)
+    variance = DenseMatrix(Z).gram_diagonal(w * others / (w @ others), 0 * middle)
+    along = Z @ (quantile(Z, w * rows) / (variance + 0.01))
     start = quantile(along[rows], w[rows], 0.25)
     return float(w @ (others & (start / 2 < along) & (along < start)) / (w @ rows))
 

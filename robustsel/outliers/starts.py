@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..core.matrix import take_columns
 from ..core.parallel import Progress
 from ..core.sample import Sample
 from ..core.scales import quantile, weighted_mean
@@ -117,7 +118,8 @@ def _by_trimming(
     kept, free = weights_at(data, first) > 0, (factor == 0) | (first.coef != 0)
     chosen, others = np.flatnonzero(free), np.flatnonzero(~free)
     watched = _watched(chosen, relevant, w)
-    near = _near_the_middle(sample.X[:, watched[numeric_columns(sample.X[:, watched])]], w)
+    Z = take_columns(sample.X, watched)
+    near = _near_the_middle(take_columns(Z, numeric_columns(Z)), w)
     far_rows = FarRows.of(sample.X, w, _enough(kept & near, kept, w), watched)
 
     resid = data.resid(first.intercept, first.coef)

@@ -96,9 +96,9 @@ class _Drawer:
         frame, wanted = Table(rows), keys < cut
         if not len(keys):
             return rows, keys
-        for _, values in numeric_values(rows):  # argmin would copy a read-only array
-            wanted[(values == values.min()).argmax()] = True
-            wanted[(values == values.max()).argmax()] = True
+        for _, values in numeric_values(rows):
+            values = values.copy()  # argmin and argmax would each copy a read-only array
+            wanted[values.argmin()] = wanted[values.argmax()] = True
         # Among a few rows, a large factor can look like an identifier. But then all are kept.
         skipped = self.implied if wanted.all() else self.identifiers(Table(rows.iloc[:DRAWN_ROWS]))
         for factor in (f for f in self.factors if f.label not in skipped):

@@ -55,16 +55,20 @@ class Moments(Sums):
             A = np.empty((len(root[rows]), p + 2), order="F")
             A[:, 0], A[:, -1] = 1, resid[rows]
             Z = np.subtract(sample.X[rows], centre, out=A[:, 1:-1])
-            plain += [np.full(p, w[rows].sum()), w[rows] @ Z, w[rows] @ Z**2]
+            if not family.least_squares:
+                plain += [np.full(p, w[rows].sum()), w[rows] @ Z, w[rows] @ Z**2]
             scores, cross, hessian = family.baseline_terms(sample.y[rows], eta[rows], w[rows])
-            gram[baseline, baseline] += hessian
-            gram[baseline, own] += np.c_[(cross.T * w[rows]) @ A[:, :-1], w[rows] @ scores]
+            if scores.size:
+                gram[baseline, baseline] += hessian
+                gram[baseline, own] += np.c_[(cross.T * w[rows]) @ A[:, :-1], w[rows] @ scores]
             A *= root[rows, None]
             gram[own, own] += A.T @ A
             A *= (root[rows] * resid[rows] / np.sqrt(counts[rows]))[:, None]
             if scores.size:
                 A = np.c_[A, scores * (w[rows] / np.sqrt(counts[rows]))[:, None]]
             meat += A.T @ A
+        if family.least_squares:  # every row's information is 1
+            plain[0], plain[1], plain[2] = gram[0, 0], gram[0, 1:-1], gram.diagonal()[1:-1]
         if family.has_baseline:  # whose dispersion is 1
             gram[p + 1, p + 1] = w.sum()
         totals = np.array([family.amounts(sample.y), family.mean(eta)]) @ (sample.w * kept)

@@ -17,7 +17,7 @@ from ..design.spec import DesignSpec, in_range, refuse_non_finite
 from ..design.weights import refuse_impossible_weights
 from ..exceptions import InputError
 from ..families import family_of
-from ..formula.columns import Label
+from ..formula.columns import Label, is_numeric
 from ..formula.factors import UNSEEN, Factor
 
 ROWS = "\0rows"  # in a checksum
@@ -26,8 +26,8 @@ Checksum = Counter[Any]  # the number of rows, and each numeric column's sum of 
 
 def numeric_values(part: pd.DataFrame) -> Iterator[tuple[Any, np.ndarray]]:
     """Yield each numeric column's label and values. All at once, they would be copied."""
-    for (label, column), is_numeric in zip(part.items(), Table(part).numeric):
-        if is_numeric:
+    for label, column in part.items():
+        if is_numeric(column.dtype):
             yield label, column.to_numpy(float, na_value=np.nan)
 
 
@@ -86,11 +86,13 @@ class Reader:
     spec: DesignSpec
     needs: Needs
     like: Sample  # without rows, for the meaning of the weights
+    is_whole: bool  # the first pass found no row that a fit cannot use
 
     def __call__(self, part: pd.DataFrame) -> Sample:
         """The rows that a fit can use. A value that none can have is an error, as in memory."""
-        spec, usable = self.spec, self.needs.usable(Table(part))[0]
-        frame = Table(part if usable.all() else part[usable])
+        spec, frame = self.spec, Table(part)
+        if not (self.is_whole or (usable := self.needs.usable(frame)[0]).all()):
+            frame = Table(part[usable])
         if not len(frame):
             return self.like
         X, values = whole_design(spec, frame)

@@ -15,7 +15,7 @@ def size(x):
 
 @given(
     st.integers(0, 999),
-    st.sampled_from([7, 200, 5_001, 8_000]),
+    st.sampled_from([7, 200, 5_000, 20_001]),
     st.sampled_from([0.001, 0.25, 0.5, 0.9]),
     st.booleans(),
 )

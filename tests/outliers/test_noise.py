@@ -70,7 +70,7 @@ def test_the_search_ends_near_another_solvers_optimum(draw):
         theta[free] = values
         return -mixture(theta, noise.limits, rows.table, noise.unit, noise.floor, work, system)
 
-    best = minimize(cost, noise.theta[free], method="SLSQP", bounds=noise.limits[:2, free].T)
+    best = minimize(cost, noise.theta[free], method="L-BFGS-B", bounds=noise.limits[:2, free].T)
     assert cost(noise.theta[free]) - best.fun < 0.5
 
 
