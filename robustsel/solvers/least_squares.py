@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from math import log
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from .standardize import StandardizedSample
 
 # The largest squared change of the fit in a sweep, relative to the residual variance.
 _ROUGH_TOLERANCE, _PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-5, 1e-9, 1e-18
-_TRACED_CELLS = 200_000
+_TRACED_CELLS, _SOLVED_COLUMNS = 200_000, 100
 
 
 class LeastSquares(PathSolver):
@@ -66,6 +67,12 @@ class LeastSquares(PathSolver):
             variance = state @ (state * self.inverse_u)
         return max(float(variance), self.least_variance)
 
+    def least_misfit(self) -> float:
+        if not self.squares.gram or len(self.cross) > _SOLVED_COLUMNS:
+            return -np.inf
+        explained = self.cross @ damped_solve(self.squares.A, self.cross)
+        return max(self.rows, 2.0) * log(max(self.null - explained, self.least_variance))
+
     def _start(self, penalty: Penalty) -> np.ndarray:
         """Fit the unpenalised columns by least squares."""
         beta = np.zeros(len(self.cross))
@@ -97,7 +104,7 @@ class LeastSquares(PathSolver):
         # Small problems take many lambdas in one call. The caller may not want them all.
         plain = penalty.l1_ratio == 1 and penalty.groups is None and squares.A.size < _TRACED_CELLS
         plain = plain and not squares.sparse
-        stride = min(_TRACED_CELLS // (2 * squares.A.size + 1) + 1, 32) if plain else 0
+        stride = min(_TRACED_CELLS // (2 * squares.A.size + 1) + 1, 2 * self.per_decade) if plain else 0
         while done < len(lams) - 1:
             if plain:
                 batch, sweeps = lams[done + 1 :][:stride], max(int(np.count_nonzero(beta)), 100)

@@ -95,6 +95,10 @@ class PathSolver(ABC):
         """Turns a point's coefficients into the ones that are penalised."""
         return self.data.unit
 
+    def least_misfit(self) -> float:
+        """A bound below the misfit of every point, if one is cheap to find."""
+        return -inf
+
     def resid(self, point: PathPoint) -> np.ndarray:
         return self.data.resid(point.intercept, point.coef)
 
@@ -191,7 +195,14 @@ def default_path(
 
 
 def best_by_bic(solver: Tracer, penalty: Penalty) -> PathPoint:
-    points, scores = zip(*default_path(solver, penalty, brief=True))
+    least = solver.least_misfit() if isinstance(solver, PathSolver) else -inf
+    points, scores = [], []
+    for point, score in default_path(solver, penalty, brief=True):
+        points.append(point)
+        scores.append(score)
+        # Even the closest fit would not pay for these terms, less one that may yet leave again.
+        if least + (score - point.misfit) * (1 - 1 / max(point.df, 1)) > min(scores):
+            break
     return points[first_lowest(np.array(scores))]
 
 
