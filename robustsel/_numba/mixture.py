@@ -36,7 +36,8 @@ def mixture(
     x = 1 / (half * half)
     rise += 0.5 / half + x / 8 - x * x / 64 + x * x * x / 128
     height_slope, total = (eta - rise) / (2 * eta * eta), 0.0
-    k, n, product = len(system), rows.shape[1], 1.0
+    k, n, product = len(system), len(rows[0]), 1.0
+    last, inverse, tilt = 0.0, 1.0, math.exp(-skew)
     for i in range(n):
         t, log_weight, log_error = rows[1, i], rows[2, i], rows[3, i] + log_unit
         bend = t * t - 1
@@ -44,7 +45,9 @@ def mixture(
         side = 1.0 if gap > 0 else -1.0
         wanted = theta[3] + theta[4] * t + theta[5] * bend + theta[9] * log_weight
         spread = max(wanted, log_floor)
-        narrowness = math.exp(-spread - skew * side)
+        if spread != last:  # without a trend in it, one exponential serves every row
+            last, inverse = spread, math.exp(-spread)
+        narrowness = inverse * (tilt if gap > 0 else 1 / tilt)
         u = side * min(abs(gap) * narrowness, 1e50)
         drop = math.log(1 + eta * u * u) * (1 + eta) / (2 * eta)
         if k == 0:

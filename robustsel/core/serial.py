@@ -74,8 +74,9 @@ class Memory:
     ) -> "Memory | None":
         """By restricted likelihood, if there is any. The arrays follow `line.rows`.
 
-        The `fitted` columns have taken up some of the noise. A "known" `own_noise` of each row
-        has the variance ``1 / w``.
+        The `fitted` columns have taken up some of the noise. Beside the state, each row may have
+        its `own_noise`. A "possible" one must pay a price in likelihood, and a "certain" one need
+        not. A "known" one has the variance ``1 / w``.
         """
         gaps, resid, w = line.gaps[:_MOST_ROWS], resid[:_MOST_ROWS], w[:_MOST_ROWS]
         if np.count_nonzero(gaps >= 0) < _LEAST_ROWS or not np.ptp(resid):

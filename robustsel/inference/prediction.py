@@ -97,7 +97,7 @@ def calibrate(resid: np.ndarray, predicted: np.ndarray | None, w: np.ndarray) ->
         rows = Residuals.of(resid - centre, position, 0 * w, log_error, w)
         errors = np.clip(np.average(~kept, weights=w), 0.01, 0.5)
         # A saved model fits this shape anew, so a change in the search would move its intervals.
-        noise = Shape.normal(scale, 1e-6 * scale, errors, 0, w.sum()).fitted_to(rows, quick=False)
+        noise = Shape.normal(scale, 1e-6 * scale, errors, 0, w.sum()).fitted_to(rows)
         if noise.traits:
             score, peak = noise.scores(rows)
             kept = (peak - score**2 / 2 > log_error + noise.error_odds) | (score < 2.5)

@@ -144,33 +144,23 @@ class Shape:
         return self.limits, rows.table, self.unit, self.floor, work
 
     def _maximised(
-        self,
-        rows: Residuals,
-        loglik: float,
-        system: np.ndarray,
-        least_gain: float,
-        quick: bool,
-        *more: str,
+        self, rows: Residuals, loglik: float, system: np.ndarray, least_gain: float, *more: str
     ) -> tuple["Shape", float, np.ndarray]:
         """With `more` traits. A noise's `system` is its information beside its gradient."""
         theta, traits, (low, high, _) = self.theta, self.traits + more, self.limits
-        fixed, free, guide = self._arguments(rows), _free(traits), system
+        fixed, free = self._arguments(rows), _free(traits)
         step, spare = np.empty(len(theta)), np.empty_like(system)
         for _ in range(_MAX_STEPS):
-            if scoring_step(theta, free, self.limits, guide, spare, step) < least_gain:
+            if scoring_step(theta, free, self.limits, system, spare, step) < least_gain:
                 break
             reached = np.empty_like(system)
             for _ in range(8):
                 trial = np.minimum(np.maximum(theta + step, low), high)
                 if (value := mixture(trial, *fixed, reached)) > loglik:
                     break
-                # Go back to the top of a parabola along the step.
-                rise = float(system[:, -1] @ step)
-                step *= max(rise / (2 * (rise + loglik - value)), 0.1) if quick else 0.5
+                step /= 2
             else:
                 break
-            fall = system[:, -1] - reached[:, -1]
-            guide = _with_secant(reached, trial - theta, fall) if quick else reached
             theta, loglik, system = trial, value, reached
         return Shape(theta, self.unit, self.limits, self.floor, traits), loglik, system
 
@@ -181,21 +171,15 @@ class Shape:
         return gain / len(TRAITS[trait])
 
     def fitted_to(
-        self,
-        rows: Residuals,
-        among: Collection[str] = tuple(TRAITS),
-        least_gain: float = 0.05,
-        quick: bool = True,
+        self, rows: Residuals, among: Collection[str] = tuple(TRAITS), least_gain: float = 0.05
     ) -> "Shape":
         """Return the likeliest noise near this one, with any traits `among` these that pay.
 
-        The search ends when a step promises less than `least_gain` in log likelihood. A `quick` one
-        learns the curvature from its steps, and needs half as many. Among a few rows, it can end at
-        another optimum.
+        The search ends when a step promises less than `least_gain` in log likelihood.
         """
         system = np.empty((len(self.theta), len(self.theta) + 1))
         loglik = mixture(self.theta, *self._arguments(rows), system)
-        noise, loglik, system = self._maximised(rows, loglik, system, least_gain, quick)
+        noise, loglik, system = self._maximised(rows, loglik, system, least_gain)
         total, weighted = rows.counts.sum(), rows.log_weight.any()
         price, enough = log(total) / 2, total >= SETTINGS.shape_rows
         possible = {t: weighted if t == "spread by weight" else enough for t in among}
@@ -207,25 +191,10 @@ class Shape:
             if gains[trait] < price / 3:
                 break
             untried.remove(trait)
-            richer = noise._maximised(rows, loglik, system, least_gain, quick, trait)
+            richer = noise._maximised(rows, loglik, system, least_gain, trait)
             if richer[1] - loglik > price * len(TRAITS[trait]):
                 noise, loglik, system = richer
         return noise
-
-
-def _with_secant(system: np.ndarray, step: np.ndarray, fall: np.ndarray) -> np.ndarray:
-    """Correct the information so that it predicts the gradient's `fall` over the last `step`.
-
-    The information sums the squares of the rows' gradients, and so equals the curvature only if the
-    model is right. Steps would otherwise zigzag. This is the BFGS update, with Powell's damping.
-    """
-    found, expected = system.copy(), system[:, :-1] @ step
-    curvature, seen = float(step @ expected), float(step @ fall)
-    if seen < 0.2 * curvature:
-        share = 0.8 * curvature / (curvature - seen)
-        fall, seen = share * fall + (1 - share) * expected, 0.2 * curvature
-    found[:, :-1] += fall[:, None] * (fall / seen) - expected[:, None] * (expected / curvature)
-    return found
 
 
 @cache

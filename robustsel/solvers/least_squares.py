@@ -104,7 +104,9 @@ class LeastSquares(PathSolver):
         # Small problems take many lambdas in one call. The caller may not want them all.
         plain = penalty.l1_ratio == 1 and penalty.groups is None and squares.A.size < _TRACED_CELLS
         plain = plain and not squares.sparse
-        stride = min(_TRACED_CELLS // (2 * squares.A.size + 1) + 1, 2 * self.per_decade) if plain else 0
+        stride = (
+            min(_TRACED_CELLS // (2 * squares.A.size + 1) + 1, 2 * self.per_decade) if plain else 0
+        )
         while done < len(lams) - 1:
             if plain:
                 batch, sweeps = lams[done + 1 :][:stride], max(int(np.count_nonzero(beta)), 100)

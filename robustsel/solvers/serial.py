@@ -43,9 +43,11 @@ def whitened(loss: WeightedLoss, coef: np.ndarray, fit: Fit) -> Whitened | None:
         return None
     line = Timeline.of(sample, loss.v > 0)
     if not loss.family.least_squares:
+        discrete = _is_discrete(loss)
         # Unrelated columns can mimic the memory, and strong ones can hide it.
-        starts = [0 * coef, coef] if coef.any() and not _is_discrete(loss) else [0 * coef]
-        return next(filter(None, (_about_the_state(loss, line, b, fit) for b in starts)), None)
+        starts = [0 * coef, coef] if coef.any() and not discrete else [0 * coef]
+        fits = (_about_the_state(loss, line, start, fit, discrete) for start in starts)
+        return next(filter(None, fits), None)
     X = sample.matrix.rows(line.rows)
     for _ in range(_TURNS):
         working = loss.working(sample.predictor(level_of(loss, coef), coef))
@@ -68,7 +70,7 @@ def _is_discrete(loss: WeightedLoss) -> bool:
 
 
 def _about_the_state(
-    loss: WeightedLoss, line: Timeline, coef: np.ndarray, fit: Fit
+    loss: WeightedLoss, line: Timeline, coef: np.ndarray, fit: Fit, discrete: bool
 ) -> Whitened | None:
     """Take the loss as quadratic about the fit plus the drifting state.
 
@@ -76,8 +78,7 @@ def _about_the_state(
     certain. The turns start from the slopes `coef`.
     """
     sample, X = loss.data.sample, loss.data.sample.matrix.rows(line.rows)
-    discrete, step = _is_discrete(loss), np.zeros(len(X))
-    eta = sample.predictor(level_of(loss, coef), coef)
+    eta, step = sample.predictor(level_of(loss, coef), coef), np.zeros(len(X))
     for turn in range(_FAMILY_TURNS):
         working = loss.working(eta)
         w, y = working.u[line.rows] / loss.v[line.rows], working.response[line.rows]
