@@ -68,6 +68,7 @@ class Settings:
     crowd_price: float = 6.0  # that price in full
     crowd_rows: float = 200  # beyond so many it grows, as the gain from a misfit of the noise does
     two_causes: float = 2.0  # the ratio across a gap in the errors' sizes that suggests as many
+    slip_price: float = 1.0  # under a log link, of errors that are all ten times too large
     least_kept: float = 0.25  # of the rows that are not at the commonest response
     off_grid: float = 1.5  # the most log odds of an error that a value gives by not being rounded
     normal_price: float = 2.0  # of normal noise whose scale and slopes few rows have left in doubt

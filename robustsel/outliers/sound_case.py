@@ -217,13 +217,20 @@ class _Case:
         found = [float(w @ flat)]
         if (narrow := narrow_span(self.scale, np.abs(misses).max())) < span:
             found.append(-count * log(narrow) - log(1 + log(span / narrow)))
+        if count < 3:
+            return max(found)
+
+        def alike(gaps: np.ndarray, sd: float, sides: int = 1) -> float:
+            normal = -(np.minimum(np.abs(gaps) / sd, 1e3) ** 2) / 2 - log(sd * (2 * pi) ** 0.5)
+            return float(w @ np.logaddexp(normal + log(0.9 / sides), flat + log(0.1)))
+
         # They may miss by about as much, on one side or both, or be alike whatever is predicted.
-        for values, sides in ((misses, 1), (np.abs(misses), 2), (y, 1)) if count >= 3 else ():
+        for values, sides in ((misses, 1), (np.abs(misses), 2), (y, 1)):
             gaps = values - quantile(values, w)
             sd = max(mad(gaps, w), self.scale)
-            normal = -(np.minimum(np.abs(gaps) / sd, 1e3) ** 2) / 2 - log(sd * (2 * pi) ** 0.5)
-            alike = np.logaddexp(normal + log(0.9 / sides), flat + log(0.1))
-            found.append(float(w @ alike) - log(count) - max(log(span / sd / 2.5), 0))
+            found.append(alike(gaps, sd, sides) - log(count) - max(log(span / sd / 2.5), 0))
+        if self.misses.is_logarithmic:  # a slipped decimal point adds a known amount to the noise
+            found.append(alike(misses - log(10), self.scale) - SETTINGS.slip_price)
         return max(found)
 
     def _log_prior(self, count: float) -> float:
