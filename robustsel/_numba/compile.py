@@ -37,7 +37,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     except RuntimeError:  # no cache folder is writable
         compiled = njit(**_OPTIONS, **options)(function)
     if is_jitted(compiled):  # which it is not under NUMBA_DISABLE_JIT
-        compiled.compile = _collector_paused()(compiled.compile)
+        compiled.compile = _collector_paused()(compiled.compile)  # type: ignore[method-assign]
     return compiled
 
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ..core.scales import weighted_mean
+
 _NINES = 10.0 ** np.arange(1, 10) - 1
 _CODES = np.sort(
     np.r_[0, -1, _NINES, -_NINES, _NINES[:4] + 0.9, -_NINES[:4] - 0.9, _NINES[:4] + 0.99]
@@ -10,6 +12,8 @@ _CODES = np.sort(
 _REASONS = np.r_[_NINES[1:] - 1, _NINES[1:] - 2, _NINES[1:] * 7 / 9, _NINES[1:] * 8 / 9]
 _ALL_CODES = np.sort(np.r_[_CODES, _REASONS, -_REASONS, -7, -8])
 _FEWEST = 4  # codes beside a scale, from which they are sure
+_FEWEST_TIMES = 12  # distinct ones. Fewer may be a schedule of visits, with growing steps
+_TIME_GAP = 1.5  # a code, over the last other time
 
 
 def may_be_code(values: np.ndarray) -> np.ndarray:
@@ -34,6 +38,20 @@ def codes_beside_a_scale(column: np.ndarray, least: int = _FEWEST) -> np.ndarray
     scale = values[on_scale]
     is_scale = len(scale) > 1 and not (scale % 1).any() and np.ptp(scale) + 1 < 1.2 * len(scale)
     return np.isin(column, values[~on_scale]) & (is_scale and counts[~on_scale].sum() >= least)
+
+
+def codes_among_times(times: np.ndarray, events: np.ndarray, w: np.ndarray) -> np.ndarray:
+    """(rows,), the codes such as 9999 that lie far beyond all other times to an event.
+
+    Where such rows hardly ever have an event, the code means "never", and the censored are sound.
+    """
+    suspects = may_be_code(times) & (times >= 99)
+    others = np.unique(times[~suspects])
+    found = suspects & (times > _TIME_GAP * others.max(initial=0))
+    if len(others) < _FEWEST_TIMES or not 0 < w @ found < w.sum() / 2:
+        return np.zeros(len(times), bool)
+    is_unknown = 3 * weighted_mean(events, w * found) > weighted_mean(events, w * ~found)
+    return np.asarray(found & (events | is_unknown))
 
 
 def scale_codes(X: np.ndarray, judged: np.ndarray) -> np.ndarray:

@@ -106,7 +106,7 @@ def build_design(
     if plan.is_survival:
         strata = factors[numbers].learned(found[numbers], weights) if plan.stratified else None
         stratum = strata.encode(found[numbers].values) if strata else np.zeros(len(index))
-        found[0], learned = as_times(found[0], stratum, factors[0].label, index)
+        found[0], learned = as_times(found[0], stratum, weights, factors[0].label, index)
         classes = None
     else:
         found[0], classes = as_read_by(family, found[0], factors[0], weighted)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..cells.codes import codes_beside_a_scale
+from ..cells.codes import codes_among_times, codes_beside_a_scale
 from ..exceptions import InputError
 from ..families import FAMILIES, Family
 from ..families.cox import last_slots, time_slots
@@ -79,7 +79,7 @@ def prepared(family: Family, y: np.ndarray, w: np.ndarray, label: Label) -> dict
 
 
 def as_times(
-    found: Categorical, strata: np.ndarray, label: Label, index: pd.Index
+    found: Categorical, strata: np.ndarray, w: np.ndarray, label: Label, index: pd.Index
 ) -> tuple[Categorical, dict[str, np.ndarray]]:
     """The response as Cox's family codes it, and what it takes to code new rows alike."""
     times, marks = found.values.T
@@ -97,8 +97,12 @@ def as_times(
             )
     if not (marks == event).any():
         raise InputError(f"{label} has no event: every row is censored.")
-    learned = time_slots(times, marks == event, strata) | {"event": np.array([event])}
-    return replace(found, values=pd.Series(coded_times(learned, found.values, strata))), learned
+    coded = codes_among_times(times, marks == event, w)
+    learned = time_slots(times, (marks == event) | coded, strata) | {"event": np.array([event])}
+    y = coded_times(learned, found.values, strata)
+    if coded.any():
+        learned["codes"] = np.unique(y[coded])
+    return replace(found, values=pd.Series(y)), learned
 
 
 def coded_times(

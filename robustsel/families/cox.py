@@ -136,6 +136,11 @@ class Cox(BaselineFamily):
         hazard = self.learned["hazard"][0, last_slots(self.learned, times, strata[:, None])]
         return np.exp(-hazard * bounded_exp(eta - self.learned["centre"][0])[:, None])
 
+    def times(self) -> Array:
+        """The times at which a survival curve can fall, from 0."""
+        coded = _slots(self.learned.get("codes", np.empty(0)))
+        return np.unique(np.delete(self.learned["times"], coded).clip(0))
+
     def exposure(self, sample: Sample) -> Array:
         """A new row can have its event before any training row had."""
         hazard = self.learned["hazard"]

@@ -187,7 +187,7 @@ class Family(ABC):
         return y < 0
 
     def is_code(self, y: Array) -> Array:
-        """Which responses are a level that stands for a blank, such as 9 among ratings to 5."""
+        """Which responses stand for a blank, such as a rating of 9 or a time of 9999."""
         return (
             np.isin(y, self.learned["codes"]) if "codes" in self.learned else np.zeros(len(y), bool)
         )

@@ -42,7 +42,9 @@ def bystanders(
     for k in np.flatnonzero(~is_wrong):
         costs[k] = cost_of_fitting(central, pilot, groups[k], rejected) / (w @ groups[k])
     is_wrong[costs.argmax()] |= not is_wrong.any()
-    return groups[costs < SETTINGS.bystander_harm].any(axis=0) & ~groups[is_wrong].any(axis=0)
+    found[groups[costs < SETTINGS.bystander_harm].any(axis=0)] = True
+    found[groups[is_wrong].any(axis=0)] = False
+    return found
 
 
 def _by_direction(X: np.ndarray, far: Box, w: np.ndarray) -> list[np.ndarray]:

@@ -62,7 +62,7 @@ class Box:
     def holding_most(self, X: np.ndarray, w: np.ndarray) -> tuple["Box", np.ndarray]:
         """Widen the box until it holds most rows. Returns it, and a mask of the rows inside."""
         if w @ (far := self.outside(X).any(axis=1)) < 0.99 * _MOST_FAR * w.sum():
-            return self, ~far
+            return self, np.asarray(~far)
         factor = edge(distance := self.distance(X), w)
         return Box(self.columns, self.centre, self.reach * factor), distance <= factor
 

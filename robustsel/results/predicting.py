@@ -188,7 +188,7 @@ class Predicting(Generic[F]):
         -------
         Axes
         """
-        times = np.unique(self._cox.learned["times"].clip(0))
+        times = self._cox.times()
         times = np.unique(np.quantile(times, np.linspace(0, 1, 500), method="nearest"))
         return plot_survival(self.survival(new, times), ax)
 

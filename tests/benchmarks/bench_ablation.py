@@ -67,6 +67,7 @@ RULES = {
     "wide_price": (1e9, SQUARES),
     "tail_price": (1e9, BOTH),
     "tail_row_price": (0, BOTH),
+    "slip_price": (1e9, FAMILIES),
     "tail_valley": (0, BOTH),
     "tail_surprise": (inf, BOTH),
     "predicted_batch": (inf, SQUARES),
@@ -214,6 +215,15 @@ def untouched(name, with_family, seed=0):
     return len(result.outliers) / len(data) + min(off, 1)
 
 
+def slipped(name, seed):
+    """The share that is missed, of 6% of a family's responses that are ten times too large."""
+    if (data := census.table(*name, 1)) is None or not (family := census.family_of(data.y)):
+        return 0.0
+    wrong = (np.random.default_rng(seed).random(len(data)) < 0.06) & (data.y > 0)
+    result = rs.fit("y ~ .", data.assign(y=data.y.mask(wrong, 10 * data.y)), family=family)
+    return np.sum(wrong & ~data.index.isin(result.outliers)) / max(wrong.sum(), 1)
+
+
 def logged(name):
     """The share that is flagged, if every positive column is replaced by its logarithm."""
     if (data := census.table(*name, 0)) is None:
@@ -296,6 +306,7 @@ GROUPS = {
     },
     "families": {
         "family census": [(untouched, name, True, k) for name in census.names() for k in range(2)],
+        "slipped census": [(slipped, name, k) for k, name in NAMES],
         "classes": [(classes, name, ("multinomial", "ordinal")[k % 2]) for k, name in NAMES[::3]],
         "family draws": [(family_draw, *case) for case in product(DRAWS, SEEDS)],
         "family tables": [

@@ -65,6 +65,31 @@ def test_the_default_finds_the_terms_and_the_codes(kind):
     assert list(result.check(data[:6])["flagged"]) == [True] * 3 + [False] * 3
 
 
+@pytest.mark.parametrize("right", ["x0 + x1 + g", "x0 + x1 + strata(g)"])
+@pytest.mark.parametrize("count", [1, 5, 40])
+def test_a_code_among_times_is_rejected(count, right, tmp_path):
+    data = outcome_table("cox", 300)
+    data.loc[0, "event"] = True
+    coded = data.assign(y=data.y.mask(data.index < count, 9_999))
+    fit_outcome("cox", coded, right=right).save(tmp_path / "model")
+    result, sound = rs.load(tmp_path / "model"), fit_outcome("cox", data[count:], right=right)
+    assert list(result.outliers.sort_values()) == list(range(count))
+    assert_allclose(result.params, sound.params, atol=0.02)
+    times = data.y.quantile([0.5, 0.9])
+    assert_allclose(result.survival(data[:5], times), sound.survival(data[:5], times), atol=0.01)
+    assert list(result.check(coded[: count + 3])["flagged"]) == [True] * count + [False] * 3
+    assert result.plot_survival(data[:2]).get_xlim()[1] < 2 * data.y.max()
+
+
+@pytest.mark.parametrize("events", [0, 1])
+def test_a_code_at_which_nearly_all_are_censored_means_never(events):
+    data = outcome_table("cox", 300).sort_values("y", ascending=False, ignore_index=True)
+    data.loc[:59, "event"] = np.arange(60) < events
+    coded = fit_outcome("cox", data.assign(y=data.y.mask(data.index < 60, 9_999)))
+    assert_allclose(coded.params, fit_outcome("cox", data[events:]).params, atol=0.01)
+    assert list(coded.outliers) == list(range(events))
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("method", ["awlasso", "lasso"])
 def test_frequencies_are_repeated_rows(kind, method):
