@@ -201,7 +201,7 @@ def best_by_bic(solver: Tracer, penalty: Penalty) -> PathPoint:
         points.append(point)
         scores.append(score)
         # Even the closest fit would not pay for these terms, less one that may yet leave again.
-        if least + (score - point.misfit) * (1 - 1 / max(point.df, 1)) > min(scores):
+        if point.df > 1 and (score - point.misfit) * (1 - 1 / point.df) > min(scores) - least:
             break
     return points[first_lowest(np.array(scores))]
 

@@ -1,7 +1,10 @@
+import gc
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba.core import event
 
 from robustsel._numba import compile
 from robustsel._numba.descent import trim
@@ -32,3 +35,24 @@ def test_compiles_without_a_cache_folder():
     namespace = {}
     exec("def double(x): return 2 * x", namespace)  # a function with no file has nowhere to cache
     assert compile.kernel(namespace["double"])(4) == 8
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_compiling_pauses_the_collector_and_leaves_it_as_it_was(running):
+    seen = []
+
+    class Listener(event.Listener):
+        def on_start(self, _):
+            seen.append(gc.isenabled())
+
+        on_end = on_start
+
+    namespace = {}
+    exec("def twice(x): return 2 * x", namespace)  # with no file, it is never found in the cache
+    (gc.enable if running else gc.disable)()
+    try:
+        with event.install_listener("numba:compile", Listener()):
+            assert compile.kernel(namespace["twice"])(2.0) == 4
+        assert seen == [False, False] and gc.isenabled() == running
+    finally:
+        gc.enable()

@@ -30,6 +30,16 @@ def test_a_weighted_quantile_is_that_of_the_repeated_rows(seed, n, q, weighted):
     assert float(quantile(x, counts.astype(float), q)) == pytest.approx(expected[0], abs=1e-12)
 
 
+@pytest.mark.parametrize("n", [9, 20_001])
+def test_a_quantile_of_odd_columns_leaves_them_as_they_were(n):
+    x = np.random.default_rng(0).normal(size=n)
+    X = np.asfortranarray(np.c_[x, np.where(x > -1, np.inf, x), np.where(x > 1, x, -np.inf)])
+    before, w = X.copy(), np.ones(n)
+    assert quantile(X, w).tolist() == np.sort(before, axis=0)[n // 2].tolist()
+    assert np.array_equal(X, before) and (w == 1).all()
+    assert np.isnan(quantile(x, 0 * w)) and np.isnan(quantile(np.nan * x, w))
+
+
 @given(st.integers(0, 999), st.integers(0, 80))
 def test_without_ties_it_is_the_mad(seed, gross):
     x = np.random.default_rng(seed).lognormal(size=200)

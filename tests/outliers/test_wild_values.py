@@ -11,8 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from raw_tables import FAMILIES, TUNING, WILD_KINDS, distance, raw_table, with_wild_values
+from responses import simulated
 
 import robustsel as rs
+from robustsel.outliers.far_rows import Box
 from robustsel.outliers.levers import Levers
 
 tables, families = st.sampled_from(list(TUNING)), st.sampled_from(FAMILIES)
@@ -273,3 +275,19 @@ def test_a_lever_has_an_extreme_prediction_and_an_ordinary_response():
     x, y = np.array([[6, 0], [-6, 1], [6, 5], [6, -8], [2, 0]], float).T
     block = SimpleNamespace(sample=SimpleNamespace(X=x[:, None], y=y))
     assert rule.holds(block).tolist() == [True, True, False, False, False]
+
+
+def test_amounts_that_are_ten_times_too_large_do_not_pass_for_a_tail():
+    draws = (simulated("gamma", 300, 4, "slipped", seed) for seed in range(40, 120))
+    found = [
+        len(rs.fit("y ~ .", data, family="gamma").outliers) > wrong.sum() / 5
+        for data, _, wrong in draws
+    ]
+    assert np.mean(found) > 0.88
+
+
+@given(st.integers(0, 999), st.sampled_from([2, 5]))
+def test_a_box_finds_the_same_cells_with_and_without_their_gaps(seed, columns):
+    X = np.random.default_rng(seed).standard_t(2, (60, 5)) * [1, 0, 1, 10, 1]
+    box = Box.around(X, np.arange(columns), np.ones(60), 1.5)
+    assert np.array_equal(box.outside(X), box.gaps(X).T > 1) and box.outside(X).any()

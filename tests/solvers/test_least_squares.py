@@ -7,7 +7,13 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import ElasticNet, Ridge
 
 import robustsel as rs
+from robustsel.core.sample import Sample
 from robustsel.solvers import quadratic
+from robustsel.solvers.criteria import first_lowest
+from robustsel.solvers.least_squares import LeastSquares
+from robustsel.solvers.path import best_by_bic, default_path
+from robustsel.solvers.penalties import Penalty
+from robustsel.solvers.standardize import standardize_sample
 
 
 def problem(n, p, seed=0, shared=0.5):
@@ -103,3 +109,14 @@ def test_iteration_cap_warns_and_shows(monkeypatch):
     with pytest.warns(rs.ConvergenceWarning):
         result = rs.Lasso(y, X).fit(lam=1e-6)
     assert not result.converged and "NO: a solver stopped" in str(result.summary())
+
+
+@given(st.integers(0, 999), st.sampled_from([0, 1, 5]), st.sampled_from(["lasso", "mcp"]))
+def test_the_search_by_bic_ends_early_with_the_best_of_the_whole_path(seed, shared, kind):
+    X, y, w = problem(150, 12, seed, shared)
+    sample = Sample(np.asfortranarray(X), y, w, np.arange(12), True)
+    solver = LeastSquares(standardize_sample(sample, True, False))
+    points, scores = zip(*default_path(solver, penalty := Penalty(kind, np.ones(12))))
+    assert best_by_bic(solver, penalty).lam == points[first_lowest(np.array(scores))].lam
+    resid = np.linalg.lstsq(np.c_[np.ones(150), X] * w[:, None] ** 0.5, y * w**0.5)[1][0]
+    assert solver.least_misfit() == pytest.approx(w.sum() * np.log(resid / w.sum()))
