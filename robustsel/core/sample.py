@@ -13,6 +13,7 @@ _BY_ROW = (
     "y", "w", "groups", "crossed", "time", "absorbed", "offset", "repeats", "effect",
     "effect_variance",
 )  # fmt: skip
+_BY_TERM = "codes", "rescalings", "coded_curves"
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Sample:
     codes: dict[int, np.ndarray] = field(default_factory=dict)
     # For a term or response such as scale(x), the shift and factor that turn its first column back.
     rescalings: dict[int, tuple[float, float]] = field(default_factory=dict)
+    # For a term such as bs(x), the (codes, columns) that it has where x is a code such as 999.
+    coded_curves: dict[int, np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -134,8 +137,8 @@ class Sample:
                 if np.count_nonzero(term_of == term) == np.count_nonzero(self.term_of == term)
             }
 
-        codes, rescalings = whole(self.codes), whole(self.rescalings)
-        return replace(self, term_of=term_of, codes=codes, rescalings=rescalings, **cells)
+        by_term: dict[str, Any] = {name: whole(getattr(self, name)) for name in _BY_TERM}
+        return replace(self, term_of=term_of, **by_term, **cells)
 
     @property
     def _by_cell(self) -> dict[str, Any]:

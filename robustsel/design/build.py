@@ -17,6 +17,7 @@ from ..formula.terms import check_size
 from ..report.summary import listing
 from .averages import kept_parts
 from .blanks import imputed
+from .coded_curves import coded_curves
 from .design import DataOptions, Design, Rows
 from .frames import Table, as_table
 from .inputs import read_inputs
@@ -176,7 +177,8 @@ def build_design(
         numeric = {*sources, *(c for c, r in zip(inputs.labels, inputs.roles) if r == "number")}
         spec, sample, more = imputed(spec, sample, {c: holes[c] for c in holes if c in numeric})
         notes += more
-    sample = replace(sample, rescalings=rescalings(spec, sample, inputs))
+    curves = coded_curves(spec, sample, inputs)
+    sample = replace(sample, rescalings=rescalings(spec, sample, inputs), coded_curves=curves)
     rows = Rows(sample, index, offset, inputs, times, kept_parts(spec, values[lead:]))
     return Design(spec, rows, used, notes)
 

@@ -1,6 +1,7 @@
 """The data's own columns behind a design, in which bad cells are sought."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,10 +10,12 @@ import pandas as pd
 from ..cells.causes import BadCells
 from ..cells.learning import learn_cells
 from ..cells.model import CellModel
+from ..core.sample import RESPONSE
 from ..formula.columns import Label, plain
 from ..formula.factors import Columns, Factor
 from ..formula.levels import printed
 from .frames import Table
+from .spec import DesignSpec
 
 _CONTEXT_LEVELS = 30
 
@@ -34,6 +37,23 @@ class Inputs:
     @property
     def response(self) -> np.ndarray | None:
         return self.values[:, self.roles.index("response")] if "response" in self.roles else None
+
+    def behind_terms(self, spec: DesignSpec) -> Iterator[tuple[int, Factor, np.ndarray]]:
+        """Yield each term that is a function of one of these numbers, its factor, and that number.
+
+        The response counts as the term `RESPONSE`.
+        """
+        terms = [(RESPONSE, spec.outcome)] if spec.outcome and not spec.classes else []
+        terms += [
+            (int(spec.term_of[product.start]), spec.factors[product.factors[0]])
+            for product in spec.products
+            if len(product.factors) == 1 and product.contrasts[0] is None
+        ]
+        for term, factor in terms:
+            if factor.code not in factor.inputs and len(factor.inputs) == 1:
+                (label,) = factor.inputs.values()
+                if label in self.labels and self.roles[j := self.labels.index(label)] != "level":
+                    yield term, factor, self.values[:, j]
 
     def cell_model(self) -> tuple[CellModel | None, BadCells]:
         """With the bad cells. Levels only help to judge, and the response fills no cell."""

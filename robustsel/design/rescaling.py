@@ -15,26 +15,12 @@ _TRANSFORMS = np.positive, np.log, np.sqrt, np.log1p
 
 def rescalings(spec: DesignSpec, sample: Sample, inputs: Inputs) -> dict[int, tuple[float, float]]:
     """Compute `Sample.rescalings`. The values decide, so it works for any function."""
-    numbers = {
-        label: values
-        for label, role, values in zip(inputs.labels, inputs.roles, inputs.values.T)
-        if role != "level"
-    }
-    terms = [(RESPONSE, spec.outcome, 0)] if spec.outcome and not spec.classes else []
-    terms += [
-        (int(spec.term_of[product.start]), spec.factors[product.factors[0]], product.start)
-        for product in spec.products
-        if len(product.factors) == 1 and product.contrasts[0] is None
-    ]
     found = {}
-    for term, factor, j in terms:
-        if factor.code in factor.inputs or len(factor.inputs) != 1:
-            continue
-        (label,) = factor.inputs.values()
-        if label in numbers:
-            column = sample.y if term == RESPONSE else sample.column(j)
-            if line := _line(column, numbers[label]):
-                found[term] = line
+    for term, _, source in inputs.behind_terms(spec):
+        first = int(spec.term_of.searchsorted(term))
+        column = sample.y if term == RESPONSE else sample.column(first)
+        if line := _line(column, source):
+            found[term] = line
     return found
 
 

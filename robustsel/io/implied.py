@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ..design.coded_curves import coded_curves
 from ..design.design import Rows
 from ..design.inputs import Inputs, level_codes
 from ..design.rescaling import rescalings
@@ -36,7 +37,7 @@ def _with_sparse_view(model: SavedModel) -> SavedModel:
 
 
 def _completed_rows(rows: Rows, spec: DesignSpec) -> Rows:
-    """With the codes and rescalings. A file without `inputs` only has the plain columns."""
+    """With all that is known by term. A file without `inputs` only has the plain columns."""
     sample, codes = rows.sample, {}
     for term, (_, contrast) in spec.factor_terms().items():
         columns = np.flatnonzero(sample.term_of == term)
@@ -49,6 +50,7 @@ def _completed_rows(rows: Rows, spec: DesignSpec) -> Rows:
             codes[term][sample.blank[:, columns].any(axis=1)] = -1
     inputs = _with_levels(rows.inputs or Inputs([], sample.X[:, :0], []))
     sample = replace(sample, codes=codes, rescalings=rescalings(spec, sample, inputs))
+    sample = replace(sample, coded_curves=coded_curves(spec, sample, inputs))
     return replace(rows, sample=sample, inputs=inputs)
 
 

@@ -75,9 +75,9 @@ def _leverage(
     cells = WrongCells(screening.isolation, start.far_rows, features, central.pilot, central.noise)
     cluster = LeverageCluster.find(sample, untied, start.far_rows, central)
     leverage, in_x = Leverage.of(sample, untied, cells, cluster, central.allowed)
-    if np.isnan(screening.total):
+    if np.isnan(screening.total) and screening.patterns is None:
         return leverage, in_x
-    leverage = replace(leverage, total=screening.total)
+    leverage = replace(leverage, total=screening.total, patterns=screening.patterns)
     return leverage, leverage.log_odds(sample, untied)
 
 

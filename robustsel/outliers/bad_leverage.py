@@ -21,6 +21,7 @@ from .parts import Block, Noise, Pilot
 from .quantile_residuals import outcomes
 from .settings import SETTINGS
 from .settle import Settled
+from .suspects import has_pattern
 
 
 @dataclass(frozen=True)
@@ -158,6 +159,7 @@ class Leverage:
     information: np.ndarray
     total: float = np.nan  # the response of a row that holds the totals of the others
     levers: Levers | None = None
+    patterns: np.ndarray | None = None  # (codes, columns), of the codes that curves hide
 
     @classmethod
     def of(
@@ -187,7 +189,8 @@ class Leverage:
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), the log odds of an error in x. Only `informative` responses count."""
         odds = self.wrong_cells.log_odds(sample, informative)
-        odds[self.is_total(sample) | family_of(sample).is_code(sample.y)] = SETTINGS.code_odds[1]
+        is_code = family_of(sample).is_code(sample.y) | has_pattern(sample.X, self.patterns)
+        odds[self.is_total(sample) | is_code] = SETTINGS.code_odds[1]
         if self.cluster is None and self.levers is None:
             return odds
         block, far_rows = self.wrong_cells.features(sample), self.wrong_cells.far_rows

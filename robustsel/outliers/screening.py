@@ -12,7 +12,7 @@ from .few_values import FewValues
 from .isolated import Isolation
 from .mistakes import Findings
 from .settings import SETTINGS
-from .suspects import Written, total_response
+from .suspects import Written, coded_patterns, has_pattern, total_response
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Screening:
     tied: tuple[float, float] | None
     untied: np.ndarray  # (rows,), those with another response
     total: float  # the response of a row that holds the totals of the others, or NaN
+    patterns: np.ndarray | None  # of the codes that curves hide
 
     @classmethod
     def of(
@@ -52,18 +53,23 @@ class Screening:
         is_tied = share > SETTINGS.tied_share and w @ untied >= 10
         if family_of(sample).repeats_by_chance() or not is_tied:
             untied = np.ones(len(w), bool)
-        few = FewValues.of(sample.y, w / sample.worth)
+        few, patterns = FewValues.of(sample.y, w / sample.worth), coded_patterns(data)
         return cls(
             replace(data, resolution=max(data.resolution, SETTINGS.rounding * few.step)),
             written,
             isolation,
             findings,
             codes,
-            ~odd.any(axis=1) & ~family_of(sample).is_code(sample.y),
+            ~(
+                odd.any(axis=1)
+                | family_of(sample).is_code(sample.y)
+                | has_pattern(sample.X, patterns)
+            ),
             few,
             None if untied.all() else tied,
             untied,
             total_response(whole),
+            patterns,
         )
 
     @property

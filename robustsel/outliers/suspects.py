@@ -37,6 +37,24 @@ def total_response(data: StandardizedSample) -> float:
     return float(sample.y[rows[-1]]) if is_total else np.nan
 
 
+def coded_patterns(data: StandardizedSample) -> np.ndarray | None:
+    """(codes, columns), the scaled columns of a term at each of its codes, and NaN elsewhere."""
+    found = []
+    for term, values in data.sample.coded_curves.items():
+        found.append(np.full((len(values), len(data.centre)), np.nan))
+        found[-1][:, data.sample.term_of == term] = values
+    return (np.vstack(found) - data.centre) / data.divisor if found else None
+
+
+def has_pattern(X: np.ndarray, patterns: np.ndarray | None) -> np.ndarray:
+    """(rows,), whether each matches one of the `coded_patterns`."""
+    found = np.zeros(len(X), bool)
+    for pattern in () if patterns is None else patterns:
+        own = ~np.isnan(pattern)
+        found |= np.isclose(X[:, own], pattern[own], 1e-6, 1e-6).all(axis=1)
+    return found
+
+
 @dataclass(frozen=True)
 class Written:
     """Rows as the cell model reads them: in the data's own units, with the response last."""

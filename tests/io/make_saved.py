@@ -89,6 +89,10 @@ def cases(data):
     yield "coded_ratings_without_rows", "y ~ a + b + g", ratings, {"family": "ordinal"}
     tilted = data.assign(a=data.a.mask(data.index == 4, 5.5))
     yield "levers_without_rows", "y ~ a + b + g", tilted, {}
+    curved = data.assign(a=data.a.mask(data.index >= 55, -9))
+    yield "coded_curve_without_rows", "y ~ bs(a, df=4) + b + g", curved, {}
+    times = data.assign(y=data.y.abs().mask(data.index >= 56, 999))
+    yield "coded_times_without_rows", "Surv(y, d > 1.4) ~ a + b + g", times, {}
     noisy = "y + 9 * e"
     for name, left in {
         "ordinal": f"cut({noisy}, c(-99, 18, 24, 99))",

@@ -7,9 +7,10 @@ import pytest
 from robustsel.io import outlier_records, schema
 
 PAGE = (Path(__file__).parents[2] / "robustsel" / "io" / "fields.md").read_text("utf8")
-# The design's columns give the codes and the rescalings, a contest is saved as its evidence, and a
+# The design's columns give all that is known by term, a contest is saved as its evidence, and a
 # law's class has its name. Only rows on their way through the outlier model have an effect.
-UNSAVED = {"sample": {"codes", "rescalings", "effect", "effect_variance"}, "law": {"name"}}
+UNSAVED = {"sample": {"codes", "rescalings", "coded_curves", "effect", "effect_variance"}}
+UNSAVED["law"] = {"name"}
 UNSAVED["schedule"] = {"fits_every_column"}  # only learning reads it
 
 

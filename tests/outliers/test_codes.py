@@ -1,5 +1,6 @@
 """A code or a batch is set aside however common it is, in any family, and under a transform."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -235,3 +236,57 @@ def test_a_column_of_minus_one_and_one_is_judged_as_a_dummy_is(r_data):
     scaled = (2 * (data - data.min()) / (data.max() - data.min()) - 1).assign(medv=data.medv)
     as_dummy = scaled.assign(chas=data.chas)
     assert_allclose(rs.fit("medv ~ .", scaled).weights, rs.fit("medv ~ .", as_dummy).weights)
+
+
+def curved_ages(code, count, n=300):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"age": rng.integers(18, 81, n) * 1.0, "z": rng.normal(size=n)})
+    data["y"] = np.exp(2 + np.sin(data.age / 15) + 0.3 * data.z + rng.normal(0, 0.2, n))
+    data["g"] = rng.integers(5, size=n)
+    return data.assign(age=data.age.mask(data.index < count, code))
+
+
+@pytest.mark.parametrize("term", ["bs(age, df=5)", "ns(age, df=4)", "poly(age, 3)"])
+@pytest.mark.parametrize(("code", "count"), [(999, 45), (-9, 8), (99, 30)])
+def test_a_curve_does_not_hide_a_code(term, code, count, tmp_path):
+    data = curved_ages(code, count)
+    rs.fit(f"log(y) ~ {term} + z", data).save(tmp_path / "model", data=False)
+    result, sound = rs.load(tmp_path / "model"), rs.fit(f"log(y) ~ {term} + z", data[count:])
+    flagged = result.check(data)["flagged"]
+    assert flagged[:count].all() and flagged[count:].mean() < 0.03
+    assert np.std(result.predict(data[count:]) - sound.fittedvalues) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ {}", {"family": "gamma"}),
+        ("log(y) ~ {} | g", {}),
+        ("log(y) ~ {}", {"method": "gam"}),
+        ("log(y) ~ {}", {"missing": "impute", "sample_weight": 1 + np.arange(300) % 3}),
+    ],
+)
+def test_a_code_in_a_curve_is_rejected_beside_other_features(formula, options):
+    data = curved_ages(-9, 20)
+    data.loc[50, "age"] = np.nan
+    flagged = set(rs.fit(formula.format("bs(age, df=5) + z"), data, **options).outliers)
+    assert flagged >= set(range(20)) and len(flagged) < 24
+
+
+def test_a_code_in_a_curve_is_rejected_in_a_dask_frame():
+    frame = dd.from_pandas(data := curved_ages(-9, 20), 3)
+    found, right = (rs.fit("log(y) ~ bs(age, df=5) + z", d) for d in (frame, data))
+    assert_allclose(found.predict(data[20:]), right.predict(data[20:]), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("term", "options"),
+    [
+        ("bs(pmin(age, 70), df=5)", {}),
+        ("bs(age, df=5)", {"repair": True}),
+        ("bs(age, df=5)", {"method": "lasso"}),
+    ],
+)
+def test_a_code_in_a_curve_costs_no_sound_row(term, options):
+    result = rs.fit(f"log(y) ~ {term} + z", curved_ages(999, 20), **options)
+    assert np.mean(result.weights[20:] == 0) < 0.02
