@@ -21,6 +21,12 @@ def may_be_code(values: np.ndarray) -> np.ndarray:
     return _is_among(values, _ALL_CODES)
 
 
+def ends_in_a_code(X: np.ndarray) -> np.ndarray:
+    """Whether each column's least or greatest value may be a code other than 0."""
+    ends = np.array([np.fmin.reduce(X), np.fmax.reduce(X)])
+    return np.asarray((may_be_code(ends) & (ends != 0)).any(axis=0))
+
+
 def _is_among(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """As numpy's isin, but quicker, since the `codes` are sorted."""
     return np.asarray(codes[codes[:-1].searchsorted(values)] == values)
@@ -56,8 +62,8 @@ def codes_among_times(times: np.ndarray, events: np.ndarray, w: np.ndarray) -> n
 
 def scale_codes(X: np.ndarray, judged: np.ndarray) -> np.ndarray:
     """(rows, columns), the `codes_beside_a_scale` in the `judged` columns."""
-    found, ends = np.zeros(X.shape, bool), np.array([np.fmin.reduce(X), np.fmax.reduce(X)])
-    for j in np.flatnonzero(judged & (may_be_code(ends) & (ends != 0)).any(axis=0)):
+    found = np.zeros(X.shape, bool)
+    for j in np.flatnonzero(judged & ends_in_a_code(X)):
         found[:, j] = codes_beside_a_scale(X[:, j])
     return found
 

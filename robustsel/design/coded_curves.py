@@ -6,7 +6,7 @@ A basis can bend to a far value at no cost, so neither its columns nor the resid
 import numpy as np
 
 from ..cells.causes import CODE
-from ..cells.codes import may_be_code
+from ..cells.codes import ends_in_a_code
 from ..cells.learning import learn_cells
 from ..core.sample import Sample
 from ..outliers.settings import SETTINGS
@@ -32,8 +32,7 @@ def coded_curves(spec: DesignSpec, sample: Sample, inputs: Inputs) -> dict[int, 
 
 def _codes(values: np.ndarray, counts: np.ndarray) -> list[float]:
     """Those that recur. With no fit to weigh it against, a lone 9 or any 0 may well be sound."""
-    ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-    if not (may_be_code(ends) & (ends != 0)).any():
+    if not ends_in_a_code(values):
         return []
     cells = learn_cells(values[:, None], np.ones(1, bool), quick=range(1, 2))[1]
     found = np.unique(cells.values[(cells.cause == CODE) & (cells.values != 0)])

@@ -49,11 +49,12 @@ class Inputs:
             for product in spec.products
             if len(product.factors) == 1 and product.contrasts[0] is None
         ]
+        places = {label: j for j, label in enumerate(self.labels) if self.roles[j] != "level"}
         for term, factor in terms:
             if factor.code not in factor.inputs and len(factor.inputs) == 1:
                 (label,) = factor.inputs.values()
-                if label in self.labels and self.roles[j := self.labels.index(label)] != "level":
-                    yield term, factor, self.values[:, j]
+                if label in places:
+                    yield term, factor, self.values[:, places[label]]
 
     def cell_model(self) -> tuple[CellModel | None, BadCells]:
         """With the bad cells. Levels only help to judge, and the response fills no cell."""

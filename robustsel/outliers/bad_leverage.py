@@ -21,7 +21,7 @@ from .parts import Block, Noise, Pilot
 from .quantile_residuals import outcomes
 from .settings import SETTINGS
 from .settle import Settled
-from .suspects import has_pattern
+from .suspects import has_known_code
 
 
 @dataclass(frozen=True)
@@ -189,8 +189,7 @@ class Leverage:
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), the log odds of an error in x. Only `informative` responses count."""
         odds = self.wrong_cells.log_odds(sample, informative)
-        is_code = family_of(sample).is_code(sample.y) | has_pattern(sample.X, self.patterns)
-        odds[self.is_total(sample) | is_code] = SETTINGS.code_odds[1]
+        odds[self.is_total(sample) | has_known_code(sample, self.patterns)] = SETTINGS.code_odds[1]
         if self.cluster is None and self.levers is None:
             return odds
         block, far_rows = self.wrong_cells.features(sample), self.wrong_cells.far_rows

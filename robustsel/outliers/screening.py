@@ -12,7 +12,7 @@ from .few_values import FewValues
 from .isolated import Isolation
 from .mistakes import Findings
 from .settings import SETTINGS
-from .suspects import Written, coded_patterns, has_pattern, total_response
+from .suspects import Written, coded_patterns, has_known_code, total_response
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,7 @@ class Screening:
             isolation,
             findings,
             codes,
-            ~(
-                odd.any(axis=1)
-                | family_of(sample).is_code(sample.y)
-                | has_pattern(sample.X, patterns)
-            ),
+            ~(odd.any(axis=1) | has_known_code(sample, patterns)),
             few,
             None if untied.all() else tied,
             untied,

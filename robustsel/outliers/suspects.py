@@ -11,7 +11,7 @@ import numpy as np
 from ..cells.batches import gap_places, given_the_others
 from ..cells.causes import FEW, Habits, totals
 from ..cells.codes import may_be_code, scale_codes
-from ..core.sample import RESPONSE
+from ..core.sample import RESPONSE, Sample
 from ..core.scales import mad
 from ..families import family_of
 from ..solvers.standardize import StandardizedSample
@@ -46,12 +46,12 @@ def coded_patterns(data: StandardizedSample) -> np.ndarray | None:
     return (np.vstack(found) - data.centre) / data.divisor if found else None
 
 
-def has_pattern(X: np.ndarray, patterns: np.ndarray | None) -> np.ndarray:
-    """(rows,), whether each matches one of the `coded_patterns`."""
-    found = np.zeros(len(X), bool)
+def has_known_code(sample: Sample, patterns: np.ndarray | None) -> np.ndarray:
+    """(rows,), those whose response is a code, or that match one of the `coded_patterns`."""
+    found = family_of(sample).is_code(sample.y)
     for pattern in () if patterns is None else patterns:
         own = ~np.isnan(pattern)
-        found |= np.isclose(X[:, own], pattern[own], 1e-6, 1e-6).all(axis=1)
+        found |= np.isclose(sample.X[:, own], pattern[own], 1e-6, 1e-6).all(axis=1)
     return found
 
 
