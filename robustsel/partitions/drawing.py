@@ -104,9 +104,9 @@ class _Drawer:
         for factor in (f for f in self.factors if f.label not in skipped):
             for codes in _level_codes(factor, frame):
                 scarce = np.bincount(codes[wanted], minlength=codes.max() + 1) < _ROWS_OF_A_LEVEL
-                own = np.flatnonzero(scarce[codes])
-                ranks = pd.Series(keys[own]).groupby(codes[own]).rank().to_numpy()
-                wanted[own[ranks <= _ROWS_OF_A_LEVEL]] = True
+                if len(own := np.flatnonzero(scarce[codes])):
+                    ranks = pd.Series(keys[own]).groupby(codes[own]).rank().to_numpy()
+                    wanted[own[ranks <= _ROWS_OF_A_LEVEL]] = True
         return rows[wanted], keys[wanted]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,12 +19,13 @@ from ..outliers.model import OutlierModel
 from ..outliers.quantile_residuals import outcomes
 from .moments import Moments, Sums
 from .passes import one_pass
-from .reading import Reader, checksum, refuse_changed_rows
+from .reading import Checksum, Reader, checksum, refuse_changed_rows
 
-T = TypeVar("T")
+S = TypeVar("S", bound=Sums)
 _MOST_PASSES = 25
 _LONGEST_STEP = 3.0  # of any row's linear predictor
 _NEAR_ENOUGH = 1e-2  # in standard errors
+_PIECE_CELLS = 1_500_000  # of the design, that a worker builds at a time
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Weigher:
         found = self.model.weigh(sample)
         return found.v, found.outliers
 
-    def moments(self, aim: np.ndarray, part: pd.DataFrame, number: int) -> Moments:
+    def moments(self, aim: np.ndarray, part: pd.DataFrame) -> Moments:
         sample = self.reader(part)
         eta = sample.predictor(aim[0], aim[1:])
         family = self.family(sample)
@@ -71,13 +73,7 @@ class Weigher:
         return Moments.of(sample, family, eta, *self.weigh(sample), self.centre)
 
     def totals(
-        self,
-        aim: np.ndarray,
-        null: float,
-        scale: float,
-        law: Law | None,
-        part: pd.DataFrame,
-        number: int,
+        self, aim: np.ndarray, null: float, scale: float, law: Law | None, part: pd.DataFrame
     ) -> Totals:
         sample = self.reader(part)
         family, eta = self.family(sample), sample.predictor(aim[0], aim[1:])
@@ -152,16 +148,22 @@ class Scan:
         weigher = replace(self.weigher, model=None)
         return replace(self, weigher=weigher, probe=probe, sensitivity=1.0)
 
-    def _sum(self, work: Callable[[pd.DataFrame, int], T], label: str) -> T:
-        checked = partial(_with_checksum, work)
+    def _sum(self, work: Callable[[pd.DataFrame], S], label: str) -> S:
+        checked = partial(_with_checksum, work, len(self.weigher.centre) + 1)
         found, later = one_pass(self.data, checked, _added, self.executor, label)
         refuse_changed_rows(self.checksum, later)
-        result: T = found
+        result: S = found
         return result
 
 
-def _with_checksum(work: Callable[..., Any], part: pd.DataFrame, number: int) -> tuple[Any, ...]:
-    return work(part, number), checksum(part)
+def _with_checksum(
+    work: Callable[[pd.DataFrame], S], width: int, part: pd.DataFrame, number: int
+) -> tuple[S, Checksum]:
+    """Sum in pieces, since with dummies a partition's design can be far larger than it is."""
+    pieces = len(part) * width // _PIECE_CELLS + 1
+    ends = np.arange(pieces + 1) * len(part) // pieces
+    first, *rest = (work(part.iloc[start:end]) for start, end in pairwise(ends))
+    return sum(rest, first), checksum(part)
 
 
 def _added(parts: list[tuple[Any, ...]]) -> tuple[Any, ...]:

@@ -21,7 +21,7 @@ from robustsel.core.parallel import SERIAL
 from robustsel.core.sample import Sample
 from robustsel.design.design import DataOptions
 from robustsel.families import FAMILIES
-from robustsel.partitions import drawing
+from robustsel.partitions import drawing, scan
 from robustsel.partitions.moments import Moments
 
 FAMILY_NAMES = ["gaussian", "binomial", "poisson", "gamma"]
@@ -58,6 +58,25 @@ def test_the_stand_in_has_the_sums_of_the_rows(seed, columns, collinear):
     scale = np.r_[1, X.std(axis=0) + 1e-9, 1]
     A, B = (np.c_[np.ones(len(s.y)), s.X - centre, s.y] / scale for s in (own, sample))
     assert_allclose((A.T * own.w) @ A, (B.T * w) @ B, atol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_partition_is_read_in_pieces_of_a_bounded_size(family, monkeypatch):
+    data = readings(6000, family=family)[0]
+    data.loc[:700, "x1"] = np.nan  # a whole piece has no usable row
+    options = dict(family=family, missing="drop")
+    whole, cells, read = rs.fit("y ~ .", split(data, 2), **options), [], scan.Reader.__call__
+
+    def counted(reader, part):
+        cells.append((sample := read(reader, part)).X.size)
+        return sample
+
+    monkeypatch.setattr(scan, "_PIECE_CELLS", 5000)
+    monkeypatch.setattr(scan.Reader, "__call__", counted)
+    ours = rs.fit("y ~ .", split(data, 2), **options)
+    assert (min(cells), max(cells) <= 5000) == (0, True)
+    assert_allclose(ours.params, whole.params, atol=1e-8)
+    assert (ours.nobs, ours.rsquared) == (5299, pytest.approx(whole.rsquared))
 
 
 @pytest.mark.parametrize("family", FAMILY_NAMES)
