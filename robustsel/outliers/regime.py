@@ -1,6 +1,7 @@
 """Tests whether x says which rows were rejected, as it does for a second regime.
 
-Errors in the response occur at random, so no column should predict them.
+Errors in the response mostly occur at random, so that no column predicts them. They can be commoner
+at one site, or at one end of a column, but even there they lie among many sound rows.
 """
 
 from dataclasses import dataclass, field
@@ -45,8 +46,24 @@ class Regime:
         if w[rows].sum() < SETTINGS.regime_rows or self._may_be_bad_leverage(rows):
             return np.zeros(len(counts))
         found = np.array([self._of(rows[count:]) for count in counts])
+        if found[0] > 0 and self._are_local_errors(rows):
+            return np.zeros(len(counts))
         # A part of the errors is predictable whenever the size of their misses is.
         return np.minimum(found, found[0])
+
+    def sizes(self, rows: np.ndarray) -> np.ndarray:
+        """Their misses, over the sd of the kept responses or any larger predicted move."""
+        return np.abs(self.misses.values[rows]) / np.maximum(self.spread, np.abs(self.expected[rows]))
+
+    def _are_local_errors(self, rows: np.ndarray) -> bool:
+        """Whether these rows miss grossly, and are a minority even where x most expects them."""
+        w, ((A, basis), _) = self._models
+        if quantile(self.sizes(rows), self.fit.block.counts[rows]) < SETTINGS.local_miss:
+            return False
+        flags = np.bincount(rows, minlength=len(w))
+        chances = flags - basis.fit(A, flags, w).held_out(A, flags, w)[0]
+        are_likely = chances >= quantile(chances, w * flags) - 1e-9
+        return weighted_mean(flags, w * are_likely) < SETTINGS.local_share
 
     def _of(self, rows: np.ndarray) -> float:
         count = float(self.fit.block.counts[rows].sum())

@@ -59,14 +59,7 @@ def fit_ridge(A: np.ndarray, free: int, y: np.ndarray, u: np.ndarray, rows: floa
     The first `free` columns have no penalty. The others share the ridge with the most evidence,
     which removes them when they are noise and keeps them when many matter.
     """
-    basis = RidgeBasis.of(A, free, u, rows)
-    target = u * y
-    parts = target @ A @ basis.root
-    if len(basis.values):
-        best, scale = basis.costs(parts, float(target @ y), 0.0)[0].argmin(), np.ones(len(parts))
-        scale[free:] = (basis.values + basis.ridges[best]) ** -0.5
-        return Ridge(basis.root @ (parts * scale**2), basis.root * scale)
-    return Ridge(basis.root @ parts, basis.root)
+    return RidgeBasis.of(A, free, u, rows).fit(A, y, u)
 
 
 @dataclass(frozen=True)
@@ -101,6 +94,15 @@ class RidgeBasis:
             ridges = _FIRM_RIDGES if len(gram) > rows - 5 else _RIDGES
             ridges = ridges * (squares[free:].sum() / shrunk or 1)
         return cls(root, free, int(live.sum()), log_size, np.maximum(values, 0), ridges, rows)
+
+    def fit(self, A: np.ndarray, y: np.ndarray, u: np.ndarray) -> Ridge:
+        target = u * y
+        parts = target @ A @ self.root
+        if not len(self.values):
+            return Ridge(self.root @ parts, self.root)
+        best, scale = self.costs(parts, float(target @ y), 0.0)[0].argmin(), np.ones(len(parts))
+        scale[self.free :] = (self.values + self.ridges[best]) ** -0.5
+        return Ridge(self.root @ (parts * scale**2), self.root * scale)
 
     def costs(self, parts: np.ndarray, total: float, least: float) -> tuple[np.ndarray, float]:
         """Minus twice each ridge's log evidence; and the squares that the free columns leave."""

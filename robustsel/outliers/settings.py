@@ -90,6 +90,8 @@ class Settings:
     # A second regime is a set of rows that x predicts. Its misses are in sds of the kept responses.
     regime_price: float = 1.0  # of one, and again for each factor of e in its largest miss
     regime_reach: float = 20.0  # the most that its typical miss may be
+    local_miss: float = 3.0  # the typical miss from which it must fill its part of x
+    local_share: float = 0.6  # of the rows in that part
     regime_central: float = 0.6  # the least share of it that is central in x, or beyond the fit
     regime_evidence: tuple[float, float] = (0.08, 1.7)  # for each row: its price, and its most say
     log_scale_price: float = 4.0  # of judging the response on a log scale

@@ -294,8 +294,7 @@ class _Case:
 
     def _as_regime(self, rows: np.ndarray, counts: list[int]) -> np.ndarray:
         """The gains in log posterior if the rows form a second regime, which x predicts."""
-        unit = np.maximum(self.spread, np.abs(self.regime.expected[rows]))
-        sizes = np.abs(self.misses.values[rows]) / unit
+        sizes = self.regime.sizes(rows)
         if quantile(sizes, self.block.counts[rows]) > SETTINGS.regime_reach:
             return np.zeros(len(counts))  # codes can be predictable too
         # Under a log link, errors are themselves easier to see where the mean is high.
