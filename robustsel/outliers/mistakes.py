@@ -74,9 +74,10 @@ class Findings:
         # A value that most rows share is a level of its column, whatever it stands for.
         counted = np.r_[np.average(wrong, 0, sample.counts)[read] < 0.5, False]
         slips = np.bincount(cells.rows, is_response & ~np.isnan(cells.corrected), len(values)) > 0
-        # A group of responses that x predicts is a regime, which the fit can follow.
+        # A group of responses that x predicts is a regime, which the fit can follow. But if only
+        # the wrong cells of x predict it, whole rows are in another unit.
         is_group = sample.counts @ slips >= SETTINGS.batch_rows and (
-            not batches or explained_share(slips, sample.X[:, read]) > SETTINGS.predicted_batch
+            not batches or explained_share(slips, mended[:, read]) > SETTINGS.predicted_batch
         )
         counted[-1] = written.judged[-1] and not is_group
         return cls(Mistakes(model, read, units, counted, written.spread), cells, wrong, mended)

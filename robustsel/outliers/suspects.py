@@ -118,7 +118,10 @@ class Written:
             return found
         sizes, typical = self.values(amounts), self.units.take(amounts).written(np.zeros((1, 1)))
         logs = np.log(np.where(sizes > 0, sizes, np.abs(typical) + 1e-300))
-        found[amounts] = gap_places(np.sort(logs, axis=0)) > 0
+        ordered = np.sort(logs, axis=0)
+        found[amounts] = gap_places(ordered) > 0
+        if amounts[-1] == p - 1:  # the columns may be off together with the response
+            found[-1:] |= _has_far_group(ordered[:, -1:], shares)
         if p <= MOST_CONTEXT + 1:
             context = self.scaled.copy("F")
             context[:, amounts] = logs
