@@ -23,6 +23,8 @@ _BOTH_WAYS = [
 FACTORS, FACTOR_CAUSES, FACTOR_WEIGHTS = map(np.array, zip((-1.0, SIGN, 1.0), *_BOTH_WAYS))
 
 FEW = 0.1  # the largest share of a column that can be wrong zeros, or have the wrong sign
+_TOTAL_GAP = 1.3  # the least ratio of a total to the largest other value
+_ROUNDED_TOTAL = 1e-3  # the share by which it may miss the sum
 _ON_GRID = 0.8  # of a column's values, for it to count as rounded
 _DECIMALS = 10.0 ** np.arange(3, -7, -1)
 
@@ -154,12 +156,38 @@ def _quantiles(X: np.ndarray) -> np.ndarray:
 
 
 def totals(X: np.ndarray, judged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and columns of the `judged` cells that are the sum of their column's other cells."""
-    X, columns = np.where(np.abs(X) < 1e150, X, 0), np.arange(X.shape[1])
-    sums, rows = X.sum(axis=0), np.abs(X).argmax(axis=0)
-    gaps = np.abs(2 * X[rows, columns] - sums) / (np.abs(sums) + 1e-300)
-    found = judged & (gaps < 1e-3) & (np.count_nonzero(X, axis=0) > 10)
-    found &= np.count_nonzero(X[rows, columns] == X, axis=0) == 1
-    # One column may nearly add up by chance.
-    found &= (np.bincount(rows, found)[rows] > 1) | (gaps < 1e-9)
-    return rows[found], columns[found]
+    """The rows and columns of the `judged` cells that add up their column's other cells.
+
+    Those rows may hold a grand total, the subtotals of groups, or both.
+    """
+    X = np.where(np.abs(X) < 1e150, X, 0)
+    judged = judged & (np.count_nonzero(X, axis=0) > 10)
+    X *= np.sign(X.sum(axis=0)) * judged
+    for column, least in possible_totals(X):
+        rows = np.flatnonzero(X[:, column] >= least)
+        misfit = _misfit_as_totals(X[rows].sum(axis=0), X.sum(axis=0))
+        found = judged & (misfit < _ROUNDED_TOTAL) & (X[rows].max(axis=0) == X.max(axis=0))
+        # One column may nearly add up by chance.
+        if found.sum() > 1 or len(rows) == 1 and misfit[column] < 1e-9:
+            return rows.repeat(found.sum()), np.tile(np.flatnonzero(found), len(rows))
+    return np.empty(0, int), np.empty(0, int)
+
+
+def possible_totals(X: np.ndarray) -> list[tuple[int, float]]:
+    """Find the columns whose highest values lie beyond a gap, and add up to the others.
+
+    Returns each such column with the least of those values.
+    """
+    top = np.sort(X, axis=0)[::-1][: len(X) // 3 + 1]
+    places, columns = np.nonzero((top[:-1] > _TOTAL_GAP * top[1:]) & (top[1:] > 0))
+    if not len(places):
+        return []
+    parts = top.cumsum(axis=0)[places, columns]
+    fits = _misfit_as_totals(parts, X.sum(axis=0)[columns]) < _ROUNDED_TOTAL
+    return list(zip(columns[fits], top[places, columns][fits]))
+
+
+def _misfit_as_totals(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """How far the `part` is from being the rest, or twice the rest, as a share of the `whole`."""
+    misfit = np.minimum(np.abs(2 * part - whole), np.abs(1.5 * part - whole))
+    return np.asarray(misfit / (np.abs(whole) + 1e-300))

@@ -157,7 +157,7 @@ class Leverage:
     cluster: LeverageCluster | None
     # (columns,), the square of an isolated cell from which its group would outweigh all the rest.
     information: np.ndarray
-    total: float = np.nan  # the response of a row that holds the totals of the others
+    total: float = np.nan  # the response from which a row holds totals of the others
     levers: Levers | None = None
     patterns: np.ndarray | None = None  # (codes, columns), of the codes that curves hide
 
@@ -203,7 +203,7 @@ class Leverage:
         return np.where(informative, np.maximum(odds, found), odds)
 
     def is_total(self, sample: Sample) -> np.ndarray:
-        return np.asarray(np.abs(sample.y - self.total) <= 1e-9 * abs(self.total))
+        return np.asarray((sample.y - self.total) * np.sign(self.total) >= -1e-9 * abs(self.total))
 
     def caps(self, X: np.ndarray) -> np.ndarray:
         """(rows,), Mallows weights that keep isolated rows from deciding a slope alone."""

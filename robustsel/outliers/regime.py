@@ -53,17 +53,24 @@ class Regime:
 
     def sizes(self, rows: np.ndarray) -> np.ndarray:
         """Their misses, over the sd of the kept responses or any larger predicted move."""
-        return np.abs(self.misses.values[rows]) / np.maximum(self.spread, np.abs(self.expected[rows]))
+        unit = np.maximum(self.spread, np.abs(self.expected[rows]))
+        return np.asarray(np.abs(self.misses.values[rows]) / unit)
 
     def _are_local_errors(self, rows: np.ndarray) -> bool:
-        """Whether these rows miss grossly, and are a minority even where x most expects them."""
-        w, ((A, basis), _) = self._models
+        """Whether these rows miss grossly, even beside the many sound rows that lie among them."""
+        (w, ((A, basis), _)), misses = self._models, self.misses.values
         if quantile(self.sizes(rows), self.fit.block.counts[rows]) < SETTINGS.local_miss:
             return False
         flags = np.bincount(rows, minlength=len(w))
         chances = flags - basis.fit(A, flags, w).held_out(A, flags, w)[0]
-        are_likely = chances >= quantile(chances, w * flags) - 1e-9
-        return weighted_mean(flags, w * are_likely) < SETTINGS.local_share
+        there = w * (chances >= quantile(chances, w * flags) - 1e-9)
+        if weighted_mean(flags, there) >= SETTINGS.local_share:
+            return False
+        # A wider noise has misses on both sides, and its kept rows miss by more too.
+        above = weighted_mean(misses > 0, w * flags)
+        ratio = np.interp(max(above, 1 - above), [SETTINGS.one_sided, 1], SETTINGS.local_ratios)
+        usual = weighted_mean(np.abs(misses), there * self.kept + 1e-300)
+        return bool(quantile(np.abs(misses), w * flags) > ratio * usual)
 
     def _of(self, rows: np.ndarray) -> float:
         count = float(self.fit.block.counts[rows].sum())

@@ -27,7 +27,7 @@ class Screening:
     # The range of a response so common that a fit through it alone would look exact.
     tied: tuple[float, float] | None
     untied: np.ndarray  # (rows,), those with another response
-    total: float  # the response of a row that holds the totals of the others, or NaN
+    total: float  # the response from which a row holds totals of the others, or NaN
     patterns: np.ndarray | None  # of the codes that curves hide
 
     @classmethod

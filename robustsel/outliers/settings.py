@@ -90,10 +90,12 @@ class Settings:
     # A second regime is a set of rows that x predicts. Its misses are in sds of the kept responses.
     regime_price: float = 1.0  # of one, and again for each factor of e in its largest miss
     regime_reach: float = 20.0  # the most that its typical miss may be
-    local_miss: float = 3.0  # the typical miss from which it must fill its part of x
-    local_share: float = 0.6  # of the rows in that part
     regime_central: float = 0.6  # the least share of it that is central in x, or beyond the fit
     regime_evidence: tuple[float, float] = (0.08, 1.7)  # for each row: its price, and its most say
+    # Local errors are predictable too, but they are gross, and sound rows lie among them.
+    local_miss: float = 3.0  # the least that their typical miss is, in those sds
+    local_share: float = 0.6  # the most of the rows that they are, where x expects them
+    local_ratios: tuple[float, float] = (12.0, 4.0)  # over the others' miss: two-sided, one-sided
     log_scale_price: float = 4.0  # of judging the response on a log scale
     tolerated_scales: float = 8.0  # the most by which the rows that came back typically miss
 
@@ -160,6 +162,7 @@ class Settings:
     # The kernel methods.
     rare_errors: float = 0.04  # below this share of rejected rows, the line is nearly right
     kernel_regime: float = 0.6  # the chance of rejection, given x alone, that means no error
+    kernel_share: float = 0.8  # of the rows with such a chance, that the line must have rejected
 
     # The final fit.
     one_row_share: float = 0.8  # of a column's variance, from which it is one row's

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..cells.batches import gap_places, given_the_others
-from ..cells.causes import FEW, Habits, totals
+from ..cells.causes import FEW, Habits, possible_totals, totals
 from ..cells.codes import may_be_code, scale_codes
 from ..core.sample import RESPONSE, Sample
 from ..core.scales import mad
@@ -26,15 +26,15 @@ _LEAST_FACTOR = 1.6  # of a batch, as from miles to kilometres
 
 
 def total_response(data: StandardizedSample) -> float:
-    """Return the scaled response of a row that is the sum of all the others, or else NaN."""
+    """Return the least extreme scaled response of any rows that add up the others, or else NaN."""
     sample, y = data.sample, data.sample.y + data.offset
-    if abs(2 * y[np.abs(y).argmax()] - y.sum()) > 1e-3 * abs(y.sum()):
+    if not possible_totals(np.sign(y.sum()) * y[:, None]):
         return np.nan
     values = np.column_stack([sample.X * data.divisor + data.centre, y])
     rows, columns = totals(values, np.ones(values.shape[1], bool))
     # A response that only takes a few values can add up by chance.
-    is_total = (columns == len(data.centre)).any() and np.count_nonzero(rows == rows[-1]) > 1
-    return float(sample.y[rows[-1]]) if is_total else np.nan
+    is_total = (columns == len(data.centre)).any() and len(np.unique(columns)) > 1
+    return float(min(sample.y[rows], key=abs)) if is_total else np.nan
 
 
 def coded_patterns(data: StandardizedSample) -> np.ndarray | None:

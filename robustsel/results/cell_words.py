@@ -64,7 +64,7 @@ def sentences(cells: pd.DataFrame) -> Iterator[str]:
             told.add(own.Index)
             both = cells[(cells.index == own.Index) & (cells["cause"] == "swap")]
             if own.cause == "total":
-                yield f"Row {own.row} holds the totals of the other rows."
+                yield f"Row {own.row} holds the totals of other rows."
             else:
                 columns = " and ".join(map(repr, both["column"]))
                 values = " and ".join(map(_shown, both["corrected"]))

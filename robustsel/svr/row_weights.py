@@ -155,4 +155,6 @@ def _other_regime(
     chance = process.kernel.times(labelled.Z, part.Z, dual) + process.level * dual.sum()
     chance[rows] = part.y - dual / inverse.diagonal()
     found[central] = chance + np.mean(~kept) > SETTINGS.kernel_regime
-    return found
+    # A kernel can fit a few local errors too, but then it marks out the sound rows among them.
+    is_pure = np.sum(found & ~kept) >= SETTINGS.kernel_share * found.sum()
+    return found & (is_pure or np.mean(~kept) > SETTINGS.crowd[0])

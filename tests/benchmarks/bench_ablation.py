@@ -82,6 +82,9 @@ RULES = {
     "amount_spread": (inf, SQUARES),
     "regime_price": (1e9, SQUARES),
     "regime_reach": (inf, SQUARES),
+    "local_share": (0, BOTH),
+    "local_miss": (0, BOTH),
+    "local_ratios": ((0, 0), BOTH),
     "log_scale_price": (1e9, SQUARES),
     "families.family.RUNAWAY": (inf, FAMILIES),
     "kept_shares": ((0.5,), SQUARES),
@@ -97,6 +100,7 @@ RULES = {
     "families.family.NOISY_TOTAL": (inf, FAMILIES),
     "common_errors": (inf, ("additive",)),
     "kernel_regime": (inf, KERNELS),
+    "kernel_share": (0, KERNELS),
 }
 LEAST_GAIN = 2e-4
 SEEDS = range(100, 108)
@@ -174,6 +178,10 @@ def step(seed):
     X = rng.random((300, 5))
     y = 40 * (X[:, 0] > 0.7) + 3 * X[:, 1] + rng.normal(size=300)
     return len(rs.SVR(y, X).fit().outliers) / 300
+
+
+def local_errors(where, seed):
+    return float(not hard_cases.local_errors(where, seed, method="svr"))
 
 
 def family_table(name, kind, fold):
@@ -269,7 +277,7 @@ DRAWS = [
 ]
 ONCE = "stackloss", "hbk", "telef", "wood", "masked_pair", "large_and_dense"
 OFTEN = "good_leverage", "simulated 200 8 4 correlated 0.3", "slipped_decimals", "swapped_responses"
-OFTEN += ("errors_in_a_tail", "bystanders", "precise 45 6")
+OFTEN += ("errors_in_a_tail", "bystanders", "precise 45 6", "noisy_level")
 WILD = list(enumerate(product(raw_tables.TUNING, raw_tables.WILD_KINDS)))
 NAMES = list(enumerate(census.names()))
 GROUPS = {
@@ -287,6 +295,7 @@ GROUPS = {
         "small census": [(small, name, k) for k, name in NAMES],
         "shifted census": [(spoiled, name, census.shifted, k) for k, name in NAMES[::2]],
         "strayed census": [(spoiled, name, census.strayed, k) for k, name in NAMES],
+        "clustered census": [(spoiled, name, census.clustered, k) for k, name in NAMES[::3]],
         "moved census": [(spoiled, name, census.moved, k) for k, name in NAMES[1::2]],
         "displaced census": [(spoiled, name, census.displaced, k) for k, name in NAMES],
         "detached census": [(spoiled, name, census.detached, k) for k, name in NAMES[::2]],
@@ -327,6 +336,7 @@ GROUPS = {
             (table, name, kind, fold, "svr", 400)
             for name, kind, fold in product(real_tables.TABLES, KINDS, range(2))
         ],
+        "local errors": [(local_errors, *case) for case in product(("site", "end"), SEEDS)],
         "steps": [(step, seed) for seed in SEEDS],
     },
 }

@@ -4,7 +4,18 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from census import census, coded, detached, displaced, family_of, shifted, strayed
+from census import (
+    census,
+    clustered,
+    coded,
+    detached,
+    displaced,
+    family_of,
+    rescaled,
+    shifted,
+    strayed,
+    subtotalled,
+)
 from harness import arrays, in_r
 
 import robustsel as rs
@@ -49,7 +60,8 @@ def bench_untouched_families():
 
 
 def bench_spoiled_rows():
-    for spoil, least in ((shifted, 0.93), (coded, 0.8), (displaced, 0.5), (detached, 0.75)):
+    targets = {shifted: 0.93, clustered: 0.8, coded: 0.8, displaced: 0.5, detached: 0.75}
+    for spoil, least in (targets | {rescaled: 0.75, subtotalled: 0.9}).items():
         found = []
         for seed, data in enumerate(census(0, 2)):
             data, wrong = spoil(data, seed)

@@ -8,6 +8,7 @@ from scipy.integrate import quad
 from scipy.stats import multivariate_t
 
 import robustsel as rs
+from robustsel.cells.causes import totals
 from robustsel.cells.learning import learn_cells
 from robustsel.cells.noise import log_anything, log_t, row_spread
 
@@ -85,6 +86,44 @@ def test_a_row_of_totals_is_rejected_even_though_it_lies_on_the_line():
     result = rs.fit("y ~ .", data)
     assert result.outliers.tolist() == ["all"] and result.check(data).flagged["all"]
     assert set(listed(result).loc["all"].cause) == {"total"}
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gamma"])
+@pytest.mark.parametrize(("groups", "grand"), [(2, False), (6, True), (30, False)])
+def test_subtotals_are_rejected_wherever_they_stand(groups, grand, family):
+    data = people()
+    sums = data.groupby(data.index % groups).sum().rename(index="part {}".format)
+    if grand:
+        sums.loc["all"] = data.sum()
+    both = pd.concat([data, sums.round()]).sample(frac=1, random_state=0)
+    result, clean = (rs.fit("y ~ .", frame, family=family) for frame in (both, data))
+    assert set(result.outliers) - set(clean.outliers) == set(sums.index)
+    assert set(result.check(both).query("flagged").index) >= set(sums.index)
+    assert set(result.cells.query("cause == 'total'").row) == set(sums.index)
+    assert_allclose(result.predict(data), clean.predict(data), rtol=0.03)
+
+
+def test_subtotals_of_losses_are_rejected_too():
+    data = -people()
+    both = pd.concat([data, data.groupby(data.index % 5).sum()], ignore_index=True)
+    assert sorted(rs.fit("y ~ .", both).outliers) == list(range(300, 305))
+
+
+@given(st.integers(0, 10**6))
+@settings(max_examples=50, derandomize=True, deadline=None)
+def test_long_tailed_counts_do_not_pass_for_totals(seed):
+    rng = np.random.default_rng(seed)
+    size = rng.lognormal(1, 1.5, (40, 1))
+    assert not len(totals(rng.poisson(size * [1, 2, 5]) * 1.0, np.ones(3, bool))[0])
+
+
+@pytest.mark.parametrize("factor", [1e3, 1e-3])
+def test_rows_that_are_wholly_in_another_unit_are_rejected(factor):
+    data = people()
+    data.loc[:23, ["weight", "y"]] *= factor
+    result = rs.fit("y ~ .", data)
+    assert sorted(result.outliers) == list(range(24))
+    assert result.params["weight"] == pytest.approx(0.5, abs=0.05)
 
 
 @pytest.mark.parametrize("column", ["weight", "y"])

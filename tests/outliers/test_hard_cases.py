@@ -5,7 +5,7 @@ from math import inf
 import numpy as np
 import pytest
 import real_tables
-from hard_cases import CASES, tips_with_levers
+from hard_cases import CASES, local_errors, tips_with_levers
 from responses import simulated
 
 import robustsel as rs
@@ -25,6 +25,13 @@ def test_it_comes_out_right_on_most_draws(case):
 
 
 @pytest.mark.parametrize(
+    "options", [{"family": "gamma"}, {"method": "gam"}, {"method": "svr"}], ids=str
+)
+def test_local_errors_are_found_by_the_other_fits_too(options):
+    assert all(local_errors("site", seed, **options) for seed in (4, 5))
+
+
+@pytest.mark.parametrize(
     "case, rule, off",
     [
         ("rare_level", "agreeing_rows", inf),
@@ -34,6 +41,9 @@ def test_it_comes_out_right_on_most_draws(case):
         ("long_tail", "tail_price", 1e9),
         ("error_in_a_regime", "regime_price", 1e9),
         ("code_for_one_group", "regime_reach", inf),
+        ("local_errors site", "local_share", 0),
+        ("local_errors end", "local_miss", inf),
+        ("noisy_level", "local_ratios", (0, 0)),
         ("deciding_slip", "deciding_share", inf),
         ("deciding_slip", "code_odds", (-inf, -inf)),
         ("crowd_of_slips", "tail_gap", inf),

@@ -151,6 +151,27 @@ def error_in_a_regime(seed):
     return _flags(rs.AWLasso(np.r_[60, y[1:]], X).fit(), 1)
 
 
+def local_errors(where, seed, **options):
+    """A third of the responses at one site, or at the top of one column, are far too large."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(400, 3)), columns=list("abc"))
+    data["site"] = np.r_[["north"] * 60, rng.choice(["south", "east", "west"], 340)]
+    if where == "end":
+        data["site"], data["a"] = rng.permutation(data.site), np.sort(data.a)[::-1]
+    data.iloc[:60] = data.iloc[rng.permutation(60)].to_numpy()
+    y = (data.a + data.b + rng.normal(size=400)) / 10 + 1.0 * (data.index < 20)
+    y = np.exp(2 * y) if options.get("family") else y
+    return _flags(rs.fit("y ~ .", data.assign(y=y), **options), 20)
+
+
+def noisy_level(seed):
+    """One site is ten times as noisy as the others, and all its rows are sound."""
+    rng = np.random.default_rng(seed)
+    x, site = rng.normal(size=1000), np.where(np.arange(1000) < 200, "north", "south")
+    y = x + rng.normal(size=1000) * np.where(site == "north", 5, 0.5)
+    return _flags(rs.fit("y ~ .", {"x": x, "site": site, "y": y}), 0, 8)
+
+
 def code_for_one_group(seed):
     """The response was not recorded where the first column is highest."""
     rng = np.random.default_rng(seed)
@@ -320,6 +341,8 @@ CASES = {
     **{f.__name__: f for f in (strays_beside_a_curve, two_kinds_of_error, errors_in_a_tail)},
     **_all(shaped, *([k] for k in ("skewed", "fanning", "curved", "tails", "weights", "code"))),
     **_all(shaped, ["strong"]),
+    **_all(local_errors, ["site"], ["end"]),
+    "noisy_level": noisy_level,
     **_all(clean, (20, 8), (40, 8), (300, 20)),
     **_all(precise, (3, 12), (45, 6)),
     **_all(shifted_in_x, ["precise"], ["skewed"]),
