@@ -63,6 +63,10 @@ class Regime:
             return False
         flags = np.bincount(rows, minlength=len(w))
         chances = flags - basis.fit(A, flags, w).held_out(A, flags, w)[0]
+        # Across a large part of the table, such as a trial's arm, they may be the few who respond.
+        place = chances > weighted_mean(chances, w * flags) / 2
+        if weighted_mean(place, w) > SETTINGS.local_place:
+            return False
         there = w * (chances >= quantile(chances, w * flags) - 1e-9)
         if weighted_mean(flags, there) >= SETTINGS.local_share:
             return False

@@ -94,7 +94,8 @@ class Settings:
     regime_evidence: tuple[float, float] = (0.08, 1.7)  # for each row: its price, and its most say
     # Local errors are predictable too, but they are gross, and sound rows lie among them.
     local_miss: float = 3.0  # the least that their typical miss is, in those sds
-    local_share: float = 0.6  # the most of the rows that they are, where x expects them
+    local_place: float = 0.3  # the largest share of the rows in which x expects them
+    local_share: float = 0.6  # the largest share of the rows there that they are
     local_ratios: tuple[float, float] = (12.0, 4.0)  # over the others' miss: two-sided, one-sided
     log_scale_price: float = 4.0  # of judging the response on a log scale
     tolerated_scales: float = 8.0  # the most by which the rows that came back typically miss

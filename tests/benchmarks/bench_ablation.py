@@ -83,6 +83,7 @@ RULES = {
     "regime_price": (1e9, SQUARES),
     "regime_reach": (inf, SQUARES),
     "local_share": (0, BOTH),
+    "local_place": (1, BOTH),
     "local_miss": (0, BOTH),
     "local_ratios": ((0, 0), BOTH),
     "log_scale_price": (1e9, SQUARES),
@@ -277,7 +278,7 @@ DRAWS = [
 ]
 ONCE = "stackloss", "hbk", "telef", "wood", "masked_pair", "large_and_dense"
 OFTEN = "good_leverage", "simulated 200 8 4 correlated 0.3", "slipped_decimals", "swapped_responses"
-OFTEN += ("errors_in_a_tail", "bystanders", "precise 45 6", "noisy_level")
+OFTEN += ("errors_in_a_tail", "bystanders", "precise 45 6", "noisy_level", "responders")
 WILD = list(enumerate(product(raw_tables.TUNING, raw_tables.WILD_KINDS)))
 NAMES = list(enumerate(census.names()))
 GROUPS = {

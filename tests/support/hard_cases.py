@@ -164,6 +164,14 @@ def local_errors(where, seed, **options):
     return _flags(rs.fit("y ~ .", data.assign(y=y), **options), 20)
 
 
+def responders(seed):
+    """A fifth of the treated gain much, and nobody else does."""
+    rng = np.random.default_rng(seed)
+    x, treated = rng.normal(size=600), rng.integers(0, 2, 600)
+    y = x + rng.normal(size=600) + 8 * treated * (rng.random(600) < 0.2)
+    return _flags(rs.AWLasso(y, np.c_[x, treated]).fit(), 0)
+
+
 def noisy_level(seed):
     """One site is ten times as noisy as the others, and all its rows are sound."""
     rng = np.random.default_rng(seed)
@@ -342,7 +350,7 @@ CASES = {
     **_all(shaped, *([k] for k in ("skewed", "fanning", "curved", "tails", "weights", "code"))),
     **_all(shaped, ["strong"]),
     **_all(local_errors, ["site"], ["end"]),
-    "noisy_level": noisy_level,
+    **{f.__name__: f for f in (noisy_level, responders)},
     **_all(clean, (20, 8), (40, 8), (300, 20)),
     **_all(precise, (3, 12), (45, 6)),
     **_all(shifted_in_x, ["precise"], ["skewed"]),
