@@ -12,8 +12,11 @@ _CONTEXT = 10  # columns
 _LOG_FACTORS = np.log(FACTORS[FACTORS > 1])
 
 
-def large_batches(X: np.ndarray, judged: np.ndarray) -> np.ndarray:
-    """(rows, columns), the smaller group of each column that a gap splits into two like groups."""
+def large_batches(X: np.ndarray, judged: np.ndarray, any_rows: bool) -> np.ndarray:
+    """(rows, columns), the smaller group of each column that a gap splits into two like groups.
+
+    A group that the other columns predict, such as one site, only counts with `any_rows`.
+    """
     found = np.zeros(X.shape, bool)
     columns = np.flatnonzero(judged & (np.mean(X > 0, axis=0) > 0.9))
     logs = np.log(np.where(X[:, columns] > 0, X[:, columns], np.nan))
@@ -24,7 +27,8 @@ def large_batches(X: np.ndarray, judged: np.ndarray) -> np.ndarray:
         low, high = own < edge, own >= edge
         rows = low if low.sum() < high.sum() else high
         if _differ_by_a_unit(own[low], own[high]):
-            found[:, columns[k]] = rows & _is_unrelated(rows, np.delete(X, columns[k], axis=1))
+            is_batch = any_rows or _is_unrelated(rows, np.delete(X, columns[k], axis=1))
+            found[:, columns[k]] = rows & is_batch
     return found
 
 

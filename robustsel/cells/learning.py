@@ -37,7 +37,8 @@ def learn_cells(
 
     The column `unused` helps to judge the others, but has no part in their expected values. A
     quick model learns from fewer rows, and only takes the turns that are in `quick`. Turn 0 is the
-    one that finds batches.
+    one that finds batches. A quick model also takes a group that other columns predict for a batch,
+    since the fit that asks for it can see whether the responses follow that group.
     """
     if len(X) < FEWEST_ROWS or not judged.any():
         return None, BadCells.none()
@@ -51,7 +52,9 @@ def learn_cells(
         some = some[:: -(-len(some) // _QUICK_ROWS)]
     cells = BadCells.none()
     for turn in turns:
-        teaching = some if turn else np.where(large_batches(some, judged), np.nan, some)
+        teaching = some
+        if turn == 0:
+            teaching = np.where(large_batches(some, judged, bool(quick)), np.nan, some)
         model = _fitted(teaching, judged, cells, turn)
         odd, before = model.odd_cells(some), len(cells.rows)
         model = replace(model, rates=_rates(model, odd, some))
