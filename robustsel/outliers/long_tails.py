@@ -39,13 +39,15 @@ def with_long_tail(
 
     # No class lies far from the middle, so classes must move to the predicted side.
     has_size = central.noise.misses(block, central.held) is not None
-    apart = _valley(X, w, ~rejected, rows) <= SETTINGS.filled_valley
+    apart = (valley := _valley(X, w, ~rejected, rows)) <= SETTINGS.filled_valley
     if moved <= -SETTINGS.contrary_move * has_size and (apart or not cluster):
         # Only the far rows may show a slope. The central rows then have nothing against it.
         harmless = cluster and not cluster.sides and cost() < SETTINGS.harmless
         return replace(leverage, cluster=None) if harmless else None
     # Usual responses suit a genuine tail and a wrong x alike, but only the latter bends a fit.
     bearable = (SETTINGS.harm_by_row if apart else SETTINGS.harm_in_tail) * (w @ rows)
+    if not valley:  # a large group could otherwise erase a weak slope, at little cost for each row
+        bearable = min(bearable, SETTINGS.harm_beyond_a_gap)
     # Beyond a precise fit, a genuine response is at least as extreme as those at its edge.
     is_precise = r_squared(observed, observed - predicted, w * kept, True) > SETTINGS.precise_fit
     following = SETTINGS.contrary_move if is_precise else following_move(w @ rows)

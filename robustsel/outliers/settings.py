@@ -145,6 +145,7 @@ class Settings:
     harmless: float = 1.5  # the central rows' loss of log likelihood that contrary rows may cause
     harm_by_row: float = 1.2  # the central rows' loss of log likelihood that each may cause
     harm_in_tail: float = 3.0  # the same, if other rows fill the way to them
+    harm_beyond_a_gap: float = 10.0  # the most for all together, if no row is on its outer half
     bystander_harm: float = 3.0  # the same for a second group, which lies in another direction
     idle_score: float = 2.0  # the t-ratio below which a column's wrong cells do no harm
     idle_rows: float = 20  # the fewest spare rows that can show this

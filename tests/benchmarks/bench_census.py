@@ -8,6 +8,7 @@ from census import (
     census,
     clustered,
     coded,
+    converted,
     detached,
     displaced,
     family_of,
@@ -61,7 +62,7 @@ def bench_untouched_families():
 
 def bench_spoiled_rows():
     targets = {shifted: 0.93, clustered: 0.8, coded: 0.8, displaced: 0.5, detached: 0.75}
-    for spoil, least in (targets | {rescaled: 0.75, subtotalled: 0.9}).items():
+    for spoil, least in (targets | {rescaled: 0.75, converted: 0.5, subtotalled: 0.9}).items():
         found = []
         for seed, data in enumerate(census(0, 2)):
             data, wrong = spoil(data, seed)

@@ -97,6 +97,16 @@ def rescaled(data, seed):
     return data.assign(**closest.mul(np.where(wrong, 1000, 1), axis=0)), wrong
 
 
+def converted(data, seed):
+    """The strongest amount in another unit at one site of five, and which rows those are."""
+    rng, amounts = np.random.default_rng(seed), _amounts(data).drop(columns="y", errors="ignore")
+    links, site = amounts.corrwith(data.y).abs(), rng.choice(list("abcde"), len(data))
+    if not (links.max() > 0.25 and len(data) >= 80):
+        return data, np.zeros(len(data), bool)
+    x = amounts[links.idxmax()] * np.where(site == "a", rng.choice([0.01, 18, 1000]), 1)
+    return data.assign(**{x.name: x}, site=site), site == "a"
+
+
 def subtotalled(data, seed):
     """The sums of six groups of rows as further rows, and which those are."""
     if "y" not in _amounts(data) or len(data) < 80:

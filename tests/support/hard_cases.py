@@ -233,6 +233,16 @@ def far_group(seed):
     return _flags(rs.AWLasso(y, x).fit(), 0, 10)
 
 
+def unit_at_one_site(factor, slope, seed):
+    """One site of five measures the first column in another unit."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(60, 10, (800, 2)).round(1), columns=["a", "b"])
+    data["site"], noise = np.repeat(list("vwxyz"), 160), rng.normal(size=800)
+    data["y"] = slope * data.a / 10 + noise
+    data.loc[:159, "a"] *= factor
+    return _flags(rs.fit("y ~ .", data), 160)
+
+
 def amounts_beside_a_heap(seed):
     """Salaries: half of them near the minimum, and the others widely spread."""
     rng = np.random.default_rng(seed)
@@ -349,6 +359,7 @@ CASES = {
     **{f.__name__: f for f in (strays_beside_a_curve, two_kinds_of_error, errors_in_a_tail)},
     **_all(shaped, *([k] for k in ("skewed", "fanning", "curved", "tails", "weights", "code"))),
     **_all(shaped, ["strong"]),
+    **_all(unit_at_one_site, (18, 0.4), (0.01, 1)),
     **_all(local_errors, ["site"], ["end"]),
     **{f.__name__: f for f in (noisy_level, responders)},
     **_all(clean, (20, 8), (40, 8), (300, 20)),
