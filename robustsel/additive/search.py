@@ -83,7 +83,7 @@ class Search:
         for k in {k for pair in pairs for k in pair}:
             own = maker.axes[k].in_pair(maker.features((k,))) @ maker.margin(k)
             margins[k] = own - maker.u @ own
-        working = self.loss.working(state.eta)
+        working = self.loss.quadratic(state.eta)
         pull, gains = working.u * working.resid, []
         spread = pull**2 / self.loss.data.sample.counts
         for a, b in pairs:
@@ -99,7 +99,7 @@ class Search:
     def refitted(self, state: State, averaged: bool = False) -> State:
         """Fit the blocks with their likeliest widths, or with widths `averaged` over models."""
         problem, loss = self._problem(state)
-        working, sizes = loss.working(state.eta), problem.terms.sizes
+        working, sizes = loss.quadratic(state.eta), problem.terms.sizes
         total, rows, variance = noise_of(loss, problem, working, state.df)
         gram = loss.data.sample.matrix.gram(problem.u, problem.mean)
         cross = problem.cross(problem.response)
@@ -148,7 +148,7 @@ class Search:
         )
         loss = replace(self.loss, data=replace(self.loss.data, sample=sample))
         terms = Terms(np.r_[0, np.cumsum(sizes, dtype=int)], np.ones(len(groups)), {})
-        return Linearised.of(sample, loss.working(state.eta), terms), loss
+        return Linearised.of(sample, loss.quadratic(state.eta), terms), loss
 
     def _log_priors(self, state: State) -> np.ndarray:
         """The more terms there are, the more curves and pairs were passed over."""
@@ -165,7 +165,7 @@ class Search:
 
     def _scaled(self, block: BasisBlock, eta: np.ndarray) -> BasisBlock:
         """Scale a block as `Terms` does, so that one grid of widths suits all blocks."""
-        columns, u = self.maker.columns(block), self.loss.working(eta).u
+        columns, u = self.maker.columns(block), self.loss.quadratic(eta).u
         trace = (u @ (columns - u @ columns / u.sum()) ** 2).sum()
         factor = (columns.shape[1] ** 0.5 / trace) ** 0.5 if trace > 1e-20 * u.sum() else 0.0
         self._columns[block.key] = columns * factor
@@ -173,7 +173,7 @@ class Search:
 
     def _gains(self, state: State, candidates: list[np.ndarray]) -> np.ndarray:
         """Estimate what each block of columns would gain, from the residuals alone."""
-        working, gains = self.loss.working(state.eta), []
+        working, gains = self.loss.quadratic(state.eta), []
         pull = working.u * working.resid
         spread = pull**2 / self.loss.data.sample.counts
         for columns in candidates:

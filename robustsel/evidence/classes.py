@@ -7,6 +7,7 @@ import numpy as np
 from ..solvers.classes import MOST_SLOPES, ClassFit, ClassLoss
 from ..solvers.design_effects import design_effects
 from ..solvers.standardize import StandardizedSample
+from ..solvers.weighted import least_curvature
 from .contest import Contest, likeliest_widths, sample_posterior
 from .screening import rounded
 from .terms import Terms
@@ -23,8 +24,8 @@ class ClassPosterior(Standings):
     at: ClassFit  # where the loss was taken as quadratic
     centred: np.ndarray  # (rows, columns), those of the sample
 
-    def gram(self, terms: np.ndarray) -> np.ndarray:
-        return self.loss.expansion(self.at, self.of_columns.columns(terms))[0]
+    def sums(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return _as_quadratic(self.loss, self.at, self.of_columns.columns(terms))
 
     def slopes(self, theta: np.ndarray) -> np.ndarray:
         """``T theta``, where both are (columns, contrasts)."""
@@ -62,9 +63,9 @@ def weigh_classes(data: StandardizedSample, v: np.ndarray, factor: np.ndarray) -
             inflation = own.sums(design_effects(data)(resid)) / own.sizes
         needed = (widths > 0) | np.isposinf(log_prior)
         kept = _screened(order, np.where(needed, np.inf, pulls(at)), terms.sizes)
-        gram, pull, _ = loss.expansion(at, columns := own.columns(kept))
+        gram, cross = _as_quadratic(loss, at, own.columns(kept))
         contest = Contest(
-            terms.take(kept), gram, pull + gram @ at.theta[columns].ravel(), KNOWN_DISPERSION,
+            terms.take(kept), gram, cross, KNOWN_DISPERSION,
             KNOWN_DISPERSION, inflation[kept], log_prior[kept], others=len(order) - len(kept),
         )  # fmt: skip
         found = likeliest_widths(contest, widths[kept], rows)
@@ -87,6 +88,19 @@ def weigh_classes(data: StandardizedSample, v: np.ndarray, factor: np.ndarray) -
     )  # fmt: skip
     shared = terms, order, inflation, mean, evidence, sample.is_dependent
     return ClassPosterior(*shared, loss, own, at, plain.Z)
+
+
+def _as_quadratic(
+    loss: ClassLoss, at: ClassFit, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The Gram matrix and cross products, with `least_curvature` for each class in each row."""
+    chances, gaps = np.exp(at.log_chances), at.log_chances - loss.start.log_chances
+    least = least_curvature(gaps - gaps.max(axis=1, keepdims=True))
+    raised = np.maximum(chances, np.exp(loss.start.log_chances) * least / 2)
+    raised /= raised.sum(axis=1, keepdims=True)
+    loss = replace(loss, seen=loss.seen + raised - chances)  # so that each row keeps its score
+    gram, pull, _ = loss.expansion(replace(at, log_chances=np.log(raised)), columns)
+    return gram, pull + gram @ at.theta[columns].ravel()
 
 
 def _screened(order: np.ndarray, pulls: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from ..core.sample import Sample
-from ..core.scales import weighted_sd
 from ..outliers.learning_rows import Recoding
 from ..solvers.design_effects import design_effects
 from ..solvers.path import PathPoint, best_by_bic
@@ -21,8 +20,6 @@ from .signals import Evidence
 from .terms import Terms
 
 KNOWN_DISPERSION = 1e9  # as a number of rows that have estimated it
-_MOST_LOST = 1.5  # the most that a row's log information falls below what it has without slopes
-_AMPLE = 25.0  # the Wald statistic for each slope, beyond which that limit is relaxed
 _BREAK_EVEN = 8.0  # a typical squared t-ratio at which a term is as likely in as out
 
 
@@ -107,8 +104,8 @@ class Standings(ABC):
         return np.asarray(self.inflation / (widths + 1e-100))
 
     @abstractmethod
-    def gram(self, terms: np.ndarray) -> np.ndarray:
-        """The Gram matrix of these terms, on the scale of their thetas."""
+    def sums(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """These terms' Gram matrix and products with the response, on the scale of their thetas."""
 
     @abstractmethod
     def excess(self, coef: np.ndarray) -> float:
@@ -122,13 +119,14 @@ class TermPosterior(Standings):
     loss: WeightedLoss  # on whitened rows, if the noise carries over `in_time`
     in_time: Whitened | None
 
-    def gram(self, terms: np.ndarray) -> np.ndarray:
+    def sums(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        problem = self.problem
         contest, places = self.evidence.contest, np.full(len(self.terms.sizes), -1)
         places[self.evidence.kept] = np.arange(len(self.evidence.kept))
         if (places[terms] < 0).any():  # some of them did not compete
-            return self.problem.gram(terms)
+            return problem.gram(terms), problem.cross(problem.response)[self.terms.columns(terms)]
         columns = contest.terms.columns(places[terms])
-        return contest.gram.take(columns, 0).take(columns, 1)
+        return contest.gram.take(columns, 0).take(columns, 1), contest.cross[columns]
 
     def excess(self, coef: np.ndarray) -> float:
         problem = self.problem
@@ -147,9 +145,7 @@ def weigh_terms(loss: WeightedLoss, factor: np.ndarray) -> TermPosterior:
         loss = white.loss
     sample, recoded = loss.data.sample, _recoded(loss)
     start = _first_fit(loss, recoded, factor)
-    working = loss.working(
-        _within_reach(loss, recoded.predictor(start.intercept, start.coef), start)
-    )
+    working = loss.quadratic(recoded.predictor(start.intercept, start.coef))
     problem = Linearised.of(sample, working)
     terms, cross = problem.terms, problem.cross(problem.response)
     total, rows, variance = noise_of(loss, problem, working, start.df)
@@ -198,26 +194,6 @@ def in_time(loss: WeightedLoss, factor: np.ndarray) -> Whitened | None:
         return _first_fit(own, own.data.sample, factor)
 
     return None if (start := sparse(loss)).eased else whitened(loss, start.coef, sparse)
-
-
-def _within_reach(loss: WeightedLoss, eta: np.ndarray, start: PathPoint) -> np.ndarray:
-    """Return the linear predictor about which the loss is approximated by a quadratic.
-
-    Rows that are fitted almost without fail have little curvature left, so the columns behind them
-    would look uncertain however much they explain (Hauck and Donner 1977). Their predictions are
-    moved towards the mean, but less so where the rows are enough to make that harmless.
-    """
-    if (family := loss.family).least_squares:
-        return eta
-    sample, w = loss.data.sample, loss.data.sample.w * loss.v
-    null = sample.predictor(family.null_intercept(sample, w), None)
-    eta = np.where(loss.v > 0, eta, null)  # a rejected row may be wild enough to overflow
-    own, usual = (family.information(sample.y, at) + 1e-300 for at in (eta, null))
-    wald = (w @ own) * weighted_sd(eta - null, w * own) ** 2 / loss.dispersion
-    ample = 0 if start.eased else wald / (_AMPLE * max(start.df, 1))
-    most, lost = _MOST_LOST * max(ample, 1), np.maximum(np.log(usual) - np.log(own), 0)
-    move = np.minimum(lost - most * np.tanh(lost / most), np.abs(eta - null))
-    return np.asarray(eta - np.sign(eta - null) * move)
 
 
 def _recoded(loss: WeightedLoss) -> Sample:

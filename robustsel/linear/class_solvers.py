@@ -7,6 +7,7 @@ import numpy as np
 from ..core.parallel import Progress
 from ..core.scales import OUTLIER_CUTOFF
 from ..evidence.classes import ClassPosterior
+from ..evidence.ridge_fit import RidgeProblem
 from ..families import family_of
 from ..families.deviance import deviance_of
 from ..outliers.classes import learn_each_class
@@ -73,13 +74,9 @@ class ClassPath(EvidencePath):
         self.posterior, self.likelihood, self.at = weighed, solver.likelihood, weighed.at
 
     def _step(
-        self, lam: float, inside: np.ndarray, ridge: np.ndarray
-    ) -> tuple[PathPoint, np.ndarray]:
-        weighed, terms = self.posterior, self.chosen[inside]
-        columns, sizes = weighed.of_columns.columns(terms), weighed.of_columns.sizes[terms]
-        self.at = at = weighed.loss.held(self.at, columns, ridge.repeat(sizes))
-        own, shrunk = self.terms.columns(inside), ridge.repeat(self.terms.sizes[inside])
-        inverse = np.linalg.inv(self.gram[np.ix_(own, own)] + np.diag(shrunk + 1e-10))
-        df = len(own) - float(shrunk @ inverse.diagonal())
-        point = self.likelihood.point(lam, at, weighed.slopes(at.theta), df)
-        return point, at.theta.ravel()[self.columns]
+        self, lam: float, inside: np.ndarray, free: RidgeProblem, theta: np.ndarray, df: float
+    ) -> PathPoint:
+        weighed = self.posterior
+        columns = weighed.of_columns.columns(self.chosen[inside])
+        self.at = weighed.loss.held(self.at, columns, free.ridge[:: len(weighed.loss.contrasts)])
+        return self.likelihood.point(lam, self.at, weighed.slopes(self.at.theta), df)

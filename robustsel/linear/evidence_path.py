@@ -28,7 +28,7 @@ class EvidencePath(ABC):
         self.weighed, order = weighed, weighed.order
         self.chosen = chosen = order[weighed.probability[order] > 10.0**-_DECADES / 5]
         self.terms, self.columns = weighed.terms.take(chosen), weighed.terms.columns(chosen)
-        self.gram, self.mean = weighed.gram(chosen), weighed.mean[self.columns]
+        (self.gram, self.cross), self.mean = weighed.sums(chosen), weighed.mean[self.columns]
         self.ridge = weighed.ridge[chosen]
         self.ridge += doubt_ridge(self.terms, self.gram, self.ridge, weighed.probability[chosen])
         self.priority = self._priorities(weighed.probability[chosen])
@@ -51,8 +51,12 @@ class EvidencePath(ABC):
         for lam in (10 ** (step / _PER_DECADE) for step in steps):
             (inside,) = (self.priority > lam).nonzero()
             ridge = self.ridge[inside] / np.sqrt(1 - lam / self.priority[inside])
-            point, theta = self._step(lam, inside, np.maximum(ridge, 1e-16))
-            points.append(point)
+            ridge = np.maximum(ridge, 1e-16).repeat(self.terms.sizes[inside])
+            # The posterior mean is that of the quadratic problem, so the same problem is set
+            # against it. Bounds have no say in that, or other terms would only make up for them.
+            free = RidgeProblem(self.terms.take(inside), ridge, None)
+            theta, df = self._minimum(inside, free)
+            points.append(self._step(lam, inside, free, theta, df))
             gap = theta - self.mean
             excess.append(float(gap @ self.gram @ gap) / self.weighed.effective_variance)
             # The path goes on a little, to show which terms come next.
@@ -63,9 +67,15 @@ class EvidencePath(ABC):
 
     @abstractmethod
     def _step(
-        self, lam: float, inside: np.ndarray, ridge: np.ndarray
-    ) -> tuple[PathPoint, np.ndarray]:
-        """Fit the terms `inside`, each under its `ridge`. Gives the point and its thetas."""
+        self, lam: float, inside: np.ndarray, free: RidgeProblem, theta: np.ndarray, df: float
+    ) -> PathPoint:
+        """Fit the terms `inside` under the ridges of `free`, whose `_minimum` is given."""
+
+    def _minimum(self, inside: np.ndarray, ridged: RidgeProblem) -> tuple[np.ndarray, float]:
+        """The thetas and the df of the quadratic problem, with only the terms `inside`."""
+        at, theta = self.terms.columns(inside), np.zeros(len(self.columns))
+        theta[at], df = ridged.minimum(self.gram.take(at, 0).take(at, 1), self.cross[at])
+        return theta, df
 
     def _priorities(self, probability: np.ndarray) -> np.ndarray:
         """Each term's odds over LEAST_ODDS, or its gain in fit over TERM_PRICE if that is more.
@@ -109,34 +119,27 @@ class LinearPath(EvidencePath):
         """`box` is any (2, columns) bounds on the slopes."""
         super().__init__(weighed, forced)
         self.loss, self.problem = loss, problem = weighed.loss, weighed.problem
-        self.cross = problem.cross(problem.response)[self.columns]
         self.total = float(problem.u @ problem.response**2)
         self.box, sample = None if box is None else box[:, self.columns], loss.data.sample
         level = loss.family.null_intercept(sample, sample.w * loss.v) if sample.intercept else 0.0
         self.last = RidgeFit(level, np.zeros(len(self.columns)), 0.0, 0.0)
 
     def _step(
-        self, lam: float, inside: np.ndarray, ridge: np.ndarray
-    ) -> tuple[PathPoint, np.ndarray]:
-        # Bounds have no say in which terms to take: others would only make up for them.
-        self.last = self._fit(inside, ridge, None)
-        fit = self.last if self.box is None else self._fit(inside, ridge, self.box)
-        return self._point(lam, fit), self.last.theta
-
-    def _fit(self, inside: np.ndarray, ridge: np.ndarray, box: np.ndarray | None) -> RidgeFit:
-        loss, problem, before = self.loss, self.problem, self.last
-        terms, at = self.terms.take(inside), self.terms.columns(inside)
-        ridge, theta = ridge.repeat(self.terms.sizes[inside]), np.zeros(len(self.columns))
-        ridged = RidgeProblem(terms, ridge, None if box is None else box[:, at])
+        self, lam: float, inside: np.ndarray, free: RidgeProblem, theta: np.ndarray, df: float
+    ) -> PathPoint:
+        loss, before, at = self.loss, self.last, self.terms.columns(inside)
+        ridged = free if self.box is None else replace(free, box=self.box[:, at])
         if not loss.family.least_squares:
-            fit = ridged.newton(loss, problem, self.columns[at], before.level, before.theta[at])
-            theta[at] = fit.theta
-            return replace(fit, theta=theta)
-        theta[at], df = ridged.minimum(self.gram.take(at, 0).take(at, 1), self.cross[at])
+            fit = ridged.newton(
+                loss, self.problem, self.columns[at], before.level, before.theta[at]
+            )
+            self.last = replace(fit, theta=np.bincount(at, fit.theta, len(theta)) * 1.0)
+            return self._point(lam, self.last)
+        if self.box is not None:
+            theta, df = self._minimum(inside, ridged)
         squares = max(self.total - theta @ (2 * self.cross - self.gram @ theta), 1e-13 * self.total)
-        return RidgeFit(
-            problem.centre, theta, df, max(squares / loss.rows, loss.data.resolution**2)
-        )
+        variance = max(squares / loss.rows, loss.data.resolution**2)
+        return self._point(lam, RidgeFit(self.problem.centre, theta, df, variance))
 
     def _point(self, lam: float, fit: RidgeFit) -> PathPoint:
         loss, mean, slopes = self.loss, self.problem.mean, self.terms.slopes(fit.theta)

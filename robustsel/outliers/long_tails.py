@@ -39,14 +39,17 @@ def with_long_tail(
 
     # No class lies far from the middle, so classes must move to the predicted side.
     has_size = central.noise.misses(block, central.held) is not None
-    apart = (valley := _valley(X, w, ~rejected, rows)) <= SETTINGS.filled_valley
+    way = _way_out(X, w, ~rejected, rows)
+    # A cluster of errors is set apart, whereas a tail thins out gradually.
+    apart = w @ (~rejected & (way > 0.5) & (way < 1)) <= SETTINGS.filled_valley * (w @ rows)
     if moved <= -SETTINGS.contrary_move * has_size and (apart or not cluster):
         # Only the far rows may show a slope. The central rows then have nothing against it.
         harmless = cluster and not cluster.sides and cost() < SETTINGS.harmless
         return replace(leverage, cluster=None) if harmless else None
     # Usual responses suit a genuine tail and a wrong x alike, but only the latter bends a fit.
     bearable = (SETTINGS.harm_by_row if apart else SETTINGS.harm_in_tail) * (w @ rows)
-    if not valley:  # a large group could otherwise erase a weak slope, at little cost for each row
+    if way[~rejected].max() < SETTINGS.vast_gap:
+        # A large group could otherwise erase a weak slope, at little cost for each of its rows.
         bearable = min(bearable, SETTINGS.harm_beyond_a_gap)
     # Beyond a precise fit, a genuine response is at least as extreme as those at its edge.
     is_precise = r_squared(observed, observed - predicted, w * kept, True) > SETTINGS.precise_fit
@@ -73,17 +76,14 @@ def following_move(rows: float) -> float:
     return min(max(SETTINGS.following_errors / rows**0.5, most / 2), most)
 
 
-def _valley(X: np.ndarray, w: np.ndarray, others: np.ndarray, rows: np.ndarray) -> float:
-    """How many `others` lie on the outer half of the way to these `rows`, for each of those rows.
-
-    A cluster of errors is set apart, whereas a tail thins out gradually.
-    """
+def _way_out(X: np.ndarray, w: np.ndarray, others: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """(rows,), how far each lies along the way from the `others`, at 0, to these `rows`, at 1."""
     middle = quantile(X, w * others)
     Z = (X - middle).clip(-1e100, 1e100)
     variance = DenseMatrix(Z).gram_diagonal(w * others / (w @ others), 0 * middle)
     along = Z @ (quantile(Z, w * rows) / (variance + 0.01))
     start = quantile(along[rows], w[rows], 0.25)
-    return float(w @ (others & (start / 2 < along) & (along < start)) / (w @ rows))
+    return np.asarray(along / start if start > 0 else np.full(len(along), np.inf))
 
 
 def move_along_the_fit(

@@ -145,8 +145,9 @@ class Settings:
     harmless: float = 1.5  # the central rows' loss of log likelihood that contrary rows may cause
     harm_by_row: float = 1.2  # the central rows' loss of log likelihood that each may cause
     harm_in_tail: float = 3.0  # the same, if other rows fill the way to them
-    harm_beyond_a_gap: float = 10.0  # the most for all together, if no row is on its outer half
     bystander_harm: float = 3.0  # the same for a second group, which lies in another direction
+    vast_gap: float = 0.15  # the most of the way to a group that any other row has gone
+    harm_beyond_a_gap: float = 10.0  # the loss that such a group may cause as a whole
     idle_score: float = 2.0  # the t-ratio below which a column's wrong cells do no harm
     idle_rows: float = 20  # the fewest spare rows that can show this
     tail_surprise: float = 1.0  # from which an isolated cell is no part of a long tail

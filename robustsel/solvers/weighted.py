@@ -54,3 +54,31 @@ class WeightedLoss:
         information, resid = self.family.working(sample.y, eta, self.v > 0)
         u = sample.w * self.v * information / self.dispersion
         return Working(u, eta - sample.predictor(0, None) + resid, resid)
+
+    def quadratic(self, eta: np.ndarray) -> Working:
+        """As `working`, but with `least_curvature` in each row, so that terms can compete on it."""
+        working, sample = self.working(eta), self.data.sample
+        if self.family.least_squares:
+            return working
+        null, usual = self._without_slopes
+        eta = np.where(self.v > 0, eta, null)  # a rejected row may be wild enough to overflow
+        u = np.maximum(working.u, usual * least_curvature(eta - null))
+        resid = working.resid * working.u / (u + 1e-300)  # so that each row keeps its score
+        return Working(u, eta - sample.predictor(0, None) + resid, resid)
+
+    @cached_property
+    def _without_slopes(self) -> tuple[np.ndarray, np.ndarray]:
+        """That fit's linear predictor, and each row's weight in it."""
+        sample = self.data.sample
+        null = sample.predictor(self.family.null_intercept(sample, sample.w * self.v), None)
+        return null, self.working(null).u
+
+
+def least_curvature(gaps: np.ndarray) -> np.ndarray:
+    """The least share of its curvature that a row keeps, this far from the fit without slopes.
+
+    Rows that are fitted almost without fail have none left, so the columns behind them would look
+    uncertain however much they explain (Hauck and Donner 1977). The share falls with the gap, or a
+    row that lies far out would fix a slope alone.
+    """
+    return np.asarray(1.5 / (3 + np.abs(gaps) ** 1.5))
