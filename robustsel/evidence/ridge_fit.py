@@ -90,7 +90,7 @@ class RidgeProblem:
 
         w, eta = sample.w * loss.v / loss.dispersion, sample.predictor(level, None) + times(theta)
         losses, score, curvature = family.derivatives(sample.y, eta)
-        for _ in range(MAX_STEPS):
+        for turn in range(MAX_STEPS):
             u = w * curvature + 1e-300 * live
             centre, shift = np.zeros(len(theta)), 0.0
             if sample.intercept:
@@ -101,7 +101,9 @@ class RidgeProblem:
             step = target - theta
             shift -= (centre - mean) @ terms.slopes(step)
             move, now = shift + times(step), w @ losses + ridge @ theta**2 / 2
-            for share in 0.3 ** np.arange(25):
+            # Where a baseline takes back most of each step, every third one first tries to leap.
+            leaps = 3 if family.has_baseline and turn % 3 == 2 and self.box is None else 0
+            for share in 0.3 ** np.arange(-leaps, 25):
                 losses, score, curvature = family.derivatives(sample.y, eta + share * move)
                 value = w @ losses + ridge @ (theta + share * step) ** 2 / 2
                 if value <= now + 1e-12 * abs(now) or not self._within_bounds(theta):

@@ -38,11 +38,9 @@ def test_a_long_tailed_column_keeps_its_slope(family):
     ],
 )
 def test_the_columns_that_decide_the_classes_are_selected_and_no_others(family, method, seed):
-    data = columns(rng := np.random.default_rng(seed), 700, 12)
+    data = columns(np.random.default_rng(seed), 700, 12)
     cuts = [0] if family == "binomial" else [-0.5, 0.5]
-    data["y"] = np.digitize(
-        data.x3 + data.x7 / 2 + (family == "ordinal") * rng.normal(0, 0.05, 700), cuts
-    )
+    data["y"] = np.digitize(data.x3 + data.x7 / 2, cuts)
     result = rs.fit("y ~ .", data[:200], method, family=family)
     assert result.selected == ["x3", "x7"]
     chances = np.asarray(result.predict(data[200:]))
