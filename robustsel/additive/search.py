@@ -107,10 +107,12 @@ class Search:
         contest = Contest(
             problem.terms, gram, cross, total, rows, inflation, self._log_priors(state)
         )
+        # In a nearly exact fit, the slopes are far larger than so many rows would suggest.
+        reach = max(loss.rows, float(np.max(cross**2, initial=0)) / variance / 64)
         if averaged:
-            widths = self._averaged(state, contest)
+            widths = self._averaged(state, contest, reach)
         else:
-            widths = likeliest_widths(contest, state.widths, loss.rows)
+            widths = likeliest_widths(contest, state.widths, reach)
         inside = np.flatnonzero(widths)
         at, ridge = problem.terms.columns(inside), inflation / np.where(widths > 0, widths, np.inf)
         ridged = RidgeProblem(problem.terms.take(inside), ridge[inside].repeat(sizes[inside]), None)
@@ -127,9 +129,9 @@ class Search:
         parts = [self._columns[block.key].T for block in blocks]
         return np.vstack([np.empty((0, len(self.loss.v))), *parts]).T
 
-    def _averaged(self, state: State, contest: Contest) -> np.ndarray:
+    def _averaged(self, state: State, contest: Contest, reach: float) -> np.ndarray:
         """(blocks,), the prior variances under which a ridge fit is near the posterior mean."""
-        levels, chances = rough_chances(contest, state.widths, self.loss.rows)
+        levels, chances = rough_chances(contest, state.widths, reach)
         probability = chances.sum(axis=1)
         inside = np.flatnonzero(_plausible(state, probability, len(self.maker.axes)))
         widths, probability = np.zeros(len(probability)), probability[inside]

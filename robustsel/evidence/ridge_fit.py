@@ -102,7 +102,7 @@ class RidgeProblem:
             shift -= (centre - mean) @ terms.slopes(step)
             move, now = shift + times(step), w @ losses + ridge @ theta**2 / 2
             # Where a baseline takes back most of each step, every third one first tries to leap.
-            leaps = 3 if family.has_baseline and turn % 3 == 2 and self.box is None else 0
+            leaps = 4 if family.has_baseline and turn % 3 == 2 and self.box is None else 0
             for share in 0.3 ** np.arange(-leaps, 25):
                 losses, score, curvature = family.derivatives(sample.y, eta + share * move)
                 value = w @ losses + ridge @ (theta + share * step) ** 2 / 2

@@ -46,3 +46,13 @@ def test_the_columns_that_decide_the_classes_are_selected_and_no_others(family, 
     chances = np.asarray(result.predict(data[200:]))
     likeliest = chances > 0.5 if family == "binomial" else chances.argmax(axis=1)
     assert np.mean(likeliest == data.y[200:]) > 0.93
+
+
+@pytest.mark.parametrize("noise", [1e-3, 1e-5, 0])
+@pytest.mark.parametrize("family", ["gaussian", "gamma"])
+def test_a_nearly_exact_additive_fit_keeps_its_terms(family, noise):
+    data = columns(rng := np.random.default_rng(0), 200, 8)
+    eta = data.x0 / 2 + data.x1 / 4 + noise * rng.normal(size=200)
+    y = np.exp(eta) if family == "gamma" else eta
+    result = rs.fit("y ~ .", data.assign(y=y), "gam", family=family)
+    assert result.selected == ["x0", "x1"] and result.rsquared > 0.9999
