@@ -71,7 +71,8 @@ def fit_additive(
         pilot = settled.pilot
         alpha, dispersion = pilot.alpha, pilot.dispersion * settled.block.sample.worth
     v = weights.v * weights.precision
-    search.loss = replace(loss, family=loss_of(part, v, alpha), v=v, dispersion=dispersion)
+    loss = replace(loss, family=loss_of(part, v, alpha), v=v, dispersion=dispersion)
+    state = search.reweighted(state, loss)
     state = search.refitted(search.with_pairs(state), averaged=True)
 
     # 4. Every row is weighed, and has its part in the slopes.

@@ -125,6 +125,11 @@ class Search:
         eta = loss.data.sample.predictor(level, None) + problem.sample.X[:, at] @ theta
         return State(state.blocks, widths, eta, df, level, theta, ridge[inside], variance, contest)
 
+    def reweighted(self, state: State, loss: WeightedLoss) -> State:
+        """Change to another `loss`. A far row that it takes back can multiply a block's size."""
+        self.loss = loss
+        return replace(state, blocks=[self._scaled(block, state.eta) for block in state.blocks])
+
     def columns(self, blocks: list[BasisBlock]) -> np.ndarray:
         parts = [self._columns[block.key].T for block in blocks]
         return np.vstack([np.empty((0, len(self.loss.v))), *parts]).T
