@@ -8,6 +8,7 @@ from .causes import FACTORS
 _LEAST_SHARE = 0.15  # of the rows. The model finds a smaller batch by itself
 _LEAST_VALUES = 8  # distinct ones in each group, or the groups are only levels
 PREDICTED = 0.3  # the R-squared from which other columns explain a group, which is then genuine
+_VAST = 80.0  # genuine groups, such as prices in two seasons, often differ by less
 _CONTEXT = 10  # columns
 _LOG_FACTORS = np.log(FACTORS[FACTORS > 1])
 
@@ -15,7 +16,8 @@ _LOG_FACTORS = np.log(FACTORS[FACTORS > 1])
 def large_batches(X: np.ndarray, judged: np.ndarray, any_rows: bool) -> np.ndarray:
     """(rows, columns), the smaller group of each column that a gap splits into two like groups.
 
-    A group that the other columns predict, such as one site, only counts with `any_rows`.
+    A group that the other columns predict, such as one site, only counts with `any_rows`, and if
+    its factor is vast.
     """
     found = np.zeros(X.shape, bool)
     columns = np.flatnonzero(judged & (np.mean(X > 0, axis=0) > 0.9))
@@ -27,7 +29,8 @@ def large_batches(X: np.ndarray, judged: np.ndarray, any_rows: bool) -> np.ndarr
         low, high = own < edge, own >= edge
         rows = low if low.sum() < high.sum() else high
         if _differ_by_a_unit(own[low], own[high]):
-            is_batch = any_rows or _is_unrelated(rows, np.delete(X, columns[k], axis=1))
+            is_vast = any_rows and np.median(own[high]) - np.median(own[low]) > np.log(_VAST)
+            is_batch = is_vast or _is_unrelated(rows, np.delete(X, columns[k], axis=1))
             found[:, columns[k]] = rows & is_batch
     return found
 

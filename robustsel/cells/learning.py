@@ -37,7 +37,7 @@ def learn_cells(
 
     The column `unused` helps to judge the others, but has no part in their expected values. A
     quick model learns from fewer rows, and only takes the turns that are in `quick`. Turn 0 is the
-    one that finds batches. A quick model also takes a group that other columns predict for a batch,
+    one that finds batches. A quick model may take a group that other columns predict for a batch,
     since the fit that asks for it can see whether the responses follow that group.
     """
     if len(X) < FEWEST_ROWS or not judged.any():

@@ -18,6 +18,9 @@ from census import (
     subtotalled,
 )
 from harness import arrays, in_r
+from sklearn.linear_model import LogisticRegressionCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import robustsel as rs
 
@@ -58,6 +61,43 @@ def bench_untouched_families():
             off.append(abs(np.log(result.fittedvalues.sum() / data.y.sum())))
     yield _share("Poisson or gamma: over 10% of the rows flagged", flagged, 0.1, 0.025)
     yield _share("their total off by over a quarter", off, np.log(1.25), 0.03)
+
+
+def _log_loss(chances, y):
+    chances = np.asarray(chances, float)
+    chances = np.c_[1 - chances, chances] if chances.ndim == 1 else chances
+    return -np.log(chances[np.arange(len(y)), y].clip(0.005)).mean()
+
+
+def _in_classes(count):
+    """Training and test halves of each larger table, with its response cut into equal classes."""
+    for data in census():
+        y = np.ceil(count * data.y.rank(pct=True)).astype(int) - 1
+        if len(data) >= 120 and data.y.nunique() > 10 and np.bincount(y, None, count).min() >= 20:
+            data = pd.get_dummies(data, drop_first=True, dtype=float).assign(y=y)
+            yield data[::2], data[1::2]
+
+
+def bench_classes():
+    logistic = LogisticRegressionCV(Cs=8, cv=4, scoring="neg_log_loss", max_iter=300)
+    peer = make_pipeline(StandardScaler(), logistic)
+    for count, fits in (
+        (2, [("awlasso", "binomial"), ("gam", "binomial")]),
+        (3, [("awlasso", "multinomial"), ("awlasso", "ordinal")]),
+    ):
+        losses = []
+        for train, test in _in_classes(count):
+            with warnings.catch_warnings(action="ignore"):
+                peer.fit(train.drop(columns="y"), train.y)
+                found = [_fit(train, method, family=own).predict(test) for method, own in fits]
+            found.append(peer.predict_proba(test.drop(columns="y")))
+            losses.append([_log_loss(chances, test.y) for chances in found])
+        *ours, theirs = np.mean(losses, axis=0)
+        for fit, loss in zip(fits, ours):
+            line = (
+                f"{', '.join(fit)}: log loss over ridge logistic regression's, {loss / theirs:.3f}"
+            )
+            yield loss <= theirs, f"{line} in {len(losses)} tables (at most 1)"
 
 
 def bench_spoiled_rows():
