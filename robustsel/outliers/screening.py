@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..cells.causes import FEW
-from ..core.scales import commonest
+from ..core.sample import Sample
+from ..core.scales import commonest, weighted_mean
 from ..families import family_of, linear_response
 from ..solvers.standardize import StandardizedSample
 from .few_values import FewValues
@@ -48,10 +49,10 @@ class Screening:
         if batches.any() or is_common.any() or coded[:, -1].any():
             findings = Findings.of(sample, written, (batches | is_common)[:-1] | odd, any(batches))
             odd |= findings.wrong
-        value, share = commonest(sample.y, w)
-        tied, untied = (value - data.resolution, value + data.resolution), sample.y != value
-        is_tied = share > SETTINGS.tied_share and w @ untied >= 10
-        if family_of(sample).repeats_by_chance() or not is_tied:
+        low, high = _heap(sample)
+        tied = low - data.resolution, high + data.resolution
+        untied = (sample.y < low) | (sample.y > high)
+        if w @ untied < 10:
             untied = np.ones(len(w), bool)
         few, patterns = FewValues.of(sample.y, w / sample.worth), coded_patterns(data)
         return cls(
@@ -73,3 +74,29 @@ class Screening:
         """(rows,), those from which the first fits start."""
         w, rows = self.data.sample.counts, self.untied & self.plain
         return rows if w @ rows >= w @ self.untied / 2 else self.untied
+
+
+def _heap(sample: Sample) -> tuple[float, float]:
+    """The range in which many of the sorted responses are tied, or nearly so. It may be empty."""
+    y, w, family = sample.y, sample.counts, family_of(sample)
+    value, share = commonest(y, w)
+    if share > SETTINGS.tied_share and not family.repeats_by_chance():
+        return value, value
+    if family.least_squares and w.sum() >= SETTINGS.shape_rows:
+        (low, width), (_, bulk) = (_shortest(y, w, share) for share in SETTINGS.heap_shares)
+        if 0 < width < SETTINGS.tight_heap * bulk:
+            # A tight group with no other responses beside it may be errors, and must be judged.
+            away = np.abs(y - low - width / 2)
+            if weighted_mean((away > width) & (away < bulk / 3), w) > SETTINGS.beside_heap:
+                return low - width / 2, low + 1.5 * width
+    return np.inf, -np.inf
+
+
+def _shortest(y: np.ndarray, w: np.ndarray, share: float) -> tuple[float, float]:
+    """The start and width of the shortest range of the sorted `y` with over this `share` of `w`."""
+    through = w.cumsum()
+    ends = through.searchsorted(through - w + (share + 1e-9) * through[-1])
+    ends = ends[ends < len(y)]
+    widths = y[ends] - y[: len(ends)]
+    first = np.argmax(widths <= widths.min() * (1 + 1e-6))  # rounding must not break a tie
+    return float(y[first]), float(widths[first])

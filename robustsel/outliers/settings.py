@@ -49,6 +49,9 @@ class Settings:
     alike_rows: float = 8.0  # from so many errors, their typical miss is learned
     common_errors: float = 0.05  # from this share, an additive fit learns its tails without them
     tied_share: float = 1 / 3  # of the responses on one value, from which those are not judged
+    heap_shares: tuple[float, float] = (0.3, 0.55)  # of the responses, in a heap and in the bulk
+    tight_heap: float = 0.1  # its width over the bulk's, below which its responses count as tied
+    beside_heap: float = 0.03  # the least share of the rows that lie just outside it
     flip_prior: float = 10.0  # the fall of the log prior with the share of wrong classes
 
     # A response with few values, or with heaps.

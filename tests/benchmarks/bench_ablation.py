@@ -69,6 +69,7 @@ RULES = {
     "tail_price": (1e9, BOTH),
     "tail_row_price": (0, BOTH),
     "slip_price": (1e9, FAMILIES),
+    "tight_heap": (0, SQUARES),
     "tail_valley": (0, BOTH),
     "tail_surprise": (inf, BOTH),
     "predicted_batch": (inf, SQUARES),

@@ -222,8 +222,10 @@ def test_a_heap_alone_makes_no_coarse_grid(seed):
 @pytest.mark.parametrize("rows", [slice(None), slice(1, None, 2), slice(400, None)])
 def test_a_tight_heap_of_low_salaries_does_not_outvote_the_others(r_data, rows):
     data = r_data("openintro", "mlb")[rows]
-    # The heap is tied, so rounding decides whether the long tail, about 15% of the rows, is kept.
-    assert len(rs.fit("salary ~ position", data).outliers) < len(data) / 6
+    for seed in range(4):
+        rounded = data.assign(salary=data.salary * (1 + seed * 1e-13))
+        result = rs.fit("salary ~ position", rounded.sample(frac=1, random_state=seed))
+        assert len(result.outliers) <= len(data) / 100
 
 
 @pytest.mark.parametrize("strays", [[8, 17], [-2, -44], [26]])
