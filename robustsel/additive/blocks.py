@@ -82,7 +82,8 @@ class Blocks:
         features -= self.u @ features
         gram, count = (features.T * self.u) @ features, len(scales)
         own = gram[count:, count:]
-        shared = np.linalg.solve(own + 1e-6 * np.diag(own.diagonal() + 1e-6), gram[count:, :count])
+        # On a few values, a line and cosines can cancel out. The ridge keeps their slopes moderate.
+        shared = np.linalg.solve(own + 1e-3 * np.diag(own.diagonal() + 1e-6), gram[count:, :count])
         matrix = np.vstack([scales, -shared @ scales])
         # Many of the products are nearly alike, and a few directions serve for all.
         values, vectors = np.linalg.eigh(matrix.T @ gram @ matrix)

@@ -5,17 +5,25 @@ from itertools import combinations
 
 import numpy as np
 
-from ..evidence.contest import Contest, likeliest_widths, rough_chances
+from ..evidence.contest import (
+    UNSHRUNK,
+    Contest,
+    Posterior,
+    likeliest_widths,
+    rough_posterior,
+    sized_widths,
+)
 from ..evidence.linearised import Linearised, variance_inflation
-from ..evidence.ridge_fit import RidgeProblem, doubt_ridge
+from ..evidence.ridge_fit import TERM_PRICE, RidgeProblem, doubt_ridge, forward_gains
 from ..evidence.terms import Terms
 from ..evidence.weigh import noise_of
-from ..solvers.weighted import WeightedLoss
+from ..solvers.weighted import WeightedLoss, Working
 from .blocks import CURVE, LINE, PAIR, ROUGH, BasisBlock, Blocks
 
 PRICES = {LINE: -0.5, CURVE: 0.5, ROUGH: 1.0, PAIR: 1.5}  # in log odds
 CURVES_OFFERED, PAIRS_OFFERED, PAIRED_TERMS = 30, 8, 12
 LEAST_CHANCE = 0.25  # of a block that is fitted
+_CONSIDERED = 0.02  # the chance from which a block may stand in for others
 _WIDTHS = 6.0 * 4.0 ** np.arange(6)
 
 
@@ -26,6 +34,7 @@ class State:
     blocks: list[BasisBlock]
     widths: np.ndarray  # (blocks,), the prior variances over that of the noise
     eta: np.ndarray  # (rows,), with any offset
+    working: Working  # the loss, taken as quadratic there
     df: float
     # These are of the blocks that are in, once they have been fitted.
     level: float = 0.0  # the intercept
@@ -51,9 +60,10 @@ class Search:
 
     def lines(self, eta: np.ndarray, df: float, chosen: np.ndarray) -> State:
         """Start from a linear fit's `eta`, with its `chosen` axes. Nothing is refitted yet."""
-        blocks = [self._scaled(self.maker.line(k), eta) for k in range(len(self.maker.axes))]
-        widths = np.isin(np.arange(len(blocks)), chosen) * self.loss.rows / 4
-        return State(blocks, widths, eta, df)
+        working = self.loss.quadratic(eta)
+        blocks = [self._scaled(self.maker.line(k), working.u) for k in range(len(self.maker.axes))]
+        widths = np.isin(np.arange(len(blocks)), chosen) * UNSHRUNK
+        return State(blocks, widths, eta, working, df)
 
     def with_curves(self, state: State, kind: str) -> State:
         offered = {block.key for block in state.blocks}
@@ -83,8 +93,7 @@ class Search:
         for k in {k for pair in pairs for k in pair}:
             own = maker.axes[k].in_pair(maker.features((k,))) @ maker.margin(k)
             margins[k] = own - maker.u @ own
-        working = self.loss.quadratic(state.eta)
-        pull, gains = working.u * working.resid, []
+        pull, gains = state.working.u * state.working.resid, []
         spread = pull**2 / self.loss.data.sample.counts
         for a, b in pairs:
             A, B = margins[a], margins[b]
@@ -98,64 +107,62 @@ class Search:
 
     def refitted(self, state: State, averaged: bool = False) -> State:
         """Fit the blocks with their likeliest widths, or with widths `averaged` over models."""
-        problem, loss = self._problem(state)
-        working, sizes = loss.quadratic(state.eta), problem.terms.sizes
+        (problem, loss), working = self._problem(state.blocks, state.working), state.working
         total, rows, variance = noise_of(loss, problem, working, state.df)
         gram = loss.data.sample.matrix.gram(problem.u, problem.mean)
-        cross = problem.cross(problem.response)
         inflation = variance_inflation(loss, problem, working, variance, state.df)
         contest = Contest(
-            problem.terms, gram, cross, total, rows, inflation, self._log_priors(state)
-        )
-        # In a nearly exact fit, the slopes are far larger than so many rows would suggest.
-        reach = max(loss.rows, float(np.max(cross**2, initial=0)) / variance / 64)
+            problem.terms, gram, problem.cross(problem.response), total, rows, inflation,
+            self._log_priors(state),
+        )  # fmt: skip
+        start = sized_widths(contest, state.widths, variance)
         if averaged:
-            widths = self._averaged(state, contest, reach)
+            posterior = rough_posterior(contest, start, loss.rows)
+            widths = _averaged(contest, posterior, state, len(self.maker.axes))
         else:
-            widths = likeliest_widths(contest, state.widths, reach)
-        inside = np.flatnonzero(widths)
-        at, ridge = problem.terms.columns(inside), inflation / np.where(widths > 0, widths, np.inf)
-        ridged = RidgeProblem(problem.terms.take(inside), ridge[inside].repeat(sizes[inside]), None)
-        theta, df = ridged.minimum(gram[np.ix_(at, at)], cross[at])
-        level = problem.centre
-        if not loss.family.least_squares:
-            fit = ridged.newton(loss, problem, at, level, theta)
-            theta, df, level = fit.theta, fit.df, fit.level
-        level -= float(problem.mean[at] @ theta)
-        eta = loss.data.sample.predictor(level, None) + problem.sample.X[:, at] @ theta
-        return State(state.blocks, widths, eta, df, level, theta, ridge[inside], variance, contest)
+            widths = likeliest_widths(contest, start, loss.rows)
+        ridge = inflation[widths > 0] / widths[widths > 0]
+        return self._fitted(
+            replace(state, widths=widths, ridge=ridge, variance=variance, contest=contest)
+        )
 
     def reweighted(self, state: State, loss: WeightedLoss) -> State:
-        """Change to another `loss`. A far row that it takes back can multiply a block's size."""
-        self.loss = loss
-        return replace(state, blocks=[self._scaled(block, state.eta) for block in state.blocks])
+        """Change to another `loss`. A far row that it takes back can change sizes and slopes."""
+        self.loss, working = loss, loss.quadratic(state.eta)
+        blocks = [self._scaled(block, working.u) for block in state.blocks]
+        return self._fitted(replace(state, blocks=blocks, working=working))
 
     def columns(self, blocks: list[BasisBlock]) -> np.ndarray:
         parts = [self._columns[block.key].T for block in blocks]
         return np.vstack([np.empty((0, len(self.loss.v))), *parts]).T
 
-    def _averaged(self, state: State, contest: Contest, reach: float) -> np.ndarray:
-        """(blocks,), the prior variances under which a ridge fit is near the posterior mean."""
-        levels, chances = rough_chances(contest, state.widths, reach)
-        probability = chances.sum(axis=1)
-        inside = np.flatnonzero(_plausible(state, probability, len(self.maker.axes)))
-        widths, probability = np.zeros(len(probability)), probability[inside]
-        if len(inside):
-            at, inflation = contest.terms.columns(inside), contest.inflation[inside]
-            ridge = inflation / np.exp(chances[inside] @ np.log(levels) / probability)
-            gram, terms = contest.gram[np.ix_(at, at)], contest.terms.take(inside)
-            widths[inside] = inflation / (ridge + doubt_ridge(terms, gram, ridge, probability))
-        return widths
+    def _fitted(self, state: State) -> State:
+        """Fit the blocks that are in, each under its ridge."""
+        problem, loss = self._problem(state.inside, state.working)
+        sample, terms, level = problem.sample, problem.terms, problem.centre
+        ridged = RidgeProblem(terms, state.ridge.repeat(terms.sizes), None)
+        gram = sample.matrix.gram(problem.u, problem.mean)
+        theta, df = ridged.minimum(gram, problem.cross(problem.response))
+        if not loss.family.least_squares:
+            fit = ridged.newton(loss, problem, np.arange(len(theta)), level, theta)
+            theta, df, level = fit.theta, fit.df, fit.level
+        level -= float(problem.mean @ theta)
+        eta = sample.predictor(level, theta)
+        return replace(
+            state, eta=eta, working=self.loss.quadratic(eta), df=df, level=level, theta=theta
+        )
 
-    def _problem(self, state: State) -> tuple[Linearised, WeightedLoss]:
-        sizes = [block.matrix.shape[1] for block in state.blocks]
-        X, groups = self.columns(state.blocks), np.arange(len(sizes)).repeat(sizes)
+    def _problem(
+        self, blocks: list[BasisBlock], working: Working
+    ) -> tuple[Linearised, WeightedLoss]:
+        sizes = [block.matrix.shape[1] for block in blocks]
+        X, groups = self.columns(blocks), np.arange(len(sizes)).repeat(sizes)
         sample = replace(
             self.loss.data.sample, X=X, term_of=groups, codes={}, doubt=None, blank=None
         )
         loss = replace(self.loss, data=replace(self.loss.data, sample=sample))
         terms = Terms(np.r_[0, np.cumsum(sizes, dtype=int)], np.ones(len(groups)), {})
-        return Linearised.of(sample, loss.quadratic(state.eta), terms), loss
+        return Linearised.of(sample, working, terms), loss
 
     def _log_priors(self, state: State) -> np.ndarray:
         """The more terms there are, the more curves and pairs were passed over."""
@@ -165,14 +172,14 @@ class Search:
         return np.where(asked, 1e6, np.negative(prices))
 
     def _offer(self, state: State, blocks: list[BasisBlock]) -> State:
-        blocks = [self._scaled(block, state.eta) for block in blocks]
+        blocks = [self._scaled(block, state.working.u) for block in blocks]
         return replace(
             state, blocks=state.blocks + blocks, widths=np.pad(state.widths, (0, len(blocks)))
         )
 
-    def _scaled(self, block: BasisBlock, eta: np.ndarray) -> BasisBlock:
+    def _scaled(self, block: BasisBlock, u: np.ndarray) -> BasisBlock:
         """Scale a block as `Terms` does, so that one grid of widths suits all blocks."""
-        columns, u = self.maker.columns(block), self.loss.quadratic(eta).u
+        columns = self.maker.columns(block)
         trace = (u @ (columns - u @ columns / u.sum()) ** 2).sum()
         factor = (columns.shape[1] ** 0.5 / trace) ** 0.5 if trace > 1e-20 * u.sum() else 0.0
         self._columns[block.key] = columns * factor
@@ -180,8 +187,7 @@ class Search:
 
     def _gains(self, state: State, candidates: list[np.ndarray]) -> np.ndarray:
         """Estimate what each block of columns would gain, from the residuals alone."""
-        working, gains = self.loss.quadratic(state.eta), []
-        pull = working.u * working.resid
+        pull, gains = state.working.u * state.working.resid, []
         spread = pull**2 / self.loss.data.sample.counts
         for columns in candidates:
             columns = columns - self.maker.u @ columns
@@ -189,6 +195,23 @@ class Search:
             sizes = squares / squares.sum() * len(squares) ** 0.5
             gains.append(_gain((pull @ columns) ** 2 / squares, sizes))
         return np.array(gains)
+
+
+def _averaged(contest: Contest, posterior: Posterior, state: State, axes: int) -> np.ndarray:
+    """(blocks,), the prior variances under which a ridge fit is near the posterior mean."""
+    chances, widths = posterior.chances[:, 1:], np.zeros(len(state.widths))
+    own = np.flatnonzero(chances.sum(axis=1) > _CONSIDERED)
+    plausible = _plausible(state, chances.sum(axis=1), axes)[own]
+    at, terms = contest.terms.columns(own), contest.terms.take(own)
+    gram, inflation = contest.gram[np.ix_(at, at)], contest.inflation[own]
+    probability = chances[own].sum(axis=1)
+    ridge = inflation / np.exp(chances[own] @ np.log(posterior.widths[1:]) / probability)
+    ridge += doubt_ridge(terms, gram, ridge, probability)
+    # Blocks that can stand in for each other share their probability, but one must be fitted.
+    mean = posterior.mean[at] / posterior.variance**0.5
+    gains = forward_gains(terms, gram, ridge, mean, probability + plausible)
+    widths[own] = inflation / ridge * (plausible | (gains > TERM_PRICE * inflation))
+    return widths
 
 
 def _plausible(state: State, probability: np.ndarray, axes: int) -> np.ndarray:

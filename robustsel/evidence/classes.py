@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..outliers.classes import is_class
+from ..outliers.starts import as_least_squares, pilot_columns
 from ..solvers.classes import MOST_SLOPES, ClassFit, ClassLoss
 from ..solvers.design_effects import design_effects
 from ..solvers.standardize import StandardizedSample
 from ..solvers.weighted import least_curvature
-from .contest import Contest, likeliest_widths, sample_posterior
+from .contest import UNSHRUNK, Contest, likeliest_widths, sample_posterior, sized_widths
 from .screening import rounded
 from .terms import Terms
 from .weigh import KNOWN_DISPERSION, Standings, TermContest, log_priors
@@ -55,7 +57,7 @@ def weigh_classes(data: StandardizedSample, v: np.ndarray, factor: np.ndarray) -
 
     order = np.argsort(-rounded(pulls(at) / np.sqrt(terms.sizes)), kind="stable")
     order = order[own.sums(loss.w @ loss.Z**2)[order] > 0]
-    widths, inflation = np.zeros(len(terms.sizes)), np.ones(len(terms.sizes))
+    widths, inflation = UNSHRUNK * _first_terms(data, v, factor, own), np.ones(len(terms.sizes))
     for turn in range(_ROUNDS + 1):
         if sample.is_dependent:
             resid = np.zeros((len(v), m + 1))
@@ -68,7 +70,8 @@ def weigh_classes(data: StandardizedSample, v: np.ndarray, factor: np.ndarray) -
             terms.take(kept), gram, cross, KNOWN_DISPERSION,
             KNOWN_DISPERSION, inflation[kept], log_prior[kept], others=len(order) - len(kept),
         )  # fmt: skip
-        found = likeliest_widths(contest, widths[kept], rows)
+        start = widths[kept] if turn else sized_widths(contest, widths[kept], 1.0)
+        found = likeliest_widths(contest, start, rows)
         if turn == _ROUNDS or turn and np.array_equal(found, widths[kept]):
             break
         widths[kept] = found
@@ -88,6 +91,17 @@ def weigh_classes(data: StandardizedSample, v: np.ndarray, factor: np.ndarray) -
     )  # fmt: skip
     shared = terms, order, inflation, mean, evidence, sample.is_dependent
     return ClassPosterior(*shared, loss, own, at, plain.Z)
+
+
+def _first_terms(
+    data: StandardizedSample, v: np.ndarray, factor: np.ndarray, terms: Terms
+) -> np.ndarray:
+    """(terms,), those that a least squares path picks for any class against the rest."""
+    picked = np.zeros(len(factor))
+    for k in range(len(data.sample.learned["shares"])):
+        line = as_least_squares(replace(data, sample=is_class(data.sample, k)))
+        picked[pilot_columns(line, factor, [v])[0]] = 1
+    return terms.sums(picked) > 0
 
 
 def _as_quadratic(

@@ -12,9 +12,11 @@ from math import ceil, log
 import numpy as np
 
 from .._numba.gibbs import ALONE, ENTER, RECORD, gibbs, workspace
+from .ridge_fit import RidgeProblem
 from .terms import Terms
 
 LEAST_WIDTH = 6.0  # as a squared t-ratio; a narrower slab could not be told from none
+UNSHRUNK = 1e9  # a width under which a fit is all but least squares
 CONCENTRATION = 0.3
 # Terms that count as out beforehand, for each beyond the rows: so many can mimic any noise.
 WIDE_PRIOR = 0.2
@@ -76,18 +78,29 @@ def sample_posterior(
     return chain.run(np.where(doubt < 0.003, 5, 1), _BRIEF if brief else _SWEEPS, _WORK)
 
 
+def sized_widths(contest: Contest, widths: np.ndarray, variance: float) -> np.ndarray:
+    """(terms,), the mean squared thetas of a fit under these `widths`, over the noise's `variance`.
+
+    A chain moves one term at a time, so it would never reach the vast widths of an exact fit, or
+    of two close columns whose difference matters.
+    """
+    inside, found = np.flatnonzero(widths), np.zeros(len(widths))
+    at, terms = contest.terms.columns(inside), contest.terms.take(inside)
+    ridged = RidgeProblem(terms, 1 / widths[inside].repeat(terms.sizes), None)
+    theta = ridged.minimum(contest.gram[np.ix_(at, at)], contest.cross[at])[0]
+    found[inside] = terms.sums(theta**2) / terms.sizes / variance
+    return found
+
+
 def likeliest_widths(contest: Contest, start: np.ndarray, rows: float) -> np.ndarray:
     """(terms,). From `start`, each term takes its likeliest width in turn, a few times over."""
     chain = _climbed(contest, start, rows)
     return np.asarray(chain.widths[chain.level])
 
 
-def rough_chances(
-    contest: Contest, start: np.ndarray, rows: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the positive widths, and each term's probability of each, from a few sweeps."""
-    chain = _climbed(contest, start, rows)
-    return chain.widths[1:], chain.run(np.ones(len(start)), _ROUGH, _WORK).chances[:, 1:]
+def rough_posterior(contest: Contest, start: np.ndarray, rows: float) -> Posterior:
+    """As `sample_posterior`, but from the likeliest widths and with only a few sweeps."""
+    return _climbed(contest, start, rows).run(np.ones(len(start)), _ROUGH, _WORK)
 
 
 def _climbed(contest: Contest, start: np.ndarray, rows: float) -> "_Chain":

@@ -3,27 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
+from scipy.linalg.lapack import dpotrs
 
+from ..solvers.quadratic import inverse_root
 from ..solvers.weighted import WeightedLoss
 from .linearised import Linearised
 from .terms import Terms
 
 MAX_STEPS = 100
+TERM_PRICE = 4.0  # what a term must add to the fit, in noise variances, whatever its own odds
 _TOLERANCE = 1e-3  # the squared change of the fit in a step, in noise variances
-
-
-def inverse_root(gram: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The Cholesky factor of the Gram matrix plus its ridge, and that factor's inverse."""
-    if not len(ridge):
-        return gram, gram
-    square = gram + np.diag(ridge)
-    root, failed = dpotrf(square)
-    # Rounding can take an exactly collinear Gram matrix a little below zero.
-    for jitter in (1e-14, 1e-11, 1e-8):
-        if failed:
-            root, failed = dpotrf(square + np.diag(jitter * gram.diagonal()))
-    return root, dtrtri(root)[0]
 
 
 def doubt_ridge(
@@ -38,6 +27,37 @@ def doubt_ridge(
     inverse = inverse_root(gram, ridge.repeat(sizes))[1]
     variances = np.einsum("ij,ij->i", inverse, inverse)
     return (1 / probability - 1) * np.maximum(sizes / terms.sums(variances) - ridge, 0)
+
+
+def forward_gains(
+    terms: Terms, gram: np.ndarray, ridge: np.ndarray, mean: np.ndarray, odds: np.ndarray
+) -> np.ndarray:
+    """(terms,), what each adds in a forward selection that reproduces the posterior `mean`.
+
+    The terms with `odds` above 1 go first. One of several correlated terms then gains much, even
+    if none of them is likely alone. The mean is in units of the noise's sd.
+    """
+    ridge = ridge.repeat(terms.sizes)
+    pull, squares = gram @ mean, gram.diagonal() + ridge
+    basis, size = np.empty(gram.shape), 0
+    gains, left = np.zeros(len(odds)), np.ones(len(odds), bool)
+    while left.any():
+        # A block's gain is at first taken as if its columns were uncorrelated.
+        rough = terms.sums(pull**2) / terms.sums(squares) * terms.sizes
+        likely = left & (odds > 1)
+        if not likely.any() and rough[left].max() < 0.1 * TERM_PRICE:
+            break
+        t = np.where(likely if likely.any() else left, rough * odds**0.5, -1).argmax()
+        for j in range(terms.starts[t], terms.starts[t + 1]):
+            root = max(squares[j], ridge[j], 1e-14) ** 0.5
+            basis[size] = (gram[j] - basis[:size, j] @ basis[:size]) / root
+            step = pull[j] / root
+            gains[t] += step**2
+            pull = pull - step * basis[size]
+            squares = np.maximum(squares - basis[size] ** 2, ridge)
+            size += 1
+        left[t] = False
+    return gains
 
 
 @dataclass(frozen=True)

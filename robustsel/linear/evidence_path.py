@@ -11,12 +11,11 @@ from math import ceil, log10
 
 import numpy as np
 
-from ..evidence.ridge_fit import RidgeFit, RidgeProblem, doubt_ridge
+from ..evidence.ridge_fit import TERM_PRICE, RidgeFit, RidgeProblem, doubt_ridge, forward_gains
 from ..evidence.weigh import Standings, TermPosterior
 from ..solvers.path import PathPoint
 
 LEAST_ODDS = 2.0  # a false term in the list is taken to cost so many missed ones
-TERM_PRICE = 4.0  # what a term must add to the fit, in noise variances, whatever its own odds
 NEAR_ENOUGH = 0.005, 4.0  # of the noise's sum of squares, and in noise variances
 _SURE_ODDS = 5.0  # beyond these, what a term adds sets its place on the path
 _PER_DECADE, _DECADES, _MOST_STEPS, _BEYOND = 5, 2, 12, 3
@@ -78,37 +77,10 @@ class EvidencePath(ABC):
         return theta, df
 
     def _priorities(self, probability: np.ndarray) -> np.ndarray:
-        """Each term's odds over LEAST_ODDS, or its gain in fit over TERM_PRICE if that is more.
-
-        The gains come from forward selection on the posterior mean's predictions, with the likely
-        terms first. So one of several correlated terms enters, even if none of them is likely
-        alone.
-        """
+        """Each term's odds over LEAST_ODDS, or its gain in fit over TERM_PRICE if that is more."""
         odds = np.minimum(probability / (1 - probability + 1e-12) / LEAST_ODDS, _SURE_ODDS)
-        terms, ridge = self.terms, self.ridge.repeat(self.terms.sizes)
-        pull, squares = self.gram @ self.mean, self.gram.diagonal() + ridge
-        basis, size = np.empty(self.gram.shape), 0
-        gains, left = np.zeros(len(odds)), np.ones(len(odds), bool)
-        while left.any():
-            # A block's gain is at first taken as if its columns were uncorrelated.
-            rough = terms.sums(pull**2) / terms.sums(squares) * terms.sizes
-            likely = left & (odds > 1)
-            among = likely if likely.any() else left
-            t = np.where(among, rough * odds**0.5, -1).argmax()
-            if (
-                not likely.any()
-                and rough[left].max() < 0.1 * TERM_PRICE * self.weighed.effective_variance
-            ):
-                break
-            for j in range(terms.starts[t], terms.starts[t + 1]):
-                root = max(squares[j], ridge[j], 1e-14) ** 0.5
-                basis[size] = (self.gram[j] - basis[:size, j] @ basis[:size]) / root
-                step = pull[j] / root
-                gains[t] += step**2 / self.weighed.effective_variance
-                pull = pull - step * basis[size]
-                squares = np.maximum(squares - basis[size] ** 2, ridge)
-                size += 1
-            left[t] = False
+        mean = self.mean / self.weighed.effective_variance**0.5
+        gains = forward_gains(self.terms, self.gram, self.ridge, mean, odds)
         return np.maximum(odds, gains / TERM_PRICE)
 
 

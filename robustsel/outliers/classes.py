@@ -18,7 +18,7 @@ def weigh_by_each_class(
     models: Sequence[OutlierModel], sample: Sample, known: np.ndarray
 ) -> RowWeights:
     """New rows. One is an error if any class's model says so."""
-    return _sternest([model.weigh(_is_class(sample, k), known) for k, model in enumerate(models)])
+    return _sternest([model.weigh(is_class(sample, k), known) for k, model in enumerate(models)])
 
 
 def learn_each_class(
@@ -27,12 +27,12 @@ def learn_each_class(
     """What was learned for each class, and the rows' weights."""
     each = []
     for k in range(len(data.sample.learned["shares"])):
-        own = replace(data, sample=_is_class(data.sample, k))
+        own = replace(data, sample=is_class(data.sample, k))
         each.append(learn_outliers(Storage(own, factor), schedule, progress))
     return each, _sternest([learned.weights for learned in each])
 
 
-def _is_class(sample: Sample, k: int) -> Sample:
+def is_class(sample: Sample, k: int) -> Sample:
     return replace(sample, y=1.0 * (sample.y == k), family="binomial", learned={})
 
 

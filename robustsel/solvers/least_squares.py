@@ -15,7 +15,7 @@ from .standardize import StandardizedSample
 
 # The largest squared change of the fit in a sweep, relative to the residual variance.
 _ROUGH_TOLERANCE, _PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-5, 1e-9, 1e-18
-_TRACED_CELLS, _SOLVED_COLUMNS = 200_000, 100
+_TRACED_CELLS = 200_000
 
 
 class LeastSquares(PathSolver):
@@ -68,10 +68,13 @@ class LeastSquares(PathSolver):
         return max(float(variance), self.least_variance)
 
     def least_misfit(self) -> float:
-        if not self.squares.gram or len(self.cross) > _SOLVED_COLUMNS:
-            return -np.inf
-        explained = self.cross @ damped_solve(self.squares.A, self.cross)
+        explained = self.squares.joint_gains(self.cross)[0]
         return max(self.rows, 2.0) * log(max(self.null - explained, self.least_variance))
+
+    def joint_scores(self, point: PathPoint) -> np.ndarray:
+        explained, gains = self.squares.joint_gains(self.cross)
+        spare = max(self.rows - len(gains) - 1, 0)
+        return spare * gains / max(self.null - explained, self.least_variance, 1e-300)
 
     def _start(self, penalty: Penalty) -> np.ndarray:
         """Fit the unpenalised columns by least squares."""

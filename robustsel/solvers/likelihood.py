@@ -80,6 +80,12 @@ class Likelihood:
             flat = is_flat(penalty, level, weakest, self.noise / self.rows)
             yield self._point(penalty, lam, at, converged, flat, eased)
 
+    def joint_scores(self, point: PathPoint) -> np.ndarray:
+        """The squared t-ratios of the changes that one Newton step in all columns would make."""
+        squares = self._quadratic(at := self.at(point.intercept, point.coef, point.eased))
+        gradient = squares.gradient(self._state(squares, at))
+        return self.rows * squares.joint_gains(gradient)[1] / self.noise
+
     def polished(self, penalty: Penalty, point: PathPoint) -> PathPoint:
         """`point` to full precision."""
         at, level = self.at(point.intercept, point.coef, point.eased), point.lam / self.information

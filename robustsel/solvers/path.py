@@ -99,6 +99,10 @@ class PathSolver(ABC):
         """A bound below the misfit of every point, if one is cheap to find."""
         return -inf
 
+    def joint_scores(self, point: PathPoint) -> np.ndarray:
+        """Each column's squared t-ratio in a fit of all, or 0 if that is not cheap to find."""
+        return np.zeros(len(point.coef))
+
     def resid(self, point: PathPoint) -> np.ndarray:
         return self.data.resid(point.intercept, point.coef)
 
@@ -130,6 +134,7 @@ class Tracer(Protocol):
 
     def lambda_max(self, penalty: Penalty) -> float: ...
     def fit_path(self, penalty: Penalty, lams: Iterable[float]) -> Iterator[PathPoint]: ...
+    def joint_scores(self, point: PathPoint) -> np.ndarray: ...
 
 
 def columns_in_use(coef: np.ndarray) -> np.ndarray:
@@ -195,6 +200,22 @@ def default_path(
 
 
 def best_by_bic(solver: Tracer, penalty: Penalty) -> PathPoint:
+    """The best point on the path, or on a second one that starts from what the first overlooked.
+
+    Close columns can matter only through their difference, as revenue and cost do for profit. Each
+    has hardly any pull alone, so a path would take them in last.
+    """
+    best = _best_on_path(solver, penalty)
+    if penalty.shape == L1:
+        return best
+    price = log(max(best.rows, 2.0) * max(penalty.choices, 1) ** 2)
+    if best.coef[needed := solver.joint_scores(best) > price].all():
+        return best
+    other = _best_on_path(solver, replace(penalty, factor=penalty.factor * ~needed))
+    return other if bic_score(other, penalty) < bic_score(best, penalty) - price else best
+
+
+def _best_on_path(solver: Tracer, penalty: Penalty) -> PathPoint:
     least = solver.least_misfit() if isinstance(solver, PathSolver) else -inf
     points, scores = [], []
     for point, score in default_path(solver, penalty, brief=True):

@@ -1,7 +1,9 @@
 """A weighted sum of squares in the slopes, and the descent that minimises it with a penalty."""
 
+from functools import cached_property
+
 import numpy as np
-from scipy.linalg.lapack import dgesv, dpstrf
+from scipy.linalg.lapack import dgesv, dpotrf, dpstrf, dtrtri
 
 from .._numba.descent import FLAT, descend
 from .._numba.sparse import descend_sparse
@@ -69,6 +71,21 @@ class Quadratic:
         np.fill_diagonal(correlations, 1)  # so that `order` picks the first pivot, and not rounding
         factor, _, rank, _ = dpstrf(correlations, tol=1e-13)
         return float(factor[rank - 1, rank - 1])
+
+    def joint_gains(self, gradient: np.ndarray) -> tuple[float, np.ndarray]:
+        """The fall in squares if all slopes were free, and the part that needs each one's change.
+
+        Without a Gram matrix, the fall is taken to be infinite, and no part is known.
+        """
+        if not self.gram:
+            return np.inf, np.zeros(len(gradient))
+        step = (root := self._inverse_root) @ (whitened := gradient @ root)
+        return float(whitened @ whitened), step**2 / np.einsum("ij,ij->i", root, root)
+
+    @cached_property
+    def _inverse_root(self) -> np.ndarray:
+        """Of the Gram matrix, with a ridge that holds the constant columns at zero."""
+        return inverse_root(self.A, np.where(self.curvature > 0, 1e-12 * self.curvature, 1e100))[1]
 
     def weakest(self, penalty: Penalty) -> float:
         """The least sd of a penalised column, on the scale of lambda."""
@@ -233,6 +250,19 @@ class Quadratic:
                 break
         before, beta[active] = beta.copy(), b
         state[:] = self.moved(state, beta - before)
+
+
+def inverse_root(gram: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The Cholesky factor of the Gram matrix plus its ridge, and that factor's inverse."""
+    if not len(ridge):
+        return gram, gram
+    square = gram + np.diag(ridge)
+    root, failed = dpotrf(square)
+    # Rounding can take an exactly collinear Gram matrix a little below zero.
+    for jitter in (1e-14, 1e-11, 1e-8):
+        if failed:
+            root, failed = dpotrf(square + np.diag(jitter * gram.diagonal()))
+    return root, dtrtri(root)[0]
 
 
 def damped_solve(hessian: np.ndarray, slope: np.ndarray) -> np.ndarray:

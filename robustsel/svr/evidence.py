@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri, dpotrs, spotri
 
+from ..solvers.quadratic import damped_solve
 from .matern import Matern, curve, warped
 from .problem import SVRProblem
 
 STEPS = 30
 LEAST_NOISE = 1e-6  # as a share of the response's variance
 WILD = 30.0  # in standard deviations: a row with such a cell teaches the kernel nothing
+_STEEP = 2.0  # a slope, in sds of the response for each sd of an input
 ROWS = 350
 _MANY_ROWS = 2_000  # from so many, twice the usual number teach a kernel
 
@@ -131,8 +134,32 @@ def learn(
         own = start.kernel
         sizes = own.height, np.exp(2 * np.log(own.slopes).mean()), start.noise
         theta = np.log(np.r_[own.weights, np.divide(sizes, level)])
-    bounds = np.array([(-9, 4)] * p + [(-8, 6), (-16, 3), (np.log(LEAST_NOISE), 1)])
+    bounds = np.array([(-9, 4)] * p + [(-8, 6), (-16, 12), (np.log(LEAST_NOISE), 1)])
     options = dict(maxfun=steps, maxiter=steps, ftol=1e-4)
-    theta = theta.clip(*bounds.T)
-    found = minimize(objective, theta, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
+    search = partial(
+        minimize, objective, method="L-BFGS-B", jac=True, bounds=bounds, options=options
+    )
+    found = search(theta.clip(*bounds.T))
+    if (line := _steep_line(Z, y, level)) is not None:
+        line[:p] = line[:p].mean() + (line[:p] - line[:p].mean()) * (1 + tie) ** 0.5
+        if objective(line := line.clip(*bounds.T))[0] < found.fun:
+            found = search(line)
     return process(eased(found.x))
+
+
+def _steep_line(Z: np.ndarray, y: np.ndarray, level: float) -> np.ndarray | None:
+    """The logarithms of the parameters that suit least squares, if it has a very steep slope.
+
+    Close inputs whose difference matters have such slopes, and a search from even weights never
+    reaches them.
+    """
+    if not 0 < 2 * Z.shape[1] < len(y):
+        return None
+    A = np.c_[np.ones(len(y)), Z]
+    coef = damped_solve(A.T @ A, y @ A)
+    sizes = np.abs(coef[1:]) + 0.05 * level**0.5
+    if sizes.max() < _STEEP * level**0.5:
+        return None
+    noise = np.mean((y - A @ coef) ** 2) / level + LEAST_NOISE
+    logs = np.log(sizes)
+    return np.r_[logs - logs.max() - 1, -4, 2 * logs.mean() - np.log(level), np.log(noise)]

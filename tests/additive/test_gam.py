@@ -188,3 +188,28 @@ def test_features_are_cosines_of_a_rising_place_and_stay_bounded(values):
         features[:, 1:], np.cos(np.pi * np.outer(place, 1 + np.arange(axis.cosines))), atol=1e-9
     )
     assert np.abs(axis.features(np.array([[-1e99], [1e99]]))).max() <= 1.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_exact_law_is_found_beside_a_column_that_sums_two_others(seed):
+    data = pd.DataFrame(np.random.default_rng(seed).normal(size=(150, 6))).add_prefix("x")
+    data = data.assign(total=data.x0 + data.x1, y=data.x0 - data.x1)
+    assert_allclose(rs.fit("y ~ .", data, "gam").fittedvalues, data.y, atol=1e-5)
+
+
+def test_a_gamma_curve_is_kept_when_it_can_pass_through_every_row():
+    data = pd.DataFrame(np.random.default_rng(0).integers(1, 9, (150, 6))).add_prefix("x")
+    result = rs.fit("y ~ .", data.assign(y=data.x0**2), "gam", family="gamma")
+    assert result.selected == ["x0"]
+    assert_allclose(result.fittedvalues, data.x0**2, rtol=1e-2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_pair_does_not_run_away_between_or_beyond_a_few_doses(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"dose": rng.choice([0, 0.001, 0.005, 0.05, 0.1, 0.2, 0.4, 0.75], 150)})
+    data["treated"] = rng.integers(2, size=150)
+    data["y"] = 10 * np.sqrt(data.dose) * (1 + data.treated) + rng.normal(size=150)
+    new = pd.DataFrame({"dose": np.linspace(0, 1, 21).repeat(2), "treated": [0, 1] * 21})
+    predicted = rs.fit("y ~ .", data, "gam").predict(new)
+    assert_allclose(predicted, 10 * np.sqrt(new.dose) * (1 + new.treated), atol=8)
