@@ -23,6 +23,7 @@ from .blocks import CURVE, LINE, PAIR, ROUGH, BasisBlock, Blocks
 PRICES = {LINE: -0.5, CURVE: 0.5, ROUGH: 1.0, PAIR: 1.5}  # in log odds
 CURVES_OFFERED, PAIRS_OFFERED, PAIRED_TERMS = 30, 8, 12
 LEAST_CHANCE = 0.25  # of a block that is fitted
+_VAST = 64.0  # a width for each row, beyond the chain's easy reach
 _CONSIDERED = 0.02  # the chance from which a block may stand in for others
 _WIDTHS = 6.0 * 4.0 ** np.arange(6)
 
@@ -62,7 +63,7 @@ class Search:
         """Start from a linear fit's `eta`, with its `chosen` axes. Nothing is refitted yet."""
         working = self.loss.quadratic(eta)
         blocks = [self._scaled(self.maker.line(k), working.u) for k in range(len(self.maker.axes))]
-        widths = np.isin(np.arange(len(blocks)), chosen) * UNSHRUNK
+        widths = np.isin(np.arange(len(blocks)), chosen) * self.loss.rows / 4
         return State(blocks, widths, eta, working, df)
 
     def with_curves(self, state: State, kind: str) -> State:
@@ -115,7 +116,9 @@ class Search:
             problem.terms, gram, problem.cross(problem.response), total, rows, inflation,
             self._log_priors(state),
         )  # fmt: skip
-        start = sized_widths(contest, state.widths, variance)
+        # The linear fit's slopes were unshrunk. Ordinary widths are left for the chain to find.
+        sized = sized_widths(contest, state.widths * (1 if state.contest else UNSHRUNK), variance)
+        start = np.where(sized > _VAST * loss.rows, sized, state.widths)
         if averaged:
             posterior = rough_posterior(contest, start, loss.rows)
             widths = _averaged(contest, posterior, state, len(self.maker.axes))
