@@ -116,9 +116,9 @@ class Search:
             problem.terms, gram, problem.cross(problem.response), total, rows, inflation,
             self._log_priors(state),
         )  # fmt: skip
-        # The linear fit's slopes were unshrunk. Ordinary widths are left for the chain to find.
+        # The linear fit's slopes were unshrunk. The chain finds all but vast widths by itself.
         sized = sized_widths(contest, state.widths * (1 if state.contest else UNSHRUNK), variance)
-        start = np.where(sized > _VAST * loss.rows, sized, state.widths)
+        start = np.where(sized > _VAST * loss.rows, sized, np.minimum(sized, state.widths))
         if averaged:
             posterior = rough_posterior(contest, start, loss.rows)
             widths = _averaged(contest, posterior, state, len(self.maker.axes))
