@@ -25,7 +25,15 @@ from .layout import lay_out
 from .plan import Plan, plan_design
 from .repair import Repair
 from .rescaling import rescalings
-from .response import NOT_FOLLOW_UP, as_read_by, as_times, coded_ratings, family_for, prepared
+from .response import (
+    NOT_FOLLOW_UP,
+    as_read_by,
+    as_times,
+    coded_ratings,
+    family_for,
+    on_coded_times,
+    prepared,
+)
 from .row_keys import RowKeys, longest_gap, places, read_times, steps, usual_step
 from .rows import RowCounts, refuse_empty, report_fills
 from .spec import LARGEST, in_range, refuse_non_finite, refuse_tiny_response
@@ -109,6 +117,7 @@ def build_design(
         stratum = strata.encode(found[numbers].values) if strata else np.zeros(len(index))
         found[0], learned = as_times(found[0], stratum, weights, factors[0].label, index)
         classes = None
+        notes += on_coded_times(learned, np.asarray(found[0].values), factors[0].label)
     else:
         found[0], classes = as_read_by(family, found[0], factors[0], weighted)
         learned = {} if options.power is None else {"power": np.array([options.power * 1.0])}

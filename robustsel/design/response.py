@@ -105,6 +105,17 @@ def as_times(
     return replace(found, values=pd.Series(y)), learned
 
 
+def on_coded_times(learned: Mapping[str, np.ndarray], y: np.ndarray, label: Label) -> list[str]:
+    """A note on any codes that `as_times` found among the responses `y`."""
+    if "codes" not in learned:
+        return []
+    times = np.unique(learned["times"][np.abs(learned["codes"]).astype(int) - 1])
+    return [
+        f"In {label}, {listing([f'{time:g}' for time in times])} seems to be a code for an unknown "
+        f"time. Such rows: {np.isin(y, learned['codes']).sum():,}."
+    ]
+
+
 def coded_times(
     learned: Mapping[str, np.ndarray], values: np.ndarray, strata: np.ndarray
 ) -> np.ndarray:

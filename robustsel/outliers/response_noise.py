@@ -62,8 +62,8 @@ class Mixture(Noise):
         return Misses(observed, values, sd, 0 * sd, sd * np.sqrt(spread), ERROR_SPAN, True)
 
     def known(self, block: Block, held: Outcomes) -> np.ndarray:
-        """A law of whole numbers allows for ties by itself, and its errors are whole too."""
-        if self.law.whole and len(self.few_values.values):
+        """Only amounts can lie off their scale. Counts, classes and times allow for ties."""
+        if (self.law.whole or self.law.is_soft) and len(self.few_values.values):
             return replace(self, few_values=FewValues()).known(block, held)
         return super().known(block, held)
 

@@ -74,11 +74,19 @@ def test_a_code_among_times_is_rejected(count, right, tmp_path):
     fit_outcome("cox", coded, right=right).save(tmp_path / "model")
     result, sound = rs.load(tmp_path / "model"), fit_outcome("cox", data[count:], right=right)
     assert list(result.outliers.sort_values()) == list(range(count))
+    assert f"9999 seems to be a code for an unknown time. Such rows: {count}." in result.notes[0]
     assert_allclose(result.params, sound.params, atol=0.02)
     times = data.y.quantile([0.5, 0.9])
     assert_allclose(result.survival(data[:5], times), sound.survival(data[:5], times), atol=0.01)
     assert list(result.check(coded[: count + 3])["flagged"]) == [True] * count + [False] * 3
     assert result.plot_survival(data[:2]).get_xlim()[1] < 2 * data.y.max()
+
+
+@pytest.mark.parametrize("share", [0.6, 0.7, 0.8])
+def test_times_after_a_large_first_heap_are_not_errors(share):
+    data = outcome_table("cox", 400)
+    result = fit_outcome("cox", data.assign(y=data.y.clip(data.y.quantile(share))))
+    assert len(result.outliers) <= 4 and "x0" in result.selected
 
 
 @pytest.mark.parametrize("events", [0, 1])
