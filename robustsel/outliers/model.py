@@ -1,4 +1,4 @@
-"""The learned outlier model. It is small, is saved with a fit, and can weigh any rows."""
+"""The learned outlier model, which `check`, saved files and Dask's workers all use."""
 
 from dataclasses import dataclass, fields
 
