@@ -71,7 +71,8 @@ def fit_additive(
         pilot = settled.pilot
         alpha, dispersion = pilot.alpha, pilot.dispersion * settled.block.sample.worth
         # A pilot can be exact where the blocks are not yet, and then all would look uncertain.
-        dispersion = max(dispersion, loss.dispersion / 100)
+        left = float(state.working.u @ state.working.resid**2) / loss.rows
+        dispersion = max(dispersion, loss.dispersion * min(left, 0.01))
     v = weights.v * weights.precision
     loss = replace(loss, family=loss_of(part, v, alpha), v=v, dispersion=dispersion)
     state = search.reweighted(state, loss)

@@ -141,7 +141,7 @@ def learn(
     )
     found = search(theta.clip(*bounds.T))
     if (line := _steep_line(Z, y, level)) is not None:
-        line[:p] = line[:p].mean() + (line[:p] - line[:p].mean()) * (1 + tie) ** 0.5
+        line[:p] += (line[:p] - line[:p].mean()) * ((1 + tie) ** 0.5 - 1)  # which `eased` undoes
         if objective(line := line.clip(*bounds.T))[0] < found.fun:
             found = search(line)
     return process(eased(found.x))
