@@ -49,7 +49,7 @@ class Screening:
         if batches.any() or is_common.any() or coded[:, -1].any():
             findings = Findings.of(sample, written, (batches | is_common)[:-1] | odd, any(batches))
             odd |= findings.wrong
-        low, high = _heap(sample)
+        low, high = _heap(sample, data.offset)
         tied = low - data.resolution, high + data.resolution
         untied = (sample.y < low) | (sample.y > high)
         if w @ untied < 10:
@@ -76,7 +76,7 @@ class Screening:
         return rows if w @ rows >= w @ self.untied / 2 else self.untied
 
 
-def _heap(sample: Sample) -> tuple[float, float]:
+def _heap(sample: Sample, offset: float) -> tuple[float, float]:
     """The range in which many of the sorted responses are tied, or nearly so. It may be empty."""
     y, w, family = sample.y, sample.counts, family_of(sample)
     value, share = commonest(y, w)
@@ -84,7 +84,8 @@ def _heap(sample: Sample) -> tuple[float, float]:
         return value, value
     if family.least_squares and w.sum() >= SETTINGS.shape_rows:
         (low, width), (_, bulk) = (_shortest(y, w, share) for share in SETTINGS.heap_shares)
-        if 0 < width < SETTINGS.tight_heap * bulk:
+        # Amounts that span many decades crowd about zero, but are no heap on a log scale.
+        if 0 < width < min(SETTINGS.tight_heap * bulk, abs(low + width / 2 + offset)):
             # A tight group with no other responses beside it may be errors, and must be judged.
             away = np.abs(y - low - width / 2)
             if weighted_mean((away > width) & (away < bulk / 3), w) > SETTINGS.beside_heap:

@@ -228,6 +228,14 @@ def test_a_tight_heap_of_low_salaries_does_not_outvote_the_others(r_data, rows):
         assert len(result.outliers) <= len(data) / 100
 
 
+@pytest.mark.parametrize("floor", [0, 400])
+def test_amounts_that_crowd_about_zero_are_no_heap_as_those_above_a_floor_are(floor):
+    rng = np.random.default_rng(0)
+    amounts = np.exp(5 * rng.normal(size=400))
+    result = rs.fit("y ~ x", {"y": floor + amounts, "x": rng.normal(size=400)})
+    assert (result._fit.outlier_model.tied is not None) == bool(floor)
+
+
 @pytest.mark.parametrize("strays", [[8, 17], [-2, -44], [26]])
 def test_one_stray_value_makes_no_room_on_a_scale_for_the_next(strays):
     y = np.r_[
