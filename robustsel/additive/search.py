@@ -203,11 +203,11 @@ class Search:
 def _averaged(contest: Contest, posterior: Posterior, state: State, axes: int) -> np.ndarray:
     """(blocks,), the prior variances under which a ridge fit is near the posterior mean."""
     chances, widths = posterior.chances[:, 1:], np.zeros(len(state.widths))
-    own = np.flatnonzero(chances.sum(axis=1) > _CONSIDERED)
-    plausible = _plausible(state, chances.sum(axis=1), axes)[own]
+    probability = chances.sum(axis=1)
+    own = np.flatnonzero(probability > _CONSIDERED)
+    plausible, probability = _plausible(state, probability, axes)[own], probability[own]
     at, terms = contest.terms.columns(own), contest.terms.take(own)
     gram, inflation = contest.gram[np.ix_(at, at)], contest.inflation[own]
-    probability = chances[own].sum(axis=1)
     ridge = inflation / np.exp(chances[own] @ np.log(posterior.widths[1:]) / probability)
     ridge += doubt_ridge(terms, gram, ridge, probability)
     # Blocks that can stand in for each other share their probability, but one must be fitted.

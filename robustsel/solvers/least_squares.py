@@ -67,14 +67,18 @@ class LeastSquares(PathSolver):
             variance = state @ (state * self.inverse_u)
         return max(float(variance), self.least_variance)
 
+    @cached_property
+    def _full_fit(self) -> tuple[float, np.ndarray]:
+        """The variance that a fit of all columns leaves, and what each one alone explains."""
+        explained, gains = self.squares.joint_gains(self.cross)
+        return max(self.null - explained, self.least_variance), gains
+
     def least_misfit(self) -> float:
-        explained = self.squares.joint_gains(self.cross)[0]
-        return max(self.rows, 2.0) * log(max(self.null - explained, self.least_variance))
+        return max(self.rows, 2.0) * log(self._full_fit[0])
 
     def joint_scores(self, point: PathPoint) -> np.ndarray:
-        explained, gains = self.squares.joint_gains(self.cross)
-        spare = max(self.rows - len(gains) - 1, 0)
-        return spare * gains / max(self.null - explained, self.least_variance, 1e-300)
+        variance, gains = self._full_fit
+        return max(self.rows - len(gains) - 1, 0) * gains / max(variance, 1e-300)
 
     def _start(self, penalty: Penalty) -> np.ndarray:
         """Fit the unpenalised columns by least squares."""
