@@ -15,61 +15,62 @@ Array = np.ndarray
 
 @lean_kernel
 def mixture(
-    theta: Array, limits: Array, rows: Array, unit: float, floor: float, work: Array, system: Array
-) -> float:
+    theta: Array, limits: Array, rows: Array, unit: float, floor: float, peak: float,
+    peak_slope: float, work: Array, system: Array,
+) -> float:  # fmt: skip
     """Give the penalised log likelihood, and store its information and gradient in `system`.
 
-    `work` has a row for each parameter. With an empty `system`, it has two, and only gets each
-    row's score z and its noise's log density at the centre. At the row, that density is lower by
-    ``z^2 / 2``.
+    `peak` is the log density at zero of the noise with a width of 1, and `peak_slope` is its slope
+    in the tails' parameter. `work` has a row for each parameter. With an empty `system`, its first
+    two rows get each row's squared score z and its noise's log density at the centre. At the row,
+    that density is lower by ``z^2 / 2``.
     """
     odds, skew, eta = theta[6], theta[7], theta[8]
     errors, lean = 1 / (1 + math.exp(-odds)), math.tanh(skew)
-    log_unit, log_share, half = math.log(unit), math.log(errors), 0.5 / eta
-    log_floor = math.log(floor) - log_unit
-    # The unit t's log density at zero, and its slope in eta: digammas, by recurrence and series.
-    height = math.lgamma(half + 0.5) - math.lgamma(half) + math.log(eta / math.pi) / 2
-    height, rise = height - math.log(math.cosh(skew)), 0.0
-    while half < 30:
-        rise += 1 / half - 1 / (half + 0.5)
-        half += 1
-    x = 1 / (half * half)
-    rise += 0.5 / half + x / 8 - x * x / 64 + x * x * x / 128
-    height_slope, total = (eta - rise) / (2 * eta * eta), 0.0
-    k, n, product = len(system), len(rows[0]), 1.0
+    log_unit, power = math.log(unit), (1 + eta) / eta
+    log_floor, k, n = math.log(floor) - log_unit, len(system), len(rows[0])
+    # One exponential or logarithm in each loop is twice as fast as all of them in one.
     last, inverse, tilt = 0.0, 1.0, math.exp(-skew)
     for i in range(n):
-        t, log_weight, log_error = rows[1, i], rows[2, i], rows[3, i] + log_unit
+        t = rows[1, i]
         bend = t * t - 1
         gap = rows[0, i] / unit - theta[0] - theta[1] * t - theta[2] * bend
-        side = 1.0 if gap > 0 else -1.0
-        wanted = theta[3] + theta[4] * t + theta[5] * bend + theta[9] * log_weight
+        wanted = theta[3] + theta[4] * t + theta[5] * bend + theta[9] * rows[2, i]
         spread = max(wanted, log_floor)
         if spread != last:  # without a trend in it, one exponential serves every row
             last, inverse = spread, math.exp(-spread)
         narrowness = inverse * (tilt if gap > 0 else 1 / tilt)
-        u = side * min(abs(gap) * narrowness, 1e50)
-        drop = math.log(1 + eta * u * u) * (1 + eta) / (2 * eta)
-        if k == 0:
-            work[0, i], work[1, i] = math.sqrt(2 * drop), height - spread - log_unit
-            continue
-        evidence = height - spread - drop - log_error - odds
-        lesser = math.exp(-abs(evidence))
+        work[1, i], work[2, i], work[3, i] = peak - spread - log_unit, narrowness, wanted
+        work[4, i] = min(max(gap * narrowness, -1e50), 1e50)
+    for i in range(n):
+        work[0, i] = power * math.log(1 + eta * work[4, i] * work[4, i])
+    for i in range(n if k else 0):
+        work[5, i] = evidence = work[1, i] - work[0, i] / 2 - rows[3, i] - odds
+        work[6, i] = math.exp(-abs(evidence))
+    total, product, log_share = 0.0, 1.0, math.log(errors) + log_unit
+    for i in range(n if k else 0):
+        t, narrowness, u, evidence, lesser = (
+            rows[1, i],
+            work[2, i],
+            work[4, i],
+            work[5, i],
+            work[6, i],
+        )
         good = (1.0 if evidence > 0 else lesser) / (1 + lesser)
-        total += rows[4, i] * (max(evidence, 0.0) + log_error + log_share)
+        total += rows[4, i] * (max(evidence, 0.0) + rows[3, i] + log_share)
         if rows[4, i] == 1 and product < 1e300:
             product *= 1 + lesser  # one logarithm then serves many rows
         else:
             total += rows[4, i] * math.log(1 + lesser)
 
-        pull = u * (1 + eta) / (1 + eta * u * u)
-        shift, stretch = good * pull * narrowness, good * (pull * u - 1) * (wanted >= log_floor)
+        bend, pull = t * t - 1, u * (1 + eta) / (1 + eta * u * u)
+        shift, stretch = good * pull * narrowness, good * (pull * u - 1) * (work[3, i] >= log_floor)
+        work[8, i] = good * (peak_slope + (work[0, i] / (1 + eta) - pull * u) / (2 * eta))
         work[0, i], work[1, i], work[2, i] = shift, shift * t, shift * bend
         work[3, i], work[4, i], work[5, i] = stretch, stretch * t, stretch * bend
         work[6, i] = 1 - good - errors
-        work[7, i] = good * (pull * u * side - lean)
-        work[8, i] = good * (height_slope + (drop / (1 + eta) - pull * u / 2) / eta)
-        work[9, i] = stretch * log_weight
+        work[7, i] = good * (pull * abs(u) - lean)
+        work[9, i] = stretch * rows[2, i]
     for a in range(k):
         total -= limits[2, a] * theta[a] * theta[a] / 2
         gradient = -limits[2, a] * theta[a]

@@ -144,9 +144,10 @@ def _readmitted(central: Settled, start: Start, allowed: np.ndarray) -> Settled:
     w, far = central.block.counts, allowed & ~central.allowed
     trust = np.where(far, central.scores.inlier_log_odds > 0, central.trust)
     best = settle(central.block, start.pilot, central.noise, trust, allowed)
-    if not (far & (best.trust < 0.5)).any():
+    # The others may only be off by extrapolation. Each row is predicted without itself, so it takes
+    # two to vouch for each other.
+    if np.count_nonzero(far & (best.trust < 0.5)) < 2:
         return best
-    # The others may only be off by extrapolation.
     whole = joined(best, far, start.pilot, start.noise, allowed)
     if whole.merit < best.merit + SETTINGS.clearly:
         return best

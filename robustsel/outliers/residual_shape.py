@@ -8,9 +8,10 @@ one spread, and gains each of these traits only if BIC pays for it.
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
-from math import exp, log
+from math import cosh, exp, lgamma, log, pi
 
 import numpy as np
+from scipy.special import digamma
 
 from .._numba.mixture import mixture, scoring_step
 from .settings import SETTINGS
@@ -135,28 +136,31 @@ class Shape:
 
         The log density falls by ``z^2 / 2``, so under normal noise z is the residual in scales.
         """
-        fit = np.empty((2, rows.table.shape[1]))
-        mixture(self.theta, self.limits, rows.table, self.unit, self.floor, fit, _NO_SYSTEM)
-        return fit[0], fit[1]
+        work = self._evaluated(self.theta, rows, _NO_SYSTEM)[1]
+        return np.sqrt(work[0]), work[1].copy()
 
-    def _arguments(self, rows: Residuals) -> tuple:
-        work = np.empty((len(self.theta), rows.table.shape[1]))
-        return self.limits, rows.table, self.unit, self.floor, work
+    def _evaluated(
+        self, theta: np.ndarray, rows: Residuals, system: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """Run `mixture` at these parameters. Returns the log likelihood and the `work` array."""
+        peak, slope = _t_peak(theta[_TAILS])
+        peak, work = peak - log(cosh(theta[_SKEW])), np.empty((len(theta), rows.table.shape[1]))
+        fixed = self.limits, rows.table, self.unit, self.floor
+        return mixture(theta, *fixed, peak, slope, work, system), work
 
     def _maximised(
         self, rows: Residuals, loglik: float, system: np.ndarray, least_gain: float, *more: str
     ) -> tuple["Shape", float, np.ndarray]:
         """With `more` traits. A noise's `system` is its information beside its gradient."""
         theta, traits, (low, high, _) = self.theta, self.traits + more, self.limits
-        fixed, free = self._arguments(rows), _free(traits)
-        step, spare = np.empty(len(theta)), np.empty_like(system)
+        free, step, spare = _free(traits), np.empty(len(theta)), np.empty_like(system)
         for _ in range(_MAX_STEPS):
             if scoring_step(theta, free, self.limits, system, spare, step) < least_gain:
                 break
             reached = np.empty_like(system)
             for _ in range(8):
                 trial = np.minimum(np.maximum(theta + step, low), high)
-                if (value := mixture(trial, *fixed, reached)) > loglik:
+                if (value := self._evaluated(trial, rows, reached)[0]) > loglik:
                     break
                 step /= 2
             else:
@@ -178,7 +182,7 @@ class Shape:
         The search ends when a step promises less than `least_gain` in log likelihood.
         """
         system = np.empty((len(self.theta), len(self.theta) + 1))
-        loglik = mixture(self.theta, *self._arguments(rows), system)
+        loglik = self._evaluated(self.theta, rows, system)[0]
         noise, loglik, system = self._maximised(rows, loglik, system, least_gain)
         total, weighted = rows.counts.sum(), rows.log_weight.any()
         price, enough = log(total) / 2, total >= SETTINGS.shape_rows
@@ -195,6 +199,13 @@ class Shape:
             if richer[1] - loglik > price * len(TRAITS[trait]):
                 noise, loglik, system = richer
         return noise
+
+
+def _t_peak(eta: float) -> tuple[float, float]:
+    """The log density at zero of a t with ``1 / eta`` degrees of freedom, and its slope in eta."""
+    half, eta = 0.5 / float(eta), float(eta)
+    rise = float(digamma(half + 0.5) - digamma(half))
+    return lgamma(half + 0.5) - lgamma(half) + log(eta / pi) / 2, (eta - rise) / (2 * eta * eta)
 
 
 @cache

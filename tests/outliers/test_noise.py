@@ -9,7 +9,6 @@ from scipy import stats
 from scipy.integrate import quad
 from scipy.optimize import minimize
 
-from robustsel._numba.mixture import mixture
 from robustsel.outliers.residual_shape import Residuals, Shape, _free
 
 ends = [(-1, 1)] * 6 + [(-4, 0), (-1, 1), (0.01, 0.33), (-1, 1)]
@@ -50,8 +49,8 @@ def test_the_gradient_matches_finite_differences(floor, theta):
     rows = rows_of(5 * rng.normal(size=30), *rng.normal(size=(2, 30)))
 
     def at(theta):
-        limits, work, system = noise_at(theta).limits, np.empty((10, 30)), np.empty((10, 11))
-        return mixture(theta, limits, rows.table, 2.0, floor, work, system), system[:, -1]
+        noise, system = replace(noise_at(theta), floor=floor), np.empty((10, 11))
+        return noise._evaluated(theta, rows, system)[0], system[:, -1]
 
     ahead, behind = (np.array([at(theta + h * e)[0] for e in np.eye(10)]) for h in (1e-6, -1e-6))
     assert_allclose(at(theta)[1], (ahead - behind) / 2e-6, 1e-4, 1e-4)
@@ -66,12 +65,12 @@ def test_the_search_ends_near_another_solvers_optimum(draw, short):
     position = rng.normal(size=500)
     rows = rows_of(getattr(rng, draw)(size=500) * np.exp(position / 2), position, 0)
     noise = Shape.normal(1, 1e-9, 0.01, 0, 500).fitted_to(rows, least_gain=0.01)
-    free, work, system = _free(noise.traits), np.empty((10, 500)), np.empty((10, 11))
+    free, system = _free(noise.traits), np.empty((10, 11))
 
     def cost(values):
         theta = noise.theta.copy()
         theta[free] = values
-        return -mixture(theta, noise.limits, rows.table, noise.unit, noise.floor, work, system)
+        return -noise._evaluated(theta, rows, system)[0]
 
     best = minimize(cost, noise.theta[free], method="L-BFGS-B", bounds=noise.limits[:2, free].T)
     assert cost(noise.theta[free]) - best.fun < short
