@@ -69,6 +69,7 @@ class Checker:
     commonest: dict[int, int]  # the level of each term that is one factor
     weight_type: str
     weight_unit: float
+    kept: Limits | None  # the range of each of the `labels` in the rows that the fit kept
 
     def read(self, spec: DesignSpec, frame: Table, selected: np.ndarray) -> NewRows:
         part = spec.only(selected)

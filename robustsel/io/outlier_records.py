@@ -72,7 +72,7 @@ RECORDS = {
     "checker": Record(Checker, dict(
         law="law", metric="metric",
         cells="cell_model", ranges="ranges", labels=list, roles=list, levels=dict, typical=Array,
-        commonest=dict, weight_type=str, weight_unit=Number)),
+        commonest=dict, weight_type=str, weight_unit=Number, kept=Added("limits", None))),
     "ranges": Record(Ranges, dict(labels=list, limits="limits")),
     "limits": Record(Limits, dict(low=Array, high=Array)),
     "metric": Record(Metric, dict(

@@ -7,13 +7,14 @@ import pandas as pd
 
 from ..cells.causes import CAUSES, BadCells
 from ..cells.joint import LEARNING_ROWS, learning_rows
-from ..core.scales import OUTLIER_CUTOFF, quantile
+from ..core.scales import quantile
 from ..design.design import Rows
 from ..design.inputs import Inputs
 from ..design.spec import DesignSpec
 from ..families import family_of
 from ..formula.columns import Label
 from .fit import Fit
+from .suspects import Suspects, kept_ranges
 
 GRAVE = 8.0  # the score from which a cell is worth a note
 
@@ -63,13 +64,11 @@ def list_cells(
     miss = family.to_link_scale(sample.y, family.exposure(sample)) - eta
     # A row that is far out, or has a blank, may be wrong in ways that no one cell shows.
     unclear = far | np.isnan(inputs.values).any(axis=1)
-    unclear[cells.rows] = False
     some = learning_rows(len(eta))
     typical = quantile(sample.X[some], sample.w[some])
-    at = (cells.rows, cells.columns)
-    blamed = culprits(
-        spec, fit, sample.X, typical, inputs, at, miss, std_resid, fit.outliers & ~unclear
-    )
+    evidence = Suspects(spec, fit, sample.X, typical, inputs, miss, std_resid)
+    kept = kept_ranges(inputs, fit.outliers) if fit.outliers.any() else None
+    blamed = evidence.blamed((cells.rows, cells.columns), fit.outliers, kept, unclear)
     if (raw := inputs.response) is not None:
         column = inputs.roles.index("response")
         if inputs.repaired:
@@ -85,49 +84,6 @@ def list_cells(
             )
     suspects = np.array([*inputs.labels, None], object)[blamed]
     return cell_table(rows.index, inputs.labels, cells), suspects
-
-
-def culprits(
-    spec: DesignSpec,
-    fit: Fit,
-    X: np.ndarray,
-    typical: np.ndarray,
-    inputs: Inputs,
-    at: tuple[np.ndarray, np.ndarray],
-    miss: np.ndarray,
-    std_resid: np.ndarray,
-    flagged: np.ndarray,
-) -> np.ndarray:
-    """(rows,), the position among the `inputs` of each row's suspect, or -1.
-
-    That is its oddest cell, of those `at` these rows and columns, which come worst first. In a
-    `flagged` row it is the cell that accounts for the `miss`, and if none does, the response.
-    """
-    found = np.full(len(X), -1)
-    found[at[0][::-1]] = at[1][::-1]
-    missed = flagged & ((np.abs(std_resid) > OUTLIER_CUTOFF) | (found < 0) & ~np.isnan(std_resid))
-    if "response" in inputs.roles and not spec.classes:
-        found[missed] = inputs.roles.index("response")
-    left = _sizes(miss) / 2
-    for column in np.unique(at[1][missed[at[0]]]):
-        rows = at[0][missed[at[0]] & (at[1] == column)]
-        own, mended = spec.columns_reading(inputs.labels[column]), X[rows]
-        mended[:, own] = typical[own]
-        after = _sizes(miss[rows] + fit.predict(X[rows]) - fit.predict(mended))
-        if np.isin(own, fit.selected).any():
-            # A curve need not follow a wild value far. It then misses by what that column explains.
-            unexplained = np.abs(std_resid[rows]) * max(1 - fit.r_squared, 0) ** 0.5
-            after = np.where(
-                unexplained < OUTLIER_CUTOFF, np.minimum(after, 0.49 * _sizes(miss[rows])), after
-            )
-        better = rows[after < left[rows]]
-        found[better], left[better] = column, after[after < left[rows]]
-    return found
-
-
-def _sizes(misses: np.ndarray) -> np.ndarray:
-    """(rows,), over any classes."""
-    return np.abs(misses) if misses.ndim == 1 else np.abs(misses).max(axis=1)
 
 
 def may_have_grave_cells(spec: DesignSpec, rows: Rows) -> bool:

@@ -17,11 +17,12 @@ from ..families.law import Law
 from ..outliers.classes import weigh_by_each_class
 from ..outliers.model import OutlierModel
 from ..outliers.quantile_residuals import outcomes
-from .cells import all_inputs, culprits, numbers_behind
+from .cells import all_inputs, numbers_behind
 from .diagnostics import RowReport, standing
 from .fit import Fit
 from .sparse import dense_part, widened
 from .state import ResultState
+from .suspects import Suspects, kept_ranges
 
 
 def learn_ranges(spec: DesignSpec, rows: Rows, fit: Fit) -> Ranges:
@@ -36,7 +37,7 @@ def learn_checker(report: RowReport, law: Law | None, ranges: Ranges) -> Checker
     return Checker(
         law, report.distances.metric, inputs.cell_model()[0], ranges, inputs.labels,
         inputs.roles, inputs.levels, quantile(sample.X, sample.w), commonest, sample.weight_type,
-        sample.weight_unit,
+        sample.weight_unit, kept_ranges(inputs, report.fit.outliers),
     )  # fmt: skip
 
 
@@ -99,9 +100,8 @@ def check_rows(
     places = np.array([checker.labels.index(c) for c in checker.ranges.labels], int)
     at = np.r_[rows, cells.rows], np.r_[places[columns], cells.columns]
     miss = family.to_link_scale(y, family.exposure(sample)) - eta
-    blamed = culprits(
-        spec, fit, sample.X, checker.typical, new.inputs, at, miss, std_resid, flagged
-    )
+    suspects = Suspects(spec, fit, sample.X, checker.typical, new.inputs, miss, std_resid)
+    blamed = suspects.blamed(at, flagged, checker.kept, unclear=False)
     if "response" in checker.roles:
         blamed[invalid] = checker.roles.index("response")
     suspect = np.where(blamed < 0, new.unseen, labels[blamed])

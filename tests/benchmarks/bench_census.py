@@ -112,6 +112,20 @@ def bench_spoiled_rows():
         yield share >= least, f"{spoil.__name__} rows found: {share:.3f} (at least {least})"
 
 
+def bench_suspects():
+    right = []
+    for seed, sound in enumerate(census()):
+        data, wrong = detached(sound, seed)
+        if wrong.any():
+            numbers = sound.select_dtypes("number")
+            column = numbers.ne(data[numbers.columns]).any().idxmax()
+            result = _fit(data)
+            suspects = result.diagnostics().suspect[wrong & data.index.isin(result.outliers)]
+            right += [(suspects == column).mean()] * bool(len(suspects))
+    share = np.mean(right)
+    yield share >= 0.9, f"flagged detached rows that name their column: {share:.3f} (at least 0.9)"
+
+
 def bench_one_stray_response():
     spoiled = (strayed(data, seed) for seed, data in enumerate(census()))
     found = np.mean([data.index[wrong][0] in _fit(data).outliers for data, wrong in spoiled])

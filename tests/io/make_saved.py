@@ -93,6 +93,7 @@ def cases(data):
     yield "coded_curve_without_rows", "y ~ bs(a, df=4) + b + g", curved, {}
     times = data.assign(y=data.y.abs().mask(data.index >= 56, 999))
     yield "coded_times_without_rows", "Surv(y, d > 1.4) ~ a + b + g", times, {}
+    yield "kept_ranges_without_rows", "y ~ a + b + g", tilted, {}
     noisy = "y + 9 * e"
     for name, left in {
         "ordinal": f"cut({noisy}, c(-99, 18, 24, 99))",

@@ -67,6 +67,21 @@ def test_the_suspect_is_the_cell_that_accounts_for_the_miss(table):
     assert rs.fit("y ~ .", data).diagnostics()["suspect"][:2].tolist() == ["a", "y"]
 
 
+@pytest.mark.parametrize("formula", ["y ~ .", "y ~ I(a / 10) + b + c"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_detached_group_is_blamed_on_its_column_and_not_on_the_response(formula, seed, tmp_path):
+    # So many wrong cells pass for a long tail with the cell model, but the fit rejects their rows.
+    rng = np.random.default_rng(seed)
+    a = rng.lognormal(0, 1, 300)
+    data = pd.DataFrame({"a": a, "b": a + rng.normal(size=300), "c": rng.normal(size=300)})
+    data["y"] = 3 * a + data.c + rng.normal(size=300)
+    data.loc[:44, "a"] = a.max() * rng.uniform(1.9, 2.3, 45)
+    result = rs.fit(formula, data)
+    result.save(tmp_path / "model.npz", data=False)
+    for table in (result.diagnostics(), rs.load(tmp_path / "model.npz").check(data)):
+        assert table["suspect"][:45].tolist() == ["a"] * 45
+
+
 def test_an_older_file_checks_if_it_has_its_rows():
     new = pd.DataFrame({c: [2.0] for c in "abcde"}).assign(g="lo", y=90.0)
     assert rs.load(SAVED / "format2" / "awlasso.npz").check(new)["flagged"].item()
