@@ -84,8 +84,10 @@ def _heap(sample: Sample, offset: float) -> tuple[float, float]:
         return value, value
     if family.least_squares and w.sum() >= SETTINGS.shape_rows:
         (low, width), (_, bulk) = (_shortest(y, w, share) for share in SETTINGS.heap_shares)
-        # Amounts that span many decades crowd about zero, but are no heap on a log scale.
-        if 0 < width < min(SETTINGS.tight_heap * bulk, abs(low + width / 2 + offset)):
+        # Amounts that span many decades crowd about zero, and shares crowd up to 1 or 100. Neither
+        # is a heap on a log or logit scale.
+        ends = np.array([0, *(top for top in (1, 100) if y[-1] + offset < top * (1 + 1e-9))])
+        if 0 < width < min(SETTINGS.tight_heap * bulk, *np.abs(low + width / 2 + offset - ends)):
             # A tight group with no other responses beside it may be errors, and must be judged.
             away = np.abs(y - low - width / 2)
             if weighted_mean((away > width) & (away < bulk / 3), w) > SETTINGS.beside_heap:

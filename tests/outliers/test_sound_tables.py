@@ -236,6 +236,16 @@ def test_amounts_that_crowd_about_zero_are_no_heap_as_those_above_a_floor_are(fl
     assert (result._fit.outlier_model.tied is not None) == bool(floor)
 
 
+@pytest.mark.parametrize("whole", [1, 100])
+@pytest.mark.parametrize("seed", [0, 1, 3])
+def test_shares_that_crowd_at_both_ends_keep_the_rows_between_them(whole, seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(400, 6))).add_prefix("x")
+    mean = 1 / (1 + np.exp(-(2**0.5) * (data.x0 + data.x1)))
+    result = rs.fit("y ~ .", data.assign(y=whole * rng.beta(0.3 * mean, 0.3 * (1 - mean))))
+    assert len(result.outliers) <= 4
+
+
 @pytest.mark.parametrize("strays", [[8, 17], [-2, -44], [26]])
 def test_one_stray_value_makes_no_room_on_a_scale_for_the_next(strays):
     y = np.r_[
