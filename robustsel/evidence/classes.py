@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..outliers.classes import is_class
-from ..outliers.starts import as_least_squares, pilot_columns
+from ..outliers.starts import as_least_squares
 from ..solvers.classes import MOST_SLOPES, ClassFit, ClassLoss
 from ..solvers.design_effects import design_effects
+from ..solvers.least_squares import LeastSquares
+from ..solvers.path import best_by_bic
+from ..solvers.penalties import Penalty
 from ..solvers.standardize import StandardizedSample
 from ..solvers.weighted import least_curvature
 from .contest import UNSHRUNK, Contest, likeliest_widths, sample_posterior, sized_widths
@@ -97,11 +100,11 @@ def _first_terms(
     data: StandardizedSample, v: np.ndarray, factor: np.ndarray, terms: Terms
 ) -> np.ndarray:
     """(terms,), those that a least squares path picks for any class against the rest."""
-    picked = np.zeros(len(factor))
+    picked, penalty = factor == 0, Penalty("mcp", factor)
     for k in range(len(data.sample.learned["shares"])):
         line = as_least_squares(replace(data, sample=is_class(data.sample, k)))
-        picked[pilot_columns(line, factor, [v])[0]] = 1
-    return terms.sums(picked) > 0
+        picked |= best_by_bic(LeastSquares(line, v), penalty).coef != 0
+    return terms.sums(picked * 1.0) > 0
 
 
 def _as_quadratic(

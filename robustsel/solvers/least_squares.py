@@ -74,9 +74,14 @@ class LeastSquares(PathSolver):
         return max(self.null - explained, self.least_variance), gains
 
     def least_misfit(self) -> float:
-        return max(self.rows, 2.0) * log(self._full_fit[0])
+        return max(self.rows, 2.0) * log(self._full_fit[0]) if self.squares.gram else -np.inf
 
     def joint_scores(self, point: PathPoint) -> np.ndarray:
+        if not self.squares.gram:
+            if self.rough:
+                return super().joint_scores(point)
+            gradient = self.squares.gradient(self.squares.moved(self.at_zero, point.coef))
+            return self.rows * self.squares.pair_gains(gradient) / point.variance
         variance, gains = self._full_fit
         return max(self.rows - len(gains) - 1, 0) * gains / max(variance, 1e-300)
 

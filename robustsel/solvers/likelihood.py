@@ -84,7 +84,8 @@ class Likelihood:
         """The squared t-ratios of the changes that one Newton step in all columns would make."""
         squares = self._quadratic(at := self.at(point.intercept, point.coef, point.eased))
         gradient = squares.gradient(self._state(squares, at))
-        return self.rows * squares.joint_gains(gradient)[1] / self.noise
+        gains = squares.joint_gains(gradient)[1] if squares.gram else squares.pair_gains(gradient)
+        return self.rows * gains / self.noise
 
     def polished(self, penalty: Penalty, point: PathPoint) -> PathPoint:
         """`point` to full precision."""

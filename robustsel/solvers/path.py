@@ -100,7 +100,7 @@ class PathSolver(ABC):
         return -inf
 
     def joint_scores(self, point: PathPoint) -> np.ndarray:
-        """Each column's squared t-ratio in a fit of all, or 0 if that is not cheap to find."""
+        """Each column's squared t-ratio beside the others, or 0 if that is not cheap to find."""
         return np.zeros(len(point.coef))
 
     def resid(self, point: PathPoint) -> np.ndarray:
@@ -200,7 +200,7 @@ def default_path(
 
 
 def best_by_bic(solver: Tracer, penalty: Penalty) -> PathPoint:
-    """The best point on the path, or on a second one that starts from what the first overlooked.
+    """The best point on the path, or on further ones that start from what it overlooked.
 
     Close columns can matter only through their difference, as revenue and cost do for profit. Each
     has hardly any pull alone, so a path would take them in last.
@@ -209,10 +209,14 @@ def best_by_bic(solver: Tracer, penalty: Penalty) -> PathPoint:
     if penalty.shape == L1:
         return best
     price = log(max(best.rows, 2.0) * max(penalty.choices, 1) ** 2)
-    if best.coef[needed := solver.joint_scores(best) > price].all():
-        return best
-    other = _best_on_path(solver, replace(penalty, factor=penalty.factor * ~needed))
-    return other if bic_score(other, penalty) < bic_score(best, penalty) - price else best
+    freed = penalty
+    while not best.coef[needed := solver.joint_scores(best) > price].all():
+        freed = replace(freed, factor=freed.factor * ~needed)
+        other = _best_on_path(solver, freed)
+        if not bic_score(other, penalty) < bic_score(best, penalty) - price:
+            break
+        best = other
+    return best
 
 
 def _best_on_path(solver: Tracer, penalty: Penalty) -> PathPoint:

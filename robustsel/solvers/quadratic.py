@@ -13,6 +13,7 @@ from .penalties import Penalty
 
 GRAM_COLUMNS = 1_000
 MAX_ROUNDS = 200
+_PAIRED = 2_000  # the most rows, and the most columns, among which close columns are sought
 
 
 class Quadratic:
@@ -75,12 +76,31 @@ class Quadratic:
     def joint_gains(self, gradient: np.ndarray) -> tuple[float, np.ndarray]:
         """The fall in squares if all slopes were free, and the part that needs each one's change.
 
-        Without a Gram matrix, the fall is taken to be infinite, and no part is known.
+        It needs a Gram matrix.
         """
-        if not self.gram:
-            return np.inf, np.zeros(len(gradient))
         step = (root := self._inverse_root) @ (whitened := gradient @ root)
         return float(whitened @ whitened), step**2 / np.einsum("ij,ij->i", root, root)
+
+    def pair_gains(self, gradient: np.ndarray) -> np.ndarray:
+        """The fall in squares from the best difference of a column and its closest neighbour.
+
+        Both columns get it, and all others get 0. It takes the place of `joint_gains` in a wide
+        table, unless that is too large to compare every two columns.
+        """
+        gains, live = np.zeros(len(gradient)), np.flatnonzero(self.curvature > 0)
+        if self.sparse or len(live) < 2 or max(self.X.shape) > _PAIRED:
+            return gains
+        sd = np.sqrt(self.curvature[live])
+        Z = (self.A[live] - self.mean[live, None]) * np.sqrt(self.u) / sd[:, None]
+        rough = Z.astype(np.float32)  # which finds the neighbours in half the time
+        links = rough @ rough.T
+        np.fill_diagonal(links, 0)
+        closest, pull = np.abs(links, out=links).argmax(axis=1), gradient[live] / sd
+        r = np.einsum("ij,ij->i", Z, Z[closest])
+        falls = (pull - r * pull[closest]) ** 2 / np.where(1 - r**2 > 1e-10, 1 - r**2, np.inf)
+        best = falls.argmax()
+        gains[live[[best, closest[best]]]] = falls[best]
+        return gains
 
     @cached_property
     def _inverse_root(self) -> np.ndarray:

@@ -45,6 +45,37 @@ def test_columns_that_only_matter_together_are_found(family, kind):
     assert true <= set(result.selected) and len(result.selected) <= len(true) + 2
 
 
+@pytest.mark.parametrize("kind", ["profit", "year"])
+@pytest.mark.parametrize("family", RESPONSES)
+def test_they_are_found_among_more_columns_than_rows(family, kind):
+    true, X, effect, rng = with_hidden_effect(kind, 0, rows=200, columns=300)
+    result = rs.fit("y ~ .", X.assign(y=RESPONSES[family](effect, rng)), family=family)
+    assert true <= set(result.selected) and len(result.selected) <= len(true) + 2
+
+
+def test_two_pairs_are_found_in_a_wide_table():
+    true, X, effect, rng = with_hidden_effect("profit", 1, rows=120, columns=300)
+    gap = rng.normal(size=120)
+    y = 3 * effect + 3 * gap + rng.normal(size=120)
+    result = rs.fit("y ~ .", X.assign(twin=X.x9 + gap / 50, y=y))
+    assert set(result.selected) == true | {"twin", "x9"}
+
+
+def test_the_gain_of_a_pair_is_the_fall_in_squares_that_its_second_column_brings():
+    rng = np.random.default_rng(0)
+    X, u = rng.normal(size=(30, 50)), rng.dirichlet(np.ones(30))
+    X[:, 7] = X[:, 3] + X[:, 7] / 100
+    y = 100 * (X[:, 7] - X[:, 3]) + rng.normal(size=30) / 4
+    gains = Quadratic(DenseMatrix(X), u, True, None).pair_gains(u * (y - u @ y) @ X)
+
+    def squares(columns):
+        A = np.c_[np.ones(30), X[:, columns]] * u[:, None] ** 0.5
+        return np.linalg.lstsq(A, y * u**0.5, None)[1][0]
+
+    assert np.flatnonzero(gains).tolist() == [3, 7]
+    assert_allclose(gains[[3, 7]], max(squares([3]), squares([7])) - squares([3, 7]))
+
+
 def test_their_slopes_are_those_of_least_squares():
     true, X, effect, rng = with_hidden_effect("profit", 1)
     y = RESPONSES["gaussian"](effect, rng)
