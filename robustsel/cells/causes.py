@@ -88,7 +88,9 @@ class Habits:
         most[(above[0] == above[1]) & (1.5 * above[0] < second) & (second < 3 * above[0])] = 0
         plain[(X == 0) & ((X == 0).sum(axis=0) > most)] = 0
         # A true tail goes on through zero. Wrong signs are few, and mirror the other values.
-        mirrored = (below[2] > above[2] / 2) & (below[0] > 1.1 * above[0])
+        nearest = np.fmin(above[0], below[0])
+        is_clear = nearest > 100 * (above[1] - nearest) / counts.clip(40)  # by five spacings
+        mirrored = (below[2] > above[2] / 2) & (is_clear | (below[0] > 1.1 * above[0]))
         # So about half of the others are larger than their median, give or take three sds.
         larger = (plain > below[2]).sum(axis=0) / (plain > 0).sum(axis=0).clip(1)
         mirrored &= (larger - 0.5) * np.sqrt((plain < 0).sum(axis=0)) < 1.5

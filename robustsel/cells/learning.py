@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from ..core.scales import MAD_TO_SD, root_mean_square
 from .batches import large_batches
-from .causes import CODE, FACTOR_WEIGHTS, FACTORS, OTHER, SWAP, TOTAL, BadCells, Habits, totals
+from .causes import FACTOR_WEIGHTS, FACTORS, OTHER, SWAP, TOTAL, BadCells, Habits, totals
 from .codes import scale_codes
 from .joint import JointNormal, learning_rows
 from .marginals import Marginals
@@ -44,9 +44,8 @@ def learn_cells(
         return None, BadCells.none()
     rows, columns = totals(X, judged)
     coded = scale_codes(X, judged)
-    plain = np.where(coded, np.nan, X) if coded.any() else X
-    some = plain[np.setdiff1d(learning_rows(len(X)), rows)]
-    some[np.isinf(some)] = np.nan
+    some = X[taught := np.setdiff1d(learning_rows(len(X)), rows)]
+    some[np.isinf(some) | coded[taught]] = np.nan
     turns = quick or range(TURNS)
     if quick:
         some = some[:: -(-len(some) // _QUICK_ROWS)]
@@ -67,12 +66,13 @@ def learn_cells(
                 return model, cells
         elif len(cells.rows) == before and (turn > 1 or not before):
             break
-    coded_rows, coded_columns = np.nonzero(coded)
-    at = np.r_[rows, coded_rows], np.r_[columns, coded_columns]
-    cause = np.repeat([TOTAL, CODE], [len(rows), len(coded_rows)])
-    sure = model.described(X, at, cause, np.full(len(cause), np.nan), unused)
-    cells = model.cells(plain, unused)
-    return model, sure.plus(cells.take(~np.isin(cells.rows, rows))).worst_first()
+    if coded.any():
+        model = replace(model, codes=np.unique(np.c_[np.nonzero(coded)[1], X[coded]], axis=0))
+    cells = model.cells(X, unused)
+    if len(rows):
+        others = cells.take(~np.isin(cells.rows, rows))
+        cells = model.sure(X, (rows, columns), TOTAL, unused).plus(others).worst_first()
+    return model, cells
 
 
 def _fitted(X: np.ndarray, judged: np.ndarray, cells: BadCells, turn: int) -> CellModel:

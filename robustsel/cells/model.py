@@ -64,17 +64,29 @@ class CellModel:
     swap_rate: float
     any_size: float  # the share of the arbitrary errors that are of no typical size
     row_df: float  # the degrees of freedom of a whole row's t
+    codes: np.ndarray | None = None  # (k, 2): a column, and a code that recurs beside its scale
 
     def cells(self, X: np.ndarray, unused: int | None = None) -> BadCells:
         """Find the bad cells of X, worst first. X may have blanks.
 
         The column `unused` has no part in the expected values.
         """
-        found = []
+        found, plain = [], X
+        if self.codes is not None:
+            columns = self.codes[:, 0].astype(int)
+            rows, k = np.nonzero(X[:, columns] == self.codes[:, 1])
+            found.append(self.sure(X, (rows, columns[k]), CODE, unused))
+            plain = X.copy()
+            plain[rows, columns[k]] = np.nan
         for block in row_blocks(*X.shape):
-            own = self.verdicts(X[block], self.odd_cells(X[block]), unused)
+            own = self.verdicts(plain[block], self.odd_cells(plain[block]), unused)
             found.append(replace(own, rows=own.rows + block.start))
         return BadCells.none().plus(*found).worst_first()
+
+    def sure(self, X: np.ndarray, at: Places, cause: int, unused: int | None) -> BadCells:
+        """Describe cells that are known to have this `cause`, which gives no correction."""
+        count = len(at[0])
+        return self.described(X, at, np.full(count, cause), np.full(count, np.nan), unused)
 
     def odd_cells(self, X: np.ndarray) -> OddCells:
         """Find the cells that are far from what the ordinary cells of their rows imply."""

@@ -81,7 +81,7 @@ RECORDS = {
     "cell_model": Record(CellModel, dict(
         marginals="marginals", habits="habits", joint="joint", judged=Array, sd=Array, beside=Array,
         alone=Array, rates=Array, swap_rate=Number, any_size=Added(Number, 0.4),
-        row_df=Added(Number, np.inf))),
+        row_df=Added(Number, np.inf), codes=Added(Array, None))),
     "marginals": Record(Marginals, dict(
         middle=Array, width=Array, skew=Array, common=Array, varied=Array,
         logged=Added(Array, None))),

@@ -97,6 +97,7 @@ def _may_hold_mistakes(
         or screening.isolation.cells(X[~kept]).any()  # milder mistakes often come with those
         or (suspects & (screening.codes | missed[:, None])).any()
         or _could_decide_a_slope(suspects, X, central)
+        or (len(X) > SETTINGS.rows / 2 and suspects.any())  # beside such a fit it costs little
     )
 
 
@@ -125,12 +126,20 @@ def _mistakes(
 
 
 def _could_decide_a_slope(cells: np.ndarray, X: np.ndarray, central: Settled) -> bool:
-    """Whether one of these `cells` holds much of its column's sum of squares."""
-    rows, columns = np.nonzero(cells)
-    if not len(rows):
-        return False
-    squares = central.block.counts * central.trust @ X**2
-    return bool((X[rows, columns] ** 2 > SETTINGS.deciding_share * squares[columns]).any())
+    """Whether one of these `cells`, or a group apart, holds much of its column's sum of squares.
+
+    The cells of a long tail hold much together too, but most of them lie just beyond the others.
+    """
+    w, (alone, together) = central.block.counts, SETTINGS.deciding_shares
+    for j in np.flatnonzero(cells.any(axis=0)):
+        squares = w * central.trust @ X[:, j] ** 2
+        for x in (X[:, j], -X[:, j]):
+            own = cells[:, j] & (x > 0)
+            apart = own & (x > SETTINGS.apart * x[~own].max(initial=0))
+            is_group = w @ apart > w @ own / 2 and (w * apart) @ x**2 > together * squares
+            if is_group or x[own].max(initial=0) ** 2 > alone * squares:
+                return True
+    return False
 
 
 def _readmitted(central: Settled, start: Start, allowed: np.ndarray) -> Settled:

@@ -105,6 +105,7 @@ def _are_mistakes(cells: BadCells, model: CellModel) -> np.ndarray:
     """
     is_impossible = model.habits.floor[cells.columns] > 0
     is_code = (cells.cause == CODE) & ((cells.values != 0) | is_impossible)
-    is_known = is_code | ~np.isnan(cells.corrected)
+    is_negative = cells.values < np.minimum(model.habits.floor[cells.columns], 0)
+    is_known = is_code | is_negative | ~np.isnan(cells.corrected)
     far_responses = (cells.columns == len(model.sd) - 1) & (cells.cause == OTHER)
     return np.asarray(is_known & ~np.isin(cells.rows, cells.rows[far_responses]))

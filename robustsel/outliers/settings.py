@@ -131,7 +131,9 @@ class Settings:
     code_values: int = 3  # more isolated values than this are a population, and no codes
     code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
     missed_odds: float = 2.0  # the inlier log odds below which a row's extreme cells are suspect
-    deciding_share: float = 0.3  # of a column's sum of squares, from which one such cell is too
+    # Of a column's sum of squares, from which one such cell is too; and the same for a group apart.
+    deciding_shares: tuple[float, float] = (0.3, 0.1)
+    apart: float = 1.5  # such a group's distance from the middle, over that of all other cells
     far_code: float = 3.0  # in robust scales. A lone code that is nearer can hardly bend a fit
     extreme: float = 2.5  # in sds of the central rows' predictions
     cluster_score: float = 2.0  # from which a contrary row is off the central rows' fit

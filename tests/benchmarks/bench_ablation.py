@@ -75,7 +75,7 @@ RULES = {
     "predicted_batch": (inf, SQUARES),
     "bystander_harm": (-inf, BOTH),
     "missed_odds": (-inf, BOTH),
-    "deciding_share": (inf, SQUARES),
+    "deciding_shares": ((inf, inf), SQUARES),
     "following_errors": (inf, SQUARES),
     "gross_miss": (inf, SQUARES),
     "gap_price": (0, BOTH),

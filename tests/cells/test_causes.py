@@ -269,6 +269,52 @@ def test_a_batch_is_flagged_beyond_the_rows_that_teach_the_model():
         assert rs.fit("y ~ weight + length", frame).params["weight"] == pytest.approx(1, abs=0.03)
 
 
+def survey(n, seed, family="gaussian"):
+    rng = np.random.default_rng(seed)
+    height, rating = rng.normal(size=n), rng.integers(1, 6, n)
+    weight, income = np.exp(0.12 * height + rng.normal(0, 0.13, n)), rng.lognormal(0, 0.7, n)
+    effect = (height + 5.5 * (weight - 1) + income / 2 + 0.7 * (rating - 3)) / 2.6
+    data = pd.DataFrame({"height": (170 + 9 * height).round(), "weight": (70 * weight).round(1)})
+    y = {
+        "gaussian": 50 + 10 * effect + rng.normal(0, 8, n),
+        "poisson": rng.poisson(np.exp(1.4 + 0.4 * effect)),
+    }
+    return data.assign(income=(22_000 * income).round(), rating=rating, y=y[family]), rng
+
+
+def test_codes_beside_a_scale_are_known_in_new_rows_and_beyond_the_teaching_rows(tmp_path):
+    data, rng = survey(20_000, 0)
+    coded = rng.random(len(data)) < 0.2
+    data.loc[coded, "rating"] = rng.choice([8, 9], coded.sum())
+    assert data.index[coded].isin(rs.fit("y ~ .", data).outliers).all()
+    rs.fit("y ~ .", data[:300]).save(tmp_path / "model.npz", data=False)
+    checked = rs.load(tmp_path / "model.npz").check(data[300:900].drop(columns="y"))
+    assert checked.flagged.tolist() == coded[300:900].tolist()
+
+
+@pytest.mark.parametrize("n", [1_500, 12_000])
+@pytest.mark.parametrize("seed", range(3))
+def test_many_swaps_are_flagged_though_their_effects_nearly_cancel(n, seed):
+    data, _ = survey(n, seed)
+    data.loc[:39, ["height", "weight"]] = data.loc[:39, ["weight", "height"]].to_numpy()
+    assert data.index[:40].isin(rs.fit("y ~ .", data).outliers).mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_wrong_signs_are_flagged_even_if_one_is_the_smallest_amount(seed):
+    data, rng = survey(1_000, seed)
+    wrong = (rng.random(1_000) < 0.05) | (data.income == data.income.min())
+    data.loc[wrong, "income"] *= -1
+    assert data.index[wrong].isin(rs.fit("y ~ .", data).outliers).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_codes_among_many_counts_do_not_pass_for_a_tail(seed):
+    data, _ = survey(30_000, seed, "poisson")
+    data.loc[:59, "y"] = 99
+    assert data.index[:60].isin(rs.fit("y ~ .", data, family="poisson").outliers).all()
+
+
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
 def test_the_unit_of_the_response_changes_no_verdict(unit):
     data = overlapping_batch()

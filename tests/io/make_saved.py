@@ -94,6 +94,9 @@ def cases(data):
     times = data.assign(y=data.y.abs().mask(data.index >= 56, 999))
     yield "coded_times_without_rows", "Surv(y, d > 1.4) ~ a + b + g", times, {}
     yield "kept_ranges_without_rows", "y ~ a + b + g", tilted, {}
+    survey = data.assign(c=np.resize([1, 2, 3, 4, 5, 8, 3, 2, 4, 1, 5, 9], 60))
+    survey["y"] += 2 * survey.c.mask(survey.c > 5, 3)
+    yield "survey_codes_without_rows", "y ~ a + b + c + g", survey, {}
     noisy = "y + 9 * e"
     for name, left in {
         "ordinal": f"cut({noisy}, c(-99, 18, 24, 99))",
