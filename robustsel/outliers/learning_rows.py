@@ -108,10 +108,12 @@ def subsample_rows(sample: Sample, also: np.ndarray, most: int) -> tuple[np.ndar
     n = len(sample.y)
     if n <= most:
         return np.arange(n), np.ones(n)
-    if not family_of(sample).repeats_by_chance():
+    lowest, shares = sample.y == sample.y.min(), np.zeros(n)
+    # Among counts, a few zeros are not worth weights that would make each other row pass for many.
+    is_lopsided = lowest.mean() > 0.5 or np.ptp(sample.y[~lowest]) == 0
+    if not (is_lopsided and family_of(sample).repeats_by_chance()):
         rows = np.union1d(spread_rows(sample, most), also)
         return rows, np.ones(len(rows))
-    lowest, shares = sample.y == sample.y.min(), np.zeros(n)
     order = spread_rows(sample, n)
     for stratum in (order[lowest[order]], order[~lowest[order]]):
         size = min(max(most // 2, most - (n - len(stratum))), len(stratum))
