@@ -8,16 +8,20 @@ from .causes import FACTORS
 _LEAST_SHARE = 0.15  # of the rows. The model finds a smaller batch by itself
 _LEAST_VALUES = 8  # distinct ones in each group, or the groups are only levels
 PREDICTED = 0.3  # the R-squared from which other columns explain a group, which is then genuine
+_UNRELATED = 0.05  # the same, if the groups overlap
+_SHARES = np.r_[0.03, 0.05, 0.08:0.93:0.04, 0.95, 0.97]  # of the rows, below a valley
+_VALLEY = 3.0  # the least distance between such groups' medians, in their interquartile ranges
+_ALIKE = 1.6  # the largest ratio of those ranges
 _VAST = 80.0  # genuine groups, such as prices in two seasons, often differ by less
 _CONTEXT = 10  # columns
 _LOG_FACTORS = np.log(FACTORS[FACTORS > 1])
 
 
 def large_batches(X: np.ndarray, judged: np.ndarray, any_rows: bool) -> np.ndarray:
-    """(rows, columns), the smaller group of each column that a gap splits into two like groups.
+    """(rows, columns), the smaller group of each column that splits into two like groups.
 
-    A group that the other columns predict, such as one site, only counts with `any_rows`, and if
-    its factor is vast.
+    Beyond a gap, a group that the other columns predict, such as one site, only counts with
+    `any_rows`, and if its factor is vast. Groups that overlap must also be equally wide.
     """
     found = np.zeros(X.shape, bool)
     columns = np.flatnonzero(judged & (np.mean(X > 0, axis=0) > 0.9))
@@ -30,24 +34,58 @@ def large_batches(X: np.ndarray, judged: np.ndarray, any_rows: bool) -> np.ndarr
         rows = low if low.sum() < high.sum() else high
         if _differ_by_a_unit(own[low], own[high]):
             is_vast = any_rows and np.median(own[high]) - np.median(own[low]) > np.log(_VAST)
-            is_batch = is_vast or _is_unrelated(rows, np.delete(X, columns[k], axis=1))
+            is_batch = is_vast or _told_by_others(rows, X, columns[k]) < PREDICTED
             found[:, columns[k]] = rows & is_batch
+    if len(columns) and 4 * X.shape[1] < len(X):
+        # Allowing for the other columns narrows both groups, which can show a valley between them.
+        context = X.copy()
+        context[:, columns] = logs
+        resid = given_the_others(_standardised(context))
+        for j in columns[below == 0]:
+            found[:, j] = _overlapping_batch(X, j, context[:, j], resid[:, j])
     return found
 
 
-def _differ_by_a_unit(low: np.ndarray, high: np.ndarray) -> bool:
-    """Whether these two groups of logarithms coincide once a usual factor is taken out."""
+def _overlapping_batch(X: np.ndarray, j: int, logs: np.ndarray, resid: np.ndarray) -> np.ndarray:
+    """(rows,), any batch in column j. Its `logs` have this `resid`, given the other columns."""
+    ordered, quarters = np.sort(resid), np.arange(1, 4)[:, None]
+    below = (_SHARES * len(resid)).astype(int)
+    low = ordered[quarters * below // 4]
+    high = ordered[below + quarters * (len(resid) - below) // 4]
+    apart = (high[1] - low[1]) / (np.maximum(low[2] - low[0], high[2] - high[0]) + 1e-9)
+    upper, known = resid > (low[1] + high[1])[apart.argmax()] / 2, ~np.isnan(logs)
+    rows = known & (upper if upper.mean() < 0.5 else ~upper)
+    is_batch = (
+        apart.max() > _VALLEY
+        and _differ_by_a_unit(logs[known & ~upper], logs[known & upper], _ALIKE)
+        and _told_by_others(rows, X, j) < _UNRELATED
+    )
+    return np.asarray(rows & is_batch)
+
+
+def _differ_by_a_unit(low: np.ndarray, high: np.ndarray, alike: float = np.inf) -> bool:
+    """Whether these two groups of logarithms coincide once a usual factor is taken out.
+
+    The ratio of their widths may be up to `alike`.
+    """
     if min(len(np.unique(low)), len(np.unique(high))) < _LEAST_VALUES:
         return False
     first, middle, third = np.array([np.quantile(g, [0.25, 0.5, 0.75]) for g in (low, high)]).T
-    return bool(np.abs(middle[1] - middle[0] - _LOG_FACTORS).min() < (third - first).min() / 2)
+    narrow, wide = sorted(third - first)
+    misfit = np.abs(middle[1] - middle[0] - _LOG_FACTORS).min()
+    return bool(misfit < narrow / 2 and wide <= alike * narrow)
 
 
-def _is_unrelated(rows: np.ndarray, X: np.ndarray) -> bool:
-    """Whether the columns fail to say which these `rows` are, as they would of a population."""
+def _told_by_others(rows: np.ndarray, X: np.ndarray, column: int) -> float:
+    """The R-squared with which the other columns say which these `rows` are."""
+    Z = _standardised(np.delete(X, column, axis=1))
+    return explained_share(rows, Z[:, np.argsort(-np.abs(rows @ Z))[:_CONTEXT]])
+
+
+def _standardised(X: np.ndarray) -> np.ndarray:
+    """Blanks and constant columns become 0."""
     X = np.ma.masked_invalid(X)
-    Z = ((X - X.mean(axis=0)) / X.std(axis=0)).filled(0)
-    return explained_share(rows, Z[:, np.argsort(-np.abs(rows @ Z))[:_CONTEXT]]) < PREDICTED
+    return np.asarray(((X - X.mean(axis=0)) / X.std(axis=0)).filled(0))
 
 
 def gap_places(logs: np.ndarray) -> np.ndarray:

@@ -90,6 +90,7 @@ class Habits:
         # A true tail goes on through zero. Wrong signs are few, and mirror the other values.
         nearest = np.fmin(above[0], below[0])
         is_clear = nearest > 100 * (above[1] - nearest) / counts.clip(40)  # by five spacings
+        is_clear &= (X != 0).all(axis=0)
         mirrored = (below[2] > above[2] / 2) & (is_clear | (below[0] > 1.1 * above[0]))
         # So about half of the others are larger than their median, give or take three sds.
         larger = (plain > below[2]).sum(axis=0) / (plain > 0).sum(axis=0).clip(1)

@@ -20,7 +20,7 @@ from .units import Units
 
 MOST_CONTEXT = 50  # columns. In a wider table, the suspects are judged by themselves
 _POSITIVE = 0.97  # the share of a column above zero, from which it is an amount
-_BATCH_SHARES = 0.22 / 2 ** (np.arange(7) / 2)  # of the rows
+_BATCH_SHARES = 0.31 / 2 ** (np.arange(8) / 2)  # of the rows
 _LEAST_VALLEY = 0.45  # as a share of the distance from the bulk to a batch
 _LEAST_FACTOR = 1.6  # of a batch, as from miles to kilometres
 

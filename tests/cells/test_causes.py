@@ -315,6 +315,27 @@ def test_rare_codes_among_many_counts_do_not_pass_for_a_tail(seed):
     assert data.index[:60].isin(rs.fit("y ~ .", data, family="poisson").outliers).all()
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize("count", [200, 350])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_large_batch_of_pounds_is_found_though_it_overlaps_the_kilograms(family, count, seed):
+    data, _ = survey(1_000, seed, family)
+    right = rs.fit("y ~ .", data[count:], family=family).params["weight"]
+    data.loc[: count - 1, "weight"] = (data.weight[:count] * 2.2046).round(1)
+    result = rs.fit("y ~ .", data, family=family)
+    assert result.params["weight"] == pytest.approx(right, rel=0.15)
+    assert (result.cells.cause == "unit").sum() == pytest.approx(count, rel=0.05)
+
+
+def test_two_overlapping_populations_that_the_response_tells_apart_are_no_batch():
+    data, _ = survey(1_000, 0)
+    heavier = (data.weight[:300] * 1.2046).round(1)
+    data.loc[:299, "weight"] += heavier
+    data.loc[:299, "y"] += heavier * 0.3
+    result = rs.fit("y ~ .", data)
+    assert len(result.outliers) <= 3 and len(result.cells) <= 3
+
+
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
 def test_the_unit_of_the_response_changes_no_verdict(unit):
     data = overlapping_batch()
