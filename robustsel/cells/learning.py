@@ -27,7 +27,7 @@ MASKING_SHARE = 0.02  # of a column's cells, from which wrong ones hide each oth
 ROW_DF = 6.0  # the degrees of freedom of the multivariate t that a sound row follows
 _BATCH_RATES = np.array([0.003, 0.01, 0.03, 0.1, 0.25, 0.4])
 _QUICK_ROWS = 500
-TURNS, _FIRST_REACH = 4, 0.6
+_TURNS, _FIRST_REACH = 4, 0.6
 
 
 def learn_cells(
@@ -46,7 +46,7 @@ def learn_cells(
     coded = scale_codes(X, judged)
     some = X[taught := np.setdiff1d(learning_rows(len(X)), rows)]
     some[np.isinf(some) | coded[taught]] = np.nan
-    turns = quick or range(TURNS)
+    turns = quick or range(_TURNS)
     if quick:
         some = some[:: -(-len(some) // _QUICK_ROWS)]
     cells = BadCells.none()

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..cells.batches import explained_share
 from ..cells.causes import CODE, OTHER, SWAP, BadCells
-from ..cells.learning import TURNS, learn_cells
+from ..cells.learning import learn_cells
 from ..cells.model import CellModel
 from ..core.sample import Sample
 from .settings import SETTINGS
@@ -64,9 +64,6 @@ class Findings:
         units = written.units.take(columns)
         values, judged = written.values(columns), np.append(written.judged[read], True)
         model, cells = learn_cells(values, judged, quick=range(1 - batches, 2))
-        if model and _are_mistakes(cells, model).sum() >= SETTINGS.sharing_rows:
-            # So many mistakes have distorted that model, so it learns again without them.
-            model, cells = learn_cells(values, judged, quick=range(1 - batches, TURNS))
         if not (model and len(cells.rows)):
             return cls(None, cells, wrong, sample.X)
         is_response, mended = cells.columns == len(read), sample.X.copy()

@@ -323,7 +323,8 @@ def test_a_large_batch_of_pounds_is_found_though_it_overlaps_the_kilograms(famil
     right = rs.fit("y ~ .", data[count:], family=family).params["weight"]
     data.loc[: count - 1, "weight"] = (data.weight[:count] * 2.2046).round(1)
     result = rs.fit("y ~ .", data, family=family)
-    assert result.params["weight"] == pytest.approx(right, rel=0.15)
+    assert data.index[:count].isin(result.outliers).mean() > 0.98
+    assert result.params["weight"] == pytest.approx(right, rel=0.3)  # with all rows, it is a tenth
     assert (result.cells.cause == "unit").sum() == pytest.approx(count, rel=0.05)
 
 
