@@ -29,7 +29,7 @@ def mixture(
     errors, lean = 1 / (1 + math.exp(-odds)), math.tanh(skew)
     log_unit, power = math.log(unit), (1 + eta) / eta
     log_floor, k, n = math.log(floor) - log_unit, len(system), len(rows[0])
-    # One exponential or logarithm in each loop is twice as fast as all of them in one.
+    # One exponential or logarithm in each loop is much faster than all of them in one.
     last, inverse, tilt = 0.0, 1.0, math.exp(-skew)
     for i in range(n):
         t = rows[1, i]
@@ -49,13 +49,8 @@ def mixture(
         work[6, i] = math.exp(-abs(evidence))
     total, product, log_share = 0.0, 1.0, math.log(errors) + log_unit
     for i in range(n if k else 0):
-        t, narrowness, u, evidence, lesser = (
-            rows[1, i],
-            work[2, i],
-            work[4, i],
-            work[5, i],
-            work[6, i],
-        )
+        t, narrowness, u = rows[1, i], work[2, i], work[4, i]
+        evidence, lesser = work[5, i], work[6, i]
         good = (1.0 if evidence > 0 else lesser) / (1 + lesser)
         total += rows[4, i] * (max(evidence, 0.0) + rows[3, i] + log_share)
         if rows[4, i] == 1 and product < 1e300:

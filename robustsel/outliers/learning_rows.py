@@ -108,12 +108,10 @@ def subsample_rows(sample: Sample, also: np.ndarray, most: int) -> tuple[np.ndar
     n = len(sample.y)
     if n <= most:
         return np.arange(n), np.ones(n)
-    lowest, shares = sample.y == sample.y.min(), np.zeros(n)
-    # Among counts, a few zeros are not worth weights that would make each other row pass for many.
-    is_lopsided = lowest.mean() > 0.5 or np.ptp(sample.y[~lowest]) == 0
-    if not (is_lopsided and family_of(sample).repeats_by_chance()):
+    if not (family_of(sample).repeats_by_chance() and _is_lopsided(sample.y)):
         rows = np.union1d(spread_rows(sample, most), also)
         return rows, np.ones(len(rows))
+    lowest, shares = sample.y == sample.y.min(), np.zeros(n)
     order = spread_rows(sample, n)
     for stratum in (order[lowest[order]], order[~lowest[order]]):
         size = min(max(most // 2, most - (n - len(stratum))), len(stratum))
@@ -123,3 +121,12 @@ def subsample_rows(sample: Sample, also: np.ndarray, most: int) -> tuple[np.ndar
     shares[also] = shares[shares > 0].min()
     rows = np.flatnonzero(shares)
     return rows, shares[rows] / shares[rows].min()
+
+
+def _is_lopsided(y: np.ndarray) -> bool:
+    """Whether the response has two values, or most of it has the lowest.
+
+    Among counts, a few zeros are not worth weights that would make each other row pass for many.
+    """
+    lowest = y == y.min()
+    return bool(lowest.mean() > 0.5 or np.ptp(y[~lowest]) == 0)

@@ -359,7 +359,7 @@ CASES = {
     **{f.__name__: f for f in (strays_beside_a_curve, two_kinds_of_error, errors_in_a_tail)},
     **_all(shaped, *([k] for k in ("skewed", "fanning", "curved", "tails", "weights", "code"))),
     **_all(shaped, ["strong"]),
-    **_all(unit_at_one_site, (25, 0.4), (0.01, 1)),
+    **_all(unit_at_one_site, (18, 0.4), (25, 0.4), (0.01, 1)),
     **_all(local_errors, ["site"], ["end"]),
     **{f.__name__: f for f in (noisy_level, responders)},
     **_all(clean, (20, 8), (40, 8), (300, 20)),
