@@ -10,7 +10,7 @@ from .matrix import DenseMatrix, Matrix, SparseMatrix, take_rows
 
 RESPONSE = -1  # in place of a term's number
 _BY_ROW = (
-    "y", "w", "groups", "crossed", "time", "absorbed", "offset", "repeats", "effect",
+    "y", "w", "incomplete", "groups", "crossed", "time", "absorbed", "offset", "repeats", "effect",
     "effect_variance",
 )  # fmt: skip
 _BY_TERM = "codes", "rescalings", "coded_curves"
@@ -30,6 +30,7 @@ class Sample:
     # These are shaped as X, if any of its cells were filled in or repaired.
     doubt: np.ndarray | None = None  # the sd of the true value about the one in X
     blank: np.ndarray | None = None  # the cells that were filled in
+    incomplete: np.ndarray | None = None  # new rows with a stand-in for a blank or an unseen level
     groups: np.ndarray | None = None  # a code for each row's group
     crossed: np.ndarray | None = None  # the same for any second way of grouping
     time: np.ndarray | None = None  # each row's time, in whole steps

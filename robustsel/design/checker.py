@@ -79,6 +79,7 @@ class Checker:
             raise InputError(f"The new data lacks the column {absent[0]!r}, which the fit uses.")
         X, values = whole_design(spec, frame)
         blank, doubt = ~(np.abs(X) < LARGEST), None
+        incomplete = blank.any(axis=1) & (spec.imputer is None)
         known, unseen = ~blank[:, selected].any(axis=1), np.full(len(frame), None)
         if spec.imputer:
             (X, doubt), known = spec.imputer.fill(X, blank), np.ones(len(frame), bool)
@@ -93,12 +94,13 @@ class Checker:
         }
         y, offset, w = response_of(spec, frame), offset_of(spec, frame), self._weights(spec, frame)
         known &= np.isfinite(y) & np.isfinite(offset + w)
+        incomplete |= pd.notna(unseen) | np.isnan(offset)
         offset, w = np.where(np.isfinite(offset), offset, 0), np.where(np.isfinite(w), w, 1)
         X = np.where(np.abs(X) < LARGEST, X, self.typical).copy("F")
         sample = Sample(X, y, w, spec.term_of, spec.intercept, self.weight_type, self.weight_unit)
         sample = replace(sample, doubt=doubt, family=spec.family, codes=codes)
         sample = replace(sample, offset=offset) if spec.offsets else sample
-        sample = replace(sample, learned=spec.learned)
+        sample = replace(sample, learned=spec.learned, incomplete=incomplete)
         if spec.absorbed:  # a row of an unseen level is not `known`, so any level will do
             levels = [f.encode(_evaluated(spec, f, frame)).clip(0) for f in spec.absorbed]
             sample = replace(sample, absorbed=np.column_stack(levels))

@@ -18,6 +18,7 @@ from ..families import FAMILIES, Family
 from ..families.law import Law
 from ..outliers.alike import Bump
 from ..outliers.bad_leverage import Leverage, LeverageCluster, WrongCells
+from ..outliers.bands import Band
 from ..outliers.distances import Metric
 from ..outliers.drift import Drift
 from ..outliers.far_rows import Box, Ellipsoid, FarRows
@@ -35,7 +36,7 @@ from ..outliers.response_noise import Mixture
 from ..outliers.ridge import RidgePilot
 from ..outliers.self_paced import Schedule
 from ..outliers.units import Units
-from ..outliers.view import SmallEffects, View
+from ..outliers.view import SmallEffects, UsualValues, View
 from ..svr.evidence import Process
 from ..svr.row_weights import KernelFeatures, KernelPilot
 from .records import Added, Record, UnknownFieldError
@@ -100,7 +101,9 @@ RECORDS = {
         line="effects", correlation=Number, limit=Number, reach=Number, variance=Number)),
     "view": Record(View, dict(
         centre=Array, divisor=Array, offset=Number, columns=Added(Array, None),
-        dummies=Added(list, []), effects=Added("effects", None), absorbed=Added(list, []))),
+        dummies=Added(list, []), effects=Added("effects", None), absorbed=Added(list, []),
+        usual=Added("usual_values", None))),
+    "usual_values": Record(UsualValues, dict(factor=int, columns=Array, values=Array)),
     "effects": Record(SmallEffects, dict(
         constant=Number, columns=Array, slopes=Array, levels=list)),
     "kernel_features": Record(KernelFeatures, dict(
@@ -144,7 +147,8 @@ RECORDS = {
         coef=Array, predicted=Number, observed=Number, reach=Number, move=Number, odds=Number)),
     "wrong_cells": Record(WrongCells, dict(
         isolation="isolation", far_rows="far_rows", features="features", pilot=_PILOT,
-        noise=_NOISE, codes_only=Added(bool, False))),
+        noise=_NOISE, codes_only=Added(bool, False), bands=Added(["band"], []))),
+    "band": Record(Band, dict(column=int, slopes=Array, constant=Number, width=Number)),
     "cluster": Record(LeverageCluster, dict(
         pilot=_PILOT, noise=_NOISE, predicted=Number, observed=Number, reach=Number, sides=tuple,
         has_remote=bool)),

@@ -47,7 +47,7 @@ def admit_far_rows(
     mistakes, by_cells = None, np.full(len(in_x), -np.inf)
     if _may_hold_mistakes(central, screening, suspects, start.chosen, in_x < 0):
         mistakes, by_cells = by_cell_model()
-    milder = with_long_tail(leverage, sample.X, central, start.pilot, (in_x > 0) & (by_cells < 0))
+    milder = with_long_tail(leverage, sample, central, start.pilot, (in_x > 0) & (by_cells < 0))
     if milder:
         mistakes, by_cells = by_cell_model()
         leverage, in_x = milder, np.minimum(in_x, milder.log_odds(sample, untied))
@@ -73,6 +73,7 @@ def _leverage(
     """The rules for far rows under this fit, and each row's log odds under them."""
     sample, untied = screening.data.sample, screening.untied
     cells = WrongCells(screening.isolation, start.far_rows, features, central.pilot, central.noise)
+    cells = replace(cells, bands=screening.bands)
     cluster = LeverageCluster.find(sample, untied, start.far_rows, central)
     leverage, in_x = Leverage.of(sample, untied, cells, cluster, central.allowed)
     if np.isnan(screening.total) and screening.patterns is None:

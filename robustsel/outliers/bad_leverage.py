@@ -3,7 +3,8 @@
 Any fit can bend towards such rows, so they are judged by a fit to the central rows alone.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..core.sample import Sample
 from ..core.scales import weighted_mean
 from ..families import family_of
 from ..families.law import Outcomes
+from .bands import Band
 from .far_rows import FarRows
 from .features import FeatureMap
 from .isolated import Isolation
@@ -26,7 +28,7 @@ from .suspects import has_known_code
 
 @dataclass(frozen=True)
 class WrongCells:
-    """Tests whether an ordinary value, in place of a possible code, fits the response better."""
+    """Tests whether an ordinary value, in place of a suspect one, fits the response better."""
 
     isolation: Isolation
     far_rows: FarRows
@@ -34,20 +36,32 @@ class WrongCells:
     pilot: Pilot  # fitted to the central rows
     noise: Noise
     codes_only: bool = False  # the columns have long tails, so nothing but a code is wrong
+    bands: list[Band] = field(default_factory=list)
 
     def extreme(self, X: np.ndarray) -> np.ndarray:
         """(rows, columns), the cells that are isolated or remote."""
         return np.asarray(self.isolation.cells(X) | self.far_rows.remote_cells(X))
 
+    def surprise(self, sample: Sample) -> np.ndarray:
+        """(rows,), the prior log odds of a wrong cell: beyond a gap, or outside a band."""
+        found = self.isolation.surprise(sample.X)
+        for band in self.bands:
+            rows = (distance := band.distance(sample)) > 1
+            found[rows] = np.maximum(found[rows], SETTINGS.band_surprise * np.log(distance[rows]))
+        return found
+
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), the log odds of a wrong cell. Only `informative` responses count as evidence."""
-        odds, surprise = np.full(len(sample.y), -np.inf), self.isolation.surprise(sample.X)
+        odds, surprise = np.full(len(sample.y), -np.inf), self.surprise(sample)
         least = SETTINGS.tail_surprise if self.codes_only else -np.inf
         if not len(rows := np.flatnonzero(surprise > least)):
             return odds
         part, ordinary = sample.take(rows), self.isolation.ordinary
         cells = self.extreme(part.X)
         versions = [part.X, *(np.where(cells, values, part.X) for values in ordinary)]
+        for band, X in product(self.bands, versions[1:]):
+            outside = band.distance(replace(part, X=X)) > 1
+            X[outside, band.column] = band.predicted(X[outside])
         stacked = part.take(np.tile(np.arange(len(rows)), len(versions)))
         block = self.features(replace(stacked, X=np.vstack(versions)))
         held = self.pilot.held_out(block, self.noise.response(block.sample.y), 0.0)

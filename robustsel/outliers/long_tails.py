@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.matrix import DenseMatrix
+from ..core.sample import Sample
 from ..core.scales import mid_median, quantile, r_squared, weighted_mean, weighted_sd
 from .bad_leverage import Leverage, on_link_scale
 from .parts import Pilot
@@ -17,14 +18,14 @@ from .settle import Settled, harm, joined, settle
 
 
 def with_long_tail(
-    leverage: Leverage, X: np.ndarray, central: Settled, pilot: Pilot, rejected: np.ndarray
+    leverage: Leverage, sample: Sample, central: Settled, pilot: Pilot, rejected: np.ndarray
 ) -> Leverage | None:
     """Return rules that only reject wrong cells, if the `rejected` rows are a tail, or else None.
 
     `pilot` must be unfitted.
     """
-    block, w, isolation = central.block, central.block.counts, leverage.wrong_cells.isolation
-    rows = rejected & (isolation.surprise(X) <= SETTINGS.tail_surprise)
+    block, w, X = central.block, central.block.counts, sample.X
+    rows = rejected & (leverage.wrong_cells.surprise(sample) <= SETTINGS.tail_surprise)
     kept = (central.trust > 0.5) & ~rejected
     if not (rows.any() and kept.any()):
         return None

@@ -9,6 +9,7 @@ from ..core.sample import Sample
 from ..core.scales import commonest, weighted_mean
 from ..families import family_of, linear_response
 from ..solvers.standardize import StandardizedSample
+from .bands import Band, find_bands
 from .few_values import FewValues
 from .isolated import Isolation
 from .mistakes import Findings
@@ -23,13 +24,14 @@ class Screening:
     isolation: Isolation
     findings: Findings | None  # of the cell model, if it was needed before any fit
     codes: np.ndarray  # (rows, columns), the possible codes that no wide gap isolates
-    plain: np.ndarray  # (rows,), those without a wrong cell, a possible code or an isolated one
+    plain: np.ndarray  # (rows,), those without a cell that is wrong or suspect
     few_values: FewValues
     # The range of a response so common that a fit through it alone would look exact.
     tied: tuple[float, float] | None
     untied: np.ndarray  # (rows,), those with another response
     total: float  # the response from which a row holds totals of the others, or NaN
     patterns: np.ndarray | None  # of the codes that curves hide
+    bands: list[Band]  # of columns that the others predict
 
     @classmethod
     def of(
@@ -55,18 +57,21 @@ class Screening:
         if w @ untied < 10:
             untied = np.ones(len(w), bool)
         few, patterns = FewValues.of(sample.y, w / sample.worth), coded_patterns(data)
+        bands = find_bands(sample, y if sample.effect is None else y - sample.effect)
+        apart = [has_known_code(sample, patterns), *(band.distance(sample) > 1 for band in bands)]
         return cls(
             replace(data, resolution=max(data.resolution, SETTINGS.rounding * few.step)),
             written,
             isolation,
             findings,
             codes,
-            ~(odd.any(axis=1) | has_known_code(sample, patterns)),
+            ~(odd.any(axis=1) | np.any(apart, axis=0)),
             few,
             None if untied.all() else tied,
             untied,
             total_response(whole),
             patterns,
+            bands,
         )
 
     @property

@@ -161,6 +161,14 @@ class Settings:
     unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean
     filled_valley: float = 0.6  # the kept rows just short of a cluster, over its own, in a tail
     gross_miss: float = 10.0  # times its predicted move or that sd, for no response in a tail
+    # A column that the others predict lies in a band, whose width is the robust scale of the gaps.
+    band_reach: float = 4.0  # in those widths, beyond which a row is outside it
+    band_surprise: float = 3.0  # the rise in its log odds with the logarithm of its distance
+    band_score: float = 3.0  # the t-ratio from which the gaps matter within the band
+    band_hidden: float = 0.55  # the share of that correlation that is left with the rows outside
+    band_followed: float = 0.4  # their responses' move over that at its edge, if they are genuine
+    band_amid: float = 0.5  # the least share of them whose value or prediction is ordinary
+    band_told: float = 0.05  # the R-squared from which other columns predict them
     # A lever is a row with an extreme prediction and an ordinary response.
     lever_reach: float = 4.0  # in sds of the central rows' predictions
     lever_move: float = 0.5  # in sds of their responses

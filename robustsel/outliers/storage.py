@@ -9,7 +9,7 @@ import numpy as np
 
 from ..solvers.standardize import StandardizedSample, standardize_sample
 from .learning_rows import subsample_rows
-from .view import Effect, SmallEffects, View, dense_block, with_effect
+from .view import Effect, SmallEffects, UsualValues, View, dense_block, with_effect
 
 _BLOCK_ROWS = 20_000
 _ROWS_OF_A_LEVEL = 20
@@ -23,6 +23,7 @@ class HeldOutFit:
     dummies: list[int] = field(default_factory=list)  # see `View`
     effects: SmallEffects | None = None
     of_rows: Effect | None = None
+    usual: UsualValues | None = None
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,10 @@ class Storage:
             return DenseBlock(data, every, self.factor, View.unscaled(len(self.factor)))
         sample = with_effect(sample, fit.of_rows)
         rows, repeats = subsample_rows(sample, self._scarce_rows(fit), _BLOCK_ROWS)
-        part = dense_block(sample.take(rows).repeated(repeats), fit.columns, fit.dummies)
+        part = dense_block(sample.take(rows).repeated(repeats), fit.columns, fit.dummies, fit.usual)
         own = standardize_sample(part, True, robust=True, overwrite_x=True)
         view = replace(View.of(own), columns=fit.columns, dummies=fit.dummies, effects=fit.effects)
+        view = replace(view, usual=fit.usual)
         whole = view.behind(data)
         own = replace(own, centre=whole.centre, divisor=whole.divisor, offset=whole.offset)
         factor = self.factor if fit.columns is None else self.factor[fit.columns]

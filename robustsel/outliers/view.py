@@ -45,8 +45,28 @@ class SmallEffects:
 
 
 @dataclass(frozen=True)
+class UsualValues:
+    """Some columns' usual values in each level of an absorbed factor that has too many for dummies.
+
+    They expose a value that is ordinary in its column, but far off for its level.
+    """
+
+    factor: int
+    columns: np.ndarray
+    values: np.ndarray  # (levels, columns)
+
+    def of(self, sample: Sample) -> np.ndarray:
+        """(rows, columns). Where the level may be unseen, a row's own values are the usual ones."""
+        assert sample.absorbed is not None
+        found = self.values[sample.absorbed[:, self.factor]]
+        if sample.incomplete is not None:
+            found[sample.incomplete] = sample.X[np.ix_(sample.incomplete, self.columns)]
+        return np.asarray(found)
+
+
+@dataclass(frozen=True)
 class View:
-    """Its columns are some of the design's, and then the dummies of any absorbed factors."""
+    """Its columns are some of the design's, and then those that stand for any absorbed factors."""
 
     centre: np.ndarray
     divisor: np.ndarray
@@ -56,6 +76,7 @@ class View:
     effects: SmallEffects | None = None
     # A result holds its absorbed levels as offsets. The model was learned without these.
     absorbed: list[np.ndarray] = field(default_factory=list)
+    usual: UsualValues | None = None
 
     @classmethod
     def of(cls, data: StandardizedSample) -> "View":
@@ -75,7 +96,7 @@ class View:
 
     def __call__(self, sample: Sample) -> Sample:
         """A scaled copy of rows in the data's units."""
-        sample = dense_block(sample, self.columns, self.dummies)
+        sample = dense_block(sample, self.columns, self.dummies, self.usual)
         X = np.subtract(sample.X, self.centre, order="F")
         X *= 1 / self.divisor
         return replace(sample, X=X.clip(-1e50, 1e50, out=X), y=sample.y - self.offset)
@@ -83,9 +104,9 @@ class View:
     def behind(self, data: StandardizedSample) -> "View":
         """From the view of the scaled `data`, that of the same rows in their own units."""
         columns = slice(None) if self.columns is None else self.columns
-        dummies = sum(self.dummies) - len(self.dummies)
-        centre = np.concatenate([data.centre[columns], np.zeros(dummies)])
-        divisor = np.concatenate([data.divisor[columns], np.ones(dummies)])
+        added = len(self.centre) - len(data.centre[columns])
+        centre = np.concatenate([data.centre[columns], np.zeros(added)])
+        divisor = np.concatenate([data.divisor[columns], np.ones(added)])
         effects = self.effects.behind(data) if self.effects else None
         return replace(
             self, centre=centre + self.centre * divisor, divisor=self.divisor * divisor,
@@ -93,21 +114,26 @@ class View:
         )  # fmt: skip
 
 
-def dense_block(sample: Sample, columns: np.ndarray | None, dummies: list[int]) -> Sample:
-    """These `columns`, and a term for each absorbed factor that has so many levels."""
+def dense_block(
+    sample: Sample, columns: np.ndarray | None, dummies: list[int], usual: UsualValues | None
+) -> Sample:
+    """These `columns`, and then each absorbed factor's `dummies`, or the `usual` values."""
     sample = (sample if columns is None else sample.columns(columns)).dense()
-    if not dummies:
+    if not (dummies or usual):
         return sample
     assert sample.absorbed is not None
-    first, widths = sample.term_of.max(initial=-1) + 1, np.subtract(dummies, 1)
-    levels = {first + k: codes for k, codes in enumerate(sample.absorbed.T) if widths[k]}
-    blocks = [codes[:, None] == np.arange(1, dummies[k - first]) for k, codes in levels.items()]
+    first, factors = sample.term_of.max(initial=-1) + 1, list(zip(sample.absorbed.T, dummies))
+    levels = {first + k: codes for k, (codes, count) in enumerate(factors) if count > 1}
+    blocks = [codes[:, None] == np.arange(1, count) for codes, count in factors]
+    if usual:
+        blocks += [column[:, None] for column in usual.of(sample).T]
+    X, widths = np.hstack([sample.X, *blocks]), [block.shape[1] for block in blocks]
     doubt, blank = (
-        None if cells is None else np.pad(cells, [(0, 0), (0, widths.sum())])
+        None if cells is None else np.pad(cells, [(0, 0), (0, sum(widths))])
         for cells in (sample.doubt, sample.blank)
     )
     return replace(
-        sample, X=np.asfortranarray(np.hstack([sample.X, *blocks])), doubt=doubt, blank=blank,
+        sample, X=np.asfortranarray(X), doubt=doubt, blank=blank,
         term_of=np.r_[sample.term_of, first + np.arange(len(widths)).repeat(widths)],
         codes=sample.codes | levels, intercept=True,
     )  # fmt: skip

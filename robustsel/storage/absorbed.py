@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from ..core.sample import Sample
 from ..families import linear_response
 from ..outliers.isolated import Isolation
 from ..outliers.storage import HeldOutFit, Storage
-from ..outliers.view import SmallEffects
+from ..outliers.view import SmallEffects, UsualValues
 from ..solvers.standardize import StandardizedSample
 from .huber import HUBER, huber_weights, scale_of, variance_unit
+from .usual import some_levels, usual_values
 from .within import ROUGH, Absorber
 
 FEW_LEVELS = 32, 100  # that are dummies: in any table, and in one of at most `_SHORT` rows
@@ -27,12 +28,16 @@ class AbsorbedStorage(Storage):
         self.absorber, self.is_long = absorber, len(sample.y) > 2 * MANY_ROWS
         self.has_few_levels = absorber.levels.size <= FEW_LEVELS[len(sample.y) <= _SHORT]
 
+    @cached_property
+    def usual(self) -> UsualValues | None:
+        return usual_values(self.absorber.sample)
+
     def first_fit(self, weigh: Callable[[Storage], np.ndarray]) -> HeldOutFit:
         sample, levels = self.absorber.sample, self.absorber.levels
         if self.has_few_levels:
             return HeldOutFit(dummies=np.diff(levels.starts, append=levels.size).tolist())
         if self.is_long:
-            part = Absorber(_some_levels(sample))
+            part = Absorber(some_levels(sample, MANY_ROWS))
             coef = part.within(weigh(AbsorbedStorage(part, self.factor)), ROUGH).coef
         else:
             ordinary = ~Isolation.of(sample.X, 1.0).cells(sample.X).any(axis=1)
@@ -80,16 +85,6 @@ class AbsorbedStorage(Storage):
         shares = levels.by_factor(totals / (totals + prior))[largest]
         tables[largest][:, 0] = (tables[largest][:, 0] - mean) * shares
         small = SmallEffects(0.0, levels=[table.T for table in tables])
-        return HeldOutFit(effects=small, of_rows=(held, unit * self.absorber.leverage(u, prior)))
-
-
-def _some_levels(sample: Sample) -> Sample:
-    """All rows of evenly spread levels of the largest factor."""
-    assert sample.absorbed is not None
-    codes = sample.absorbed[:, sample.absorbed.max(axis=0).argmax()]
-    step = 2 * len(codes) // MANY_ROWS
-    rows = np.flatnonzero(codes % step == 0) if codes.max() > 20 * step else np.arange(len(codes))
-    part = sample.take(rows[:: len(rows) // MANY_ROWS + 1])
-    assert part.absorbed is not None
-    renumbered = [np.unique(own, return_inverse=True)[1] for own in part.absorbed.T]
-    return replace(part, absorbed=np.column_stack(renumbered))
+        return HeldOutFit(
+            effects=small, of_rows=(held, unit * self.absorber.leverage(u, prior)), usual=self.usual
+        )

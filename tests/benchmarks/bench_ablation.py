@@ -76,6 +76,12 @@ RULES = {
     "bystander_harm": (-inf, BOTH),
     "missed_odds": (-inf, BOTH),
     "deciding_shares": ((inf, inf), SQUARES),
+    "apart": (inf, SQUARES),
+    "cells.batches._VALLEY": (inf, SQUARES),
+    "band_reach": (inf, SQUARES),
+    "band_amid": (0, SQUARES),
+    "band_told": (inf, SQUARES),
+    "band_followed": (inf, SQUARES),
     "following_errors": (inf, SQUARES),
     "gross_miss": (inf, SQUARES),
     "gap_price": (0, BOTH),
@@ -147,6 +153,21 @@ def batch(seed):
     y = X[:, 0] + 50 * rng.normal(size=400)
     X[:40, 0] /= 2.54
     return float(np.mean(rs.AWLasso(y, X).fit().weights[:40] > 0))
+
+
+def overlapping_batch(seed):
+    """The share that is missed, of a fifth of a column that is in pounds among kilograms."""
+    rng = np.random.default_rng(seed)
+    X = 70 * np.exp(0.15 * rng.normal(size=(400, 3)))
+    y = X[:, 0] + 10 * rng.normal(size=400)
+    X[:80, 0] *= 2.2046
+    return float(np.mean(rs.AWLasso(y, X).fit().weights[:80] > 0))
+
+
+def wave_beside_a_square(seed):
+    """The share that is flagged, where a column and its square cannot follow the response."""
+    x, noise = np.random.default_rng(seed).normal(size=(2, 1_000))
+    return len(rs.AWLasso(2 * np.cos(2 * x) + noise, np.c_[x, (x + 5) ** 2]).fit().outliers) / 1_000
 
 
 def code_in_a_long_tail(seed):
@@ -303,6 +324,9 @@ GROUPS = {
         "moved census": [(spoiled, name, census.moved, k) for k, name in NAMES[1::2]],
         "displaced census": [(spoiled, name, census.displaced, k) for k, name in NAMES],
         "detached census": [(spoiled, name, census.detached, k) for k, name in NAMES[::2]],
+        "twinned census": [(spoiled, name, census.twinned, k) for k, name in NAMES[::2]],
+        "waves": [(wave_beside_a_square, seed) for seed in range(100, 132)],
+        "overlapping batches": [(overlapping_batch, seed) for seed in range(100, 116)],
         "rounded sums": [(rounded_sum, seed) for seed in SEEDS],
         "batches": [(batch, seed) for seed in SEEDS],
         "ceilings": [(ceiling, seed) for seed in SEEDS],

@@ -5,6 +5,7 @@ Run it when a format or a method is added. It never overwrites: old fixtures are
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -97,6 +98,12 @@ def cases(data):
     survey = data.assign(c=np.resize([1, 2, 3, 4, 5, 8, 3, 2, 4, 1, 5, 9], 60))
     survey["y"] += 2 * survey.c.mask(survey.c > 5, 3)
     yield "survey_codes_without_rows", "y ~ a + b + c + g", survey, {}
+    twins = data.assign(b=(data.a + (data.b - 2) / 50).mask(data.index >= 56, data.c))
+    yield "bands_without_rows", "y ~ a + b + g", twins, {}
+    panel = data.assign(g=np.arange(60) // 6, a=data.a + 40 * np.sin(np.arange(60) // 6))
+    panel["a"] = panel.a.mask(data.index % 15 == 8, np.roll(panel.a, 20))
+    with mock.patch("robustsel.storage.absorbed.FEW_LEVELS", (3, 3)):  # as if the levels were many
+        yield "usual_values_without_rows", "y ~ a + b | g", panel, {}
     noisy = "y + 9 * e"
     for name, left in {
         "ordinal": f"cut({noisy}, c(-99, 18, 24, 99))",
@@ -140,15 +147,16 @@ def main():
             continue
         result, rows = rs.fit(formula, frame, cv=3, **options), "without_rows" not in name
         result.save(folder / f"{name}.npz", data=rows)
+        new = frame[6:12] if "usual_values" in name else data[:6]
         expected = {
-            "new": data[:6].to_dict("list"),
-            "predicted": result.predict(data[:6]).to_numpy().tolist(),
+            "new": new.to_dict("list"),
+            "predicted": result.predict(new).to_numpy().tolist(),
             "selected": result.selected,
             "scale": result.scale,
             "resid": result.resid.tolist() if rows else None,
         }
         (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
-        whole = details(result if rows else rs.load(folder / f"{name}.npz"), data[:6])
+        whole = details(result if rows else rs.load(folder / f"{name}.npz"), new)
         (folder / f"{name}.details.json").write_text(json.dumps(whole) + "\n")
 
 

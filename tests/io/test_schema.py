@@ -10,6 +10,7 @@ PAGE = (Path(__file__).parents[2] / "robustsel" / "io" / "fields.md").read_text(
 # The design's columns give all that is known by term, a contest is saved as its evidence, and a
 # law's class has its name. Only rows on their way through the outlier model have an effect.
 UNSAVED = {"sample": {"codes", "rescalings", "coded_curves", "effect", "effect_variance"}}
+UNSAVED["sample"] |= {"incomplete"}  # only new rows are
 UNSAVED["law"] = {"name"}
 UNSAVED["schedule"] = {"fits_every_column"}  # only learning reads it
 

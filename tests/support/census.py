@@ -107,6 +107,18 @@ def converted(data, seed):
     return data.assign(**{x.name: x}, site=site), site == "a"
 
 
+def twinned(data, seed):
+    """A near copy of a column, whose difference from it matters, and its wrong cells."""
+    rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").drop(columns="y")
+    spreads = (numbers.quantile(0.75) - numbers.quantile(0.25))[numbers.nunique() > 20]
+    if not (spreads.any() and len(data) >= 60):
+        return data, np.zeros(len(data), bool)
+    name, part = rng.choice(spreads.index[spreads > 0]), rng.normal(size=len(data))
+    twin, wrong = data[name] + spreads[name] / 30 * part, rng.random(len(data)) < 0.06
+    twin = twin.mask(wrong, rng.permutation(twin))
+    return data.assign(twin=twin, y=data.y + data.y.std() * part), wrong
+
+
 def subtotalled(data, seed):
     """The sums of six groups of rows as further rows, and which those are."""
     if "y" not in _amounts(data) or len(data) < 80:
