@@ -15,12 +15,17 @@ _DRAWS, _MANY_FLAGGED = 4_000, 200  # from so many, a sum is near enough to norm
 
 
 def flags_follow(
-    sample: Sample, fit: Unpenalised, contrasts: np.ndarray, lines: np.ndarray, selected: np.ndarray
+    sample: Sample,
+    fit: Unpenalised,
+    contrasts: np.ndarray,
+    lines: np.ndarray,
+    selected: np.ndarray,
+    off_band: np.ndarray,
 ) -> np.ndarray:
     """(contrasts,), given the fit's other columns. A row that is far out in x has no say.
 
     `lines` is (contrasts,), the number that each one's term has, which share the test's level.
-    `selected` are the columns of the user's fit.
+    `selected` are the columns of the user's fit. The rows `off_band` are known to be far out.
     """
     flagged, found = fit.weights == 0, np.zeros(len(contrasts), bool)
     if flagged.sum() < 2:
@@ -29,7 +34,7 @@ def flags_follow(
     if 0 < len(selected) < len(fit.columns) / 4:  # among many columns, the few that matter are lost
         views.append(sample.columns(selected).dense())
     far = [leverage_distances(own.X, own.counts, ~flagged).far for own in views]
-    sample, rows = views[0], np.flatnonzero(~np.any(far, axis=0))
+    sample, rows = views[0], np.flatnonzero(~np.any([*far, off_band], axis=0))
     if not 2 <= np.count_nonzero(flagged[rows]) < len(rows):
         return found
     X = sample.X[rows] - sample.X[rows].mean(axis=0) * sample.intercept

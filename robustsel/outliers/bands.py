@@ -24,7 +24,7 @@ _SMALL_GAPS = 0.55  # their mean size, over that of its values
 _LONG_TAILS = 0.68  # a mean absolute value over the sd. It is 0.8 for a normal distribution
 _NARROWEST, _WIDEST = 1e-5, 0.4  # in robust scales of the column
 _BULK = 2.5  # in robust scales
-_REFITS = 3
+_LEAST_SLOPE, _REFITS = 0.2, 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class Band:
     slopes: np.ndarray  # (columns,)
     constant: float
     width: float  # the robust scale of the gaps
+
+    @property
+    def members(self) -> np.ndarray:
+        """The columns in which a wrong value would take a row out of the band."""
+        return np.append(np.flatnonzero(np.abs(self.slopes) > _LEAST_SLOPE), self.column)
 
     def predicted(self, X: np.ndarray) -> np.ndarray:
         return np.asarray(X @ self.slopes + self.constant)

@@ -14,7 +14,7 @@ from ..design.spec import DesignSpec
 from ..families import family_of
 from ..formula.columns import Label
 from .fit import Fit
-from .suspects import Suspects, kept_ranges
+from .suspects import OffBand, Suspects, kept_ranges
 
 GRAVE = 8.0  # the score from which a cell is worth a note
 
@@ -56,6 +56,7 @@ def list_cells(
     fitted: np.ndarray,
     std_resid: np.ndarray,
     far: np.ndarray,
+    off_band: OffBand,
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The `cell_table`, and each row's suspect column or None. `far` rows are far out in x."""
     inputs, sample, family = all_inputs(spec, rows), rows.sample, family_of(spec)
@@ -66,7 +67,7 @@ def list_cells(
     unclear = far | np.isnan(inputs.values).any(axis=1)
     some = learning_rows(len(eta))
     typical = quantile(sample.X[some], sample.w[some])
-    evidence = Suspects(spec, fit, sample.X, typical, inputs, miss, std_resid)
+    evidence = Suspects(spec, fit, sample.X, typical, inputs, miss, std_resid, off_band)
     kept = kept_ranges(inputs, fit.outliers) if fit.outliers.any() else None
     blamed = evidence.blamed((cells.rows, cells.columns), fit.outliers, kept, unclear)
     if (raw := inputs.response) is not None:

@@ -22,7 +22,7 @@ from .diagnostics import RowReport, standing
 from .fit import Fit
 from .sparse import dense_part, widened
 from .state import ResultState
-from .suspects import Suspects, kept_ranges
+from .suspects import OffBand, Suspects, kept_ranges, off_band, with_off_band
 
 
 def learn_ranges(spec: DesignSpec, rows: Rows, fit: Fit) -> Ranges:
@@ -65,7 +65,7 @@ def check_rows(
         sample = replace(sample, y=y)
         std_resid = checker.law.scores(outcomes(sample, eta))
 
-    found = None
+    found, outside = None, OffBand()
     if models := getattr(fit, "class_models", ()):
         found = weigh_by_each_class(models, sample, known)
     elif model:
@@ -76,6 +76,7 @@ def check_rows(
             widened(sample, dense, state.spec, frame, model.view) if state.spec.sparse else sample
         )
         found = model.weigh(whole, known)
+        outside = off_band(model, state.spec.labels, whole, found.outliers)
     if found:
         weights, flagged, scores = found.v * found.precision, found.outliers, found.score
     else:
@@ -92,6 +93,7 @@ def check_rows(
     std_resid[~known] = np.nan
     leverage = np.sqrt(checker.metric.squared(sample.X))
     far = (leverage > checker.metric.cutoff) | impossible.any(axis=1)
+    far = with_off_band(far, outside)
     table = standing(frame.index, weights, std_resid, leverage, flagged, far, scores)
 
     labels = np.array([*checker.labels, None], object)
@@ -100,7 +102,7 @@ def check_rows(
     places = np.array([checker.labels.index(c) for c in checker.ranges.labels], int)
     at = np.r_[rows, cells.rows], np.r_[places[columns], cells.columns]
     miss = family.to_link_scale(y, family.exposure(sample)) - eta
-    suspects = Suspects(spec, fit, sample.X, checker.typical, new.inputs, miss, std_resid)
+    suspects = Suspects(spec, fit, sample.X, checker.typical, new.inputs, miss, std_resid, outside)
     blamed = suspects.blamed(at, flagged, checker.kept, unclear=False)
     if "response" in checker.roles:
         blamed[invalid] = checker.roles.index("response")

@@ -17,6 +17,7 @@ from ..report.summary import Table, chance, table
 from .cell_words import findings, sentences
 from .cells import GRAVE, list_cells, may_have_grave_cells
 from .fit import Fit
+from .suspects import OffBand, with_off_band
 
 _TOLD = 3  # findings about columns, in a summary
 
@@ -28,9 +29,11 @@ class RowReport:
     fit: Fit
     fitted: np.ndarray
     std_resid: np.ndarray
+    off_band: OffBand
 
     def standing(self) -> pd.DataFrame:
-        fit, far, leverage = self.fit, self.distances.far, np.sqrt(self.distances.squared)
+        fit, leverage = self.fit, np.sqrt(self.distances.squared)
+        far = with_off_band(self.distances.far, self.off_band)
         return standing(
             self.rows.index, fit.weights, self.std_resid, leverage, fit.outliers, far, fit.scores
         )
@@ -68,7 +71,9 @@ class RowReport:
     @cached_property
     def _cells(self) -> tuple[pd.DataFrame, np.ndarray]:
         far = self.distances.far if self.fit.outliers.any() else self.fit.outliers
-        return list_cells(self.spec, self.rows, self.fit, self.fitted, self.std_resid, far)
+        return list_cells(
+            self.spec, self.rows, self.fit, self.fitted, self.std_resid, far, self.off_band
+        )
 
     @cached_property
     def distances(self) -> Distances:

@@ -38,6 +38,7 @@ from ..report.summary import listing
 from ..solvers.path import PathSolver
 from ..solvers.standardize import StandardizedSample, standardize_sample
 from ..solvers.weighted import WeightedLoss
+from .suspects import off_band, with_off_band
 
 _ESTIMATES = ["coef", "lwr", "upr", "pvalue", "se"]
 _IN_A_REPORT = ["coef", "se", "lwr", "upr", "pvalue"]
@@ -223,7 +224,12 @@ class Estimator:
     def _flags_follow(
         self, fit: Unpenalised, contrasts: np.ndarray, lines: np.ndarray
     ) -> np.ndarray:
-        return flags_follow(self.sample, fit, contrasts, lines, self.fit.selected)
+        far = self._off_band(self.rows.sample, self.fit.outliers)
+        return flags_follow(self.sample, fit, contrasts, lines, self.fit.selected, far)
+
+    def _off_band(self, sample: Sample, flagged: np.ndarray) -> np.ndarray:
+        found = off_band(self.fit.outlier_model, self.spec.labels, sample, flagged)
+        return with_off_band(np.zeros(len(flagged), bool), found)
 
     def _controlled(self, wanted: np.ndarray) -> np.ndarray:
         """The `wanted` columns, with the controls that they need."""

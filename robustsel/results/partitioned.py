@@ -81,7 +81,8 @@ class PartitionedEstimator(StandInEstimator):
         sample = self.rows.sample
         means = family_of(sample).mean(sample.predictor(self.fit.intercept, self.fit.coef))
         drawn = replace(fit, weights=self.fit.weights, resid=sample.y - means)
-        return flags_follow(sample, drawn, contrasts, lines, self.fit.selected)
+        far = self._off_band(sample, drawn.weights == 0)
+        return flags_follow(sample, drawn, contrasts, lines, self.fit.selected, far)
 
 
 class InPartitions(Training):

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..cells.limits import Limits
+from ..core.sample import Sample
 from ..core.scales import OUTLIER_CUTOFF
 from ..design.inputs import Inputs
 from ..design.spec import DesignSpec
+from ..formula.columns import Label
+from ..outliers.model import OutlierModel
 from .fit import Fit
 
 Cells = tuple[np.ndarray, np.ndarray]  # their rows, and their positions among the inputs
+OffBand = list[tuple[np.ndarray, list[Label]]]  # the rows outside each band, and its design columns
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Suspects:
     inputs: Inputs
     miss: np.ndarray  # the residuals on the link's scale
     std_resid: np.ndarray
+    off_band: OffBand
 
     def blamed(
         self, bad: Cells, flagged: np.ndarray, kept: Limits | None, unclear: np.ndarray | bool
@@ -39,6 +44,9 @@ class Suspects:
         extreme = self._outside(kept, np.flatnonzero(flagged & (found < 0)))
         found[extreme[0][::-1]] = extreme[1][::-1]
         missed = flagged & ((size > OUTLIER_CUTOFF) | (found < 0) & ~np.isnan(size))
+        is_number = np.array([*self.inputs.roles, ""]) == "number"
+        for rows, names in self.off_band:  # their x is wrong, however far the fit misses them
+            found[rows[~is_number[found[rows]]]], missed[rows] = self._only_number(names), False
         if "response" in self.inputs.roles and not self.spec.classes:
             found[missed] = self.inputs.roles.index("response")
         found[missed & unclear] = -1
@@ -60,6 +68,16 @@ class Suspects:
             found[rows[better]], left[rows[better]] = column, after[better]
         return found
 
+    def _only_number(self, names: list[Label]) -> int:
+        """The one numeric input behind the design columns of these `names`, or else -1."""
+        is_named, inputs = np.array([label in names for label in self.spec.labels]), self.inputs
+        found = [
+            k
+            for k, (label, role) in enumerate(zip(inputs.labels, inputs.roles))
+            if role == "number" and is_named[self.spec.columns_reading(label)].any()
+        ]
+        return found[0] if len(found) == 1 else -1
+
     def _outside(self, kept: Limits | None, rows: np.ndarray) -> Cells:
         """The cells of these `rows` that lie outside the `kept` ranges, the furthest first."""
         if kept is None:
@@ -69,6 +87,29 @@ class Suspects:
         at, columns = np.nonzero(gaps > 0)
         order = np.argsort((kept.high - kept.low)[columns] / gaps[at, columns], kind="stable")
         return rows[at[order]], columns[order]
+
+
+def off_band(
+    model: OutlierModel | None, labels: list[Label], sample: Sample, flagged: np.ndarray
+) -> OffBand:
+    """The `flagged` rows in which one column is far from what the others closely predict."""
+    if model is None or not (bands := model.leverage.wrong_cells.bands):
+        return []
+    rows, view = np.flatnonzero(flagged), model.view
+    part = model.recoded(sample.take(rows))
+    names = labels if view.columns is None else [labels[j] for j in view.columns]
+    return [
+        (rows[band.distance(part) > 1], [names[j] for j in band.members if j < len(names)])
+        for band in bands
+    ]
+
+
+def with_off_band(far: np.ndarray, off_band: OffBand) -> np.ndarray:
+    """Such rows are far out in x too, although no distance without dummies may show it."""
+    far = far.copy()
+    for rows, _ in off_band:
+        far[rows] = True
+    return far
 
 
 def kept_ranges(inputs: Inputs, flagged: np.ndarray) -> Limits:

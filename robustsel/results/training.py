@@ -28,6 +28,7 @@ from .notes import on_forced_slopes, on_outliers, on_row_numbers
 from .scoring import HeldOut
 from .sparse import dense_part, predict_wide
 from .state import ResultState
+from .suspects import off_band
 
 NOT_SAVED = "This needs the training rows, and the model was saved with data=False."
 _CHECKED_EFFECTS = 100  # each takes a path of its own, and a summary must not wait for more
@@ -211,7 +212,8 @@ class InMemory(Training):
         narrow, sample, state = self.narrow, self.rows.sample, self.state
         std_resid = state.scoring.std_resid(sample, self.eta, state.options.seed)
         own = narrow.state.spec, narrow.rows, narrow.state.fit
-        return RowReport(*own, state.family.mean(self.linear), std_resid)
+        outside = off_band(state.fit.outlier_model, state.spec.labels, sample, state.fit.outliers)
+        return RowReport(*own, state.family.mean(self.linear), std_resid, outside)
 
     @cached_property
     def ranges(self) -> Ranges:

@@ -67,8 +67,9 @@ def test_the_order_and_storage_of_the_columns_do_not_matter():
     first = rs.fit("y ~ .", data)
     sparse = data.astype({"tare": pd.SparseDtype(float, 0)})
     for copy in data[data.columns[::-1]], sparse, dd.from_pandas(data, 3):
-        slopes = rs.fit("y ~ .", copy).params[first.params.index]
-        np.testing.assert_allclose(slopes, first.params, rtol=0.02, atol=0.02)
+        other = rs.fit("y ~ .", copy)
+        np.testing.assert_allclose(other.params[first.params.index], first.params, 0.02, 0.02)
+        np.testing.assert_allclose(other.effect("tare").lwr, first.effect("tare").lwr, 0.02)
 
 
 def test_rows_that_did_not_teach_the_model_are_judged_alike(tmp_path):
@@ -79,6 +80,14 @@ def test_rows_that_did_not_teach_the_model_are_judged_alike(tmp_path):
     new, wrong = weighings(6)
     flagged = rs.load(tmp_path / "model.npz").check(new.drop(columns="y")).flagged
     assert_sorted_out(flagged, new, wrong)
+
+
+@pytest.mark.parametrize("storage", [float, pd.SparseDtype(float, 0)], ids=["dense", "sparse"])
+def test_the_response_is_not_blamed(storage):
+    data = weighings(0, 500)[0]
+    result = rs.fit("y ~ .", data.astype({"tare": storage}))
+    for rows in result.diagnostics(), result.check(data):
+        assert "y" not in set(rows.suspect[abs(data.gross - data.tare) > 8 * GAP])
 
 
 def test_beside_coded_responses():
@@ -134,6 +143,9 @@ def test_a_slope_within_levels_however_they_are_stored(formula, count, tmp_path)
     data, errors = firms(0, count)
     result = rs.fit(formula, data)
     assert result.params["size"] == pytest.approx(2, rel=0.1)
+    assert result.effect("size").lwr.item() > 1.7
+    for rows in result.diagnostics()[errors > 10], result.check(data)[errors > 10]:
+        assert set(rows.kind) == {"bad leverage"} and set(rows.suspect) == {"size"}
     result.save(tmp_path / "model.npz", data=False)
     result, trained = rs.load(tmp_path / "model.npz"), data.index.isin(result.outliers)
     for flagged in trained, result.check(data.drop(columns="y")).flagged:
