@@ -46,7 +46,7 @@ class Regime:
         if w[rows].sum() < SETTINGS.regime_rows or self._may_be_bad_leverage(rows):
             return np.zeros(len(counts))
         found = np.array([self._of(rows[count:]) for count in counts])
-        if found[0] > 0 and self._are_local_errors(rows):
+        if found[0] > 0 and (self._are_local_errors(rows) or self._are_partly_random(rows)):
             return np.zeros(len(counts))
         # A part of the errors is predictable whenever the size of their misses is.
         return np.minimum(found, found[0])
@@ -55,6 +55,18 @@ class Regime:
         """Their misses, over the sd of the kept responses or any larger predicted move."""
         unit = np.maximum(self.spread, np.abs(self.expected[rows]))
         return np.asarray(np.abs(self.misses.values[rows]) / unit)
+
+    def _are_partly_random(self, rows: np.ndarray) -> bool:
+        """Whether x says nothing of a large part of these rows, such as those on one side.
+
+        A wrong response can be a wrong x in the next row, as its lag. Only that second row is
+        predictable, and its miss takes back most of its prediction.
+        """
+        w, misses = self.fit.block.counts, self.misses.values[rows]
+        takes_back = -self.expected[rows] * misses > misses**2 / 2
+        least = max(SETTINGS.random_part[0], SETTINGS.random_part[1] * w[rows].sum())
+        parts = rows[misses > 0], rows[misses <= 0], rows[~takes_back]
+        return any(w[part].sum() >= least and not self._of(part) for part in parts)
 
     def _are_local_errors(self, rows: np.ndarray) -> bool:
         """Whether these rows miss grossly, even beside the many sound rows that lie among them."""

@@ -95,6 +95,7 @@ class Settings:
     regime_reach: float = 20.0  # the most that its typical miss may be
     regime_central: float = 0.6  # the least share of it that is central in x, or beyond the fit
     regime_evidence: tuple[float, float] = (0.08, 1.7)  # for each row: its price, and its most say
+    random_part: tuple[float, float] = (4, 0.35)  # its rows, and their share, that x must predict
     # Local errors are predictable too, but they are gross, and sound rows lie among them.
     local_miss: float = 3.0  # the least that their typical miss is, in those sds
     local_place: float = 0.3  # the largest share of the rows in which x expects them

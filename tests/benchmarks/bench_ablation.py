@@ -90,6 +90,7 @@ RULES = {
     "amount_spread": (inf, SQUARES),
     "regime_price": (1e9, SQUARES),
     "regime_reach": (inf, SQUARES),
+    "random_part": ((inf, 0), BOTH),
     "local_share": (0, BOTH),
     "local_place": (1, BOTH),
     "local_miss": (0, BOTH),
@@ -302,6 +303,7 @@ DRAWS = [
 ONCE = "stackloss", "hbk", "telef", "wood", "masked_pair", "large_and_dense"
 OFTEN = "good_leverage", "simulated 200 8 4 correlated 0.3", "slipped_decimals", "swapped_responses"
 OFTEN += ("errors_in_a_tail", "bystanders", "precise 45 6", "noisy_level", "responders")
+OFTEN += ("lagged_errors",)
 WILD = list(enumerate(product(raw_tables.TUNING, raw_tables.WILD_KINDS)))
 NAMES = list(enumerate(census.names()))
 GROUPS = {

@@ -44,6 +44,7 @@ def test_local_errors_are_found_by_the_other_fits_too(options):
         ("local_errors site", "local_share", 0),
         ("local_errors end", "local_miss", inf),
         ("unit_at_one_site 25 0.4", "harm_beyond_a_gap", inf),
+        ("lagged_errors", "random_part", (inf, 0)),
         ("responders", "local_place", 1),
         ("noisy_level", "local_ratios", (0, 0)),
         ("deciding_slip", "deciding_shares", (inf, inf)),

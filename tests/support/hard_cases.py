@@ -341,6 +341,17 @@ def repeated_subjects(seed):
     return len(result.selected) <= 1 and not len(result.outliers)
 
 
+def lagged_errors(seed):
+    """Each wrong response is also a wrong x in the next row, which x does predict."""
+    rng, y, wrong = np.random.default_rng(seed), np.zeros(401), np.arange(10, 400, 20)
+    x = rng.normal(size=401)
+    for t in range(1, 401):
+        y[t] = 0.8 * y[t - 1] + 2 * x[t] + rng.normal()
+    y[wrong] += 15 * rng.choice([1, (-1) ** seed], len(wrong))
+    flagged = set(rs.AWLasso(y[1:], np.c_[y[:-1], x[1:]]).fit().outliers)
+    return flagged >= set(wrong - 1) and len(flagged) <= 2 * len(wrong) + 2
+
+
 def _all(function, *settings):
     return {f"{function.__name__} {' '.join(map(str, s))}": partial(function, *s) for s in settings}
 
@@ -361,7 +372,7 @@ CASES = {
     **_all(shaped, ["strong"]),
     **_all(unit_at_one_site, (18, 0.4), (25, 0.4), (0.01, 1)),
     **_all(local_errors, ["site"], ["end"]),
-    **{f.__name__: f for f in (noisy_level, responders)},
+    **{f.__name__: f for f in (noisy_level, responders, lagged_errors)},
     **_all(clean, (20, 8), (40, 8), (300, 20)),
     **_all(precise, (3, 12), (45, 6)),
     **_all(shifted_in_x, ["precise"], ["skewed"]),
