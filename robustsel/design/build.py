@@ -37,7 +37,7 @@ from .response import (
 from .row_keys import RowKeys, longest_gap, places, read_times, steps, usual_step
 from .rows import RowCounts, refuse_empty, report_fills
 from .spec import LARGEST, in_range, refuse_non_finite, refuse_tiny_response
-from .weights import as_declared, report_groups, row_groups, row_weights
+from .weights import as_declared, report_groups, report_weights, row_groups, row_weights
 
 Holes = dict[Label, np.ndarray]  # the blank rows of each column or term
 
@@ -157,6 +157,7 @@ def build_design(
         notes.append(NOT_FOLLOW_UP)
     declared = family.weight_type(y, options.weight_type) if weighted else None
     w, weight_type = as_declared(weights, declared)
+    notes += report_weights(weights, weight_type, index) if weighted else []
     unit = float(weights.sum() / w.sum()) if weighted else 1.0
     doubt = repair.doubt(spec, X, direct, columns, used) if repair else None
     sample = Sample(X, y, w, spec.term_of, spec.intercept, weight_type, unit, doubt)

@@ -94,7 +94,7 @@ class Checker:
         }
         y, offset, w = response_of(spec, frame), offset_of(spec, frame), self._weights(spec, frame)
         known &= np.isfinite(y) & np.isfinite(offset + w)
-        incomplete |= pd.notna(unseen) | np.isnan(offset)
+        incomplete |= pd.notna(unseen) | np.isnan(offset + w)
         offset, w = np.where(np.isfinite(offset), offset, 0), np.where(np.isfinite(w), w, 1)
         X = np.where(np.abs(X) < LARGEST, X, self.typical).copy("F")
         sample = Sample(X, y, w, spec.term_of, spec.intercept, self.weight_type, self.weight_unit)
@@ -114,7 +114,7 @@ class Checker:
         needed = self.weight_type == "precision" and _has_response(spec, frame)
         if needed or spec.keys.columns.get("sample_weight") in frame.positions:
             return new_weights(spec, frame, "check()") / self.weight_unit
-        return np.ones(len(frame))
+        return np.full(len(frame), np.nan if self.weight_type == "precision" else 1.0)
 
 
 def _outcome(spec: DesignSpec) -> Factor:

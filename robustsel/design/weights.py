@@ -10,6 +10,7 @@ from ..formula.columns import refuse_containers
 
 WEIGHT_TYPES = ("frequency", "precision", "sampling")
 FEW_GROUPS = 20
+_FEW_HEAVY, _WEIGHT_GAP = 0.15, 20  # a share of the rows, and their ratio to the next weight
 
 
 def by_row(option: str, values: Any, index: pd.Index) -> Any:
@@ -57,6 +58,22 @@ def row_weights(weights: Any, index: pd.Index) -> np.ndarray:
     if not (values > 0).any():
         raise InputError("sample_weight is zero or missing for every row.")
     return values
+
+
+def report_weights(weights: np.ndarray, weight_type: str, index: pd.Index) -> list[str]:
+    """A few weights that dwarf the others decide the fit, and no residual can show them wrong."""
+    ordered = np.sort(weights)[::-1]
+    top = ordered[: int(_FEW_HEAVY * len(weights)) + 1]
+    count = np.flatnonzero(top[:-1] >= _WEIGHT_GAP * top[1:]).max(initial=-1) + 1
+    if weight_type == "frequency" or (share := top[:count].sum() / weights.sum()) < 0.5:
+        return []
+    percent, row = np.floor(100 * share - 1e-9), index[weights.argmax()]
+    note = (
+        f"{count:,} of {len(weights):,} rows hold over {percent:g}% of sample_weight, and so "
+        f"decide any fit that keeps them. The largest is {ordered[0]:g}, in row {row}, and the "
+        f"rest have at most {ordered[count]:g}. Check them for a code or another unit."
+    )
+    return [_caution(note)]
 
 
 def refuse_impossible_weights(weights: np.ndarray) -> None:

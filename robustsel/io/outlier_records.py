@@ -142,7 +142,8 @@ RECORDS = {
 
     "leverage": Record(Leverage, dict(
         wrong_cells="wrong_cells", cluster="cluster", information=Array,
-        total=Added(Number, np.nan), levers=Added("levers", None), patterns=Added(Array, None))),
+        total=Added(Number, np.nan), levers=Added("levers", None), patterns=Added(Array, None),
+        exposure_limit=Added(Number, np.inf))),
     "levers": Record(Levers, dict(
         coef=Array, predicted=Number, observed=Number, reach=Number, move=Number, odds=Number)),
     "wrong_cells": Record(WrongCells, dict(

@@ -76,9 +76,10 @@ def _leverage(
     cells = replace(cells, bands=screening.bands)
     cluster = LeverageCluster.find(sample, untied, start.far_rows, central)
     leverage, in_x = Leverage.of(sample, untied, cells, cluster, central.allowed)
-    if np.isnan(screening.total) and screening.patterns is None:
+    total, patterns, limit = screening.total, screening.patterns, screening.exposure_limit
+    if np.isnan(total) and patterns is None and limit == np.inf:
         return leverage, in_x
-    leverage = replace(leverage, total=screening.total, patterns=screening.patterns)
+    leverage = replace(leverage, total=total, patterns=patterns, exposure_limit=limit)
     return leverage, leverage.log_odds(sample, untied)
 
 

@@ -14,6 +14,7 @@ from ..core.scales import weighted_mean
 from ..families import family_of
 from ..families.law import Outcomes
 from .bands import Band
+from .exposures import is_beyond
 from .far_rows import FarRows
 from .features import FeatureMap
 from .isolated import Isolation
@@ -174,6 +175,7 @@ class Leverage:
     total: float = np.nan  # the response from which a row holds totals of the others
     levers: Levers | None = None
     patterns: np.ndarray | None = None  # (codes, columns), of the codes that curves hide
+    exposure_limit: float = np.inf  # beyond which an exposure is wrong
 
     @classmethod
     def of(
@@ -203,7 +205,8 @@ class Leverage:
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), the log odds of an error in x. Only `informative` responses count."""
         odds = self.wrong_cells.log_odds(sample, informative)
-        odds[self.is_total(sample) | has_known_code(sample, self.patterns)] = SETTINGS.code_odds[1]
+        is_sure = has_known_code(sample, self.patterns) | is_beyond(sample, self.exposure_limit)
+        odds[is_sure | self.is_total(sample)] = SETTINGS.code_odds[1]
         if self.cluster is None and self.levers is None:
             return odds
         block, far_rows = self.wrong_cells.features(sample), self.wrong_cells.far_rows

@@ -12,6 +12,7 @@ from ..core.matrix import DenseMatrix
 from ..core.sample import Sample
 from ..core.scales import mid_median, quantile, r_squared, weighted_mean, weighted_sd
 from .bad_leverage import Leverage, on_link_scale
+from .exposures import is_beyond
 from .parts import Pilot
 from .settings import SETTINGS
 from .settle import Settled, harm, joined, settle
@@ -26,6 +27,7 @@ def with_long_tail(
     """
     block, w, X = central.block, central.block.counts, sample.X
     rows = rejected & (leverage.wrong_cells.surprise(sample) <= SETTINGS.tail_surprise)
+    rows &= ~is_beyond(sample, leverage.exposure_limit)
     kept = (central.trust > 0.5) & ~rejected
     if not (rows.any() and kept.any()):
         return None

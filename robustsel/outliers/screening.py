@@ -10,6 +10,7 @@ from ..core.scales import commonest, weighted_mean
 from ..families import family_of, linear_response
 from ..solvers.standardize import StandardizedSample
 from .bands import Band, find_bands
+from .exposures import exposure_limit, is_beyond
 from .few_values import FewValues
 from .isolated import Isolation
 from .mistakes import Findings
@@ -31,6 +32,7 @@ class Screening:
     untied: np.ndarray  # (rows,), those with another response
     total: float  # the response from which a row holds totals of the others, or NaN
     patterns: np.ndarray | None  # of the codes that curves hide
+    exposure_limit: float  # beyond which an exposure is wrong
     bands: list[Band]  # of columns that the others predict
 
     @classmethod
@@ -58,7 +60,8 @@ class Screening:
             untied = np.ones(len(w), bool)
         few, patterns = FewValues.of(sample.y, w / sample.worth), coded_patterns(data)
         bands = find_bands(sample, y if sample.effect is None else y - sample.effect)
-        apart = [has_known_code(sample, patterns), *(band.distance(sample) > 1 for band in bands)]
+        limit, apart = exposure_limit(sample), [band.distance(sample) > 1 for band in bands]
+        apart += [has_known_code(sample, patterns), is_beyond(sample, limit)]
         return cls(
             replace(data, resolution=max(data.resolution, SETTINGS.rounding * few.step)),
             written,
@@ -71,6 +74,7 @@ class Screening:
             untied,
             total_response(whole),
             patterns,
+            limit,
             bands,
         )
 

@@ -170,6 +170,9 @@ class Settings:
     band_followed: float = 0.4  # their responses' move over that at its edge, if they are genuine
     band_amid: float = 0.5  # the least share of them whose value or prediction is ordinary
     band_told: float = 0.05  # the R-squared from which other columns predict them
+    # Exposures beyond a gap have a log ratio to the others' mean.
+    exposure_evidence: float = 6.0  # the least sum of that over their rows
+    exposure_followed: float = 1 / 3  # the share of it that genuine responses show at least
     # A lever is a row with an extreme prediction and an ordinary response.
     lever_reach: float = 4.0  # in sds of the central rows' predictions
     lever_move: float = 0.5  # in sds of their responses

@@ -68,6 +68,7 @@ RULES = {
     "wide_price": (1e9, SQUARES),
     "tail_price": (1e9, BOTH),
     "tail_row_price": (0, BOTH),
+    "exposure_evidence": (inf, FAMILIES),
     "slip_price": (1e9, FAMILIES),
     "tight_heap": (0, SQUARES),
     "tail_valley": (0, BOTH),
@@ -227,6 +228,15 @@ def family_draw(case, seed):
     return np.log(((rs.fit("y ~ .", data, family=case[0]).params[1:] - slopes) ** 2).sum()) / 2
 
 
+def exposures_in_days(seed):
+    """The error in the log rate, where 4% of the exposures are in days and the others in years."""
+    rng = np.random.default_rng(seed)
+    x, years = rng.normal(size=1_000), rng.uniform(0.3, 2, 1_000)
+    data = {"y": rng.poisson(years * np.exp(x / 3 - 1.5)), "x": x, "t": years}
+    years[:40] *= 365
+    return abs(rs.fit("y ~ x + offset(log(t))", data, family="poisson").params["Intercept"] + 1.5)
+
+
 def wild(name, family, kind, seed):
     """Whether the wild rows go unflagged, or move the fit."""
     data = raw_tables.raw_table(name, family, 250, seed)
@@ -347,6 +357,7 @@ GROUPS = {
         "family census": [(untouched, name, True, k) for name in census.names() for k in range(2)],
         "slipped census": [(slipped, name, k) for k, name in NAMES],
         "classes": [(classes, name, ("multinomial", "ordinal")[k % 2]) for k, name in NAMES[::3]],
+        "exposures": [(exposures_in_days, seed) for seed in range(100, 116)],
         "family draws": [(family_draw, *case) for case in product(DRAWS, SEEDS)],
         "family tables": [
             (family_table, name, kind, k % 2)

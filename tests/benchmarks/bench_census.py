@@ -16,6 +16,7 @@ from census import (
     shifted,
     strayed,
     subtotalled,
+    twinned,
 )
 from harness import arrays, in_r
 from sklearn.linear_model import LogisticRegressionCV
@@ -102,7 +103,8 @@ def bench_classes():
 
 def bench_spoiled_rows():
     targets = {shifted: 0.93, clustered: 0.8, coded: 0.8, displaced: 0.5, detached: 0.75}
-    for spoil, least in (targets | {rescaled: 0.75, converted: 0.5, subtotalled: 0.9}).items():
+    targets |= {rescaled: 0.75, converted: 0.5, subtotalled: 0.9, twinned: 0.75}
+    for spoil, least in targets.items():
         found = []
         for seed, data in enumerate(census(0, 2)):
             data, wrong = spoil(data, seed)

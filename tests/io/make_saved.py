@@ -104,6 +104,9 @@ def cases(data):
     panel["a"] = panel.a.mask(data.index % 15 == 8, np.roll(panel.a, 20))
     with mock.patch("robustsel.storage.absorbed.FEW_LEVELS", (3, 3)):  # as if the levels were many
         yield "usual_values_without_rows", "y ~ a + b | g", panel, {}
+    days = data.assign(c=data.c.mask(data.index >= 56, 365 * data.c))
+    counts = "I(round(abs(y) / 4)) ~ a + b + g + offset(log(c))"
+    yield "exposures_without_rows", counts, days, {"family": "poisson"}
     noisy = "y + 9 * e"
     for name, left in {
         "ordinal": f"cut({noisy}, c(-99, 18, 24, 99))",

@@ -343,11 +343,11 @@ def repeated_subjects(seed):
 
 def lagged_errors(seed):
     """Each wrong response is also a wrong x in the next row, which x does predict."""
-    rng, y, wrong = np.random.default_rng(seed), np.zeros(401), np.arange(10, 400, 20)
-    x = rng.normal(size=401)
-    for t in range(1, 401):
+    rng, y, wrong = np.random.default_rng(seed), np.zeros(1_001), np.arange(10, 1_000, 25)
+    x = rng.normal(size=1_001)
+    for t in range(1, 1_001):
         y[t] = 0.8 * y[t - 1] + 2 * x[t] + rng.normal()
-    y[wrong] += 15 * rng.choice([1, (-1) ** seed], len(wrong))
+    y[wrong] += 12 * rng.choice([1, (-1) ** seed], len(wrong))
     flagged = set(rs.AWLasso(y[1:], np.c_[y[:-1], x[1:]]).fit().outliers)
     return flagged >= set(wrong - 1) and len(flagged) <= 2 * len(wrong) + 2
 
