@@ -11,7 +11,7 @@ from ..outliers.settings import SETTINGS
 from ..outliers.view import UsualValues, dense_block
 from ..solvers.standardize import standardize_sample
 
-_MOST_COLUMNS = 100
+_MOST_COLUMNS, _LEAST_LEVELS = 100, 100
 
 
 def usual_values(sample: Sample) -> UsualValues | None:
@@ -32,10 +32,11 @@ def usual_values(sample: Sample) -> UsualValues | None:
 
 
 def some_levels(sample: Sample, most: int) -> Sample:
-    """All rows of evenly spread levels of the largest factor, and at `most` so many rows."""
+    """The rows of evenly spread levels of the largest factor, thinned to at `most` so many."""
     assert sample.absorbed is not None
-    codes, step = sample.absorbed[:, _largest_factor(sample)], 2 * len(sample.y) // most or 1
-    rows = np.flatnonzero(codes % step == 0) if codes.max() > 20 * step else np.arange(len(codes))
+    codes = sample.absorbed[:, _largest_factor(sample)]
+    step = min(2 * len(codes) // most, codes.max() // _LEAST_LEVELS) or 1
+    rows = np.flatnonzero(codes % step == 0)
     part = sample.take(rows[:: len(rows) // most + 1])
     assert part.absorbed is not None
     renumbered = [np.unique(own, return_inverse=True)[1] for own in part.absorbed.T]

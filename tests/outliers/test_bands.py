@@ -153,6 +153,11 @@ def test_a_slope_within_levels_however_they_are_stored(formula, count, tmp_path)
     assert result.check(data.assign(firm=data.firm + count)).flagged.mean() < 0.005
 
 
+def test_a_slope_within_many_large_levels():
+    data = firms(1, 4_000, years=60)[0]
+    assert rs.fit("y ~ size | firm", data).params["size"] == pytest.approx(2, rel=0.03)
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", ["long tail", "levelling off", "curve", "another cause"])
 def test_genuine_rows_outside_the_band_stay(kind, seed, monkeypatch):
