@@ -150,16 +150,8 @@ class _Lines:
         return Band(int(places[j]), slopes, float(constant), float(self.widths[k]))
 
     def are_at_random(self, far: np.ndarray, k: int) -> bool:
-        """Whether nothing but their gaps in the column `own[k]` sets the `far` rows apart.
-
-        A curve or a fan only leaves the band at its ends, and other columns predict a true group.
-        """
-        (n, p), x, w = self.X.shape, self.X[:, self.own[k]], self.w
-        pair = np.column_stack([x, x - self.gaps[:, k]])
-        low, high = (quantile(pair, w * ~far, share) for share in (0.1, 0.9))
-        amid = (w * far) @ ((low <= pair) & (pair <= high))
-        if amid.max() < SETTINGS.band_amid * (w @ far):
-            return False
+        """Whether no column but `own[k]` tells the `far` rows apart, as some would a true group."""
+        n, p = self.X.shape
         by_chance = (5 + 3 * (2 * p) ** 0.5) / n  # three sds of an adjusted R-squared, and a margin
         told = explained_share(far, np.delete(self.X, self.own[k], axis=1))
         return bool(told < max(SETTINGS.band_told, by_chance))

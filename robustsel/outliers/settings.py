@@ -168,7 +168,6 @@ class Settings:
     band_score: float = 3.0  # the t-ratio from which the gaps matter within the band
     band_hidden: float = 0.55  # the share of that correlation that is left with the rows outside
     band_followed: float = 0.4  # their responses' move over that at its edge, if they are genuine
-    band_amid: float = 0.5  # the least share of them whose value or prediction is ordinary
     band_told: float = 0.05  # the R-squared from which other columns predict them
     # Exposures beyond a gap have a log ratio to the others' mean.
     exposure_evidence: float = 6.0  # the least sum of that over their rows

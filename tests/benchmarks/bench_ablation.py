@@ -80,7 +80,6 @@ RULES = {
     "apart": (inf, SQUARES),
     "cells.batches._VALLEY": (inf, SQUARES),
     "band_reach": (inf, SQUARES),
-    "band_amid": (0, SQUARES),
     "band_told": (inf, SQUARES),
     "band_followed": (inf, SQUARES),
     "following_errors": (inf, SQUARES),
@@ -166,10 +165,11 @@ def overlapping_batch(seed):
     return float(np.mean(rs.AWLasso(y, X).fit().weights[:80] > 0))
 
 
-def wave_beside_a_square(seed):
-    """The share that is flagged, where a column and its square cannot follow the response."""
-    x, noise = np.random.default_rng(seed).normal(size=(2, 1_000))
-    return len(rs.AWLasso(2 * np.cos(2 * x) + noise, np.c_[x, (x + 5) ** 2]).fit().outliers) / 1_000
+def levelling_off(seed):
+    """The share that is flagged, where the effect of a long-tailed difference levels off."""
+    rng = np.random.default_rng(seed)
+    (x, noise), gap = rng.normal(size=(2, 1_000)), rng.standard_t(1.5, 1_000)
+    return len(rs.AWLasso(2 * np.tanh(gap) + noise, np.c_[x, x + gap / 20]).fit().outliers) / 1_000
 
 
 def code_in_a_long_tail(seed):
@@ -337,7 +337,7 @@ GROUPS = {
         "displaced census": [(spoiled, name, census.displaced, k) for k, name in NAMES],
         "detached census": [(spoiled, name, census.detached, k) for k, name in NAMES[::2]],
         "twinned census": [(spoiled, name, census.twinned, k) for k, name in NAMES[::2]],
-        "waves": [(wave_beside_a_square, seed) for seed in range(100, 132)],
+        "levelling off": [(levelling_off, seed) for seed in range(100, 132)],
         "overlapping batches": [(overlapping_batch, seed) for seed in range(100, 116)],
         "rounded sums": [(rounded_sum, seed) for seed in SEEDS],
         "batches": [(batch, seed) for seed in SEEDS],
