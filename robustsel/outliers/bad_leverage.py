@@ -43,17 +43,19 @@ class WrongCells:
         """(rows, columns), the cells that are isolated or remote."""
         return np.asarray(self.isolation.cells(X) | self.far_rows.remote_cells(X))
 
-    def surprise(self, sample: Sample) -> np.ndarray:
+    def surprise(self, sample: Sample, informative: np.ndarray | bool = True) -> np.ndarray:
         """(rows,), the prior log odds of a wrong cell: beyond a gap, or outside a band."""
         found = self.isolation.surprise(sample.X)
         for band in self.bands:
-            rows = (distance := band.distance(sample)) > 1
+            # Just outside a band, only its response can tell a wrong row from the end of a curve.
+            distance = band.distance(sample) / np.where(informative, 1, SETTINGS.band_alone)
+            rows = distance > 1
             found[rows] = np.maximum(found[rows], SETTINGS.band_surprise * np.log(distance[rows]))
         return found
 
     def log_odds(self, sample: Sample, informative: np.ndarray) -> np.ndarray:
         """(rows,), the log odds of a wrong cell. Only `informative` responses count as evidence."""
-        odds, surprise = np.full(len(sample.y), -np.inf), self.surprise(sample)
+        odds, surprise = np.full(len(sample.y), -np.inf), self.surprise(sample, informative)
         least = SETTINGS.tail_surprise if self.codes_only else -np.inf
         if not len(rows := np.flatnonzero(surprise > least)):
             return odds

@@ -164,6 +164,7 @@ class Settings:
     gross_miss: float = 10.0  # times its predicted move or that sd, for no response in a tail
     # A column that the others predict lies in a band, whose width is the robust scale of the gaps.
     band_reach: float = 4.0  # in those widths, beyond which a row is outside it
+    band_alone: float = 1.5  # times that, for a row that is judged on x alone
     band_surprise: float = 3.0  # the rise in its log odds with the logarithm of its distance
     band_score: float = 3.0  # the t-ratio from which the gaps matter within the band
     band_hidden: float = 0.55  # the share of that correlation that is left with the rows outside
