@@ -63,7 +63,7 @@ def fit_additive(
     state = search.refitted(search.with_pairs(search.with_curves(state, ROUGH)))
 
     # 3. The curves judge the rows, and the blocks compete again.
-    features = curve_features(search, state, learned.features, data.divisor)
+    features = curve_features(search, state, learned)
     learned = weigh_by_curves(part, learned, features, (loss.v > 0) * 1.0, progress)
     model, weights, settled = learned.model, learned.weights, learned.settled
     alpha, dispersion, family = 0.0, 1.0, family_of(sample)

@@ -10,7 +10,6 @@ from ..core.parallel import Progress
 from ..core.sample import Sample
 from ..families import family_of
 from ..outliers.curved import with_curves
-from ..outliers.features import FeatureMap
 from ..outliers.glm_pilot import GLMPilot
 from ..outliers.learn import Learned
 from ..outliers.parts import Block
@@ -43,10 +42,8 @@ class CurveFeatures:
         return Block.of(replace(sample, y=recoded.y), A, self.log_weight, self.noise_slopes)
 
 
-def curve_features(
-    search: Search, state: State, linear: FeatureMap, divisor: np.ndarray
-) -> CurveFeatures:
-    """Of the blocks that are in. The `linear` pilot's columns were scaled by `divisor`."""
+def curve_features(search: Search, state: State, line: Learned) -> CurveFeatures:
+    """Build the features of the blocks that are in."""
     sizes = [block.matrix.shape[1] for block in state.inside]
     sd, u = (state.ridge**-0.5).repeat(sizes), search.loss.working(state.eta).u
     A = search.columns(state.inside) * sd
@@ -60,7 +57,7 @@ def curve_features(
         loadings[block.axes] = loadings.get(block.axes, 0) + block.matrix @ own
     return CurveFeatures(
         search.maker.axes, [list(axes) for axes in loadings], [*loadings.values()], mean @ vectors,
-        linear.log_weight, linear.noise_slopes / divisor,
+        line.features.log_weight, line.noise_slopes(search.maker.sample.X.shape[1]),
     )  # fmt: skip
 
 

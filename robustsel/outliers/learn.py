@@ -63,6 +63,11 @@ class Learned:
             return np.inf
         return settled.noise.cutoff(settled.scores, settled.block.counts * settled.allowed)
 
+    def noise_slopes(self, width: int) -> np.ndarray:
+        """A first fit's slopes over its scale, for a dense design's columns in their own units."""
+        view = self.model.view
+        return view.in_design(self.features.noise_slopes / view.divisor, width)
+
     def final_fit(
         self, point: PathPoint, v: np.ndarray, scale: float, cutoff: float, sensitivity: float
     ) -> FinalFit:
@@ -109,10 +114,13 @@ def _beside(
     model, weights = replace(learned.model, view=block.view), learned.weights
     if fit is not None:
         weights = model.weigh_rest(with_effect(sample, fit.of_rows), block.rows, weights, progress)
-        learned = replace(learned, stages=())  # they are fits to other columns than the design's
-    return replace(
-        learned, model=replace(model, view=block.view.behind(storage.data)), weights=weights
+    # Beside a held-out fit, the stages are fits to other columns than the design's.
+    stages = tuple(
+        replace(stage, coef=block.view.in_design(stage.coef, len(storage.factor)))
+        for stage in (() if fit else learned.stages)
     )
+    model = replace(model, view=block.view.behind(storage.data))
+    return replace(learned, model=model, weights=weights, stages=stages)
 
 
 def _learn(

@@ -62,9 +62,14 @@ class Storage:
 
     def block(self, fit: HeldOutFit | None) -> DenseBlock:
         data, sample = self.data, self.data.sample
+        # Many rules count the columns, so a constant one is left out.
+        varying = np.flatnonzero(sample.varying)
+        columns = None if len(varying) == len(self.factor) else varying
         if fit is None:
-            every = np.arange(len(sample.y))
-            return DenseBlock(data, every, self.factor, View.unscaled(len(self.factor)))
+            view, every = View.unscaled(len(varying), columns), np.arange(len(sample.y))
+            return DenseBlock(data.columns(varying), every, self.factor[varying], view)
+        if fit.columns is None and fit.usual is None:
+            fit = replace(fit, columns=columns)
         sample = with_effect(sample, fit.of_rows)
         rows, repeats = subsample_rows(sample, self._scarce_rows(fit), _BLOCK_ROWS)
         part = dense_block(sample.take(rows).repeated(repeats), fit.columns, fit.dummies, fit.usual)

@@ -83,8 +83,12 @@ class View:
         return cls(data.centre, data.divisor, data.offset)
 
     @classmethod
-    def unscaled(cls, columns: int) -> "View":
-        return cls(np.zeros(columns), np.ones(columns), 0.0)
+    def unscaled(cls, width: int, columns: np.ndarray | None = None) -> "View":
+        return cls(np.zeros(width), np.ones(width), 0.0, columns)
+
+    def in_design(self, slopes: np.ndarray, width: int) -> np.ndarray:
+        """Put its columns' `slopes` in their places among the design's `width` columns."""
+        return slopes if self.columns is None else np.bincount(self.columns, slopes, width) * 1.0
 
     def without_levels(self, sample: Sample) -> Sample:
         """New rows as the training rows were, before the absorbed levels became offsets."""

@@ -115,7 +115,7 @@ def kernel_weights(
         return line, None
 
     kept, problem = ~line.weights.outliers, make_problem(sample, True, "rbf", 0)
-    far = line.model.leverage.wrong_cells.far_rows(line.model.recode(data.sample).X)
+    far = line.model.leverage.wrong_cells.far_rows(line.model.recoded(sample).X)
     if np.mean(~kept) > SETTINGS.rare_errors:
         kept |= _other_regime(problem, ~far, kept, seed)
     part = problem.take(np.flatnonzero(kept))
@@ -130,7 +130,7 @@ def kernel_weights(
         return pilot, replace(blank, few_values=line.blank.few_values)
 
     coordinates, scale = problem.coordinates, problem.coordinates.y_scale
-    slopes = line.features.noise_slopes / data.divisor
+    slopes = line.noise_slopes(sample.X.shape[1])
     features = KernelFeatures(coordinates, line.features.log_weight, slopes)
     learned = with_curves(line, sample, features, parts, kept * 1.0, _ROWS, progress)
     return learned, KnownKernel(process, coordinates)
