@@ -33,6 +33,7 @@ from ..outliers.model import OutlierModel
 from ..outliers.residual_noise import ResidualNoise
 from ..outliers.residual_shape import Shape
 from ..outliers.response_noise import Mixture
+from ..outliers.reversal import Reversal
 from ..outliers.ridge import RidgePilot
 from ..outliers.self_paced import Schedule
 from ..outliers.units import Units
@@ -143,7 +144,8 @@ RECORDS = {
     "leverage": Record(Leverage, dict(
         wrong_cells="wrong_cells", cluster="cluster", information=Array,
         total=Added(Number, np.nan), levers=Added("levers", None), patterns=Added(Array, None),
-        exposure_limit=Added(Number, np.inf))),
+        exposure_limit=Added(Number, np.inf), reversal=Added("reversal", None))),
+    "reversal": Record(Reversal, dict(direction=Array, origin=Number, middle=Number, side=Number)),
     "levers": Record(Levers, dict(
         coef=Array, predicted=Number, observed=Number, reach=Number, move=Number, odds=Number)),
     "wrong_cells": Record(WrongCells, dict(

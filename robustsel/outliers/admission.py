@@ -13,6 +13,8 @@ from .idle_columns import idle_columns, without_idle_columns
 from .levers import Levers
 from .long_tails import with_long_tail
 from .mistakes import Findings, Mistakes
+from .reversal import Reversal
+from .ridge import RidgePilot
 from .screening import Screening
 from .settings import SETTINGS
 from .settle import Settled, harm, joined, settle
@@ -51,6 +53,9 @@ def admit_far_rows(
     if milder:
         mistakes, by_cells = by_cell_model()
         leverage, in_x = milder, np.minimum(in_x, milder.log_odds(sample, untied))
+    if reversal := _reversal(central, screening, start):
+        leverage = replace(leverage, reversal=reversal)
+        in_x = np.where(untied, np.maximum(in_x, reversal.log_odds(sample)), in_x)
     named, in_x = (by_cells > 0) & (in_x < 0), np.maximum(in_x, by_cells)
     best = (_with_tail if milder else _readmitted)(central, start, untied & (in_x < 0))
 
@@ -81,6 +86,20 @@ def _leverage(
         return leverage, in_x
     leverage = replace(leverage, total=total, patterns=patterns, exposure_limit=limit)
     return leverage, leverage.log_odds(sample, untied)
+
+
+def _reversal(central: Settled, screening: Screening, start: Start) -> Reversal | None:
+    sample, untied = screening.data.sample, screening.untied
+    outside = untied & ~central.allowed
+    if (
+        not isinstance(central.pilot, RidgePilot)
+        or sample.counts @ outside < SETTINGS.reversal_rows
+    ):
+        return None
+    far = start.far_rows(sample.X)
+    # Tied responses teach the pilot nothing, but they are part of the trend.
+    kept = (central.trust > 0.5) | ~untied & screening.plain & ~far
+    return Reversal.find(sample, start.far_rows.far.columns, kept, far & outside)
 
 
 def _may_hold_mistakes(

@@ -22,6 +22,7 @@ from .levels import mostly_within
 from .levers import Levers
 from .parts import Block, Noise, Pilot
 from .quantile_residuals import outcomes
+from .reversal import Reversal
 from .settings import SETTINGS
 from .settle import Settled
 from .suspects import has_known_code
@@ -178,6 +179,7 @@ class Leverage:
     levers: Levers | None = None
     patterns: np.ndarray | None = None  # (codes, columns), of the codes that curves hide
     exposure_limit: float = np.inf  # beyond which an exposure is wrong
+    reversal: Reversal | None = None
 
     @classmethod
     def of(
@@ -209,6 +211,8 @@ class Leverage:
         odds = self.wrong_cells.log_odds(sample, informative)
         is_sure = has_known_code(sample, self.patterns) | is_beyond(sample, self.exposure_limit)
         odds[is_sure | self.is_total(sample)] = SETTINGS.code_odds[1]
+        if self.reversal:
+            odds = np.where(informative, np.maximum(odds, self.reversal.log_odds(sample)), odds)
         if self.cluster is None and self.levers is None:
             return odds
         block, far_rows = self.wrong_cells.features(sample), self.wrong_cells.far_rows

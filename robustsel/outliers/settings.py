@@ -162,6 +162,10 @@ class Settings:
     unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean
     filled_valley: float = 0.6  # the kept rows just short of a cluster, over its own, in a tail
     gross_miss: float = 10.0  # times its predicted move or that sd, for no response in a tail
+    # A reversal is a group of far rows whose responses go against the central rows' trend.
+    reversal_rows: float = 5  # the fewest in it
+    reversal_move: float = 2.0  # the least median distance of its responses, in sds of theirs
+    reversed_trend: float = 1.65  # the least t-ratio of that trend
     # A column that the others predict lies in a band, whose width is the robust scale of the gaps.
     band_reach: float = 4.0  # in those widths, beyond which a row is outside it
     band_alone: float = 1.5  # times that, for a row that is judged on x alone

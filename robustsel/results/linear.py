@@ -17,7 +17,7 @@ from ..report import path_plots, row_plots
 from ..report.canvas import Axes, Figure
 from ..report.coefficient_plot import plot_intervals
 from ..report.evidence_plot import plot_evidence
-from ..report.summary import Table, chance, listing
+from ..report.summary import Table, listing
 from ..solvers.path import columns_in_use
 from .base import Result
 from .stability import StabilityResult
@@ -336,8 +336,9 @@ class LinearResult(Result[LinearFit]):
         if len(likely):
             _warn(
                 f"The p-value is 1 for {listing(list(likely.index))}, though evidence() gives a "
-                f"probability of {chance(likely.min())} or more. Half of the rows are too few to "
-                "select and test such a term at a family-wise level. effect() uses all the rows."
+                f"probability of {min(likely.min(), 0.99):.2f} or more. Half of the rows are too "
+                "few to select and test such a term at a family-wise level. effect() uses all the "
+                "rows."
             )
 
     def _weight_history(self) -> pd.DataFrame | None:

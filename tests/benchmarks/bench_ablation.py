@@ -42,6 +42,7 @@ RULES = {
     "harm_in_tail": (inf, BOTH),
     "harm_beyond_a_gap": (inf, BOTH),
     "lever_harm": (inf, SQUARES),
+    "reversed_trend": (inf, SQUARES),
     "detached_gap": (inf, SQUARES),
     "far_harm": (inf, SQUARES),
     "contrary_move": (-inf, BOTH),

@@ -12,6 +12,7 @@ from census import (
     detached,
     displaced,
     family_of,
+    moved,
     rescaled,
     shifted,
     strayed,
@@ -103,7 +104,7 @@ def bench_classes():
 
 def bench_spoiled_rows():
     targets = {shifted: 0.93, clustered: 0.8, coded: 0.8, displaced: 0.5, detached: 0.75}
-    targets |= {rescaled: 0.75, converted: 0.5, subtotalled: 0.9, twinned: 0.75}
+    targets |= {rescaled: 0.75, converted: 0.5, subtotalled: 0.9, twinned: 0.75, moved: 0.8}
     for spoil, least in targets.items():
         found = []
         for seed, data in enumerate(census(0, 2)):

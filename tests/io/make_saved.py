@@ -107,6 +107,9 @@ def cases(data):
     days = data.assign(c=data.c.mask(data.index >= 56, 365 * data.c))
     counts = "I(round(abs(y) / 4)) ~ a + b + g + offset(log(c))"
     yield "exposures_without_rows", counts, days, {"family": "poisson"}
+    far = data.index % 7 == 0
+    turned = data.assign(a=data.a + 5 * far, c=data.a + data.c / 9 + 4 * far, y=data.y - 14 * far)
+    yield "reversal_without_rows", "y ~ a + b + c + g", turned, {}
     noisy = "y + 9 * e"
     for name, left in {
         "ordinal": f"cut({noisy}, c(-99, 18, 24, 99))",
