@@ -16,6 +16,7 @@ from .levels import mostly_within
 from .settings import SETTINGS
 
 _VALLEY = 0.5  # where it begins, as a share of the way from the central rows to the group
+_AGREEING = 0.8  # the share of it on one side of a column, which a mix of two groups lacks
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ class Reversal:
             direction[columns] = _direction(take_columns(sample.X, columns), u, group)
             along = sample.X @ direction
             origin = weighted_mean(along, u)
-            if (start := float(quantile(along, group, 0.25)) - origin) <= 0:
+            # Sound rows with such responses may lie far out in some other direction.
+            group *= along - origin >= _VALLEY * (quantile(along, group) - origin)
+            if not group.any() or (start := float(quantile(along, group, 0.25)) - origin) <= 0:
                 continue
             way = (along - origin) / start
             valley = w @ ((group == 0) & (way > _VALLEY) & (way < 1))
@@ -75,6 +78,7 @@ def _direction(X: np.ndarray, u: np.ndarray, group: np.ndarray) -> np.ndarray:
     X = X - u @ X / u.sum()
     shift, variance = quantile(X, group), u @ X**2 / u.sum()
     is_far = (shift**2 > SETTINGS.extreme**2 * variance) & (variance > 1e-12)
+    is_far &= group @ (X * shift > 0) >= _AGREEING * group.sum()
     return np.asarray(is_far * shift / (variance + 1e-12))
 
 
