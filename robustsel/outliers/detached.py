@@ -16,6 +16,7 @@ from .settings import SETTINGS
 
 _CONTEXT = 10  # columns
 _OUTER = 0.1  # the share of the bulk that genuine rows beyond it would resemble
+_FEWEST = 100  # a smaller table counts as this many rows, or no difference could ever show in it
 
 
 def detached_rows(
@@ -26,20 +27,48 @@ def detached_rows(
     `tails` has each side's distances from the middle, the furthest first, and `opposite` has the
     other side's share of the range.
     """
-    least, most = SETTINGS.batch_rows, int(SETTINGS.detached_share * len(X))
-    found = np.zeros(opposite.shape, int)
-    inside, outside = tails[:, least : most + 1], tails[:, least - 1 : most]
-    gaps = (outside - inside) / (inside + opposite[:, None] + 1e-9)
-    # A gap before a single value sets a code or a level apart, and those have their own rules.
-    is_wide = (gaps > SETTINGS.detached_gap) & (outside < tails[:, :1])
+    counts = np.arange(SETTINGS.batch_rows, int(SETTINGS.detached_share * len(X)) + 1)
+    is_wide = _wide_gaps(tails, opposite, counts, len(X))
     bounded = cache(lambda: _bounded(np.column_stack([X, responses])))
+    found = np.zeros(opposite.shape, int)
     for side, j in np.argwhere(is_wide.any(axis=1)):
-        count = least + np.argmax(gaps[side, :, j] * is_wide[side, :, j])
-        steps = np.diff(tails[side, :, j]) != 0
-        if min(steps[: count - 1].sum(), steps[count:].sum()) >= SETTINGS.code_values:
-            x, others = X[:, j] if side else -X[:, j], np.delete(bounded(), j, 1)
-            found[side, j] = count * _are_ordinary(x >= np.sort(x)[-count], x, others)
+        steps, wide = -np.diff(tails[side, :, j]), counts[is_wide[side, :, j]]
+        count = wide[steps[wide - 1].argmax()]
+        values = np.count_nonzero(steps[: count - 1]), np.count_nonzero(steps[count:])
+        # A gap before a single value sets a code or a level apart, and those have their own rules.
+        if steps[count - 1] and min(values) >= SETTINGS.code_values:
+            x = X[:, j] if side else -X[:, j]
+            rows = x >= np.sort(x)[-count]
+            direction = _direction(X, rows, j)
+            others = np.delete(bounded(), np.flatnonzero(direction), 1)
+            found[side, j] = count * _are_ordinary(rows, X @ direction, others)
     return found
+
+
+def _wide_gaps(tails: np.ndarray, opposite: np.ndarray, counts: np.ndarray, n: int) -> np.ndarray:
+    """(2, counts, columns), whether a wide gap lies before that many of the `n` rows."""
+    # A few rows may lie in the gap before a small group. A large one would then be a second hump.
+    share, largest = SETTINGS.detached_strays
+    strays = (share * counts).astype(int) * (counts <= largest * n)
+    inside, outside = tails[:, counts + strays], tails[:, counts - strays - 1]
+    gaps = outside - inside
+    is_wide = gaps > SETTINGS.detached_gap * (inside + opposite[:, None] + 1e-9)
+    # As many rows just beyond the gap must lie closer together, which they do not in a tail.
+    is_dip = gaps > SETTINGS.detached_dip * (tails[:, counts - 3 * strays - 1] - outside)
+    return np.asarray(is_wide & is_dip & (outside < tails[:, :1]))
+
+
+def _direction(X: np.ndarray, rows: np.ndarray, j: int) -> np.ndarray:
+    """Weights that add up, in sds, column j and any other in which these `rows` are far out.
+
+    One mistake may have hit all those columns.
+    """
+    bulk, own = X[~rows], np.sort(X[rows], axis=0)
+    offset, sd = own[len(own) // 2] - bulk.mean(axis=0), bulk.std(axis=0)
+    varies = np.count_nonzero(np.diff(own, axis=0), axis=0) >= SETTINGS.code_values
+    is_far = (np.abs(offset) > SETTINGS.extreme * sd) & varies & (sd > 0)
+    is_far[j] = True
+    return np.asarray(np.sign(offset) * is_far / np.where(is_far, sd, 1))
 
 
 def _are_ordinary(rows: np.ndarray, x: np.ndarray, others: np.ndarray) -> bool:
@@ -53,11 +82,12 @@ def _are_ordinary(rows: np.ndarray, x: np.ndarray, others: np.ndarray) -> bool:
     # The mean prediction of these rows in sds, and what it would be if they continued the bulk.
     own = max(predicted[rows].mean() / sd, 0)
     outer = max(adjusted, 0) ** 0.5 * np.sort(place)[-int(_OUTER * len(place) + 1) :].mean()
-    evidence = rows.sum() * ((outer - own) ** 2 - own**2) / 2
+    if rows.sum() * ((outer - own) ** 2 - own**2) / 2 <= SETTINGS.detached_evidence:
+        return False
     # They may also be a population that differs in some other way.
     telling = others[:, np.argsort(-np.abs(rows @ others))[:_CONTEXT]]
-    chi_square = len(x) * explained_share(rows, telling)
-    return bool(evidence > SETTINGS.detached_evidence and chi_square < SETTINGS.detached_difference)
+    chi_square = max(len(x), _FEWEST) * explained_share(rows, telling)
+    return bool(chi_square < SETTINGS.detached_difference)
 
 
 def _bounded(values: np.ndarray) -> np.ndarray:

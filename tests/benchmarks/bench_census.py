@@ -11,6 +11,7 @@ from census import (
     converted,
     detached,
     displaced,
+    drifted,
     family_of,
     moved,
     rescaled,
@@ -104,7 +105,8 @@ def bench_classes():
 
 def bench_spoiled_rows():
     targets = {shifted: 0.93, clustered: 0.8, coded: 0.8, displaced: 0.5, detached: 0.75}
-    targets |= {rescaled: 0.75, converted: 0.5, subtotalled: 0.9, twinned: 0.75, moved: 0.8}
+    targets |= {rescaled: 0.75, converted: 0.5, subtotalled: 0.9, twinned: 0.75}
+    targets |= {moved: 0.8, drifted: 0.75}
     for spoil, least in targets.items():
         found = []
         for seed, data in enumerate(census(0, 2)):

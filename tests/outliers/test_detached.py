@@ -48,6 +48,45 @@ def test_it_fails_without_its_rule(monkeypatch):
     assert abs(rs.fit("y ~ .", moved(table(), 130)).params.x) < 0.01
 
 
+def weak(seed, n=1_000):
+    """Three columns that explain 30% of the response."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(n, 5))).add_prefix("x")
+    return data.assign(y=(data.x0 + data.x1 + data.x2) / 7**0.5 + rng.normal(size=n))
+
+
+def drifted(data, columns, count=100):
+    steps = np.random.default_rng(3).uniform(5, 8, (len(data), columns))
+    steps[count:] = 0
+    return data + pd.DataFrame(steps).add_prefix("x").reindex(columns=data.columns, fill_value=0)
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_one_mistake_in_several_columns_of_a_weak_fit(columns, seed):
+    data = weak(seed)
+    result = rs.fit("y ~ .", drifted(data, columns))
+    assert np.sum(result.outliers < 100) >= max(90, len(result.outliers) - 5)
+    line = np.linalg.lstsq(np.c_[np.ones(900), data.iloc[100:, :3]], data.y[100:])[0]
+    assert_allclose(result.params[1:4], line[1:], atol=0.06)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_group_that_is_far_in_several_columns_stays_if_its_response_follows(seed):
+    data = drifted(weak(seed), 3)
+    data["y"] += (data - weak(seed)).sum(axis=1) / 7**0.5
+    assert len(rs.fit("y ~ .", data).outliers) < 3
+
+
+def test_a_few_rows_in_the_gap_do_not_hide_the_group(monkeypatch):
+    data = weak(0)
+    data.loc[:99, "x0"] = np.r_[np.linspace(7, 8, 90), np.linspace(3, 6.5, 10)]
+    assert set(range(90)) <= set(rs.fit("y ~ .", data).outliers)
+    monkeypatch.setattr(SETTINGS, "detached_strays", (0, 0))
+    X = data.drop(columns="y").to_numpy()
+    assert not Isolation.of(X, 1, data.y.to_numpy()).cells(X).any()
+
+
 def test_a_code_inside_a_ratio():
     data = table().assign(w=np.random.default_rng(0).uniform(2, 3, 400))
     data["x"] = (data.x * data.w).mask(data.index < 60, 999)

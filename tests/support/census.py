@@ -168,6 +168,18 @@ def coded(data, seed):
     return data.assign(**numbers), wrong
 
 
+def drifted(data, seed):
+    """A tenth of the rows moved 5 to 8 sds in the two strongest columns alone; and which."""
+    rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").astype(float)
+    links = numbers.loc[:, numbers.nunique() > 10].corrwith(data.y).drop("y", errors="ignore")
+    columns = links[links.abs() > 0.2].abs().nlargest(2).index
+    wrong = (rng.random(len(data)) < 0.1) & (len(data) >= 60 and len(columns) > 0)
+    for column in columns:
+        step = np.sign(links[column]) * numbers[column].std() * rng.uniform(5, 8, len(data))
+        numbers[column] += wrong * step
+    return data.assign(**numbers), wrong
+
+
 def moved(data, seed):
     """15% of the rows moved far out in three columns, against their response; and which."""
     rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").astype(float)
