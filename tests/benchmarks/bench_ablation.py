@@ -305,6 +305,14 @@ def spoiled(name, spoil, seed):
     return np.sum(wrong & ~data.index.isin(rs.fit("y ~ .", data).outliers)) / max(wrong.sum(), 1)
 
 
+def beside_errors(name, seed):
+    """The share of the sound rows that is flagged, in 30 to 70 rows of which some are moved."""
+    if (data := census.table(*name, 0)) is None or data.y[:30].nunique() < 5:
+        return 0.0
+    data, wrong = census.moved(data[: 30 + seed % 41], seed)
+    return data.index.isin(rs.fit("y ~ .", data).outliers)[~wrong].mean()
+
+
 KINDS = "untouched", "responses", "leverage"
 DRAWS = [
     *product(["binomial"], [300], [20, 200], ["leverage"]),
@@ -337,6 +345,7 @@ GROUPS = {
         "clustered census": [(spoiled, name, census.clustered, k) for k, name in NAMES[::3]],
         "converted census": [(spoiled, name, census.converted, k) for k, name in NAMES[::2]],
         "moved census": [(spoiled, name, census.moved, k) for k, name in NAMES[1::2]],
+        "sound rows beside moved ones": [(beside_errors, name, k) for k, name in NAMES],
         "displaced census": [(spoiled, name, census.displaced, k) for k, name in NAMES],
         "detached census": [(spoiled, name, census.detached, k) for k, name in NAMES[::2]],
         "drifted census": [(spoiled, name, census.drifted, k) for k, name in NAMES[1::2]],
