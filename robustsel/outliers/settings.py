@@ -126,7 +126,7 @@ class Settings:
     detached_share: float = 0.35  # the most rows in it
     # The rows from each side that may lie in the gap, over the group's; and up to what share.
     detached_strays: tuple[float, float] = (0.2, 0.2)
-    detached_dip: float = 1.3  # the density of rows just beyond the gap, over that within it
+    detached_dip: float = 2.0  # the density of rows just beyond the gap, over that within it
     detached_evidence: float = 4.0  # the log likelihood ratio against rows that continue the bulk
     detached_difference: float = 20.0  # the chi-square, beyond chance, by which its rows may differ
     batch_reach: float = 2.3  # the least distance of a batch, in interquartile ranges of the bulk
