@@ -13,7 +13,7 @@ _BY_ROW = (
     "y", "w", "incomplete", "groups", "crossed", "time", "absorbed", "offset", "repeats", "effect",
     "effect_variance",
 )  # fmt: skip
-_BY_TERM = "codes", "rescalings", "coded_curves"
+_BY_TERM = "codes", "rescalings", "derived", "coded_curves"
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,11 @@ class Sample:
     effect_variance: np.ndarray | None = None
     # For each term that is one factor, the number of each row's level, or -1 where it was blank.
     codes: dict[int, np.ndarray] = field(default_factory=dict)
-    # For a term or response such as scale(x), the shift and factor that turn its first column back.
+    # For a term or response such as scale(x), the shift and factor that turn it back.
     rescalings: dict[int, tuple[float, float]] = field(default_factory=dict)
+    # For a term such as bs(x), I(x^2) or x:g, the term that shows x. If that is itself, it also has
+    # a line for each such number: a shift, and the factors of its columns, that give it.
+    derived: dict[int, tuple[int, np.ndarray]] = field(default_factory=dict)
     # For a term such as bs(x), the (codes, columns) that it has where x is a code such as 999.
     coded_curves: dict[int, np.ndarray] = field(default_factory=dict)
 

@@ -17,14 +17,13 @@ from ..formula.terms import check_size
 from ..report.summary import listing
 from .averages import kept_parts
 from .blanks import imputed
-from .coded_curves import coded_curves
 from .design import DataOptions, Design, Rows
 from .frames import Table, as_table
 from .inputs import read_inputs
 from .layout import lay_out
 from .plan import Plan, plan_design
 from .repair import Repair
-from .rescaling import rescalings
+from .rescaling import with_sources
 from .response import (
     NOT_FOLLOW_UP,
     as_read_by,
@@ -187,8 +186,7 @@ def build_design(
         numeric = {*sources, *(c for c, r in zip(inputs.labels, inputs.roles) if r == "number")}
         spec, sample, more = imputed(spec, sample, {c: holes[c] for c in holes if c in numeric})
         notes += more
-    curves = coded_curves(spec, sample, inputs)
-    sample = replace(sample, rescalings=rescalings(spec, sample, inputs), coded_curves=curves)
+    sample = with_sources(spec, sample, inputs)
     rows = Rows(sample, index, offset, inputs, times, kept_parts(spec, values[lead:]))
     return Design(spec, rows, used, notes)
 

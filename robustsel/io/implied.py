@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..design.coded_curves import coded_curves
 from ..design.design import Rows
 from ..design.inputs import Inputs, level_codes
-from ..design.rescaling import rescalings
+from ..design.rescaling import with_sources
 from ..design.spec import DesignSpec
 from ..formula.factors import Factor
 from ..formula.r_functions import ARITHMETIC
@@ -49,8 +48,7 @@ def _completed_rows(rows: Rows, spec: DesignSpec) -> Rows:
         if sample.blank is not None:
             codes[term][sample.blank[:, columns].any(axis=1)] = -1
     inputs = _with_levels(rows.inputs or Inputs([], sample.X[:, :0], []))
-    sample = replace(sample, codes=codes, rescalings=rescalings(spec, sample, inputs))
-    sample = replace(sample, coded_curves=coded_curves(spec, sample, inputs))
+    sample = with_sources(spec, replace(sample, codes=codes), inputs)
     return replace(rows, sample=sample, inputs=inputs)
 
 

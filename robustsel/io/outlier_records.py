@@ -19,6 +19,7 @@ from ..families.law import Law
 from ..outliers.alike import Bump
 from ..outliers.bad_leverage import Leverage, LeverageCluster, WrongCells
 from ..outliers.bands import Band
+from ..outliers.bends import Bends
 from ..outliers.distances import Metric
 from ..outliers.drift import Drift
 from ..outliers.far_rows import Box, Ellipsoid, FarRows
@@ -112,7 +113,8 @@ RECORDS = {
     "curve_features": Record(CurveFeatures, dict(
         axes=["axis"], members=list, loadings=list, centre=Array, log_weight=Number,
         noise_slopes=Array)),
-    "recoding": Record(Recoding, dict(contrasts=dict, divisor=Array)),
+    "recoding": Record(Recoding, dict(contrasts=dict, divisor=Array, bends=Added("bends", None))),
+    "bends": Record(Bends, dict(leaders=Array, replaced=Array, slopes=Array, constants=Array)),
     "features": Record(FeatureMap, dict(
         chosen=Array, others=Array, curves="straightener", centre=Array, sd=Array,
         log_weight=Number, noise_slopes=Array, span=Array | None)),

@@ -34,7 +34,28 @@ class Admission:
 def admit_far_rows(
     central: Settled, screening: Screening, start: Start, features: FeatureMap, every_column: bool
 ) -> Admission:
-    """A wrong cell counts only in a column that matters, unless `every_column` will be fitted."""
+    """A wrong cell counts only in a column that matters, unless `every_column` will be fitted.
+
+    A spline or a power can predict anything beyond the central rows, while a line misses a true
+    curve there. So with such terms both judge the far rows, and the milder verdict stands.
+    """
+    by_curve = _admitted(central, screening, start, features, every_column)
+    sample, shown = screening.data.sample, screening.written.shown
+    if shown.all() or (by_curve.in_x < 0).all():
+        return by_curve
+    straight = start.among(shown)
+    features = straight.features(sample, central.allowed)
+    line = settle(features(sample), straight.pilot, start.noise, central.trust, central.allowed)
+    by_line = _admitted(line, screening, straight, features, every_column)
+    if sample.counts @ (by_line.in_x < 0) <= sample.counts @ (by_curve.in_x < 0):
+        return by_curve
+    readmit = _with_tail if by_line.has_tail else _readmitted
+    return replace(by_line, fit=readmit(central, start, by_line.fit.allowed))
+
+
+def _admitted(
+    central: Settled, screening: Screening, start: Start, features: FeatureMap, every_column: bool
+) -> Admission:
     sample, untied = screening.data.sample, screening.untied
     leverage, in_x = _leverage(central, screening, start, features)
     if leverage.cluster:
@@ -136,7 +157,7 @@ def _mistakes(
     """
     sample = screening.data.sample
     found = screening.findings or Findings.of(sample, screening.written, suspects)
-    counted = ~populations(found, sample, features, central)
+    counted = ~populations(found, screening, features, central)
     if found.wrong.any() and chosen is not None:
         # Rows that are rejected in any case would bring no slope with them.
         counted &= ~idle_columns(screening, central, chosen, found.wrong & (in_x < 0)[:, None])

@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.matrix import take_rows
-from ..core.sample import Sample
 from ..core.scales import quantile, weighted_mean, weighted_sd
 from .bad_leverage import on_link_scale
+from .bends import follow
 from .far_rows import Box
 from .features import FeatureMap
 from .long_tails import cost_of_fitting, following_move, move_along_the_fit
 from .mistakes import Findings
 from .parts import Pilot
+from .screening import Screening
 from .settings import SETTINGS
 from .settle import Settled
 
@@ -68,7 +69,7 @@ def _by_direction(X: np.ndarray, far: Box, w: np.ndarray) -> list[np.ndarray]:
 
 
 def populations(
-    found: Findings, sample: Sample, features: FeatureMap, central: Settled
+    found: Findings, screening: Screening, features: FeatureMap, central: Settled
 ) -> np.ndarray:
     """(columns,), those with many wrong cells, whose responses follow the values as they are.
 
@@ -76,12 +77,13 @@ def populations(
     responses of a batch in another unit follow its corrected values.
     """
     w, kept = central.block.counts, central.block.counts * central.trust + 1e-300
-    is_many = w @ found.wrong >= SETTINGS.batch_rows
+    sample, is_many = screening.data.sample, w @ found.wrong >= SETTINGS.batch_rows
     predicted, observed = on_link_scale(central.block, central.held)
     sd = weighted_sd(observed, kept) + 1e-12
-    for column in np.flatnonzero(is_many):
+    for column in np.flatnonzero(is_many).tolist():
         rows = np.flatnonzero(found.wrong[:, column])
-        block = features(replace(sample.take(rows), X=found.mended[rows]))
+        follow(X := found.mended[rows], column, sample.X, screening.leaders)
+        block = features(replace(sample.take(rows), X=X))
         held = central.pilot.held_out(block, central.noise.response(block.sample.y), 0.0)
         mended = on_link_scale(block, held)[0]
         shift, moved = ((values[rows] - mended) / sd for values in (predicted, observed))

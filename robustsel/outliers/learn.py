@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.parallel import Progress
-from ..core.sample import Sample
 from ..core.scales import mad, weighted_mean
 from ..families import family_of
 from ..solvers.path import FinalFit, PathPoint, Stage
 from ..solvers.standardize import StandardizedSample
 from .admission import admit_far_rows
+from .bends import Bends
 from .features import FeatureMap
 from .glm_pilot import GLMPilot
 from .learning_rows import LearningRows, Recoding
@@ -29,14 +29,7 @@ from .self_paced import Schedule
 from .settings import SETTINGS
 from .settle import Settled, settle
 from .sound_case import reconsidered, with_known_mistakes
-from .starts import (
-    Start,
-    as_least_squares,
-    find_start,
-    first_subsets,
-    pilot_columns,
-    with_tied_rows,
-)
+from .starts import as_least_squares, find_start, first_subsets, pilot_columns, with_tied_rows
 from .storage import HeldOutFit, Storage
 from .view import View, with_effect
 
@@ -65,8 +58,10 @@ class Learned:
 
     def noise_slopes(self, width: int) -> np.ndarray:
         """A first fit's slopes over its scale, for a dense design's columns in their own units."""
-        view = self.model.view
-        return view.in_design(self.features.noise_slopes / view.divisor, width)
+        view, bends, slopes = self.model.view, self.model.recode.bends, self.features.noise_slopes
+        if bends:
+            slopes = bends.undone(slopes[None])[1][0]
+        return view.in_design(slopes / view.divisor, width)
 
     def final_fit(
         self, point: PathPoint, v: np.ndarray, scale: float, cutoff: float, sensitivity: float
@@ -137,22 +132,23 @@ def _learn(
     model that is returned takes rows on the scale of `data`. All masks are over the learning rows.
     """
     # 1. Take the rows to learn from, and set aside those with a suspect cell or a tied response.
-    recoding = Recoding.of(data.sample, data.divisor)
+    bends, numbers = Bends.of(data)
+    recoding = replace(Recoding.of(data.sample, data.divisor), bends=bends)
     learning = LearningRows.of(data, recoding, trusted)
     sample, scale_up = learning.sample, scale_up * learning.scale_up
-    screening = Screening.of(replace(data, sample=sample), data, scale_up)
+    screening = Screening.of(replace(numbers, sample=sample), data, bends, scale_up)
     ordinary, few, tied = screening.ordinary, screening.few_values, screening.tied
 
     # 2. Start: choose the pilot's columns, and find the far rows.
     part = replace(screening.data, sample=sample.take(np.flatnonzero(ordinary)), standardize=True)
-    start = find_start(part, factor, schedule, progress)
+    start = find_start(part, factor, screening.leaders, schedule, progress)
     start = replace(start, noise=replace(start.noise, few_values=few))
     if tied:
         start = with_tied_rows(start, sample, ordinary, screening.plain)
     vouched = learning.mask(trusted)
     far = start.far_rows(sample.X) & ~vouched
     central = ordinary & ~far
-    features = _features(sample, start, central)
+    features = start.features(sample, central)
     block = features(sample)
 
     # 3. Settle the central rows from each first subset, and take the likeliest.
@@ -182,7 +178,7 @@ def _learn(
         # With no room to shrink the others, columns that only errors had called for would overfit.
         line = as_least_squares(screening.data)
         chosen, others = pilot_columns(line, factor, [best.trust])
-        features = _features(sample, replace(start, chosen=chosen, others=others), central)
+        features = replace(start, chosen=chosen, others=others).features(sample, central)
         pilot = GLMPilot(family_of(sample), sample.leading + len(chosen))
         best = settle(features(sample), pilot, start.noise, best.trust, best.allowed)
 
@@ -207,13 +203,6 @@ def _learn(
     return Learned(
         model, weights, best, taught, features, stages, rival, learning.distinct, start.noise
     )
-
-
-def _features(sample: Sample, start: Start, central: np.ndarray) -> FeatureMap:
-    w, curved = sample.counts * central, start.far_rows.far.columns
-    if 2 * sample.X.shape[1] > sample.counts.sum():
-        curved = np.intersect1d(curved, start.chosen)
-    return FeatureMap.of(sample, w, (start.chosen, start.others, curved), start.noise_slopes)
 
 
 def _likeliest(candidates: list[Settled]) -> tuple[Settled, float]:

@@ -15,6 +15,7 @@ from ..families import family_of
 from ..solvers.design_effects import row_worth
 from ..solvers.path import Stage
 from ..solvers.standardize import StandardizedSample
+from .bends import Bends
 from .settings import SETTINGS
 from .subsets import level_keys, merged_repeats, spread_rows
 
@@ -25,6 +26,7 @@ class Recoding:
 
     contrasts: dict[int, np.ndarray]  # for each term, (levels, columns)
     divisor: np.ndarray  # (columns,), by which the sample has been scaled
+    bends: Bends | None = None
 
     @classmethod
     def of(cls, sample: Sample, divisor: np.ndarray) -> "Recoding":
@@ -46,7 +48,9 @@ class Recoding:
         for term, contrast in self.contrasts.items():
             X.T[sample.term_of == term] = contrast.T.take(sample.codes[term], axis=1)
         doubt = None if sample.doubt is None else sample.doubt / self.divisor
-        return replace(sample, X=X, doubt=doubt, blank=None)
+        if self.bends and doubt is not None:
+            doubt[:, self.bends.replaced] = doubt @ np.abs(self.bends.slopes)
+        return replace(sample, X=self.bends(X) if self.bends else X, doubt=doubt, blank=None)
 
     def undone(self, sample: Sample, stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
         """Convert fits on the recoded columns back to the columns of `sample`."""
@@ -61,6 +65,9 @@ class Recoding:
                 A = np.column_stack([np.ones(len(rows)), sample.matrix.columns(own).rows(rows)])
                 found = np.linalg.lstsq(A, contrast[levels] @ coefs[:, own].T)[0]
                 intercepts, coefs[:, own] = intercepts + found[0], found[1:].T
+        if self.bends:
+            rise, coefs = self.bends.undone(coefs)
+            intercepts = intercepts + rise
         return tuple(replace(s, intercept=a, coef=b) for s, a, b in zip(stages, intercepts, coefs))
 
 

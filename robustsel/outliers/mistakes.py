@@ -59,7 +59,8 @@ class Findings:
         time.
         """
         wrong = np.zeros(sample.X.shape, bool)
-        read = np.flatnonzero(suspects.any(axis=0) | (suspects.shape[1] <= MOST_CONTEXT))
+        is_narrow = suspects.shape[1] <= MOST_CONTEXT
+        read = np.flatnonzero(written.shown & (suspects.any(axis=0) | is_narrow))
         columns = np.append(read, -1)
         units = written.units.take(columns)
         values, judged = written.values(columns), np.append(written.judged[read], True)

@@ -10,6 +10,7 @@ from ..core.scales import commonest, weighted_mean
 from ..families import family_of, linear_response
 from ..solvers.standardize import StandardizedSample
 from .bands import Band, find_bands
+from .bends import Bends
 from .exposures import exposure_limit, is_beyond
 from .few_values import FewValues
 from .isolated import Isolation
@@ -34,17 +35,26 @@ class Screening:
     patterns: np.ndarray | None  # of the codes that curves hide
     exposure_limit: float  # beyond which an exposure is wrong
     bands: list[Band]  # of columns that the others predict
+    leaders: np.ndarray  # (columns,), as in `Bends`
 
     @classmethod
     def of(
-        cls, data: StandardizedSample, whole: StandardizedSample, scale_up: float
+        cls,
+        data: StandardizedSample,
+        whole: StandardizedSample,
+        bends: Bends | None,
+        scale_up: float,
     ) -> "Screening":
         """Each row of `data` stands for `scale_up` rows of the table. Totals need the `whole`."""
         sample, w = data.sample, data.sample.counts
         y = linear_response(sample)
         responses = y if sample.effect is None else np.c_[y - sample.effect, sample.effect]
-        isolation = Isolation.of(sample.X, scale_up, responses)
-        isolated, written = isolation.cells(sample.X), Written.of(data)
+        leaders = bends.leaders if bends else np.arange(sample.X.shape[1])
+        shown = leaders == np.arange(len(leaders))
+        numbers = replace(sample, X=sample.X * shown) if bends else sample
+        isolation = Isolation.of(numbers.X, scale_up, responses)
+        isolated = isolation.cells(sample.X)
+        written = Written.of(replace(data, sample=numbers), shown)
         batches, coded = written.possible_batches(), written.possible_codes()
         # What many rows share may be a level, as -1 is in a factorial design. The cell model tells.
         is_common = np.count_nonzero(coded, axis=0) > FEW * len(w)
@@ -58,8 +68,8 @@ class Screening:
         untied = (sample.y < low) | (sample.y > high)
         if w @ untied < 10:
             untied = np.ones(len(w), bool)
-        few, patterns = FewValues.of(sample.y, w / sample.worth), coded_patterns(data)
-        bands = find_bands(sample, y if sample.effect is None else y - sample.effect)
+        few, patterns = FewValues.of(sample.y, w / sample.worth), coded_patterns(whole, bends)
+        bands = find_bands(numbers, y if sample.effect is None else y - sample.effect)
         limit, apart = exposure_limit(sample), [band.distance(sample) > 1 for band in bands]
         apart += [has_known_code(sample, patterns), is_beyond(sample, limit)]
         return cls(
@@ -76,6 +86,7 @@ class Screening:
             patterns,
             limit,
             bands,
+            leaders,
         )
 
     @property

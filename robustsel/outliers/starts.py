@@ -15,6 +15,7 @@ from ..solvers.path import Stage, best_by_bic
 from ..solvers.penalties import Penalty
 from ..solvers.standardize import StandardizedSample
 from .far_rows import FarRows, numeric_columns
+from .features import FeatureMap
 from .glm_pilot import GLMPilot
 from .parts import Block, Noise, Pilot
 from .residual_noise import ResidualNoise, error_span
@@ -38,17 +39,35 @@ class Start:
     noise_slopes: np.ndarray  # (columns,), a first fit's slopes over its scale
     stages: tuple[Stage, ...] = ()
 
+    def features(self, sample: Sample, central: np.ndarray) -> FeatureMap:
+        """The pilot's features, scaled on the `central` rows."""
+        curved, w = self.far_rows.far.columns, sample.counts * central
+        if 2 * sample.X.shape[1] > sample.counts.sum():
+            curved = np.intersect1d(curved, self.chosen)
+        return FeatureMap.of(sample, w, (self.chosen, self.others, curved), self.noise_slopes)
+
+    def among(self, columns: np.ndarray) -> "Start":
+        """The same start for a pilot with only the marked `columns`."""
+        chosen, others = (own[columns[own]] for own in (self.chosen, self.others))
+        assert isinstance(self.pilot, RidgePilot | GLMPilot)
+        pilot = replace(self.pilot, free=self.pilot.free - len(self.chosen) + len(chosen))
+        return replace(self, chosen=chosen, others=others, pilot=pilot)
+
 
 def find_start(
-    data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
+    data: StandardizedSample,
+    factor: np.ndarray,
+    leaders: np.ndarray,
+    schedule: Schedule,
+    progress: Progress,
 ) -> Start:
     """Use trimmed fits for least squares, and plain subsets for the other families.
 
     Trimming resists the most outliers, but it would discard a rare class or the high counts.
     """
     if family_of(data.sample).least_squares:
-        return _by_trimming(data, factor, schedule, progress)
-    return _by_subsets(data, factor)
+        return _by_trimming(data, factor, leaders, schedule, progress)
+    return _by_subsets(data, factor, leaders)
 
 
 def with_tied_rows(start: Start, sample: Sample, started: np.ndarray, usable: np.ndarray) -> Start:
@@ -108,7 +127,11 @@ def _close_rows(block: Block, start: Start, fitted: np.ndarray, among: np.ndarra
 
 
 def _by_trimming(
-    data: StandardizedSample, factor: np.ndarray, schedule: Schedule, progress: Progress
+    data: StandardizedSample,
+    factor: np.ndarray,
+    leaders: np.ndarray,
+    schedule: Schedule,
+    progress: Progress,
 ) -> Start:
     if data.sample.effect is not None:
         data = _less_effect(data)
@@ -116,8 +139,9 @@ def _by_trimming(
     stages = trimmed_start(subsample(data), factor, schedule, progress)
     first, relevant = stages[-1], by_relevance(sample)
     kept, free = weights_at(data, first) > 0, (factor == 0) | (first.coef != 0)
+    free[leaders[free]] = True
     chosen, others = np.flatnonzero(free), np.flatnonzero(~free)
-    watched = _watched(chosen, relevant, w)
+    watched = np.unique(leaders[_watched(chosen, relevant, w)])
     Z = take_columns(sample.X, watched)
     near = _near_the_middle(take_columns(Z, numeric_columns(Z)), w)
     far_rows = FarRows.of(sample.X, w, _enough(kept & near, kept, w), watched)
@@ -144,7 +168,7 @@ def _less_effect(data: StandardizedSample) -> StandardizedSample:
     return replace(data, sample=replace(data.sample, y=y - quantile(y, data.sample.counts)))
 
 
-def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
+def _by_subsets(data: StandardizedSample, factor: np.ndarray, leaders: np.ndarray) -> Start:
     family, line = family_of(data.sample), as_least_squares(data)
     sample, w, y, law = line.sample, line.sample.w, line.sample.y, family.law(data.sample.y)
     every, central = np.ones(len(w), bool), _central(sample)
@@ -153,7 +177,8 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray) -> Start:
         low = y <= max(quantile(y, w, SETTINGS.low_share), quantile(y[above], w[above]))
         low &= y < y.max()  # a code can fill more rows than that leaves out
     chosen, others = pilot_columns(line, factor, [every, low, *central])
-    watched = _watched(chosen, by_relevance(sample), w)
+    chosen, others = np.union1d(chosen, leaders[chosen]), np.setdiff1d(others, leaders[chosen])
+    watched = np.unique(leaders[_watched(chosen, by_relevance(sample), w)])
     if len(watched) < len(factor):  # among many columns, a group that is far in a few is lost
         central = _central(sample.columns(watched))
     core = np.all([every, *central], axis=0)

@@ -15,6 +15,7 @@ from ..core.sample import RESPONSE, Sample
 from ..core.scales import mad
 from ..families import family_of
 from ..solvers.standardize import StandardizedSample
+from .bends import Bends
 from .settings import SETTINGS
 from .units import Units
 
@@ -37,13 +38,16 @@ def total_response(data: StandardizedSample) -> float:
     return float(min(sample.y[rows], key=abs)) if is_total else np.nan
 
 
-def coded_patterns(data: StandardizedSample) -> np.ndarray | None:
+def coded_patterns(data: StandardizedSample, bends: Bends | None) -> np.ndarray | None:
     """(codes, columns), the scaled columns of a term at each of its codes, and NaN elsewhere."""
     found = []
     for term, values in data.sample.coded_curves.items():
         found.append(np.full((len(values), len(data.centre)), np.nan))
         found[-1][:, data.sample.term_of == term] = values
-    return (np.vstack(found) - data.centre) / data.divisor if found else None
+    if not found:
+        return None
+    scaled = (np.vstack(found) - data.centre) / data.divisor
+    return np.where(np.isnan(scaled), np.nan, bends(np.nan_to_num(scaled))) if bends else scaled
 
 
 def has_known_code(sample: Sample, patterns: np.ndarray | None) -> np.ndarray:
@@ -63,19 +67,22 @@ class Written:
     units: Units
     judged: np.ndarray  # (columns + 1,), the measurements, as against dummies, counts and classes
     spread: float  # by which the response is divided in `scaled`
+    shown: np.ndarray  # (columns,), all but those that are derived from another
 
     @classmethod
-    def of(cls, data: StandardizedSample) -> "Written":
+    def of(cls, data: StandardizedSample, shown: np.ndarray) -> "Written":
         sample, y = data.sample, data.sample.y
         spread = mad(y, sample.counts) or np.abs(y).max() or 1.0
         is_numeric = [term not in sample.codes for term in sample.term_of.tolist()]
         scaled = np.column_stack([sample.X, y / spread])
         centre, divisor = np.append(data.centre, data.offset), np.append(data.divisor, spread)
         for term, (shift, factor) in sample.rescalings.items():
-            j = np.flatnonzero(np.append(sample.term_of, RESPONSE) == term)[:1]
+            j = np.flatnonzero(np.append(sample.term_of, RESPONSE) == term)
             centre[j], divisor[j] = shift + factor * centre[j], factor * divisor[j]
-        judged = np.array([*is_numeric, not family_of(sample).repeats_by_chance()])
-        return cls(scaled, Units.of(scaled, centre, divisor), judged, float(spread))
+        judged = np.array(
+            [*(np.array(is_numeric, bool) & shown), not family_of(sample).repeats_by_chance()]
+        )
+        return cls(scaled, Units.of(scaled, centre, divisor), judged, float(spread), shown)
 
     @cached_property
     def signs(self) -> np.ndarray:

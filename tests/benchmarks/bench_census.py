@@ -66,6 +66,31 @@ def bench_untouched_families():
     yield _share("their total off by over a quarter", off, np.log(1.25), 0.03)
 
 
+CURVES = "bs({a}, df=5) + bs({b}, df=5)", "poly({a}, 3) + poly({b}, 3)"
+CURVES += "cr({a}, df=5) + {b}", "te(cr({a}, df=3), cr({b}, df=3))"
+
+
+def bench_curved_formulas():
+    """The two strongest numbers of each larger table enter as curves."""
+    for curves in CURVES:
+        flagged, found = [], []
+        for seed, data in enumerate(census()):
+            numbers = data.select_dtypes("number").drop(columns="y")
+            links = numbers.loc[:, numbers.nunique() > 20].corrwith(data.y, method="spearman")
+            if len(data) < 80 or len(links) < 2:
+                continue
+            a, b = links.abs().nlargest(2).index
+            formula, (spoiled, wrong) = (
+                f"y ~ . - {a} - {b} + " + curves.format(a=a, b=b),
+                moved(data, seed),
+            )
+            with warnings.catch_warnings(action="ignore"):
+                flagged.append(len(rs.fit(formula, data).outliers) / len(data))
+                found.append(data.index[wrong].isin(rs.fit(formula, spoiled).outliers).mean())
+        yield _share(f"{curves}: over 10% of the rows flagged", flagged, 0.1, 0.04)
+        yield np.mean(found) >= 0.8, f"moved rows found: {np.mean(found):.3f} (at least 0.8)"
+
+
 def _log_loss(chances, y):
     chances = np.asarray(chances, float)
     chances = np.c_[1 - chances, chances] if chances.ndim == 1 else chances

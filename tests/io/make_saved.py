@@ -92,6 +92,8 @@ def cases(data):
     yield "levers_without_rows", "y ~ a + b + g", tilted, {}
     curved = data.assign(a=data.a.mask(data.index >= 55, -9))
     yield "coded_curve_without_rows", "y ~ bs(a, df=4) + b + g", curved, {}
+    slipped = data.assign(a=data.a.mask(data.index == 8, 10 * data.a))
+    yield "bends_without_rows", "y ~ bs(a, df=4) + b + I(b^2) + g", slipped, {}
     times = data.assign(y=data.y.abs().mask(data.index >= 56, 999))
     yield "coded_times_without_rows", "Surv(y, d > 1.4) ~ a + b + g", times, {}
     yield "kept_ranges_without_rows", "y ~ a + b + g", tilted, {}

@@ -9,8 +9,8 @@ from robustsel.io import outlier_records, schema
 PAGE = (Path(__file__).parents[2] / "robustsel" / "io" / "fields.md").read_text("utf8")
 # The design's columns give all that is known by term, a contest is saved as its evidence, and a
 # law's class has its name. Only rows on their way through the outlier model have an effect.
-UNSAVED = {"sample": {"codes", "rescalings", "coded_curves", "effect", "effect_variance"}}
-UNSAVED["sample"] |= {"incomplete"}  # only new rows are
+UNSAVED = {"sample": {"codes", "rescalings", "derived", "coded_curves"}}
+UNSAVED["sample"] |= {"effect", "effect_variance", "incomplete"}  # only new rows are incomplete
 UNSAVED["law"] = {"name"}
 UNSAVED["schedule"] = {"fits_every_column"}  # only learning reads it
 

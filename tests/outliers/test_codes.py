@@ -90,7 +90,8 @@ def test_a_code_under_a_rescaled_transform(term, tmp_path):
     result = rs.fit(f"y ~ {term} + z", with_code(ages(), "x", 99, 40))
     assert set(range(40)) <= set(result.outliers) and len(result.outliers) < 43
     result.save(tmp_path / "m")
-    assert rs.load(tmp_path / "m")._rows.sample.rescalings == result._rows.sample.rescalings != {}
+    own, loaded = (fit._rows.sample for fit in (result, rs.load(tmp_path / "m")))
+    assert (loaded.rescalings, [*loaded.derived]) == (own.rescalings, [*own.derived]) != ({}, [])
 
 
 def test_a_code_that_the_formula_replaces_is_no_error():

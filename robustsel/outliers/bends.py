@@ -1,0 +1,71 @@
+"""Shows the outlier model the number behind a spline, a power or another derived term.
+
+Mistakes are made in the number, and a derived column is no measurement. Most values of a spline's
+column may be near zero, so that ordinary rows would seem far out in it. The pilot is fitted to all
+columns, but only the numbers are searched for far rows and wrong cells.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import qr
+
+from ..core.scales import quantile, spread
+from ..solvers.standardize import StandardizedSample
+
+
+@dataclass(frozen=True)
+class Bends:
+    """A number that is no column replaces one of its term's, which then spans the same curves."""
+
+    leaders: np.ndarray  # (columns,), the column of the number behind each. A number is its own
+    replaced: np.ndarray  # (numbers,), the columns that they take
+    slopes: np.ndarray  # (columns, numbers), that give those numbers, robustly scaled
+    constants: np.ndarray  # (numbers,)
+
+    @classmethod
+    def of(cls, data: StandardizedSample) -> tuple["Bends | None", StandardizedSample]:
+        """Also returns `data` with the centre and divisor of each number, for the recoded rows."""
+        sample, term_of = data.sample, data.sample.term_of
+        if not sample.derived:
+            return None, data
+        leaders, replaced, lines = np.arange(width := len(term_of)), list[int](), list[np.ndarray]()
+        for term, (leader, own_lines) in sample.derived.items():
+            own = np.flatnonzero(term_of == term)
+            if len(own_lines):
+                # The columns with the largest parts in the numbers are the easiest to recover.
+                parts = own_lines[:, 1:] * data.divisor[own] * sample.X[:, own].std(axis=0)
+                taken = own[qr(parts, mode="r", pivoting=True)[1][: len(own_lines)]]
+                leaders[own], leaders[taken] = taken[0], taken
+                replaced += taken.tolist()
+                lines += [np.bincount(np.r_[width, own], line) for line in own_lines]
+            elif leader in term_of:
+                leaders[own] = leaders[term_of.searchsorted(leader)]
+        places, table = np.array(replaced, int), np.reshape(lines, (-1, width + 1))
+        shifts, factors = table[:, -1], table[:, :-1]
+        slopes = (factors * data.divisor).T
+        middle = quantile(numbers := sample.X @ slopes, sample.w) * sample.intercept
+        scale = spread(numbers - middle, sample.w, reach=0.99)
+        centre, divisor = data.centre.copy(), data.divisor.copy()
+        centre[places], divisor[places] = shifts + factors @ data.centre + middle, scale
+        bends = cls(leaders, places, slopes / scale, -middle / scale)
+        return bends, replace(data, centre=centre, divisor=divisor)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        """Return a copy of `X` with the numbers in their places."""
+        X = X.copy("F")
+        X[:, self.replaced] = X @ self.slopes + self.constants
+        return X
+
+    def undone(self, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Convert (fits, columns) `coefs` back. Returns each intercept's rise, and the slopes."""
+        own, coefs = coefs[:, self.replaced], coefs.copy()
+        coefs[:, self.replaced] = 0
+        return own @ self.constants, coefs + own @ self.slopes.T
+
+
+def follow(changed: np.ndarray, column: int, X: np.ndarray, leaders: np.ndarray) -> None:
+    """Update what is derived from a `changed` column, in place, from the nearest rows of `X`."""
+    if len(own := np.setdiff1d(np.flatnonzero(leaders == column), column)):
+        nearest = np.abs(X[:, [column]] - changed[:, column]).argmin(axis=0)
+        changed[:, own] = X[np.ix_(nearest, own)]
