@@ -49,9 +49,9 @@ class Sample:
     codes: dict[int, np.ndarray] = field(default_factory=dict)
     # For a term or response such as scale(x), the shift and factor that turn it back.
     rescalings: dict[int, tuple[float, float]] = field(default_factory=dict)
-    # For a term such as bs(x), I(x^2) or x:g, the term that shows x. If that is itself, it also has
+    # For a term such as bs(x), I(x^2) or x:g, any term that shows x. If that is itself, it also has
     # a line for each such number: a shift, and the factors of its columns, that give it.
-    derived: dict[int, tuple[int, np.ndarray]] = field(default_factory=dict)
+    derived: dict[int, tuple[int | None, np.ndarray]] = field(default_factory=dict)
     # For a term such as bs(x), the (codes, columns) that it has where x is a code such as 999.
     coded_curves: dict[int, np.ndarray] = field(default_factory=dict)
 

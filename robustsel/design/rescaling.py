@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.sample import RESPONSE, Sample
-from ..formula.columns import Label
+from ..formula.factors import Factor
 from .coded_curves import coded_curves
 from .inputs import Inputs
 from .spec import DesignSpec, Product
@@ -17,6 +17,8 @@ from .spec import DesignSpec, Product
 # A logarithm to another base is a multiple of the natural one, so it needs no entry.
 _TRANSFORMS = np.positive, np.log, np.sqrt, np.log1p
 _PROBED_ROWS, _MOST_COLUMNS = 2_000, 200
+# Their columns are near zero in most rows, so they mislead even where no number can replace them.
+_LOCAL = "bs", "cc", "te"
 
 
 def with_sources(spec: DesignSpec, sample: Sample, inputs: Inputs) -> Sample:
@@ -43,7 +45,7 @@ def _rescalings(spec: DesignSpec, sample: Sample, inputs: Inputs) -> dict[int, t
 
 def _derived_terms(
     spec: DesignSpec, sample: Sample, inputs: Inputs
-) -> dict[int, tuple[int, np.ndarray]]:
+) -> dict[int, tuple[int | None, np.ndarray]]:
     """Compute `Sample.derived`: the curves of numbers, and their products with levels."""
     direct = dict(zip(spec.sources, spec.direct.tolist())) if spec.products else {}
     shown = {label: int(spec.term_of[j]) for label, j in direct.items()}
@@ -51,31 +53,31 @@ def _derived_terms(
     hidden = {label: values for label, role, values in others if role == "number"}
     found = {}
     for product in sorted(spec.products, key=lambda product: len(product.factors)):
-        if not (labels := _numbers_behind(spec, product)):
+        if not (curve := _curve_in(spec, product)):
             continue
-        term, new = int(spec.term_of[product.start]), [c for c in labels if c not in shown]
-        own, j = np.flatnonzero(spec.term_of == term), direct.get(labels[0])
-        if len(own) == 1 and j is not None and _line(sample.columns(own), sample.column(j)):
+        labels = [] if curve.reads_other_rows else list(curve.inputs.values())
+        term = int(spec.term_of[product.start])
+        own = np.flatnonzero(spec.term_of == term)
+        copies = [direct[c] for c in labels if c in direct]
+        if len(own) == len(copies) == 1 and _line(sample.columns(own), sample.column(copies[0])):
             continue  # a logarithm or a root shows the rows that are far out at the low end
-        if new and not len(new) < len(own) <= _MOST_COLUMNS:
-            continue
-        if all(lines := [c in hidden and _line(sample.columns(own), hidden[c]) for c in new]):
-            shown |= dict.fromkeys(new, term)
-            found[term] = shown[labels[0]], np.array(lines)
+        new = [c for c in labels if c not in shown and c in hidden]
+        lines = {c: _line(sample.columns(own), hidden[c]) for c in new if len(new) < len(own)}
+        lines = {c: line for c, line in lines.items() if line}
+        shown |= dict.fromkeys(lines, term)
+        leaders = [shown[c] for c in labels if c in shown]
+        if 0 < len(leaders) == len(labels) or any(t.kind in _LOCAL for t in curve.transforms):
+            found[term] = leaders[0] if leaders else None, np.array([*lines.values()])
     return found
 
 
-def _numbers_behind(spec: DesignSpec, product: Product) -> list[Label]:
-    """The columns of the data behind a product's only numeric factor, if that is a curve in them.
-
-    A lag, a ratio or a product of two numbers is a measurement of its own.
-    """
+def _curve_in(spec: DesignSpec, product: Product) -> Factor | None:
+    """Its basis, or its only function of one number. A ratio is a measurement of its own."""
     pairs = zip(product.factors, product.contrasts)
     numeric = [spec.factors[k] for k, contrast in pairs if contrast is None]
-    if len(numeric) != 1 or numeric[0].reads_other_rows:
-        return []
-    labels = list(numeric[0].inputs.values())
-    return labels if len(labels) == 1 or numeric[0].width > 1 else []
+    if len(numeric) == 1 and len(numeric[0].inputs) == 1:
+        return numeric[0]
+    return next((factor for factor in numeric if factor.width > 1), None)
 
 
 def _line(term: Sample, source: np.ndarray) -> list[float]:
@@ -84,7 +86,7 @@ def _line(term: Sample, source: np.ndarray) -> list[float]:
     The list is empty if there are none.
     """
     given = np.flatnonzero(np.isfinite(source))
-    if not len(given):
+    if not len(given) or term.X.shape[1] > _MOST_COLUMNS:
         return []
     if len(given) < len(source):
         term, source = term.take(given), source[given]

@@ -18,7 +18,7 @@ from ..solvers.standardize import StandardizedSample
 class Bends:
     """A number that is no column replaces one of its term's, which then spans the same curves."""
 
-    leaders: np.ndarray  # (columns,), the column of the number behind each. A number is its own
+    leaders: np.ndarray  # (columns,), that of the number behind each, or -1. A number is its own
     replaced: np.ndarray  # (numbers,), the columns that they take
     slopes: np.ndarray  # (columns, numbers), that give those numbers, robustly scaled
     constants: np.ndarray  # (numbers,)
@@ -39,6 +39,8 @@ class Bends:
                 leaders[own], leaders[taken] = taken[0], taken
                 replaced += taken.tolist()
                 lines += [np.bincount(np.r_[width, own], line) for line in own_lines]
+            elif leader is None:
+                leaders[own] = -1
             elif leader in term_of:
                 leaders[own] = leaders[term_of.searchsorted(leader)]
         places, table = np.array(replaced, int), np.reshape(lines, (-1, width + 1))
@@ -62,6 +64,12 @@ class Bends:
         own, coefs = coefs[:, self.replaced], coefs.copy()
         coefs[:, self.replaced] = 0
         return own @ self.constants, coefs + own @ self.slopes.T
+
+
+def numbers_behind(columns: np.ndarray, leaders: np.ndarray) -> np.ndarray:
+    """The columns that are searched in place of these `columns`."""
+    found = np.unique(leaders[columns])
+    return np.asarray(found[found >= 0])
 
 
 def follow(changed: np.ndarray, column: int, X: np.ndarray, leaders: np.ndarray) -> None:

@@ -96,6 +96,8 @@ def move_along_the_fit(
 
     It is their mean distance in sds of the `kept` responses, and no row counts for more than three.
     """
+    if not kept.any():
+        return 0.0
     sd = weighted_sd(observed[kept], w[kept]) + 1e-12
     expected, moved = ((v[rows] - mid_median(v[kept], w[kept])) / sd for v in (predicted, observed))
     # Where the fit predicts no move, any move beyond the usual size goes against it.

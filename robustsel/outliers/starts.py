@@ -14,6 +14,7 @@ from ..solvers.least_squares import LeastSquares
 from ..solvers.path import Stage, best_by_bic
 from ..solvers.penalties import Penalty
 from ..solvers.standardize import StandardizedSample
+from .bends import numbers_behind
 from .far_rows import FarRows, numeric_columns
 from .features import FeatureMap
 from .glm_pilot import GLMPilot
@@ -139,9 +140,9 @@ def _by_trimming(
     stages = trimmed_start(subsample(data), factor, schedule, progress)
     first, relevant = stages[-1], by_relevance(sample)
     kept, free = weights_at(data, first) > 0, (factor == 0) | (first.coef != 0)
-    free[leaders[free]] = True
+    free[numbers_behind(free, leaders)] = True
     chosen, others = np.flatnonzero(free), np.flatnonzero(~free)
-    watched = np.unique(leaders[_watched(chosen, relevant, w)])
+    watched = numbers_behind(_watched(chosen, relevant, w), leaders)
     Z = take_columns(sample.X, watched)
     near = _near_the_middle(take_columns(Z, numeric_columns(Z)), w)
     far_rows = FarRows.of(sample.X, w, _enough(kept & near, kept, w), watched)
@@ -177,8 +178,9 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray, leaders: np.ndarra
         low = y <= max(quantile(y, w, SETTINGS.low_share), quantile(y[above], w[above]))
         low &= y < y.max()  # a code can fill more rows than that leaves out
     chosen, others = pilot_columns(line, factor, [every, low, *central])
-    chosen, others = np.union1d(chosen, leaders[chosen]), np.setdiff1d(others, leaders[chosen])
-    watched = np.unique(leaders[_watched(chosen, by_relevance(sample), w)])
+    chosen = np.union1d(chosen, numbers_behind(chosen, leaders))
+    others = np.setdiff1d(others, chosen)
+    watched = numbers_behind(_watched(chosen, by_relevance(sample), w), leaders)
     if len(watched) < len(factor):  # among many columns, a group that is far in a few is lost
         central = _central(sample.columns(watched))
     core = np.all([every, *central], axis=0)

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import robustsel as rs
 from robustsel.outliers.bends import Bends
+from robustsel.outliers.long_tails import move_along_the_fit
 from robustsel.solvers.standardize import standardize_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::robustsel.DataWarning")
@@ -82,10 +83,26 @@ def test_the_recoded_columns_hold_the_number_and_give_the_same_fits(seed, curve,
 
 
 @pytest.mark.parametrize(
-    "terms", ["x + z + I(x / z)", "x + lag(x)", "x + log(x)", "I(x^2)", "cc(x, df=4)"]
+    "terms", ["x + z + I(x / z)", "x + lag(x)", "x + log(x)", "I(x^2)", "ns(x / z, df=4)"]
 )
 def test_a_column_with_no_number_to_stand_for_it_is_judged_itself(terms):
     assert sample_of(f"y ~ {terms}", waves(0)).derived == {}
+
+
+@pytest.mark.parametrize("terms", ["cc(x, df=5)", "bs(x * z, df=5)", "bs(x, df=4) * z"])
+def test_a_local_basis_costs_no_sound_row_even_without_its_number(terms):
+    flagged = 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x, z = rng.lognormal(0, 1, 200), rng.uniform(1, 3, 200)
+        data = {"y": np.log(x) + z + rng.normal(size=200), "x": x, "z": z}
+        flagged += len(rs.fit(f"y ~ z + {terms}", data).outliers)
+    assert flagged < 12
+
+
+def test_a_fit_that_keeps_no_row_shows_no_move():
+    values, none = np.arange(5.0), np.zeros(5, bool)
+    assert move_along_the_fit(values, values, np.ones(5), none, ~none) == 0
 
 
 def test_a_term_is_judged_itself_once_its_number_is_left_out():
