@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+import warnings
 from pathlib import Path
 
 if __name__ == "__main__":
@@ -11,6 +12,10 @@ if __name__ == "__main__":
     sys.path.append(str(Path(__file__).parents[1] / "support"))
     from harness import Absent
 
+    from robustsel import DataWarning
+
+    # The tables are spoiled on purpose, and the warnings about that would bury the figures.
+    warnings.simplefilter("ignore", DataWarning)
     missed = 0
     for file in sorted(Path(__file__).parent.glob("bench_*.py")):
         for name, benchmark in dict(vars(importlib.import_module(file.stem))).items():
