@@ -1,6 +1,5 @@
 """False and true finds beside cv.glmnet and susieR; the probabilities' calibration; wild values."""
 
-import warnings
 from functools import partial
 from itertools import product
 
@@ -99,8 +98,7 @@ def bench_junk():
         {"tuning": TUNING, "held-out": HELD_OUT}.items(), FAMILIES
     ):
         datas = (with_shuffled_columns(raw_table(name, family, 1_000, 0), 20, 0) for name in tables)
-        with warnings.catch_warnings(action="ignore", category=rs.DataWarning):
-            found = [rs.fit("y ~ .", data, family=family).evidence()["selected"] for data in datas]
+        found = [rs.fit("y ~ .", data, family=family).evidence()["selected"] for data in datas]
         junk = [int(own.filter(like="junk").sum()) for own in found]
         yield (
             np.mean(junk) <= 0.6,
@@ -116,8 +114,7 @@ def bench_wild_values():
         for name, family in product(tables, FAMILIES):
             data = raw_table(name, family, 300, 0)
             wild, count = with_wild_values(data, kind)
-            with warnings.catch_warnings(action="ignore", category=rs.DataWarning):
-                right, found = (rs.fit("y ~ .", d, family=family) for d in (data[count:], wild))
+            right, found = (rs.fit("y ~ .", d, family=family) for d in (data[count:], wild))
             moved.append(distance(right, found, data[count:]) > 0.35)
             flagged.append(np.isin(np.arange(count), found.outliers).mean())
         yield (
