@@ -8,6 +8,7 @@ fit, and so this test comes before the first one.
 from functools import cache
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..cells.batches import explained_share
 from ..core.scales import quantile
@@ -74,7 +75,11 @@ def _direction(X: np.ndarray, rows: np.ndarray, j: int) -> np.ndarray:
 def _are_ordinary(rows: np.ndarray, x: np.ndarray, others: np.ndarray) -> bool:
     """Whether the `others` place these `rows` in the middle of x, and clearly not at its top."""
     place, others = _bounded(x[~rows]), others - others[~rows].mean(axis=0)
-    A = others[:, np.argsort(-np.abs(place @ others[~rows]))[:_CONTEXT]]
+    # The best few of many columns would seem to predict any x, so one must do so clearly.
+    links = np.abs(place @ others[~rows]) / (np.linalg.norm(others[~rows], axis=0) + 1e-9)
+    if links.max(initial=0) < -ndtri(SETTINGS.detached_chance / 2 / max(len(links), 1)):
+        return False
+    A = others[:, np.argsort(-links)[:_CONTEXT]]
     bulk = A[~rows]
     predicted = A @ damped_solve(bulk.T @ bulk, bulk.T @ place)
     sd = predicted[~rows].std() + 1e-9

@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.scales import weighted_mean
+from ..core.sample import Sample
+from ..core.scales import weighted_mean, weighted_sd
 from ..families import family_of
 from ..solvers.quadratic import damped_solve
 from .bad_leverage import Leverage, on_link_scale
 from .screening import Screening
 from .settings import SETTINGS
 from .settle import Settled
+
+_LARGEST_MISS = 4.0  # in sds of the kept rows' residuals, that a row counts for
 
 
 def without_idle_columns(
@@ -28,24 +31,34 @@ def without_idle_columns(
 def idle_columns(
     screening: Screening, central: Settled, chosen: np.ndarray, extreme: np.ndarray
 ) -> np.ndarray:
-    """(columns,), whether each passes three score tests beside the `chosen` columns.
-
-    Two test for a line and for a curve among the kept rows. The third tests the slope that the
-    column's `extreme` cells would bring with them.
-    """
+    """(columns,), those that `are_idle` among the rows that the `central` fit has kept."""
     # Rows with a tied response taught the pilot nothing, but the final fit will use them.
     sample, tied = screening.data.sample, ~screening.untied & screening.plain
-    p, u = sample.X.shape[1], central.block.counts * np.where(tied, 1, central.trust)
-    if u.sum() - len(chosen) <= SETTINGS.idle_rows:
-        return np.zeros(p, bool)
-    A = central.block.sample.X[:, : sample.leading + len(chosen)]
+    u = central.block.counts * np.where(tied, 1, central.trust)
     held, (predicted, observed) = central.held, on_link_scale(central.block, central.held)
     information, step = family_of(central.block.sample).working(held.y, held.eta, u > 0)
-    spare, u = u.sum() - A.shape[1], u * information / weighted_mean(information, u)
-    weighted = A.T * u
-    gram = weighted @ A
     # A far row has no sound working response, so it is judged by its own on the link's scale.
     responses = np.column_stack([np.where(u > 0, predicted + step, 0), observed])
+    u = u * information / weighted_mean(information, u + 1e-300)
+    return are_idle(sample, responses, u, chosen, extreme)
+
+
+def are_idle(
+    sample: Sample, responses: np.ndarray, u: np.ndarray, chosen: np.ndarray, extreme: np.ndarray
+) -> np.ndarray:
+    """(columns,), whether each passes three score tests beside the `chosen` columns.
+
+    Two test for a line and for a curve in the first of the two `responses`, under the weights `u`.
+    The third tests whether the second is unusual in the rows of the column's `extreme` cells.
+    """
+    X, lead = sample.X, sample.leading
+    # Among few rows, any column seems to add nothing. It must then be unrelated by itself.
+    beside = chosen if u.sum() - len(chosen) > SETTINGS.idle_rows else chosen[:0]
+    A = np.column_stack([np.ones((len(u), lead)), X[:, beside].clip(-1e4, 1e4)])
+    if sample.effect is not None:
+        A[:, 1] = sample.effect
+    weighted, spare = A.T * u, max(u.sum() - A.shape[1], 1)
+    gram = weighted @ A
     resid = responses - A @ damped_solve(gram, weighted @ responses)
     z, own = (resid / np.sqrt(u @ resid**2 / spare + 1e-100)).T
 
@@ -55,14 +68,18 @@ def idle_columns(
         left = np.maximum(np.einsum("i,ij,ij->j", u, Z, Z) - explained, 0)
         return np.asarray(np.abs((u * z) @ Z) / np.sqrt(left + 1e-6))
 
-    Z = np.where(u[:, None] > 0, sample.X, 0)
-    Z -= u @ Z / u.sum()
+    Z = np.where(u[:, None] > 0, X.clip(-SETTINGS.far, SETTINGS.far), 0)
+    Z -= u @ Z / (u.sum() + 1e-300)
     line, curve = scores(Z), scores(np.square(Z, out=Z))
 
     # A row with another extreme cell, in a chosen column, says nothing of this one.
-    rows, columns = np.nonzero(extreme & ~extreme[:, chosen].any(axis=1, keepdims=True))
-    pull = np.bincount(columns, own[rows] * np.sign(sample.X[rows, columns]), p)
-    pull = np.abs(pull) / np.sqrt(np.bincount(columns, minlength=p).clip(1))
+    among = ~extreme[:, chosen].any(axis=1)
+    # Wrong responses and a long tail occur among the other rows too, so those set the standard.
+    own, w = own.clip(-_LARGEST_MISS, _LARGEST_MISS), sample.counts * among + 1e-300
+    own = (own - weighted_mean(own, w)) / max(weighted_sd(own, w), 1)
+    rows, columns = np.nonzero(extreme & among[:, None])
+    pull = np.bincount(columns, own[rows] * np.sign(X[rows, columns]), X.shape[1])
+    pull = np.abs(pull) / np.sqrt(np.bincount(columns, minlength=X.shape[1]).clip(1))
     idle = (line < SETTINGS.idle_score) & (np.maximum(curve, pull) < SETTINGS.least_score)
     idle[chosen] = False
     return np.asarray(idle)

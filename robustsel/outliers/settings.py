@@ -112,6 +112,7 @@ class Settings:
     central_share: float = 0.85  # of the rows, whose sds set how far the others are
     far: float = 3.5  # in those sds
     remote: float = 4.5  # the same, once a long tail is pulled in
+    own_tail: float = 0.5  # the share of an idle column's far rows that must be far in no other
     level_share: float = 0.04  # of the rows, from which a value that they share is not far
     beyond_kept: float = 1.25  # times the joint distance within which nearly all kept rows lie
     few_rows: float = 8.0  # among n rows, those limits are wider by this over n
@@ -127,6 +128,7 @@ class Settings:
     # The rows from each side that may lie in the gap, over the group's; and up to what share.
     detached_strays: tuple[float, float] = (0.2, 0.2)
     detached_dip: float = 2.0  # the density of rows just beyond the gap, over that within it
+    detached_chance: float = 0.05  # that any of the columns seems to predict an unrelated one
     detached_evidence: float = 4.0  # the log likelihood ratio against rows that continue the bulk
     detached_difference: float = 20.0  # the chi-square, beyond chance, by which its rows may differ
     batch_reach: float = 2.3  # the least distance of a batch, in interquartile ranges of the bulk
@@ -158,7 +160,7 @@ class Settings:
     vast_gap: float = 0.15  # the most of the way to a group that any other row has gone
     harm_beyond_a_gap: float = 10.0  # the loss that such a group may cause as a whole
     idle_score: float = 2.0  # the t-ratio below which a column's wrong cells do no harm
-    idle_rows: float = 20  # the fewest spare rows that can show this
+    idle_rows: float = 20  # the fewest spare rows that can show this beside other columns
     tail_surprise: float = 1.0  # from which an isolated cell is no part of a long tail
     code_surprise: float = 3.0  # from which `effect` drops a row for a code in an unused column
     followed: float = 0.5  # the share of the predicted move that clears a far row of being in it

@@ -18,6 +18,7 @@ from .bends import numbers_behind
 from .far_rows import FarRows, numeric_columns
 from .features import FeatureMap
 from .glm_pilot import GLMPilot
+from .idle_columns import are_idle
 from .parts import Block, Noise, Pilot
 from .residual_noise import ResidualNoise, error_span
 from .response_noise import Mixture
@@ -142,7 +143,7 @@ def _by_trimming(
     kept, free = weights_at(data, first) > 0, (factor == 0) | (first.coef != 0)
     free[numbers_behind(free, leaders)] = True
     chosen, others = np.flatnonzero(free), np.flatnonzero(~free)
-    watched = numbers_behind(_watched(chosen, relevant, w), leaders)
+    watched = numbers_behind(_watched(sample, kept, chosen, relevant), leaders)
     Z = take_columns(sample.X, watched)
     near = _near_the_middle(take_columns(Z, numeric_columns(Z)), w)
     far_rows = FarRows.of(sample.X, w, _enough(kept & near, kept, w), watched)
@@ -180,7 +181,7 @@ def _by_subsets(data: StandardizedSample, factor: np.ndarray, leaders: np.ndarra
     chosen, others = pilot_columns(line, factor, [every, low, *central])
     chosen = np.union1d(chosen, numbers_behind(chosen, leaders))
     others = np.setdiff1d(others, chosen)
-    watched = numbers_behind(_watched(chosen, by_relevance(sample), w), leaders)
+    watched = numbers_behind(_watched(sample, low, chosen, by_relevance(sample)), leaders)
     if len(watched) < len(factor):  # among many columns, a group that is far in a few is lost
         central = _central(sample.columns(watched))
     core = np.all([every, *central], axis=0)
@@ -222,15 +223,22 @@ def _enough(core: np.ndarray, otherwise: np.ndarray, w: np.ndarray) -> np.ndarra
     return core if w @ core > 0.2 * w.sum() else otherwise
 
 
-def _watched(chosen: np.ndarray, relevant: np.ndarray, w: np.ndarray) -> np.ndarray:
+def _watched(
+    sample: Sample, kept: np.ndarray, chosen: np.ndarray, relevant: np.ndarray
+) -> np.ndarray:
     """Choose the columns in which far rows are sought.
 
-    In a wide table, most rows are far out in some irrelevant column, so only the likely columns
-    count.
+    Among many columns, most rows are far out in some irrelevant one. So a column is left out if it
+    says nothing of the `kept` rows, and its far rows are mostly ordinary in the columns that do.
     """
+    w, y = sample.counts, sample.y
     if 2 * len(relevant) > w.sum():
         relevant = relevant[: SETTINGS.watched_columns]
-    return np.union1d(chosen, relevant)
+    part = sample.columns(columns := np.union1d(chosen, relevant))
+    far = np.abs(part.X) > SETTINGS.far
+    idle = are_idle(part, np.column_stack([y, y]), w * kept, columns.searchsorted(chosen), far)
+    idle &= (w * ~far[:, ~idle].any(axis=1)) @ far > SETTINGS.own_tail * (w @ far)
+    return np.asarray(columns[~idle])
 
 
 def _dense_share(sample: Sample, resid: np.ndarray, w: np.ndarray) -> float:

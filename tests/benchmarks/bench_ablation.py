@@ -46,6 +46,8 @@ RULES = {
     "detached_gap": (inf, SQUARES),
     "detached_strays": ((0, 0), SQUARES),
     "detached_dip": (0, SQUARES),
+    "detached_chance": (inf, SQUARES),
+    "own_tail": (inf, SQUARES),
     "far_harm": (inf, SQUARES),
     "contrary_move": (-inf, BOTH),
     "following_move": (inf, BOTH),
@@ -305,6 +307,14 @@ def spoiled(name, spoil, seed):
     return np.sum(wrong & ~data.index.isin(rs.fit("y ~ .", data).outliers)) / max(wrong.sum(), 1)
 
 
+def among_many_columns(name, spoil, seed):
+    """The share of the rows that is misjudged, beside 20 irrelevant columns."""
+    if (data := census.table(*name, 0)) is None:
+        return 0.0
+    data, wrong = spoil(data, seed)
+    return np.mean(wrong != data.index.isin(rs.fit("y ~ .", census.padded(data, seed)).outliers))
+
+
 def beside_errors(name, seed):
     """The share of the sound rows that is flagged, in 30 to 70 rows of which some are moved."""
     if (data := census.table(*name, 0)) is None or data.y[:30].nunique() < 5:
@@ -346,6 +356,12 @@ GROUPS = {
         "converted census": [(spoiled, name, census.converted, k) for k, name in NAMES[::2]],
         "moved census": [(spoiled, name, census.moved, k) for k, name in NAMES[1::2]],
         "sound rows beside moved ones": [(beside_errors, name, k) for k, name in NAMES],
+        **{
+            f"padded {spoil.__name__} census": [
+                (among_many_columns, name, spoil, k) for k, name in NAMES[::2]
+            ]
+            for spoil in (census.shifted, census.moved)
+        },
         "displaced census": [(spoiled, name, census.displaced, k) for k, name in NAMES],
         "detached census": [(spoiled, name, census.detached, k) for k, name in NAMES[::2]],
         "drifted census": [(spoiled, name, census.drifted, k) for k, name in NAMES[1::2]],

@@ -14,6 +14,7 @@ from census import (
     drifted,
     family_of,
     moved,
+    padded,
     rescaled,
     shifted,
     strayed,
@@ -43,6 +44,22 @@ def bench_untouched():
         flagged = [len(_fit(data, method).outliers) / len(data) for data in census(0, every)]
         yield _share(f"{method}: over 10% of the rows flagged", flagged, 0.1, 0.04)
         yield _share(f"{method}: over 20%", flagged, 0.2, 0.015)
+
+
+def bench_irrelevant_columns():
+    tables = [padded(data, seed) for seed, data in enumerate(census())]
+    flagged = [len(_fit(data).outliers) / len(data) for data in tables]
+    yield _share("20 irrelevant columns: over 10% of the rows flagged", flagged, 0.1, 0.05)
+    for spoil, least, most in ((shifted, 0.93, 0.05), (moved, 0.78, 0.08)):
+        found, sound = [], []
+        for seed, data in enumerate(census()):
+            data, wrong = spoil(data, seed)
+            flagged = data.index.isin(_fit(padded(data, seed)).outliers)
+            found += [flagged[wrong].mean()] if wrong.any() else []
+            sound.append(flagged[~wrong].mean())
+        share = np.mean(found)
+        yield share >= least, f"{spoil.__name__} rows found: {share:.3f} (at least {least})"
+        yield _share("over 10% of the sound rows flagged beside them", sound, 0.1, most)
 
 
 def bench_lmrob():

@@ -62,6 +62,20 @@ def family_of(y):
     return "poisson" if y.min() == 0 or (y % 1 == 0).all() and y.median() < 50 else "gamma"
 
 
+@cache
+def _spare_columns():
+    columns = (data[c] for data in census(0, 3) for c in data.select_dtypes("number").columns[:3])
+    return [column.to_numpy() for column in columns if column.nunique() > 10]
+
+
+def padded(data, seed, count=20):
+    """With so many irrelevant columns, which are shuffled columns of other tables."""
+    rng = np.random.default_rng([seed, count])
+    spare = [column for column in _spare_columns() if len(column) >= len(data)]
+    picked = (spare[k] for k in rng.choice(len(spare), count, replace=False))
+    return data.assign(**{f"z{k}": rng.permutation(x)[: len(data)] for k, x in enumerate(picked)})
+
+
 def shifted(data, seed):
     """15% of the responses raised by 4 to 10 sds, and which those are."""
     rng = np.random.default_rng(seed)
