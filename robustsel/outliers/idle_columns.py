@@ -73,7 +73,7 @@ def are_idle(
     line, curve = scores(Z), scores(np.square(Z, out=Z))
 
     # A row with another extreme cell, in a chosen column, says nothing of this one.
-    among = ~extreme[:, chosen].any(axis=1)
+    among = np.asarray(~extreme[:, chosen].any(axis=1))
     # Wrong responses and a long tail occur among the other rows too, so those set the standard.
     own, w = own.clip(-_LARGEST_MISS, _LARGEST_MISS), sample.counts * among + 1e-300
     own = (own - weighted_mean(own, w)) / max(weighted_sd(own, w), 1)
