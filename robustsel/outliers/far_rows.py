@@ -39,6 +39,9 @@ class Box:
         sds *= 1 + SETTINGS.few_rows / total  # a few rows tell little of how far others may lie
         return cls(columns, centre, sds * np.sqrt(DenseMatrix(Z).gram_diagonal(w / total, centre)))
 
+    def at_least(self, reach: np.ndarray) -> "Box":
+        return Box(self.columns, self.centre, np.maximum(self.reach, reach))
+
     def gaps(self, X: np.ndarray) -> np.ndarray:
         """(columns, rows), each cell's distance from the centre. It is 1 on the edge of the box."""
         Z = X.T[self.columns]
@@ -97,6 +100,17 @@ def edge(distance: np.ndarray, w: np.ndarray) -> float:
     return max(1.0, float(quantile(distance, w, 1 - _MOST_FAR)) * (1 + 1e-6))
 
 
+def _spread_beside_a_heap(Z: np.ndarray, middle: np.ndarray, w: np.ndarray) -> np.ndarray:
+    """(columns,), the median distance of the other values, where most rows are at the `middle`.
+
+    It is 0 elsewhere. A box around the bulk of such a column would shrink to that one value.
+    """
+    differs, found = middle != Z, np.zeros(len(middle))
+    for j in np.flatnonzero(w @ differs < SETTINGS.beside_middle * w.sum()):
+        found[j] = quantile(np.abs(Z[differs[:, j], j] - middle[j]), w[differs[:, j]])
+    return found
+
+
 def _holding_doses(box: Box, X: np.ndarray, S: np.ndarray, w: np.ndarray) -> Box:
     """Widen the box to cover each column that has only a few values, such as doses.
 
@@ -141,15 +155,20 @@ class FarRows:
         S = straightener.within(X)
         # Work outwards from the middle, so that remote rows cannot hide behind each other.
         centre = quantile(Z := take_columns(S, numeric), w)
-        remote = Box(numeric, centre, 2.6 * quantile(np.abs(Z - centre), w, 0.75))
+        least = SETTINGS.remote * _spread_beside_a_heap(Z, centre, w)
+        remote = Box(numeric, centre, 2.6 * quantile(np.abs(Z - centre), w, 0.75)).at_least(least)
         inside = remote.holding_most(S, w)[1]
         for _ in range(10):
             core = w * (kept & inside if (kept & inside).any() else inside)
             before = inside
-            remote, inside = Box.around(S, numeric, core, SETTINGS.remote).holding_most(S, w)
+            remote = Box.around(S, numeric, core, SETTINGS.remote).at_least(least)
+            remote, inside = remote.holding_most(S, w)
             if (inside == before).all():
                 break
-        far = Box.around(X, numeric, core, SETTINGS.far).holding_most(X, w)[0]
+        if least.any():
+            Z = take_columns(X, numeric)
+            least = SETTINGS.far * _spread_beside_a_heap(Z, quantile(Z, w), w)
+        far = Box.around(X, numeric, core, SETTINGS.far).at_least(least).holding_most(X, w)[0]
         remote = _holding_doses(remote, X, S, w)
         return cls(far, remote, Ellipsoid.around(S, numeric, core), straightener)
 

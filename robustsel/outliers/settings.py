@@ -112,6 +112,7 @@ class Settings:
     central_share: float = 0.85  # of the rows, whose sds set how far the others are
     far: float = 3.5  # in those sds
     remote: float = 4.5  # the same, once a long tail is pulled in
+    beside_middle: float = 0.5  # the share off a column's median, below which they set its spread
     own_tail: float = 0.5  # the share of an idle column's far rows that must be far in no other
     level_share: float = 0.04  # of the rows, from which a value that they share is not far
     beyond_kept: float = 1.25  # times the joint distance within which nearly all kept rows lie

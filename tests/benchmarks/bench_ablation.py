@@ -47,6 +47,7 @@ RULES = {
     "detached_strays": ((0, 0), SQUARES),
     "detached_dip": (0, SQUARES),
     "detached_chance": (inf, SQUARES),
+    "beside_middle": (0, SQUARES),
     "own_tail": (inf, SQUARES),
     "far_harm": (inf, SQUARES),
     "contrary_move": (-inf, BOTH),
@@ -334,7 +335,7 @@ DRAWS = [
 ONCE = "stackloss", "hbk", "telef", "wood", "masked_pair", "large_and_dense"
 OFTEN = "good_leverage", "simulated 200 8 4 correlated 0.3", "slipped_decimals", "swapped_responses"
 OFTEN += ("errors_in_a_tail", "bystanders", "precise 45 6", "noisy_level", "responders")
-OFTEN += ("lagged_errors",)
+OFTEN += ("lagged_errors", "sparse_leverage")
 WILD = list(enumerate(product(raw_tables.TUNING, raw_tables.WILD_KINDS)))
 NAMES = list(enumerate(census.names()))
 GROUPS = {

@@ -36,6 +36,7 @@ def test_local_errors_are_found_by_the_other_fits_too(options):
     [
         ("rare_level", "agreeing_rows", inf),
         ("good_leverage", "harmless", -inf),
+        ("sparse_leverage", "beside_middle", 0),
         ("bystanders", "bystander_harm", -inf),
         ("simulated 100 300 4 cells 0.25", "kept_shares", (0.5,)),
         ("long_tail", "tail_price", 1e9),
