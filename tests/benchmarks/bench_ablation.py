@@ -48,7 +48,7 @@ RULES = {
     "detached_dip": (0, SQUARES),
     "detached_chance": (inf, SQUARES),
     "beside_middle": (0, SQUARES),
-    "own_tail": (inf, SQUARES),
+    "own_tail": (1, SQUARES),
     "far_harm": (inf, SQUARES),
     "contrary_move": (-inf, BOTH),
     "following_move": (inf, BOTH),

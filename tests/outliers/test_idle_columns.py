@@ -1,7 +1,5 @@
 """Columns that have nothing to do with the response have no say in which rows are flagged."""
 
-from math import inf
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,5 +59,5 @@ def moved_rows_found():
 
 def test_long_tails_elsewhere_do_not_hide_bad_leverage(monkeypatch):
     assert (found := moved_rows_found()) > 0.95
-    monkeypatch.setattr(SETTINGS, "own_tail", inf)
+    monkeypatch.setattr(SETTINGS, "own_tail", 1)
     assert moved_rows_found() < found - 0.1
