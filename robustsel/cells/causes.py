@@ -95,7 +95,8 @@ class Habits:
         # So about half of the others are larger than their median, give or take three sds.
         larger = (plain > below[2]).sum(axis=0) / (plain > 0).sum(axis=0).clip(1)
         mirrored &= (larger - 0.5) * np.sqrt((plain < 0).sum(axis=0)) < 1.5
-        is_amount = ((X < 0).sum(axis=0) <= FEW * counts) & (np.isnan(below[0]) | mirrored)
+        is_amount = few_are_negative(*((side * X > 0).sum(axis=0) for side in (-1, 1)))
+        is_amount &= np.isnan(below[0]) | mirrored
         low, near, _, high = np.nan_to_num(
             _quantiles(np.where(is_amount & (plain < 0), np.nan, plain))
         )
@@ -131,6 +132,11 @@ class Habits:
         step = np.where(self.step[columns] > 0, self.step[columns], 1)
         nearest = np.round(values / step) / np.round(1 / step, 12)
         return np.where(self.on_grid(values, columns) > 0, nearest, values)
+
+
+def few_are_negative(below: np.ndarray, above: np.ndarray) -> np.ndarray:
+    """Whether so many values `below` zero may be wrong. Zeros say nothing of the usual sign."""
+    return np.asarray(below <= FEW * (below + above))
 
 
 def rounding_steps(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,6 +13,8 @@ _REASONS = np.r_[_NINES[1:] - 1, _NINES[1:] - 2, _NINES[1:] * 7 / 9, _NINES[1:] 
 _ALL_CODES = np.sort(np.r_[_CODES, _REASONS, -_REASONS, -7, -8])
 _FEWEST = 4  # codes beside a scale, from which they are sure
 _FEWEST_TIMES = 12  # distinct ones. Fewer may be a schedule of visits, with growing steps
+_PRICED = 0.6  # the share of a column's values that end in 9, from which it holds prices
+_DEAREST = 4.0  # the most that such a price is, over the next
 _TIME_GAP = 1.5  # a code, over the last other time
 
 
@@ -78,8 +80,17 @@ def without_codes(X: np.ndarray, step: np.ndarray) -> np.ndarray:
     apart = suspects & ((np.where(low < 0, low - gap, -2) > X) | (high + gap < X))
     are_codes = (X == 0) | apart & (apart.sum(axis=0) >= 3)
     are_codes[suspects] |= _is_among(X[suspects], _CODES)
+    # Nines are one more price where most prices end in them, as 199 and 4.99 do.
+    is_priced = _share_ending_in_nine(others, step) > _PRICED
+    are_codes &= ~(is_priced & (X > 0) & (high > X / _DEAREST))
     # The last of even steps, as in 33, 66 and 99, is no code.
     for end, side in ((high, 1), (low, -1)):
         inner = np.fmax.reduce(np.where(others == end, np.nan, side * others), initial=np.nan)
         are_codes &= (X == 0) | (end - side * inner / 2 != X / 2)
     return np.where(are_codes, np.nan, X)
+
+
+def _share_ending_in_nine(X: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """(columns,). A column that is not rounded to a `step` has no last digit."""
+    digits = np.round(X.clip(0, 1e15) / np.where(step > 0, step, np.inf)) % 10
+    return np.asarray((digits == 9).sum(axis=0) / (X > 0).sum(axis=0).clip(1))

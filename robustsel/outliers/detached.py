@@ -30,7 +30,7 @@ def detached_rows(
     """
     counts = np.arange(SETTINGS.batch_rows, int(SETTINGS.detached_share * len(X)) + 1)
     is_wide = _wide_gaps(tails, opposite, counts, len(X))
-    bounded = cache(lambda: _bounded(np.column_stack([X, responses])))
+    every = cache(lambda: bounded(np.column_stack([X, responses])))
     found = np.zeros(opposite.shape, int)
     for side, j in np.argwhere(is_wide.any(axis=1)):
         steps, wide = -np.diff(tails[side, :, j]), counts[is_wide[side, :, j]]
@@ -41,7 +41,7 @@ def detached_rows(
             x = X[:, j] if side else -X[:, j]
             rows = x >= np.sort(x)[-count]
             direction = _direction(X, rows, j)
-            others = np.delete(bounded(), np.flatnonzero(direction), 1)
+            others = np.delete(every(), np.flatnonzero(direction), 1)
             found[side, j] = count * _are_ordinary(rows, X @ direction, others)
     return found
 
@@ -74,7 +74,7 @@ def _direction(X: np.ndarray, rows: np.ndarray, j: int) -> np.ndarray:
 
 def _are_ordinary(rows: np.ndarray, x: np.ndarray, others: np.ndarray) -> bool:
     """Whether the `others` place these `rows` in the middle of x, and clearly not at its top."""
-    place, others = _bounded(x[~rows]), others - others[~rows].mean(axis=0)
+    place, others = bounded(x[~rows]), others - others[~rows].mean(axis=0)
     # The best few of many columns would seem to predict any x, so one must do so clearly.
     links = np.abs(place @ others[~rows]) / (np.linalg.norm(others[~rows], axis=0) + 1e-9)
     if links.max(initial=0) < -ndtri(SETTINGS.detached_chance / 2 / max(len(links), 1)):
@@ -95,7 +95,7 @@ def _are_ordinary(rows: np.ndarray, x: np.ndarray, others: np.ndarray) -> bool:
     return bool(chi_square < SETTINGS.detached_difference)
 
 
-def _bounded(values: np.ndarray) -> np.ndarray:
+def bounded(values: np.ndarray) -> np.ndarray:
     """Standardise each column, after pulling in its tails."""
     even = np.ones(len(values))
     values = values - quantile(values, even)

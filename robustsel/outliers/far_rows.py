@@ -165,12 +165,13 @@ class FarRows:
             remote, inside = remote.holding_most(S, w)
             if (inside == before).all():
                 break
+        far = Box.around(X, numeric, core, SETTINGS.far)
         if least.any():
             Z = take_columns(X, numeric)
-            least = SETTINGS.far * _spread_beside_a_heap(Z, quantile(Z, w), w)
-        far = Box.around(X, numeric, core, SETTINGS.far).at_least(least).holding_most(X, w)[0]
-        remote = _holding_doses(remote, X, S, w)
-        return cls(far, remote, Ellipsoid.around(S, numeric, core), straightener)
+            far = far.at_least(SETTINGS.far * _spread_beside_a_heap(Z, quantile(Z, w), w))
+        far, remote = far.holding_most(X, w)[0], _holding_doses(remote, X, S, w)
+        # An ellipsoid would shrink to a heap too.
+        return cls(far, remote, Ellipsoid.around(S, numeric[least == 0], core), straightener)
 
     def with_levels(self, X: np.ndarray, w: np.ndarray) -> "FarRows":
         """Return a copy in which no value that many rows share is far, unless it is remote."""

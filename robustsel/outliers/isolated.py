@@ -1,11 +1,11 @@
 """Finds cells beyond a wide gap in their column, such as a code of 999."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..core.matrix import outside
-from .detached import detached_rows
+from .detached import bounded, detached_rows
 from .settings import SETTINGS
 
 _TAIL_ROWS = 20  # the most from which the weight of a column's tail is estimated
@@ -61,6 +61,24 @@ class Isolation:
         return cls(
             middle, edge, limit, rate, is_code, float(np.log(max(p, 1) * scale_up)), ordinary
         )
+
+    def holding_levels(self, X: np.ndarray, cells: np.ndarray, y: np.ndarray) -> "Isolation":
+        """Take in each value of these `cells` that is shared by rows with responses of their own.
+
+        Such a value is a level of its column, as 360 months is among shorter loans. Rows with a
+        wrong value have responses that are like the others, or that reverse the column's trend.
+        """
+        edge, least, z = self.edge.copy(), SETTINGS.level_score, bounded(y)
+        for j in np.flatnonzero(cells.sum(axis=0) >= SETTINGS.sharing_rows):
+            x, own = X[:, j] - self.middle[j], cells[:, j]
+            gaps, which, rows = np.unique(x[own], return_inverse=True, return_counts=True)
+            moves = np.bincount(which, z[own]) / np.sqrt(rows * (1 - rows / len(z)))
+            trend = bounded(x[~own]) @ bounded(y[~own]) / np.sum(~own) ** 0.5
+            is_level = (np.abs(moves) > least) & (np.sign(moves * gaps) * trend > -least)
+            gaps = gaps[is_level & (rows >= SETTINGS.sharing_rows)]
+            edge[:, j] = np.maximum(edge[:, j], [-gaps.min(initial=0), gaps.max(initial=0)])
+        limit = np.where(edge > self.edge, (1 + SETTINGS.isolation_gap) * edge, self.limit)
+        return replace(self, edge=edge, limit=limit)
 
     def cells(self, X: np.ndarray) -> np.ndarray:
         """(rows, columns), whether each cell is isolated."""

@@ -79,8 +79,11 @@ def lost_levels(sample: Sample, z: np.ndarray, kept: np.ndarray) -> tuple[np.nda
         lost = w[rows] * ~kept[rows]
         if lost.sum() >= SETTINGS.agreeing_rows and len(np.unique(x)) > 2:
             slope = quantile(z[rows] / x, w[rows] * np.abs(x))
-            agree = np.abs(z[rows] - slope * x) < SETTINGS.agreement
-            if min(weighted_mean(agree, own) for own in (w[rows], lost)) > _MOST:
+            agree = np.abs(left := z[rows] - slope * x) < SETTINGS.agreement
+            # Wrong cells agree on a slope too, but the kept rows would pay for that one.
+            harm = (w[rows] - lost) @ (left**2 - z[rows] ** 2) / 2
+            shares = [weighted_mean(agree, own) for own in (w[rows], lost)]
+            if min(shares) > _MOST and harm < SETTINGS.clearly:
                 found[rows[agree]] = wanted[column] = True
     return np.flatnonzero(found), np.flatnonzero(wanted)
 

@@ -48,14 +48,17 @@ class Screening:
         """Each row of `data` stands for `scale_up` rows of the table. Totals need the `whole`."""
         sample, w = data.sample, data.sample.counts
         y = linear_response(sample)
-        responses = y if sample.effect is None else np.c_[y - sample.effect, sample.effect]
+        own = y if sample.effect is None else y - sample.effect
+        responses = y if sample.effect is None else np.c_[own, sample.effect]
         leaders = bends.leaders if bends else np.arange(sample.X.shape[1])
         shown = leaders == np.arange(len(leaders))
         numbers = replace(sample, X=sample.X * shown) if bends else sample
-        isolation = Isolation.of(numbers.X, scale_up, responses)
-        isolated = isolation.cells(sample.X)
         written = Written.of(replace(data, sample=numbers), shown)
         batches, coded = written.possible_batches(), written.possible_codes()
+        isolation = Isolation.of(numbers.X, scale_up, responses)
+        if (isolated := isolation.cells(sample.X)).any():
+            isolation = isolation.holding_levels(sample.X, isolated & ~coded[:, :-1], own)
+            isolated = isolation.cells(sample.X)
         # What many rows share may be a level, as -1 is in a factorial design. The cell model tells.
         is_common = np.count_nonzero(coded, axis=0) > FEW * len(w)
         codes = (coded & ~is_common)[:, :-1] & ~isolated
@@ -69,7 +72,7 @@ class Screening:
         if w @ untied < 10:
             untied = np.ones(len(w), bool)
         few, patterns = FewValues.of(sample.y, w / sample.worth), coded_patterns(whole, bends)
-        bands = find_bands(numbers, y if sample.effect is None else y - sample.effect)
+        bands = find_bands(numbers, own)
         limit, apart = exposure_limit(sample), [band.distance(sample) > 1 for band in bands]
         apart += [has_known_code(sample, patterns), is_beyond(sample, limit)]
         return cls(

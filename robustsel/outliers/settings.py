@@ -123,6 +123,7 @@ class Settings:
     # Errors in x.
     isolation_gap: float = 2.0  # in ranges of the column's other values
     isolated_share: float = 0.15  # the most rows beyond such a gap
+    level_score: float = 2.0  # the t-ratio of the responses that makes a value there a level
     # A detached group lies beyond a narrower gap, but its rows are ordinary in all other columns.
     detached_gap: float = 0.55  # in those ranges
     detached_share: float = 0.35  # the most rows in it

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..cells.batches import gap_places, given_the_others
-from ..cells.causes import FEW, Habits, possible_totals, totals
+from ..cells.causes import Habits, few_are_negative, possible_totals, totals
 from ..cells.codes import may_be_code, scale_codes
 from ..core.sample import RESPONSE, Sample
 from ..core.scales import mad
@@ -106,7 +106,7 @@ class Written:
         recurs = (counts >= SETTINGS.sharing_rows) & has_others
         is_far = (np.abs(ends) > SETTINGS.far_code) & has_others
         is_code = may_be_code(written) & (is_far | recurs & (written != 0))
-        are_few = (self.signs[0] > 0) & (self.signs[0] <= FEW * len(scaled))
+        are_few = (self.signs[0] > 0) & few_are_negative(*self.signs)
         if len(own := np.flatnonzero(self.judged & (is_code.any(axis=0) | are_few))):
             values = self.values(own)
             found[:, own] = Habits.of(values).rules_out(values)

@@ -47,6 +47,7 @@ RULES = {
     "detached_strays": ((0, 0), SQUARES),
     "detached_dip": (0, SQUARES),
     "detached_chance": (inf, SQUARES),
+    "level_score": (inf, SQUARES),
     "beside_middle": (0, SQUARES),
     "own_tail": (1, SQUARES),
     "far_harm": (inf, SQUARES),
@@ -282,6 +283,13 @@ def logged(name):
     return len(rs.fit("y ~ .", data).outliers) / len(data)
 
 
+def far_level(name, seed):
+    """The share that is flagged, beside a sound column with one far level."""
+    if (data := census.table(*name, 0)) is None:
+        return 0.0
+    return len(rs.fit("y ~ .", census.with_far_level(data, seed)).outliers) / len(data)
+
+
 def classes(name, family):
     """The share that is flagged, if the response is cut into three classes."""
     if (data := census.table(*name, 0)) is None or data.y.nunique() < 10 or len(data) < 60:
@@ -350,6 +358,7 @@ GROUPS = {
         ],
         "census": [(untouched, name, False, k) for name in census.names() for k in range(3)],
         "logged census": [(logged, name) for name in census.names()],
+        "far levels": [(far_level, name, k) for k, name in NAMES[::3]],
         "small census": [(small, name, k) for k, name in NAMES],
         "shifted census": [(spoiled, name, census.shifted, k) for k, name in NAMES[::2]],
         "strayed census": [(spoiled, name, census.strayed, k) for k, name in NAMES],

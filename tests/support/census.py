@@ -182,6 +182,14 @@ def coded(data, seed):
     return data.assign(**numbers), wrong
 
 
+def with_far_level(data, seed):
+    """With a sound column of loan terms whose longest lies far out, and has a bent effect."""
+    rng, n = np.random.default_rng([seed, 360]), len(data)
+    months = np.where(rng.random(n) < rng.uniform(0.04, 0.14), 360, rng.choice([12, 24, 36, 60], n))
+    effect = (months / 360) ** rng.uniform(0.3, 1) * rng.uniform(0.5, 3) * data.y.std()
+    return data.assign(months=months, y=data.y + effect)
+
+
 def drifted(data, seed):
     """A tenth of the rows moved 5 to 8 sds in the two strongest columns alone; and which."""
     rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").astype(float)
