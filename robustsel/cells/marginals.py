@@ -87,7 +87,7 @@ class Marginals:
     def _logarithm(self, X: np.ndarray, columns: Any) -> np.ndarray:
         """Take logarithms. A value that is not positive counts as a very small positive one."""
         least = np.exp(np.clip(self.middle - 12, -700, 700))[columns]
-        return np.asarray(np.log(np.maximum(X, least)))
+        return np.asarray(np.log(np.where(X <= 0, least, X)))
 
     def _scaled(self, X: np.ndarray, columns: Any) -> np.ndarray:
         if self.logged is not None and self.logged.any():
