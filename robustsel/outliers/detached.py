@@ -14,6 +14,7 @@ from ..cells.batches import explained_share
 from ..core.scales import quantile
 from ..solvers.quadratic import damped_solve
 from .settings import SETTINGS
+from .way_out import far_direction
 
 _CONTEXT = 10  # columns
 _OUTER = 0.1  # the share of the bulk that genuine rows beyond it would resemble
@@ -40,7 +41,10 @@ def detached_rows(
         if steps[count - 1] and min(values) >= SETTINGS.code_values:
             x = X[:, j] if side else -X[:, j]
             rows = x >= np.sort(x)[-count]
-            direction = _direction(X, rows, j)
+            # One mistake may have hit several columns, but it would not give their rows one value.
+            changes = np.count_nonzero(np.diff(np.sort(X[rows], axis=0), axis=0), axis=0)
+            direction = far_direction(X, ~rows * 1.0, rows * 1.0)
+            direction *= changes >= SETTINGS.code_values
             others = np.delete(every(), np.flatnonzero(direction), 1)
             found[side, j] = count * _are_ordinary(rows, X @ direction, others)
     return found
@@ -57,19 +61,6 @@ def _wide_gaps(tails: np.ndarray, opposite: np.ndarray, counts: np.ndarray, n: i
     # As many rows just beyond the gap must lie closer together, which they do not in a tail.
     is_dip = gaps > SETTINGS.detached_dip * (tails[:, counts - 3 * strays - 1] - outside)
     return np.asarray(is_wide & is_dip & (outside < tails[:, :1]))
-
-
-def _direction(X: np.ndarray, rows: np.ndarray, j: int) -> np.ndarray:
-    """Weights that add up, in sds, column j and any other in which these `rows` are far out.
-
-    One mistake may have hit all those columns.
-    """
-    bulk, own = X[~rows], np.sort(X[rows], axis=0)
-    offset, sd = own[len(own) // 2] - bulk.mean(axis=0), bulk.std(axis=0)
-    varies = np.count_nonzero(np.diff(own, axis=0), axis=0) >= SETTINGS.code_values
-    is_far = (np.abs(offset) > SETTINGS.extreme * sd) & varies & (sd > 0)
-    is_far[j] = True
-    return np.asarray(np.sign(offset) * is_far / np.where(is_far, sd, 1))
 
 
 def _are_ordinary(rows: np.ndarray, x: np.ndarray, others: np.ndarray) -> bool:

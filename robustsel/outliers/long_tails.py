@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.matrix import DenseMatrix
 from ..core.sample import Sample
 from ..core.scales import mid_median, quantile, r_squared, weighted_mean, weighted_sd
 from .bad_leverage import Leverage, on_link_scale
@@ -16,6 +15,7 @@ from .exposures import is_beyond
 from .parts import Pilot
 from .settings import SETTINGS
 from .settle import Settled, harm, joined, settle
+from .way_out import VALLEY, is_apart, way_out
 
 
 def with_long_tail(
@@ -42,9 +42,13 @@ def with_long_tail(
 
     # No class lies far from the middle, so classes must move to the predicted side.
     has_size = central.noise.misses(block, central.held) is not None
-    way = _way_out(X, w, ~rejected, rows)
-    # A cluster of errors is set apart, whereas a tail thins out gradually.
-    apart = w @ (~rejected & (way > 0.5) & (way < 1)) <= SETTINGS.filled_valley * (w @ rows)
+    way = way_out(X, w, ~rejected, rows)
+    apart = is_apart(way, w)
+    cells = replace(leverage.wrong_cells, codes_only=True)
+    as_tail = replace(leverage, cluster=None, wrong_cells=cells)
+    on_the_way = w * (~rejected & (way > VALLEY) & (way < 1))
+    if not apart and _bends(observed - predicted, w * kept, on_the_way, w * rows):
+        return as_tail
     if moved <= -SETTINGS.contrary_move * has_size and (apart or not cluster):
         # Only the far rows may show a slope. The central rows then have nothing against it.
         harmless = cluster and not cluster.sides and cost() < SETTINGS.harmless
@@ -57,11 +61,17 @@ def with_long_tail(
     # Beyond a precise fit, a genuine response is at least as extreme as those at its edge.
     is_precise = r_squared(observed, observed - predicted, w * kept, True) > SETTINGS.precise_fit
     following = SETTINGS.contrary_move if is_precise else following_move(w @ rows)
-    if moved < following and cost() >= bearable:
-        return None
-    return replace(
-        leverage, cluster=None, wrong_cells=replace(leverage.wrong_cells, codes_only=True)
-    )
+    return None if moved < following and cost() >= bearable else as_tail
+
+
+def _bends(misses: np.ndarray, kept: np.ndarray, on_the_way: np.ndarray, far: np.ndarray) -> bool:
+    """Whether the rows on the way out already miss on the same side as the far ones.
+
+    The effect then levels off or turns. The last three arguments are weights of the rows.
+    """
+    scores = (misses / (weighted_sd(misses, kept) + 1e-12)).clip(-3, 3)
+    lean = on_the_way @ scores * np.sign(quantile(misses, far))
+    return bool(lean > SETTINGS.bend_score * on_the_way.sum() ** 0.5)
 
 
 def cost_of_fitting(
@@ -77,16 +87,6 @@ def following_move(rows: float) -> float:
     """The move along the fit from which so many rows are genuine. Wrong x would show none."""
     most = SETTINGS.following_move
     return min(max(SETTINGS.following_errors / rows**0.5, most / 2), most)
-
-
-def _way_out(X: np.ndarray, w: np.ndarray, others: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """(rows,), how far each lies along the way from the `others`, at 0, to these `rows`, at 1."""
-    middle = quantile(X, w * others)
-    Z = (X - middle).clip(-1e100, 1e100)
-    variance = DenseMatrix(Z).gram_diagonal(w * others / (w @ others), 0 * middle)
-    along = Z @ (quantile(Z, w * rows) / (variance + 0.01))
-    start = quantile(along[rows], w[rows], 0.25)
-    return np.asarray(along / start if start > 0 else np.full(len(along), np.inf))
 
 
 def move_along_the_fit(

@@ -14,9 +14,7 @@ from ..core.sample import Sample
 from ..core.scales import quantile, weighted_mean, weighted_sd
 from .levels import mostly_within
 from .settings import SETTINGS
-
-_VALLEY = 0.5  # where it begins, as a share of the way from the central rows to the group
-_AGREEING = 0.8  # the share of it on one side of a column, which a mix of two groups lacks
+from .way_out import VALLEY, far_direction, is_apart
 
 
 @dataclass(frozen=True)
@@ -47,39 +45,28 @@ class Reversal:
             if group.sum() < SETTINGS.reversal_rows:
                 continue
             direction = np.zeros(sample.X.shape[1])
-            direction[columns] = _direction(take_columns(sample.X, columns), u, group)
+            direction[columns] = far_direction(take_columns(sample.X, columns), u, group)
             along = sample.X @ direction
             origin = weighted_mean(along, u)
             # Sound rows with such responses may lie far out in some other direction.
-            group *= along - origin >= _VALLEY * (quantile(along, group) - origin)
+            group *= along - origin >= VALLEY * (quantile(along, group) - origin)
             if not group.any() or (start := float(quantile(along, group, 0.25)) - origin) <= 0:
                 continue
             way = (along - origin) / start
-            valley = w @ ((group == 0) & (way > _VALLEY) & (way < 1))
-            is_apart = valley <= SETTINGS.filled_valley * group.sum()
-            if is_apart and -side * _trend(way, moved, u) > SETTINGS.reversed_trend:
+            if is_apart(way, w) and -side * _trend(way, moved, u) > SETTINGS.reversed_trend:
                 return cls(direction / start, origin / start, middle, side)
         return None
 
     def log_odds(self, sample: Sample) -> np.ndarray:
         """(rows,), the log odds of an error. They rise through the valley before the group."""
         way = sample.X @ self.direction - self.origin
-        share = np.minimum((way - _VALLEY) / (1 - _VALLEY), 1)
+        share = np.minimum((way - VALLEY) / (1 - VALLEY), 1)
         belongs = (share > 0) & (self.side * (_response(sample) - self.middle) > 0)
         return np.where(belongs, share * SETTINGS.code_odds[1], -np.inf)
 
 
 def _response(sample: Sample) -> np.ndarray:
     return sample.y if sample.effect is None else sample.y - sample.effect
-
-
-def _direction(X: np.ndarray, u: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """Slopes that separate the two sets of weighted rows, in the columns where they differ much."""
-    X = X - u @ X / u.sum()
-    shift, variance = quantile(X, group), u @ X**2 / u.sum()
-    is_far = (shift**2 > SETTINGS.extreme**2 * variance) & (variance > 1e-12)
-    is_far &= group @ (X * shift > 0) >= _AGREEING * group.sum()
-    return np.asarray(is_far * shift / (variance + 1e-12))
 
 
 def _trend(x: np.ndarray, z: np.ndarray, u: np.ndarray) -> float:

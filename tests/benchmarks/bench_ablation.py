@@ -60,6 +60,7 @@ RULES = {
     "batch_reach": (1e9, SQUARES),
     "followed": (0, BOTH),
     "filled_valley": (inf, BOTH),
+    "bend_score": (inf, BOTH),
     "beyond_kept": (inf, SQUARES),
     "few_rows": (0, SQUARES),
     "alike_rows": (inf, BOTH),
@@ -283,11 +284,11 @@ def logged(name):
     return len(rs.fit("y ~ .", data).outliers) / len(data)
 
 
-def far_level(name, seed):
-    """The share that is flagged, beside a sound column with one far level."""
+def with_sound_column(name, add, seed):
+    """The share that is flagged."""
     if (data := census.table(*name, 0)) is None:
         return 0.0
-    return len(rs.fit("y ~ .", census.with_far_level(data, seed)).outliers) / len(data)
+    return len(rs.fit("y ~ .", add(data, seed)).outliers) / len(data)
 
 
 def classes(name, family):
@@ -358,7 +359,10 @@ GROUPS = {
         ],
         "census": [(untouched, name, False, k) for name in census.names() for k in range(3)],
         "logged census": [(logged, name) for name in census.names()],
-        "far levels": [(far_level, name, k) for k, name in NAMES[::3]],
+        **{
+            f"census {add.__name__}": [(with_sound_column, name, add, k) for k, name in NAMES[::3]]
+            for add in (census.with_far_level, census.with_turning_effect)
+        },
         "small census": [(small, name, k) for k, name in NAMES],
         "shifted census": [(spoiled, name, census.shifted, k) for k, name in NAMES[::2]],
         "strayed census": [(spoiled, name, census.strayed, k) for k, name in NAMES],

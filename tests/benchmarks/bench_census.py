@@ -20,6 +20,8 @@ from census import (
     strayed,
     subtotalled,
     twinned,
+    with_far_level,
+    with_turning_effect,
 )
 from harness import arrays, in_r
 from sklearn.linear_model import LogisticRegressionCV
@@ -157,6 +159,13 @@ def bench_spoiled_rows():
                 found.append(data.index.isin(_fit(data).outliers)[wrong].mean())
         share = np.mean(found)
         yield share >= least, f"{spoil.__name__} rows found: {share:.3f} (at least {least})"
+
+
+def bench_awkward_sound_columns():
+    for add, most in ((with_far_level, 0.06), (with_turning_effect, 0.12)):
+        tables = [add(data, seed) for seed, data in enumerate(census(1))]
+        share = np.mean([len(_fit(data).outliers) > len(data) / 10 for data in tables])
+        yield share <= most, f"{add.__name__}: over 10% flagged in {share:.1%} (at most {most:.0%})"
 
 
 def bench_suspects():

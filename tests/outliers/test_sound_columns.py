@@ -1,4 +1,4 @@
-"""Sound columns whose values look like mistakes: a far level, prices, and rare gains and losses."""
+"""Sound columns that look like mistakes, such as a far level, prices or a tail that turns."""
 
 import numpy as np
 import pandas as pd
@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 
 import robustsel as rs
+from robustsel.outliers.settings import SETTINGS
 
 pytestmark = pytest.mark.filterwarnings("ignore::robustsel.DataWarning")
 SEEDS, ROWS = range(8), 400
@@ -23,9 +24,9 @@ RESPONSES = {
 }
 
 
-def table(rng, x, effect, family="gaussian"):
+def table(rng, x, effect, family="gaussian", size=0.7):
     z = rng.normal(size=ROWS)
-    eta = 0.7 * (effect - effect.mean()) / effect.std() + z
+    eta = size * (effect - effect.mean()) / effect.std() + z
     return pd.DataFrame({"x": x, "z": z, "y": RESPONSES[family](rng, eta)})
 
 
@@ -87,3 +88,25 @@ def test_wrong_cells_in_a_rare_amount_do_not_vouch_for_each_other():
         X[:20, 0] = rng.normal(8, 0.5, 20)
         slopes.append(rs.AWLasso(y, X).fit().params["x1"])
     assert np.sum(np.abs(np.subtract(slopes, 2)) < 0.4) >= 19
+
+
+def test_tiny_probabilities_are_no_slipped_decimals():
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame({"p": rng.beta(0.2, 1, 600), "z": rng.normal(size=600)})
+        assert len(rs.audit(data).cells) <= 3
+
+
+def tables_with_a_rejected_tail():
+    count = 0
+    for seed in range(20):
+        x = (rng := np.random.default_rng(seed)).lognormal(0, 1.2, ROWS)
+        data = table(rng, x, x * np.exp(-x / 2), size=2.5)
+        count += len(rs.fit("y ~ .", data).outliers) > 0.05 * ROWS
+    return count
+
+
+def test_a_long_tail_stays_where_the_effect_turns(monkeypatch):
+    assert tables_with_a_rejected_tail() <= 2
+    monkeypatch.setattr(SETTINGS, "bend_score", 1e9)
+    assert tables_with_a_rejected_tail() >= 5

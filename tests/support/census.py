@@ -190,6 +190,15 @@ def with_far_level(data, seed):
     return data.assign(months=months, y=data.y + effect)
 
 
+def with_turning_effect(data, seed):
+    """With a sound, skewed column whose effect rises, and then falls in its long tail."""
+    rng = np.random.default_rng([seed, 2])
+    dose = rng.lognormal(0, 1.2, len(data)).round(3)
+    effect = dose * np.exp(-dose / 2)
+    effect *= rng.uniform(0.5, 3) * data.y.std() / effect.std()
+    return data.assign(dose=dose, y=data.y + effect)
+
+
 def drifted(data, seed):
     """A tenth of the rows moved 5 to 8 sds in the two strongest columns alone; and which."""
     rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").astype(float)
