@@ -62,10 +62,7 @@ class FeatureMap:
     def __call__(self, sample: Sample) -> Block:
         lead, count, doubt = sample.leading, len(self.others), None
         start = lead + len(self.chosen)
-        A = np.empty((len(sample.y), start + len(self.sd)), order="F")
-        A[:, :lead], A[:, lead:start] = 1, sample.X.T[self.chosen].T.clip(-_CLIP, _CLIP)
-        if sample.effect is not None:
-            A[:, 1] = sample.effect
+        A = free_features(sample, self.chosen, len(self.sd))
         self._shrink(sample.X, A[:, start:])
         if self.span is not None:
             others = A[:, start : start + count] @ self.span
@@ -87,3 +84,13 @@ class FeatureMap:
         Z -= self.centre
         Z *= 1 / self.sd
         return np.clip(Z, -_CLIP, _CLIP, out=Z)
+
+
+def free_features(sample: Sample, chosen: np.ndarray, room: int = 0) -> np.ndarray:
+    """The intercept, any effect and the `chosen` columns, with unfilled `room` for more."""
+    lead, end = sample.leading, sample.leading + len(chosen)
+    A = np.empty((len(sample.y), end + room), order="F")
+    A[:, :lead], A[:, lead:end] = 1, sample.X.T[chosen].T.clip(-_CLIP, _CLIP)
+    if sample.effect is not None:
+        A[:, 1] = sample.effect
+    return A

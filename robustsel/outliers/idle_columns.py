@@ -9,6 +9,7 @@ from ..core.scales import weighted_mean, weighted_sd
 from ..families import family_of
 from ..solvers.quadratic import damped_solve
 from .bad_leverage import Leverage, on_link_scale
+from .features import free_features
 from .screening import Screening
 from .settings import SETTINGS
 from .settle import Settled
@@ -51,12 +52,9 @@ def are_idle(
     Two test for a line and for a curve in the first of the two `responses`, under the weights `u`.
     The third tests whether the second is unusual in the rows of the column's `extreme` cells.
     """
-    X, lead = sample.X, sample.leading
     # Among few rows, any column seems to add nothing. It must then be unrelated by itself.
     beside = chosen if u.sum() - len(chosen) > SETTINGS.idle_rows else chosen[:0]
-    A = np.column_stack([np.ones((len(u), lead)), X[:, beside].clip(-1e4, 1e4)])
-    if sample.effect is not None:
-        A[:, 1] = sample.effect
+    X, A = sample.X, free_features(sample, beside)
     weighted, spare = A.T * u, max(u.sum() - A.shape[1], 1)
     gram = weighted @ A
     resid = responses - A @ damped_solve(gram, weighted @ responses)
