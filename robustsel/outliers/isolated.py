@@ -69,6 +69,8 @@ class Isolation:
         wrong value have responses that are like the others, or that reverse the column's trend.
         """
         edge, least, z = self.edge.copy(), SETTINGS.level_score, bounded(y)
+        # Among many isolated values, a few coincide by chance.
+        cells = cells & np.where(self.middle < X, self.is_code[1], self.is_code[0])
         for j in np.flatnonzero(cells.sum(axis=0) >= SETTINGS.sharing_rows):
             x, own = X[:, j] - self.middle[j], cells[:, j]
             gaps, which, rows = np.unique(x[own], return_inverse=True, return_counts=True)
