@@ -5,12 +5,13 @@ import numpy as np
 from ..core.scales import root_mean_square
 from .causes import FACTORS
 
-_LEAST_SHARE = 0.15  # of the rows. The model finds a smaller batch by itself
+_LEAST_ROWS = 6  # on each side of a split
+_LEAST_FACTOR = 1.5  # between the two sides. From miles to kilometres is 1.6
 _LEAST_VALUES = 8  # distinct ones in each group, or the groups are only levels
 PREDICTED = 0.3  # the R-squared from which other columns explain a group, which is then genuine
 _UNRELATED = 0.05  # the same, if the groups overlap
-_SHARES = np.r_[0.03, 0.05, 0.08:0.93:0.04, 0.95, 0.97]  # of the rows, below a valley
-_VALLEY = 3.0  # the least distance between such groups' medians, in their interquartile ranges
+_SHARES = np.r_[0.03, 0.05, 0.08:0.93:0.04, 0.95, 0.97]  # of the rows, below a split
+_VALLEY, _GAP = 3.0, 5.5  # the least distance of the sides' medians, in their interquartile ranges
 _ALIKE = 1.6  # the largest ratio of those ranges
 _VAST = 80.0  # genuine groups, such as prices in two seasons, often differ by less
 _CONTEXT = 10  # columns
@@ -26,11 +27,10 @@ def large_batches(X: np.ndarray, judged: np.ndarray, any_rows: bool) -> np.ndarr
     found = np.zeros(X.shape, bool)
     columns = np.flatnonzero(judged & (np.mean(X > 0, axis=0) > 0.9))
     logs = np.log(np.where(X[:, columns] > 0, X[:, columns], np.nan))
-    ordered = np.sort(logs, axis=0)
-    below = gap_places(ordered)
-    for k in np.flatnonzero(below):
-        edge, own = ordered[below[k], k], logs[:, k]
-        low, high = own < edge, own >= edge
+    edges = splits(logs)
+    for k in np.flatnonzero(~np.isnan(edges)):
+        own = logs[:, k]
+        low, high = own < edges[k], own >= edges[k]
         rows = low if low.sum() < high.sum() else high
         if _differ_by_a_unit(own[low], own[high]):
             is_vast = any_rows and np.median(own[high]) - np.median(own[low]) > np.log(_VAST)
@@ -40,27 +40,21 @@ def large_batches(X: np.ndarray, judged: np.ndarray, any_rows: bool) -> np.ndarr
         # Allowing for the other columns narrows both groups, which can show a valley between them.
         context = X.copy()
         context[:, columns] = logs
-        resid = given_the_others(_standardised(context))
-        for j in columns[below == 0]:
-            found[:, j] = _overlapping_batch(X, j, context[:, j], resid[:, j])
+        # The residuals are on the scale of the logarithms again.
+        resid = given_the_others(_standardised(context))[:, columns] * np.nanstd(logs, axis=0)
+        valleys = splits(resid, overlapping=True)
+        for k in np.flatnonzero(np.isnan(edges) & ~np.isnan(valleys)):
+            upper = resid[:, k] > valleys[k]
+            found[:, columns[k]] = _overlapping_batch(X, columns[k], logs[:, k], upper)
     return found
 
 
-def _overlapping_batch(X: np.ndarray, j: int, logs: np.ndarray, resid: np.ndarray) -> np.ndarray:
-    """(rows,), any batch in column j. Its `logs` have this `resid`, given the other columns."""
-    ordered, quarters = np.sort(resid), np.arange(1, 4)[:, None]
-    below = (_SHARES * len(resid)).astype(int)
-    low = ordered[quarters * below // 4]
-    high = ordered[below + quarters * (len(resid) - below) // 4]
-    apart = (high[1] - low[1]) / (np.maximum(low[2] - low[0], high[2] - high[0]) + 1e-9)
-    upper, known = resid > (low[1] + high[1])[apart.argmax()] / 2, ~np.isnan(logs)
+def _overlapping_batch(X: np.ndarray, j: int, logs: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """(rows,), any batch in column j, whose `logs` split into the `upper` rows and the others."""
+    known = ~np.isnan(logs)
     rows = known & (upper if upper.mean() < 0.5 else ~upper)
-    is_batch = (
-        apart.max() > _VALLEY
-        and _differ_by_a_unit(logs[known & ~upper], logs[known & upper], _ALIKE)
-        and _told_by_others(rows, X, j) < _UNRELATED
-    )
-    return np.asarray(rows & is_batch)
+    is_unit = _differ_by_a_unit(logs[known & ~upper], logs[known & upper], _ALIKE)
+    return np.asarray(rows & (is_unit and _told_by_others(rows, X, j) < _UNRELATED))
 
 
 def _differ_by_a_unit(low: np.ndarray, high: np.ndarray, alike: float = np.inf) -> bool:
@@ -88,20 +82,22 @@ def _standardised(X: np.ndarray) -> np.ndarray:
     return np.asarray(((X - X.mean(axis=0)) / X.std(axis=0)).filled(0))
 
 
-def gap_places(logs: np.ndarray) -> np.ndarray:
-    """(columns,), how many of the sorted `logs` lie below a wide gap, or 0 if there is none.
+def splits(logs: np.ndarray, overlapping: bool = False) -> np.ndarray:
+    """(columns,), the value that divides each column into two distinct groups, or NaN for none.
 
-    A gap is wide if it exceeds the interquartile range of the values on each side of it.
+    A gap must lie between the groups, or a valley if they may be `overlapping`. NaN has no say.
     """
-    least, columns = int(_LEAST_SHARE * len(logs)), np.arange(logs.shape[1])
-    gaps = np.nan_to_num(np.diff(logs[least : len(logs) - least], axis=0))
-    below = least + 1 + gaps.argmax(axis=0)
-    above = np.count_nonzero(~np.isnan(logs), axis=0) - below
-    quartiles = logs[
-        [below // 4, 3 * below // 4, below + above // 4, below + 3 * above // 4], columns
-    ]
-    widths = np.maximum(quartiles[1] - quartiles[0], quartiles[3] - quartiles[2])
-    return np.asarray(below * (gaps.max(axis=0) > widths))
+    ordered, quarters = np.sort(logs, axis=0), np.arange(1, 4)[:, None, None]
+    counts, columns = np.count_nonzero(~np.isnan(logs), axis=0), np.arange(logs.shape[1])
+    below = np.outer(_SHARES, counts).astype(int).clip(_LEAST_ROWS, counts - _LEAST_ROWS)
+    # (3, splits, columns), the quartiles of the values on each side.
+    low = ordered[quarters * below // 4, columns]
+    high = ordered[below + quarters * (counts - below) // 4, columns]
+    apart = (high[1] - low[1]) / (np.maximum(low[2] - low[0], high[2] - high[0]) + 1e-9)
+    best = apart.argmax(axis=0), columns
+    is_split = apart[best] > (_VALLEY if overlapping else _GAP)
+    is_split &= (high[1] - low[1])[best] > np.log(_LEAST_FACTOR)
+    return np.where(is_split, (low[1] + high[1])[best] / 2, np.nan)
 
 
 def given_the_others(X: np.ndarray) -> np.ndarray:

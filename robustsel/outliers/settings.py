@@ -133,7 +133,6 @@ class Settings:
     detached_chance: float = 0.05  # that any of the columns seems to predict an unrelated one
     detached_evidence: float = 4.0  # the log likelihood ratio against rows that continue the bulk
     detached_difference: float = 20.0  # the chi-square, beyond chance, by which its rows may differ
-    batch_reach: float = 2.3  # the least distance of a batch, in interquartile ranges of the bulk
     batch_rows: int = 8  # the fewest cells in another unit that make a batch
     predicted_batch: float = PREDICTED  # the R-squared from which x explains a batch of responses
     code_values: int = 3  # more isolated values than this are a population, and no codes

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..cells.batches import gap_places, given_the_others
+from ..cells.batches import given_the_others, splits
 from ..cells.causes import Habits, few_are_negative, possible_totals, totals
 from ..cells.codes import may_be_code, scale_codes
 from ..core.sample import RESPONSE, Sample
@@ -21,9 +21,6 @@ from .units import Units
 
 MOST_CONTEXT = 50  # columns. In a wider table, the suspects are judged by themselves
 _POSITIVE = 0.97  # the share of a column above zero, from which it is an amount
-_BATCH_SHARES = 0.31 / 2 ** (np.arange(8) / 2)  # of the rows
-_LEAST_VALLEY = 0.45  # as a share of the distance from the bulk to a batch
-_LEAST_FACTOR = 1.6  # of a batch, as from miles to kilometres
 
 
 def total_response(data: StandardizedSample) -> float:
@@ -120,34 +117,14 @@ class Written:
         # A column with a few values, such as a count of rooms, has a valley between any two.
         steps = np.count_nonzero(np.diff(np.sort(self.scaled[:, amounts], axis=0), axis=0), axis=0)
         amounts = amounts[steps >= SETTINGS.few_values]
-        shares = _BATCH_SHARES[n * _BATCH_SHARES >= 0.75 * SETTINGS.batch_rows]
-        if not (len(amounts) and len(shares)):
+        if not len(amounts):
             return found
         sizes, typical = self.values(amounts), self.units.take(amounts).written(np.zeros((1, 1)))
         logs = np.log(np.where(sizes > 0, sizes, np.abs(typical) + 1e-300))
-        ordered = np.sort(logs, axis=0)
-        found[amounts] = gap_places(ordered) > 0
-        if amounts[-1] == p - 1:  # the columns may be off together with the response
-            found[-1:] |= _has_far_group(ordered[:, -1:], shares)
+        found[amounts] = ~np.isnan(splits(logs))
         if p <= MOST_CONTEXT + 1:
             context = self.scaled.copy("F")
             context[:, amounts] = logs
             logs = given_the_others(context)[:, amounts]
-        found[amounts] |= _has_far_group(np.sort(logs, axis=0), shares)
+        found[amounts] |= ~np.isnan(splits(logs, overlapping=True))
         return found
-
-
-def _has_far_group(logs: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """(columns,), whether one of these `shares` stands apart at either end of the sorted `logs`."""
-    # The quartiles of the bulk, a place short of the group, and the group's own quartiles.
-    places = np.r_[
-        np.outer([0.25, 0.5, 0.75], 1 - shares), 1 - np.outer([1.4, 0.7, 0.5, 0.25], shares)
-    ]
-    at = (len(logs) * places).astype(int)
-    low, middle, high, short, first, centre, last = np.hstack([logs[at], -logs[::-1][at]])
-    least = np.maximum(np.log(_LEAST_FACTOR), SETTINGS.batch_reach * (high - low))
-    # In a genuine tail the values only thin out. A batch lies beyond a valley, which is wider than
-    # the batch itself.
-    distance, valley = centre - middle, first - short
-    is_apart = (valley > last - first) & (valley > _LEAST_VALLEY * distance)
-    return np.asarray((is_apart & (distance > least)).any(axis=0))

@@ -57,7 +57,7 @@ RULES = {
     "one_sided": (0, BOTH),
     "idle_score": (0, BOTH),
     "level_share": (inf, FAMILIES),
-    "batch_reach": (1e9, SQUARES),
+    "cells.batches._GAP": (inf, SQUARES),
     "followed": (0, BOTH),
     "filled_valley": (inf, BOTH),
     "bend_score": (inf, BOTH),
