@@ -207,7 +207,7 @@ def _averaged(contest: Contest, posterior: Posterior, state: State, axes: int) -
     own = np.flatnonzero(probability > _CONSIDERED)
     plausible, probability = _plausible(state, probability, axes)[own], probability[own]
     at, terms = contest.terms.columns(own), contest.terms.take(own)
-    gram, inflation = contest.gram[np.ix_(at, at)], contest.inflation[own]
+    gram, inflation = contest.sums(own)[0], contest.inflation[own]
     ridge = inflation / np.exp(chances[own] @ np.log(posterior.widths[1:]) / probability)
     ridge += doubt_ridge(terms, gram, ridge, probability)
     # Blocks that can stand in for each other share their probability, but one must be fitted.

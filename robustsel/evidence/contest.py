@@ -45,6 +45,11 @@ class Contest:
     others: int = 0  # terms that compete, but were screened out
     sceptical: bool = False  # see SCEPTICAL_PRIOR
 
+    def sums(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The part of `gram` and of `cross` that belongs to these `terms`."""
+        columns = self.terms.columns(terms)
+        return self.gram.take(columns, 0).take(columns, 1), self.cross[columns]
+
     @cached_property
     def correlations(self) -> np.ndarray:
         """(terms, terms). Between blocks, it is the root of Escoufier's (1973) RV coefficient."""
@@ -85,9 +90,9 @@ def sized_widths(contest: Contest, widths: np.ndarray, variance: float) -> np.nd
     of two close columns whose difference matters.
     """
     inside, found = np.flatnonzero(widths), np.zeros(len(widths))
-    at, terms = contest.terms.columns(inside), contest.terms.take(inside)
+    terms = contest.terms.take(inside)
     ridged = RidgeProblem(terms, 1 / widths[inside].repeat(terms.sizes), None)
-    theta = ridged.minimum(contest.gram[np.ix_(at, at)], contest.cross[at])[0]
+    theta = ridged.minimum(*contest.sums(inside))[0]
     found[inside] = terms.sums(theta**2) / terms.sizes / variance
     return found
 

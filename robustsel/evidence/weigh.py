@@ -120,13 +120,11 @@ class TermPosterior(Standings):
     in_time: Whitened | None
 
     def sums(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        problem = self.problem
-        contest, places = self.evidence.contest, np.full(len(self.terms.sizes), -1)
+        problem, places = self.problem, np.full(len(self.terms.sizes), -1)
         places[self.evidence.kept] = np.arange(len(self.evidence.kept))
         if (places[terms] < 0).any():  # some of them did not compete
             return problem.gram(terms), problem.cross(problem.response)[self.terms.columns(terms)]
-        columns = contest.terms.columns(places[terms])
-        return contest.gram.take(columns, 0).take(columns, 1), contest.cross[columns]
+        return self.evidence.contest.sums(places[terms])
 
     def excess(self, coef: np.ndarray) -> float:
         problem = self.problem
