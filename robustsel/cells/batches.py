@@ -11,8 +11,9 @@ _LEAST_VALUES = 8  # distinct ones in each group, or the groups are only levels
 PREDICTED = 0.3  # the R-squared from which other columns explain a group, which is then genuine
 _UNRELATED = 0.05  # the same, if the groups overlap
 _SHARES = np.r_[0.03, 0.05, 0.08:0.93:0.04, 0.95, 0.97]  # of the rows, below a split
-_VALLEY, _GAP = 3.0, 5.5  # the least distance of the sides' medians, in their interquartile ranges
-_ALIKE = 1.6  # the largest ratio of those ranges
+_VALLEY, _GAP = 3.0, 5.0  # the least distance of the sides' medians, in their interquartile ranges
+_SPARSE = 0.4  # the least share of that distance that the values nearest to the split span
+_ALIKE = 1.6  # the largest ratio of the two ranges
 _VAST = 80.0  # genuine groups, such as prices in two seasons, often differ by less
 _CONTEXT = 10  # columns
 _LOG_FACTORS = np.log(FACTORS[FACTORS > 1])
@@ -93,10 +94,13 @@ def splits(logs: np.ndarray, overlapping: bool = False) -> np.ndarray:
     # (3, splits, columns), the quartiles of the values on each side.
     low = ordered[quarters * below // 4, columns]
     high = ordered[below + quarters * (counts - below) // 4, columns]
-    apart = (high[1] - low[1]) / (np.maximum(low[2] - low[0], high[2] - high[0]) + 1e-9)
+    distance, near = high[1] - low[1], np.minimum(below, counts - below) // 3
+    # A long tail has a distant side too, but there the values near the split lie close together.
+    is_sparse = ordered[below + near, columns] - ordered[below - near, columns] > _SPARSE * distance
+    width = np.maximum(low[2] - low[0], high[2] - high[0]) + 1e-9
+    apart = distance / width * (is_sparse & (distance > np.log(_LEAST_FACTOR)))
     best = apart.argmax(axis=0), columns
     is_split = apart[best] > (_VALLEY if overlapping else _GAP)
-    is_split &= (high[1] - low[1])[best] > np.log(_LEAST_FACTOR)
     return np.where(is_split, (low[1] + high[1])[best] / 2, np.nan)
 
 
