@@ -82,10 +82,14 @@ class Written:
         return cls(scaled, Units.of(scaled, centre, divisor), judged, float(spread), shown)
 
     @cached_property
+    def zero(self) -> np.ndarray:
+        """(columns + 1,), where a written 0 lies in `scaled`."""
+        return self.units.scaled(np.zeros(len(self.judged)))
+
+    @cached_property
     def signs(self) -> np.ndarray:
         """(2, columns + 1), the number of written values below zero, and the number above."""
-        zero = self.units.scaled(np.zeros(len(self.judged)))
-        sides = self.scaled < zero - 1e-6, self.scaled > zero + 1e-9
+        sides = self.scaled < self.zero - 1e-6, self.scaled > self.zero + 1e-9
         counts = np.array([np.count_nonzero(side, axis=0) for side in sides])
         return np.where(self.units.divisor > 0, counts, counts[::-1])
 

@@ -15,6 +15,7 @@ LEVELS = {
     "loan terms": lambda rng: np.where(FAR, 360, rng.choice([12, 24, 36, 60], ROWS)),
     "doses": lambda rng: np.where(FAR, 1_000, rng.choice([1, 10, 100], ROWS)),
     "a capped income": lambda rng: np.where(FAR, 400, rng.uniform(20, 100, ROWS).round(1)),
+    "no hours": lambda rng: np.where(FAR, 0, rng.normal(40, 2, ROWS).round()),
     "below the others": lambda rng: np.where(FAR, 5, rng.choice([180, 190, 200], ROWS)),
 }
 RESPONSES = {
