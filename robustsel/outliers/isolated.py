@@ -69,11 +69,11 @@ class Isolation:
         wrong value have responses that are like the others, or that reverse the column's trend.
         """
         edge, least, z = self.edge.copy(), SETTINGS.level_score, bounded(y)
-        # Among many isolated values, a few coincide by chance.
-        cells = cells & np.where(self.middle < X, self.is_code[1], self.is_code[0])
         for j in np.flatnonzero(cells.sum(axis=0) >= SETTINGS.sharing_rows):
             x, own = X[:, j] - self.middle[j], cells[:, j]
             gaps, which, rows = np.unique(x[own], return_inverse=True, return_counts=True)
+            if len(gaps) > SETTINGS.code_values:
+                continue  # among so many, some would pass by chance
             moves = np.bincount(which, z[own]) / np.sqrt(rows * (1 - rows / len(z)))
             trend = bounded(x[~own]) @ bounded(y[~own]) / np.sum(~own) ** 0.5
             is_level = (np.abs(moves) > least) & (np.sign(moves * gaps) * trend > -least)
