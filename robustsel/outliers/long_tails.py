@@ -47,7 +47,7 @@ def with_long_tail(
     cells = replace(leverage.wrong_cells, codes_only=True)
     as_tail = replace(leverage, cluster=None, wrong_cells=cells)
     on_the_way = w * (~rejected & (way > VALLEY) & (way < 1))
-    if not apart and _bends(observed - predicted, w * kept, on_the_way, w * rows):
+    if not apart and _turns(observed - predicted, w * kept, on_the_way, w * rows):
         return as_tail
     if moved <= -SETTINGS.contrary_move * has_size and (apart or not cluster):
         # Only the far rows may show a slope. The central rows then have nothing against it.
@@ -64,14 +64,14 @@ def with_long_tail(
     return None if moved < following and cost() >= bearable else as_tail
 
 
-def _bends(misses: np.ndarray, kept: np.ndarray, on_the_way: np.ndarray, far: np.ndarray) -> bool:
+def _turns(misses: np.ndarray, kept: np.ndarray, on_the_way: np.ndarray, far: np.ndarray) -> bool:
     """Whether the rows on the way out already miss on the same side as the far ones.
 
     The effect then levels off or turns. The last three arguments are weights of the rows.
     """
     scores = (misses / (weighted_sd(misses, kept) + 1e-12)).clip(-3, 3)
     lean = on_the_way @ scores * np.sign(quantile(misses, far))
-    return bool(lean > SETTINGS.bend_score * on_the_way.sum() ** 0.5)
+    return bool(lean > SETTINGS.turn_score * on_the_way.sum() ** 0.5)
 
 
 def cost_of_fitting(

@@ -167,7 +167,7 @@ class Settings:
     followed: float = 0.5  # the share of the predicted move that clears a far row of being in it
     unexplained: float = 0.8  # a remote row's miss, over its response's distance from the mean
     filled_valley: float = 1.2  # the rows just short of a group, over its first ones, in a tail
-    bend_score: float = 3.0  # the t-ratio of the former's misses, from which the effect bends
+    turn_score: float = 3.0  # the t-ratio of the former's misses, from which the effect turns
     gross_miss: float = 10.0  # times its predicted move or that sd, for no response in a tail
     # A reversal is a group of far rows whose responses go against the central rows' trend.
     reversal_rows: float = 5  # the fewest in it

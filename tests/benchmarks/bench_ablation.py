@@ -60,7 +60,7 @@ RULES = {
     "cells.batches._GAP": (inf, SQUARES),
     "followed": (0, BOTH),
     "filled_valley": (inf, BOTH),
-    "bend_score": (inf, BOTH),
+    "turn_score": (inf, BOTH),
     "beyond_kept": (inf, SQUARES),
     "few_rows": (0, SQUARES),
     "alike_rows": (inf, BOTH),

@@ -109,5 +109,5 @@ def tables_with_a_rejected_tail():
 
 def test_a_long_tail_stays_where_the_effect_turns(monkeypatch):
     assert tables_with_a_rejected_tail() <= 2
-    monkeypatch.setattr(SETTINGS, "bend_score", 1e9)
+    monkeypatch.setattr(SETTINGS, "turn_score", 1e9)
     assert tables_with_a_rejected_tail() >= 5
