@@ -165,12 +165,12 @@ def batch(seed):
 
 
 def overlapping_batch(seed):
-    """The share that is missed, of a fifth of a column that is in pounds among kilograms."""
+    """The share that is missed, of 35% of a column that is in pounds among kilograms."""
     rng = np.random.default_rng(seed)
     X = 70 * np.exp(0.15 * rng.normal(size=(400, 3)))
     y = X[:, 0] + 10 * rng.normal(size=400)
-    X[:80, 0] *= 2.2046
-    return float(np.mean(rs.AWLasso(y, X).fit().weights[:80] > 0))
+    X[:140, 0] *= 2.2046
+    return float(np.mean(rs.AWLasso(y, X).fit().weights[:140] > 0))
 
 
 def levelling_off(seed):
