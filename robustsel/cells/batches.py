@@ -6,6 +6,7 @@ from ..core.scales import root_mean_square
 from .causes import FACTORS
 
 _LEAST_ROWS = 6  # on each side of a split
+_MOST_SHARE = 0.38  # of the rows beyond a valley. Two even humps are rather two populations
 _LEAST_FACTOR = 1.5  # between the two sides. From miles to kilometres is 1.6
 _LEAST_VALUES = 8  # distinct ones in each group, or the groups are only levels
 PREDICTED = 0.3  # the R-squared from which other columns explain a group, which is then genuine
@@ -90,7 +91,8 @@ def splits(logs: np.ndarray, overlapping: bool = False) -> np.ndarray:
     """
     ordered, quarters = np.sort(logs, axis=0), np.arange(1, 4)[:, None, None]
     counts, columns = np.count_nonzero(~np.isnan(logs), axis=0), np.arange(logs.shape[1])
-    below = np.outer(_SHARES, counts).astype(int).clip(_LEAST_ROWS, counts - _LEAST_ROWS)
+    shares = _SHARES[np.minimum(_SHARES, 1 - _SHARES) < _MOST_SHARE] if overlapping else _SHARES
+    below = np.outer(shares, counts).astype(int).clip(_LEAST_ROWS, counts - _LEAST_ROWS)
     # (3, splits, columns), the quartiles of the values on each side.
     low = ordered[quarters * below // 4, columns]
     high = ordered[below + quarters * (counts - below) // 4, columns]
