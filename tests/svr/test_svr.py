@@ -55,7 +55,7 @@ def test_optimality_with_ties_and_held_out_rows(n, seed, C, epsilon):
 def test_grid_errors_match_scikit_learns():
     X, y = make_friedman1(150, 6, noise=1, random_state=0)
     grid = {"C": [100, 1, 10], "gamma": [0.3, 1], "epsilon": [0.1, 1]}
-    result = rs.SVR(y, X).fit(standardize=False, cv=KFold(4), **grid)
+    result = rs.SVR(y, X).fit(standardize=False, robust=False, cv=KFold(4), **grid)
     assert len(result.tuning) == 12
     for row in result.tuning.itertuples():
         peer = svm.SVR(C=row.C, gamma=row.gamma, epsilon=row.epsilon)
