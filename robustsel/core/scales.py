@@ -50,13 +50,10 @@ def spread(deviations: np.ndarray, w: np.ndarray, reach: float = 0.6) -> np.ndar
         axis=0
     )
     result[lopsided[is_dummy]] = (top * np.sqrt(w @ (away > 0) / total))[is_dummy]
-    for j in lopsided[~is_dummy]:
-        column = near_ties_merged(deviations[:, [j]], reach)[:, 0]
-        values, which = np.unique(column, return_inverse=True)
-        share = np.bincount(which, w) / total
-        mode = share.argmax()
-        if share[mode] > 0.3 and len(values) > 1:
-            away = np.abs(column - values[mode])
+    others = lopsided[~is_dummy]
+    for j, column in zip(others, near_ties_merged(deviations.T[others].T, reach).T):
+        mode, share = commonest(column, w)
+        if share > 0.3 and (away := np.abs(column - mode)).any():
             typical = quantile(away[away > 0], w[away > 0])
             capped = np.minimum(away / typical, 10)
             result[j] = max(result[j], typical * np.sqrt(w @ capped**2 / total))
@@ -85,9 +82,9 @@ def weighted_sd(values: np.ndarray, w: np.ndarray) -> float:
 def commonest(values: np.ndarray, w: np.ndarray) -> tuple[float, float]:
     """Return the commonest value and its share of the weight.
 
-    The answer is only exact if that share is over a third.
+    The answer is only exact if that share is over a quarter.
     """
-    candidates = [float(quantile(values, w, q)) for q in (1 / 3, 2 / 3)]
+    candidates = {float(quantile(values, w, q)) for q in (0.25, 0.5, 0.75)}
     share, value = max((float(w @ (values == c) / w.sum()), c) for c in candidates)
     return value, share
 

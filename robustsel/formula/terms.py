@@ -41,6 +41,9 @@ def parse_terms(
     offsets: Collection[str],
 ) -> Terms:  # fmt: skip
     """Parse the right side, where `.` stands for the columns at the positions `dot`."""
+    if side.algebra.strip() == DOT:  # the commonest formula needs no algebra
+        parts, runs = _in_runs(dot, numeric)
+        return Terms(True, [runs.get(part, (part,)) for part in parts])
     try:
         tree = parse_formula(side.algebra)
         atoms, intercept = [], True
@@ -51,7 +54,7 @@ def parse_terms(
                 raise InputError("An offset, or strata(), must be added as a term of its own.")
             elif node.type == _ATOM:
                 atoms.append((node, interacts))
-        runs: dict[str, np.ndarray] = {}
+        runs = {}
         if any(interacts and a.token.extra == DOT for a, interacts in atoms):
             parts = [alias(j) for j in dot]
         else:

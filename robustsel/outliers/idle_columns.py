@@ -52,9 +52,12 @@ def are_idle(
     Two test for a line and for a curve in the first of the two `responses`, under the weights `u`.
     The third tests whether the second is unusual in the rows of the column's `extreme` cells.
     """
+    idle = np.bincount(chosen, minlength=sample.X.shape[1]) == 0
+    if not len(tested := np.flatnonzero(idle)):
+        return idle
     # Among few rows, any column seems to add nothing. It must then be unrelated by itself.
     beside = chosen if u.sum() - len(chosen) > SETTINGS.idle_rows else chosen[:0]
-    X, A = sample.X, free_features(sample, beside)
+    X, A = sample.X.T[tested].T, free_features(sample, beside)
     weighted, spare = A.T * u, max(u.sum() - A.shape[1], 1)
     gram = weighted @ A
     resid = responses - A @ damped_solve(gram, weighted @ responses)
@@ -75,9 +78,8 @@ def are_idle(
     # Wrong responses and a long tail occur among the other rows too, so those set the standard.
     own, w = own.clip(-_LARGEST_MISS, _LARGEST_MISS), sample.counts * among + 1e-300
     own = (own - weighted_mean(own, w)) / max(weighted_sd(own, w), 1)
-    rows, columns = np.nonzero(extreme & among[:, None])
+    columns, rows = np.divmod(np.flatnonzero(extreme.T[tested] & among), len(X))
     pull = np.bincount(columns, own[rows] * np.sign(X[rows, columns]), X.shape[1])
     pull = np.abs(pull) / np.sqrt(np.bincount(columns, minlength=X.shape[1]).clip(1))
-    idle = (line < SETTINGS.idle_score) & (np.maximum(curve, pull) < SETTINGS.least_score)
-    idle[chosen] = False
-    return np.asarray(idle)
+    idle[tested] = (line < SETTINGS.idle_score) & (np.maximum(curve, pull) < SETTINGS.least_score)
+    return idle

@@ -17,7 +17,7 @@ from ..solvers.path import Stage
 from ..solvers.standardize import StandardizedSample
 from .bends import Bends
 from .settings import SETTINGS
-from .subsets import level_keys, merged_repeats, spread_rows
+from .subsets import evenly, level_keys, merged_repeats, spread_rows
 
 
 @dataclass(frozen=True)
@@ -123,8 +123,7 @@ def subsample_rows(sample: Sample, also: np.ndarray, most: int) -> tuple[np.ndar
     for stratum in (order[lowest[order]], order[~lowest[order]]):
         size = min(max(most // 2, most - (n - len(stratum))), len(stratum))
         if size:
-            step = len(stratum) / size
-            shares[stratum[((np.arange(size) + 0.5) * step).astype(int)]] = step
+            shares[evenly(stratum, size)] = len(stratum) / size
     shares[also] = shares[shares > 0].min()
     rows = np.flatnonzero(shares)
     return rows, shares[rows] / shares[rows].min()

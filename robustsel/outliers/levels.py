@@ -24,8 +24,9 @@ def levels(sample: Sample) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         wanted[sample.term_of == term] = False
     wanted[numeric_columns(X[:: max(len(X) // 50, 1)])] = False
     for j in np.flatnonzero(wanted):
-        if not len(numeric_columns(X[:, j : j + 1])):
-            yield (X[:, j] > X[:, j].min()).astype(int), np.array([j])
+        x = X[:, j]
+        if np.array_equal(is_high := x > x.min(), x == x.max()):
+            yield is_high.astype(int), np.array([j])
 
 
 def mostly_within(sample: Sample, rows: np.ndarray) -> np.ndarray:

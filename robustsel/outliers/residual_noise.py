@@ -92,14 +92,13 @@ class ResidualNoise(Noise):
 
     def judge(self, block: Block, held: Outcomes) -> ResidualScores:
         rows, common = self._residuals(block, held), self.shape.error_odds
-        score, peak = self.shape.scores(rows)
-        peak -= rows.log_error
+        (score, peak), known = self.shape.scores(rows), self.known(block, held)
+        peak -= rows.log_error + known
         # Errors that are all gross say little about a row that is only mildly off.
         size = np.log(np.maximum(np.abs(held.y - held.eta), self.shape.unit))
         shortfall = np.maximum(self.error_size[0] - size, 0) / self.error_size[1]
         odds = np.log(np.exp(common - shortfall**2 / 2) + exp(self.least_odds))
         limit = np.sqrt(np.maximum(2 * (peak - odds), SETTINGS.least_score**2))
-        known = self.known(block, held)
         limit = np.where(known >= NO_ERROR, np.minimum(limit, 0.9 * score), limit)
         if self.schedule.fixed_limit:
             limit[:] = self.schedule.fixed_limit
@@ -112,8 +111,7 @@ class ResidualNoise(Noise):
     def log_density(self, block: Block, held: Outcomes) -> np.ndarray:
         rows = self._residuals(block, held)
         score, peak = self.shape.scores(rows)
-        error = self._log_error(block) + self.known(block, held)
-        return peak - score**2 / 2 - rows.log_error + error
+        return peak - score**2 / 2 - rows.log_error + self._log_error(block)
 
     def normal_scores(self, block: Block, held: Outcomes, contrary: np.ndarray) -> np.ndarray:
         # The doubt about a prediction that lies far out would excuse any response.
@@ -215,7 +213,7 @@ class ResidualNoise(Noise):
             sizes = np.abs(resid)
             span = narrow_span(self.shape.unit, float(quantile(sizes, block.counts, 0.99)))
             log_error = np.maximum(log_error, -np.log(np.maximum(span, 2 * sizes)))
-        log_error += self.known(block, held)
+            log_error += self.known(block, held)
         return Residuals.of(resid, position, block.log_weight, log_error, block.counts)
 
     def _position(self, held: Outcomes) -> np.ndarray:

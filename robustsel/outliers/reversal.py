@@ -38,7 +38,8 @@ class Reversal:
         moved = (y - middle) / (weighted_sd(y, u) + 1e-12)
         for side in (-1.0, 1.0):
             group = w * (far & (side * moved > 1))
-            if group @ (side * moved >= SETTINGS.reversal_move) <= group.sum() / 2:
+            is_extreme = group @ (side * moved >= SETTINGS.reversal_move) > group.sum() / 2
+            if not is_extreme or group.sum() < SETTINGS.reversal_rows:
                 continue
             # Where a whole level is far out, it has an effect of its own.
             group *= mostly_within(sample, ~far)

@@ -316,16 +316,13 @@ class _Case:
         excess, u, counts = z[tail].clip(1e-3, 1e100), w[tail], _counts(z[rows])
         if not self.misses.is_logarithmic:  # rounded misses tie at 0, like the peak of a long tail
             excess = np.maximum(excess, self.best.noise.few_values.step / 4 / widths[tail])
-        scales = quantile(excess, u) * _TAIL_SCALES
-        logs = np.log(np.maximum(1 + _TAIL_SHAPES * (excess / scales), 1e-300))
-        density = -(1 + 1 / _TAIL_SHAPES) * logs - np.log(scales * widths[tail])
         found = self.regime.evidence(rows, counts)
         taken = np.array([w[rows[count:]].sum() for count in counts])
         found -= self._tail_price(side, rows, z[rows]) * taken
         found[:-1] -= SETTINGS.tail_price + self._against_the_fit
         below = w @ (self.kept & (z <= 0))
         own = u[:, None] * (np.arange(len(u))[:, None] < len(u) - np.array(counts))
-        found += np.logaddexp.reduce(density.reshape(-1, len(u)) @ own)
+        found += _pareto_evidence(excess, own, quantile(excess, u)) - np.log(widths[tail]) @ own
         for k, (count, total) in enumerate(zip(counts, own.sum(axis=0) + below)):
             errors = self._as_errors(np.concatenate([rows[:count], others]))
             found[k] += errors - _log_ways(total, below) - log(total + 1)
@@ -375,6 +372,16 @@ class _Case:
         return max(
             float(w[rows] @ np.log(np.where(misses[rows] * predicted[rows] < 0, 1.8, 0.2))), 0
         )
+
+
+def _pareto_evidence(excess: np.ndarray, w: np.ndarray, median: np.ndarray) -> np.ndarray:
+    """The log of the likelihood summed over a grid of Pareto tails, under each column of `w`."""
+    scales = median * _TAIL_SCALES
+    logs = _TAIL_SHAPES / scales * excess
+    logs += 1
+    np.log(np.maximum(logs, 1e-300, out=logs), out=logs)
+    loglik = -(1 + 1 / _TAIL_SHAPES) * (logs @ w) - np.log(scales) * w.sum(axis=0)
+    return np.asarray(np.logaddexp.reduce(loglik.reshape(-1, w.shape[1])))
 
 
 def _counts(sizes: np.ndarray) -> list[int]:

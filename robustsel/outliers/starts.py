@@ -138,7 +138,7 @@ def _by_trimming(
     if data.sample.effect is not None:
         data = _less_effect(data)
     sample, w = data.sample, data.sample.counts
-    stages = trimmed_start(subsample(data), factor, schedule, progress)
+    stages = trimmed_start(subsample(data, is_sorted=True), factor, schedule, progress)
     first, relevant = stages[-1], by_relevance(sample)
     kept, free = weights_at(data, first) > 0, (factor == 0) | (first.coef != 0)
     free[numbers_behind(free, leaders)] = True

@@ -103,7 +103,7 @@ def _plain_slopes(sample: Sample) -> np.ndarray:
 
 def spread_rows(sample: Sample, size: int) -> np.ndarray:
     """Choose at most `size` rows, spread evenly over y, in an order that only the data fixes."""
-    n, order = len(sample.y), np.argsort(sample.y)
+    order = np.argsort(sample.y)
     if (np.diff(sample.y[order]) == 0).any():
         place = sample.matrix.times(_plain_slopes(sample))
         if sample.effect is not None:
@@ -111,7 +111,13 @@ def spread_rows(sample: Sample, size: int) -> np.ndarray:
         for term, keys in level_keys(sample).items():
             place += np.r_[np.sin(keys), 0][sample.codes[term]]
         order = np.lexsort([place, sample.y])
-    return order if n <= size else order[((np.arange(size) + 0.5) * n / size).astype(int)]
+    return evenly(order, size)
+
+
+def evenly(rows: np.ndarray, size: int) -> np.ndarray:
+    """At most `size` of these `rows`, at even steps."""
+    n = len(rows)
+    return rows if n <= size else rows[((np.arange(size) + 0.5) * n / size).astype(int)]
 
 
 def merged_repeats(sample: Sample) -> tuple[Sample, np.ndarray]:
@@ -128,13 +134,15 @@ def merged_repeats(sample: Sample) -> tuple[Sample, np.ndarray]:
     return replace(sample.take(rows), w=np.add.reduceat(sample.w, rows)), new.cumsum() - 1
 
 
-def subsample(data: StandardizedSample) -> StandardizedSample:
+def subsample(data: StandardizedSample, is_sorted: bool = False) -> StandardizedSample:
     """The rows to search: enough to tell good fits from bad, with repeats merged into counts.
 
-    The search then depends neither on the rows' order nor on how repeats are written.
+    The search then depends neither on the rows' order nor on how repeats are written. A sample
+    that `is_sorted` has the order of `spread_rows` already.
     """
-    size = min(max(600, 5 * len(data.divisor)), 2_000)
-    sample = data.sample.take(spread_rows(data.sample, size))
+    sample, size = data.sample, min(max(600, 5 * len(data.divisor)), 2_000)
+    rows = evenly(np.arange(len(sample.y)), size) if is_sorted else spread_rows(sample, size)
+    sample = sample.take(rows)
     sample = replace(sample, w=sample.counts, weight_type="frequency", worth=1.0)
     return replace(data, sample=merged_repeats(sample)[0])
 

@@ -126,11 +126,12 @@ class Written:
         sizes, typical = self.values(amounts), self.units.take(amounts).written(np.zeros((1, 1)))
         logs = np.log(np.where(sizes > 0, sizes, np.abs(typical) + 1e-300))
         found[amounts] = ~np.isnan(splits(logs))
-        if amounts[-1] == p - 1:  # the columns may be off together with the response
-            found[-1:] |= ~np.isnan(splits(logs[:, -1:], overlapping=True))
         if p <= MOST_CONTEXT + 1:
             context = self.scaled.copy("F")
             context[:, amounts] = logs
-            logs = given_the_others(context)[:, amounts]
-        found[amounts] |= ~np.isnan(splits(logs, overlapping=True))
+            # The columns may be off together with the response, so that is tried by itself too.
+            alone = amounts[amounts == p - 1]
+            logs = np.hstack([given_the_others(context)[:, amounts], context[:, alone]])
+            amounts = np.append(amounts, alone)
+        found[amounts[~np.isnan(splits(logs, overlapping=True))]] = True
         return found
