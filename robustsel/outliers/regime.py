@@ -16,6 +16,7 @@ from .parts import Misses
 from .ridge import RidgeBasis
 from .settings import SETTINGS
 from .settle import Settled
+from .steps import AlikeRows
 
 _SQUARED_FEATURES = 11  # the first ones, so that a regime may lie between two others
 
@@ -45,11 +46,20 @@ class Regime:
         w = self.fit.block.counts
         if w[rows].sum() < SETTINGS.regime_rows or self._may_be_bad_leverage(rows):
             return np.zeros(len(counts))
+        rejected, X = w * np.bincount(rows, minlength=len(w)), self.fit.block.sample.X
+        alike = AlikeRows.of(X, self.misses.values, rejected, w * self.kept)
+        step = alike.step_evidence() if alike else None
+        is_minority = rejected.sum() < SETTINGS.crowd[1] * w.sum()
+        if alike and step is None and is_minority and alike.is_cluster():
+            return np.zeros(len(counts))
         found = np.array([self._of(rows[count:]) for count in counts])
+        # A part of the errors is predictable whenever the size of their misses is.
+        found = np.minimum(found, found[0])
+        if step:
+            return np.maximum(found, [step * w[rows[k:]].sum() / rejected.sum() for k in counts])
         if found[0] > 0 and (self._are_local_errors(rows) or self._are_partly_random(rows)):
             return np.zeros(len(counts))
-        # A part of the errors is predictable whenever the size of their misses is.
-        return np.minimum(found, found[0])
+        return np.asarray(found)
 
     def sizes(self, rows: np.ndarray) -> np.ndarray:
         """Their misses, over the sd of the kept responses or any larger predicted move."""

@@ -101,6 +101,12 @@ class Settings:
     local_place: float = 0.3  # the largest share of the rows in which x expects them
     local_share: float = 0.6  # the largest share of the rows there that they are
     local_ratios: tuple[float, float] = (12.0, 4.0)  # over the others' miss: two-sided, one-sided
+    # Rows that miss by one amount in one place are either a step or a cluster of errors.
+    alike_misses: float = 0.25  # the share of that amount within which three quarters of them lie
+    step_overlap: float = 0.1  # the most kept rows beyond a step's thresholds, for each of its own
+    step_crowd: float = 0.25  # the least density of the kept rows before them, over its own
+    # A cluster's least shift, in sds of the kept rows: if it lies among those, and if it does not.
+    cluster_shifts: tuple[float, float] = (1.2, 2.6)
     log_scale_price: float = 4.0  # of judging the response on a log scale
     tolerated_scales: float = 8.0  # the most by which the rows that came back typically miss
 

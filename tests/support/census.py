@@ -221,3 +221,28 @@ def moved(data, seed):
         numbers[column] += wrong * step
     numbers["y"] -= wrong * sd["y"] * rng.uniform(2, 4, len(data))
     return data.assign(**numbers), wrong
+
+
+def _measured(data):
+    numbers = data.select_dtypes("number").astype(float).drop(columns="y")
+    return numbers.loc[:, numbers.nunique() > 10]
+
+
+def bunched(data, seed):
+    """Up to a fifth of the rows moved 1 to 3 sds in four columns, and their responses by 3 to 6."""
+    rng, numbers = np.random.default_rng([seed, 3]), _measured(data)
+    wrong = (rng.random(len(data)) < rng.uniform(0.05, 0.2)) & (
+        len(data) >= 60 and numbers.size > 0
+    )
+    for column in rng.permutation(numbers.columns)[:4]:
+        numbers[column] += wrong * numbers[column].std() * rng.uniform(1, 3) * rng.choice([-1, 1])
+    step = data.y.std() * rng.uniform(3, 6) * rng.choice([-1, 1])
+    return data.assign(**numbers, y=data.y + wrong * step), wrong
+
+
+def with_step(data, seed):
+    """With a sound step of 3 to 6 sds in the response, beyond a threshold in one or two columns."""
+    rng, numbers = np.random.default_rng([seed, 4]), _measured(data)
+    ranks = numbers[rng.permutation(numbers.columns)[: 1 + seed % 2]].rank(pct=True)
+    beyond = (ranks > 1 - rng.uniform(0.05, 0.2) ** (1 / max(ranks.shape[1], 1))).all(axis=1)
+    return data.assign(y=data.y + beyond * data.y.std() * rng.uniform(3, 6) * rng.choice([-1, 1]))
