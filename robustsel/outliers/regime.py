@@ -49,9 +49,10 @@ class Regime:
         rejected, X = w * np.bincount(rows, minlength=len(w)), self.fit.block.sample.X
         alike = AlikeRows.of(X, self.misses.values, rejected, w * self.kept)
         step = alike.step_evidence() if alike else None
-        is_minority = rejected.sum() < SETTINGS.crowd[1] * w.sum()
-        if alike and step is None and is_minority and alike.is_cluster():
-            return np.zeros(len(counts))
+        if step is None and rejected.sum() < SETTINGS.crowd[1] * w.sum():
+            are_errors = alike.is_cluster() if alike else self._may_have_wrong_cells(rejected)
+            if are_errors:
+                return np.zeros(len(counts))
         found = np.array([self._of(rows[count:]) for count in counts])
         # A part of the errors is predictable whenever the size of their misses is.
         found = np.minimum(found, found[0])
@@ -123,6 +124,21 @@ class Regime:
         curves = X[:, numeric_columns(X[among, :_SQUARED_FEATURES])] ** 2 / 2
         A = np.column_stack([np.ones(len(w)), X, curves])
         return w, [(B, RidgeBasis.of(B, 1, w, w.sum())) for B in (A, A[:, :1])]
+
+    def _may_have_wrong_cells(self, rejected: np.ndarray) -> bool:
+        """Whether the rows with these weights miss on both sides, yet have ordinary responses.
+
+        Wrong cells are predictable from x too, even within its range. But they strike at random
+        and leave y as it is, whereas a regime has responses of its own.
+        """
+        y, above = self.misses.observed, weighted_mean(self.misses.values > 0, rejected)
+        shift = weighted_mean(y, rejected) - weighted_mean(y, self.fit.block.counts * self.kept)
+        most_shift, most_ratio = SETTINGS.ordinary_responses
+        return bool(
+            max(above, 1 - above) < SETTINGS.one_sided
+            and abs(shift) < max(most_shift, 2 / rejected.sum() ** 0.5) * self.spread
+            and 1 / most_ratio < weighted_sd(y, rejected) / self.spread < most_ratio
+        )
 
     def _may_be_bad_leverage(self, rows: np.ndarray) -> bool:
         """Errors in x are predictable from x too. They lie far out, and fall short of the fit."""

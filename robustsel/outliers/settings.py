@@ -107,6 +107,8 @@ class Settings:
     step_crowd: float = 0.25  # the least density of the kept rows before them, over its own
     # A cluster's least shift, in sds of the kept rows: if it lies among those, and if it does not.
     cluster_shifts: tuple[float, float] = (1.2, 2.6)
+    # The responses of rows with wrong cells are like the kept ones.
+    ordinary_responses: tuple[float, float] = (0.5, 1.8)  # the most shift in sds, and ratio of sds
     log_scale_price: float = 4.0  # of judging the response on a log scale
     tolerated_scales: float = 8.0  # the most by which the rows that came back typically miss
 

@@ -246,3 +246,14 @@ def with_step(data, seed):
     ranks = numbers[rng.permutation(numbers.columns)[: 1 + seed % 2]].rank(pct=True)
     beyond = (ranks > 1 - rng.uniform(0.05, 0.2) ** (1 / max(ranks.shape[1], 1))).all(axis=1)
     return data.assign(y=data.y + beyond * data.y.std() * rng.uniform(3, 6) * rng.choice([-1, 1]))
+
+
+def blurred(data, seed):
+    """In a tenth of the rows, noise of 2 sds added to the strongest column; and which rows."""
+    rng, numbers = np.random.default_rng([seed, 5]), _measured(data)
+    links = numbers.corrwith(data.y).abs()
+    wrong = (rng.random(len(data)) < 0.1) & (len(data) >= 60 and links.max() > 0.8)
+    if wrong.any():
+        x = numbers[links.idxmax()]
+        numbers[x.name] = x + wrong * 2 * x.std() * rng.normal(size=len(data))
+    return data.assign(**numbers), wrong
