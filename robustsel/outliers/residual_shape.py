@@ -24,7 +24,8 @@ TRAITS = {
 }  # fmt: skip
 NORMAL_TAILS, HEAVIEST_TAILS = 1e-4, 1 / 3  # as one over the degrees of freedom
 _LOW = np.array([*[-np.inf] * 7, -1.5, NORMAL_TAILS, -1])
-_HIGH = np.array([*[np.inf] * 6, 0, 1.5, HEAVIEST_TAILS, 1])
+# The spread may not widen towards both ends of the predictions, or it would explain wrong cells.
+_HIGH = np.array([*[np.inf] * 5, 0, 0, 1.5, HEAVIEST_TAILS, 1])
 # A normal prior on each parameter, as its precision, keeps small samples near one normal spread.
 _PRIOR = np.array([0, 1, 1, 0, 4, 16, 0, 4, 0, 1.0])
 _MAX_STEPS, _NO_SYSTEM = 40, np.empty((0, 0))
