@@ -16,7 +16,6 @@ from .standardize import StandardizedSample
 # until bad leverage rows fit, but wide data needs one.
 LIGHT, HEAVY = 0.03, 0.5
 _ROUGH_MOVE = 0.02  # twice the share of the kept rows that may still change when a search ends
-_ROUGH_TOLERANCE = 1e-3  # of a start's descent, which only has to rank the rows
 objective = attrgetter("objective")
 
 
@@ -84,7 +83,7 @@ class TrimmedObjective:
     def from_central_rows(self, measures: list[np.ndarray]) -> list[TrimmedFit]:
         """For each measure, start a fit from the rows in which it is nearest to zero."""
         starts = (nearest(measure, self.data.sample.w, self.keep) for measure in measures)
-        return [self.improve(self.fresh(u), 20, _ROUGH_TOLERANCE) for u in starts]
+        return [self.improve(self.fresh(u), 20) for u in starts]
 
     def from_all_rows(self) -> TrimmedFit:
         return self.improve(self.fresh(self.data.sample.w / self.data.sample.w.sum()), 20)
