@@ -28,6 +28,7 @@ import real_tables
 from responses import simulated
 
 import robustsel as rs
+from robustsel.outliers.residual_shape import _HIGH
 from robustsel.outliers.settings import SETTINGS, Settings
 
 SQUARES, FAMILIES, KERNELS = ("squares",), ("families",), ("kernels",)
@@ -103,6 +104,10 @@ RULES = {
     "local_place": (1, BOTH),
     "local_miss": (0, BOTH),
     "local_ratios": ((0, 0), BOTH),
+    "step_crowd": (inf, SQUARES),
+    "cluster_shifts": ((inf, inf), SQUARES),
+    "ordinary_responses": ((0, 1), SQUARES),
+    "outliers.residual_shape._HIGH": (np.where(np.arange(len(_HIGH)) == 5, inf, _HIGH), SQUARES),
     "log_scale_price": (1e9, SQUARES),
     "families.family.RUNAWAY": (inf, FAMILIES),
     "kept_shares": ((0.5,), SQUARES),
@@ -344,7 +349,7 @@ DRAWS = [
 ONCE = "stackloss", "hbk", "telef", "wood", "masked_pair", "large_and_dense"
 OFTEN = "good_leverage", "simulated 200 8 4 correlated 0.3", "slipped_decimals", "swapped_responses"
 OFTEN += ("errors_in_a_tail", "bystanders", "precise 45 6", "noisy_level", "responders")
-OFTEN += ("lagged_errors", "sparse_leverage")
+OFTEN += ("lagged_errors", "sparse_leverage", "blurred_cells 3")
 WILD = list(enumerate(product(raw_tables.TUNING, raw_tables.WILD_KINDS)))
 NAMES = list(enumerate(census.names()))
 GROUPS = {
@@ -361,7 +366,7 @@ GROUPS = {
         "logged census": [(logged, name) for name in census.names()],
         **{
             f"census {add.__name__}": [(with_sound_column, name, add, k) for k, name in NAMES[::3]]
-            for add in (census.with_far_level, census.with_turning_effect)
+            for add in (census.with_far_level, census.with_turning_effect, census.with_step)
         },
         "small census": [(small, name, k) for k, name in NAMES],
         "shifted census": [(spoiled, name, census.shifted, k) for k, name in NAMES[::2]],
@@ -380,6 +385,8 @@ GROUPS = {
         "detached census": [(spoiled, name, census.detached, k) for k, name in NAMES[::2]],
         "drifted census": [(spoiled, name, census.drifted, k) for k, name in NAMES[1::2]],
         "twinned census": [(spoiled, name, census.twinned, k) for k, name in NAMES[::2]],
+        "bunched census": [(spoiled, name, census.bunched, k) for k, name in NAMES[::2]],
+        "blurred census": [(spoiled, name, census.blurred, k) for k, name in NAMES],
         "levelling off": [(levelling_off, seed) for seed in range(100, 132)],
         "overlapping batches": [(overlapping_batch, seed) for seed in range(100, 116)],
         "rounded sums": [(rounded_sum, seed) for seed in SEEDS],

@@ -1,6 +1,9 @@
 """Accuracy on simulated data. A line without a target is a measurement, and always holds."""
 
+from itertools import product
+
 import numpy as np
+from hard_cases import blurred_table, clustered_table
 from harness import arrays, in_r
 from networks import null
 
@@ -84,6 +87,30 @@ def bench_hard_cases():
             True,
             f"{n} x {p}, {true} slopes, {share:.0%} {kind}: broke in {broken} of {len(SEEDS)}",
         )
+
+
+def bench_errors_that_x_predicts():
+    """A fit is broken if the squared errors of its slopes sum to over 0.5."""
+    sizes = [dict(n=n, share=share) for n in (150, 600) for share in (0.05, 0.1, 0.2)]
+    clusters = product(product((2, 4, 8), (0.2, 1)), (6, 15), sizes * 3)
+    tables = {
+        "clusters": [
+            clustered_table(*place, 1_000 + k, miss=miss, **size)
+            for k, (place, miss, size) in enumerate(clusters)
+        ],
+        "noisy cells": [
+            blurred_table(signal, 1_000 + k, **size)
+            for k, (signal, size) in enumerate(product((3, 8, 25), sizes * 8))
+        ],
+    }
+    for name, own in tables.items():
+        broken = []
+        for y, X, slopes in own:
+            peer = in_r("robustbase", "lmrob(y ~ x)", X, y, (), 1, "coef(fit)")[1]
+            fits = np.array([rs.AWLasso(y, X).fit().params, peer])
+            broken.append(((fits[:, 1:] - slopes) ** 2).sum(axis=1) > 0.5)
+        ours, theirs = np.mean(broken, axis=0)
+        yield ours <= theirs, f"{name}: broke in {ours:.0%} of {len(own)} (lmrob {theirs:.0%})"
 
 
 def bench_small_samples():

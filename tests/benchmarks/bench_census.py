@@ -21,6 +21,7 @@ from census import (
     subtotalled,
     twinned,
     with_far_level,
+    with_step,
     with_turning_effect,
 )
 from harness import arrays, in_r
@@ -162,7 +163,7 @@ def bench_spoiled_rows():
 
 
 def bench_awkward_sound_columns():
-    for add, most in ((with_far_level, 0.06), (with_turning_effect, 0.12)):
+    for add, most in ((with_far_level, 0.06), (with_turning_effect, 0.12), (with_step, 0.12)):
         tables = [add(data, seed) for seed, data in enumerate(census(1))]
         share = np.mean([len(_fit(data).outliers) > len(data) / 10 for data in tables])
         yield share <= most, f"{add.__name__}: over 10% flagged in {share:.1%} (at most {most:.0%})"

@@ -46,7 +46,7 @@ def test_the_slope_is_that_of_the_sound_rows(place, count):
 
 def test_it_fails_without_its_rule(monkeypatch):
     monkeypatch.setattr(SETTINGS, "detached_gap", inf)
-    assert abs(rs.fit("y ~ .", moved(table(), 130)).params.x) < 0.01
+    assert abs(rs.fit("y ~ .", moved(table(), 130, -90, -20)).params.x) < 0.01
 
 
 def weak(seed, n=1_000):

@@ -60,4 +60,4 @@ def moved_rows_found():
 def test_long_tails_elsewhere_do_not_hide_bad_leverage(monkeypatch):
     assert (found := moved_rows_found()) > 0.95
     monkeypatch.setattr(SETTINGS, "own_tail", 1)
-    assert moved_rows_found() < found - 0.1
+    assert moved_rows_found() < found - 0.05

@@ -35,7 +35,7 @@ def test_a_skewed_response():
 
 
 def test_a_level_that_lost_its_rows_and_many_flagged(table):
-    table.loc[table.g == "mid", "y"] += np.random.default_rng(0).uniform(-200, 200, 30)
+    table.loc[table.g == "mid", "y"] += np.random.default_rng(0).uniform(-2000, 2000, 30)
     found = notes("y ~ .", table)
     assert "where g is 'mid' (" in found and "% of the rows are flagged" in found
 

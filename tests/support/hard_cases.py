@@ -361,6 +361,47 @@ def lagged_errors(seed):
     return flagged >= set(wrong - 1) and len(flagged) <= 2 * len(wrong) + 2
 
 
+def clustered_table(distance, width, seed, n=400, p=5, share=0.1, miss=12):
+    """The first rows lie in a random direction of x, and off the plane. Also gives the slopes."""
+    rng, wrong = np.random.default_rng(seed), np.arange(n) < share * n
+    X, way, slopes = rng.normal(size=(n, p)), rng.normal(size=3), np.r_[2, -1, 1, np.zeros(p - 3)]
+    X[wrong] *= width
+    X[wrong, :3] += distance * way / np.linalg.norm(way)
+    return X @ slopes + rng.normal(size=n) + wrong * miss * rng.choice([-1, 1]), X, slopes
+
+
+def cluster_of_errors(distance, width, seed):
+    return _flags(rs.AWLasso(*clustered_table(distance, width, seed)[:2]).fit(), 40)
+
+
+def stepped_table(place, seed):
+    """A sound table whose response is far higher in about a tenth of x."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(400, 3)), columns=list("abc"))
+    data["g"] = rng.choice(["u", "v"], 400)
+    places = {"band": "0.2 < a < 0.45", "corner": "a > 0.5 & b > 0.5", "slant": "a + b > 1.8"}
+    inside = data.eval((places | {"level": "g == 'u' & c > 0.8"})[place])
+    return data.assign(y=data.a + data.b - data.c + 12 * inside + rng.normal(size=400))
+
+
+def step(place, seed):
+    return _flags(rs.fit("y ~ .", stepped_table(place, seed)), 0)
+
+
+def blurred_table(signal, seed, n=400, p=5, share=0.1):
+    """The first rows have noise in three cells. The line's sd is `signal` times the noise's."""
+    rng, m = np.random.default_rng(seed), round(share * n)
+    X, slopes = rng.uniform(-1.73, 1.73, (n, p)), signal / 3 * np.r_[2, -2, 1, np.zeros(p - 3)]
+    y = X @ slopes + rng.normal(size=n)
+    X[:m, :3] += 2 * rng.normal(size=(m, 3))
+    return y, X, slopes
+
+
+def blurred_cells(signal, seed):
+    y, X, slopes = blurred_table(signal, seed, share=0.2 if signal < 5 else 0.1)
+    return ((rs.AWLasso(y, X).fit().params.to_numpy()[1:] - slopes) ** 2).sum() < 0.5
+
+
 def _all(function, *settings):
     return {f"{function.__name__} {' '.join(map(str, s))}": partial(function, *s) for s in settings}
 
@@ -380,6 +421,9 @@ CASES = {
     **_all(shaped, *([k] for k in ("skewed", "fanning", "curved", "tails", "weights", "code"))),
     **_all(shaped, ["strong"]),
     **_all(unit_at_one_site, (18, 0.4), (25, 0.4), (0.01, 1)),
+    **_all(cluster_of_errors, (2, 1), (5, 0.2)),
+    **_all(step, ["band"], ["corner"], ["slant"], ["level"]),
+    **_all(blurred_cells, [3], [25]),
     **_all(local_errors, ["site"], ["end"]),
     **{f.__name__: f for f in (noisy_level, responders, lagged_errors, sparse_leverage)},
     **_all(clean, (20, 8), (40, 8), (300, 20)),
