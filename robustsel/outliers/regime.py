@@ -18,7 +18,7 @@ from .settings import SETTINGS
 from .settle import Settled
 from .steps import AlikeRows
 
-_SQUARED_FEATURES = 11  # the first ones, so that a regime may lie between two others
+_SQUARED_FEATURES = 10  # those closest to the fit, so that a regime may lie between two others
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,9 @@ class Regime:
         X, w = self.fit.block.sample.X * among[:, None], self.fit.block.counts * among
         X -= w @ X / w.sum()
         X = (X / (np.sqrt(w @ X**2 / w.sum()) + 1e-9)).clip(-3, 3)
-        curves = X[:, numeric_columns(X[among, :_SQUARED_FEATURES])] ** 2 / 2
+        numeric = numeric_columns(X[among])
+        links = np.abs((w * np.tanh(self.expected / self.spread)) @ X)[numeric]
+        curves = X[:, numeric[np.argsort(-links)[:_SQUARED_FEATURES]]] ** 2 / 2
         A = np.column_stack([np.ones(len(w)), X, curves])
         return w, [(B, RidgeBasis.of(B, 1, w, w.sum())) for B in (A, A[:, :1])]
 

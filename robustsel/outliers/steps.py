@@ -44,11 +44,13 @@ class AlikeRows:
         """The log Bayes factor that thresholds in x pick out the group, or None if none do."""
         count, total, sides = self.group.sum(), self.kept.sum(), np.hstack([self.X, -self.X])
         beyond = sides - quantile(sides, self.group, _STRAYS)
+        # Of two thresholds that exclude as many rows, the one with nearer rows wins.
+        excluded = (beyond < 0) * (1 + 1e-6 * np.tanh(beyond))
         inside, thresholds, is_crowded = self.kept, 0, True
         while inside.sum() > SETTINGS.step_overlap * count:
             if thresholds == _THRESHOLDS:
                 return None
-            distance = beyond[:, np.argmax(inside @ (beyond < 0))]
+            distance = beyond[:, np.argmax(inside @ excluded)]
             is_crowded = _crowd_up_to_zero(distance, self.group, inside)
             inside, thresholds = inside * (distance >= 0), thresholds + 1
         # Each threshold is one of many: in any column, on either side, and at any value.

@@ -77,3 +77,13 @@ def test_a_threshold_is_a_step_and_a_random_set_is_neither(seed, share, side):
     assert alike(beyond).step_evidence() > 20
     scattered = alike(rng.permutation(beyond))
     assert scattered.step_evidence() is None and not scattered.is_cluster()
+
+
+def test_the_order_of_many_columns_does_not_decide_a_regime():
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame(rng.normal(size=(400, 16))).add_prefix("x")
+        rise = (data.x0.abs() > 1.6) * rng.uniform(8, 30, 400)
+        data["y"] = data.sum(axis=1) + 2 * data.x0 + rise + rng.normal(size=400)
+        first, last = (rs.fit("y ~ .", own).outliers for own in (data, data.iloc[:, ::-1]))
+        assert first.equals(last) and len(first) <= 4
