@@ -9,6 +9,7 @@ from ..core.sample import Sample
 from ..families import family_of
 from ..families.family import Family
 from ..families.law import Outcomes
+from ..solvers.criteria import first_lowest
 from .parts import Block, Pilot
 
 _FREE_SD = 3.0  # the prior sd of a chosen column's slope, which keeps separated classes finite
@@ -48,7 +49,7 @@ class GLMPilot(Pilot):
             for _ in range(2):
                 pilot = pilot.with_dispersion(part, v)._newton(part, v)._newton(part, v)
         if self.steps % 2 == 0:  # the overdispersion costs more than a step, and moves less
-            pilot = replace(pilot, alpha=_alpha(self.family, part, self._eta(part), v))
+            pilot = replace(pilot, alpha=_alpha(self.family, part, pilot._eta(part), v))
         return pilot.with_dispersion(part, v)._newton(part, v)
 
     def restarted(self) -> Self:
@@ -120,4 +121,4 @@ def _alpha(family: Family, part: Sample, eta: np.ndarray, trust: np.ndarray) -> 
         shares = family.overdispersed(alpha, exposure).information(part.y, eta) / plain
         factor = max(squares @ shares / w.sum(), 1)
         costs.append(squares @ shares / factor + w @ np.log(factor / shares))
-    return float(alphas[np.argmin(costs)])
+    return float(alphas[first_lowest(np.array(costs))])
