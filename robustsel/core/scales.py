@@ -79,6 +79,12 @@ def weighted_sd(values: np.ndarray, w: np.ndarray) -> float:
     return float(np.sqrt(u @ (values - u @ values) ** 2))
 
 
+def clipped_scores(X: np.ndarray, w: np.ndarray) -> np.ndarray:
+    """Standardise each column under the weights `w`, and clip it at three sds."""
+    X = X - w @ X / w.sum()
+    return np.asarray((X / (np.sqrt(w @ X**2 / w.sum()) + 1e-9)).clip(-3, 3))
+
+
 def commonest(values: np.ndarray, w: np.ndarray) -> tuple[float, float]:
     """Return the commonest value and its share of the weight.
 

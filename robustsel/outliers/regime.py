@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.scales import quantile, weighted_mean, weighted_sd
+from ..core.scales import clipped_scores, quantile, weighted_mean, weighted_sd
 from .far_rows import numeric_columns
 from .long_tails import move_along_the_fit
 from .parts import Misses
@@ -118,9 +118,8 @@ class Regime:
     def _models(self) -> tuple[np.ndarray, list[tuple[np.ndarray, RidgeBasis]]]:
         """The rows' weights, and the design and its basis for a fit with x and for one without."""
         among = self.fit.allowed | self.central
-        X, w = self.fit.block.sample.X * among[:, None], self.fit.block.counts * among
-        X -= w @ X / w.sum()
-        X = (X / (np.sqrt(w @ X**2 / w.sum()) + 1e-9)).clip(-3, 3)
+        w = self.fit.block.counts * among
+        X = clipped_scores(self.fit.block.sample.X * among[:, None], w)
         numeric = numeric_columns(X[among])
         links = np.abs((w * np.tanh(self.expected / self.spread)) @ X)[numeric]
         curves = X[:, numeric[np.argsort(-links)[:_SQUARED_FEATURES]]] ** 2 / 2

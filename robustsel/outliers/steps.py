@@ -9,7 +9,7 @@ from math import log
 
 import numpy as np
 
-from ..core.scales import quantile, weighted_mean, weighted_sd
+from ..core.scales import clipped_scores, quantile, weighted_mean, weighted_sd
 from .far_rows import numeric_columns
 from .ridge import fit_ridge
 from .settings import SETTINGS
@@ -61,9 +61,7 @@ class AlikeRows:
     def is_cluster(self) -> bool:
         """Whether the group is shifted in x, other than by being the far end of the kept rows."""
         group, kept, w = self.group, self.kept, self.group + self.kept
-        Z = self.X[:, numeric_columns(self.X)]
-        Z = Z - w @ Z / w.sum()
-        Z = (Z / (np.sqrt(w @ Z**2 / w.sum()) + 1e-9)).clip(-3, 3)
+        Z = clipped_scores(self.X[:, numeric_columns(self.X)], w)
         A = np.column_stack([np.ones(len(w)), Z])
         along = A @ fit_ridge(A, 1, (group > 0) * 1.0, w, w.sum()).coef
         along = (along - weighted_mean(along, kept)) / (weighted_sd(along, kept) + 1e-9)

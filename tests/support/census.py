@@ -96,6 +96,11 @@ def clustered(data, seed):
     return data.assign(y=data.y + wrong * data.y.std() * rng.uniform(4, 10, len(data))), wrong
 
 
+def _measured(data):
+    numbers = data.select_dtypes("number").astype(float).drop(columns="y")
+    return numbers.loc[:, numbers.nunique() > 10]
+
+
 def _amounts(data):
     numbers = data.select_dtypes("number").astype(float)
     return numbers.loc[:, (numbers.min() > 0) & (numbers.nunique() > 20)]
@@ -156,7 +161,7 @@ def displaced(data, seed, share=0):
     They are this `share` of the column, and at least three.
     """
     rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").astype(float)
-    links = numbers.loc[:, numbers.nunique() > 10].corrwith(data.y).drop("y", errors="ignore").abs()
+    links = _measured(data).corrwith(data.y).abs()
     count = max(3, share * len(data))
     wrong = rng.permutation(len(data)) < count * (len(data) >= 60 and links.max() > 0.4)
     if wrong.any():
@@ -202,7 +207,7 @@ def with_turning_effect(data, seed):
 def drifted(data, seed):
     """A tenth of the rows moved 5 to 8 sds in the two strongest columns alone; and which."""
     rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").astype(float)
-    links = numbers.loc[:, numbers.nunique() > 10].corrwith(data.y).drop("y", errors="ignore")
+    links = _measured(data).corrwith(data.y)
     columns = links[links.abs() > 0.2].abs().nlargest(2).index
     wrong = (rng.random(len(data)) < 0.1) & (len(data) >= 60 and len(columns) > 0)
     for column in columns:
@@ -215,17 +220,12 @@ def moved(data, seed):
     """15% of the rows moved far out in three columns, against their response; and which."""
     rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").astype(float)
     wrong, sd = rng.random(len(data)) < 0.15, numbers.std()
-    links = numbers.loc[:, numbers.nunique() > 10].corrwith(data.y).drop("y", errors="ignore")
+    links = _measured(data).corrwith(data.y)
     for column in links.abs().nlargest(3).index:
         step = np.sign(links[column]) * sd[column] * rng.uniform(4, 8, len(data))
         numbers[column] += wrong * step
     numbers["y"] -= wrong * sd["y"] * rng.uniform(2, 4, len(data))
     return data.assign(**numbers), wrong
-
-
-def _measured(data):
-    numbers = data.select_dtypes("number").astype(float).drop(columns="y")
-    return numbers.loc[:, numbers.nunique() > 10]
 
 
 def bunched(data, seed):
