@@ -64,11 +64,13 @@ def _admitted(
             central = joined(central, own, start.pilot, start.noise, central.allowed | own)
             leverage, in_x = _leverage(central, screening, start, features)
 
-    suspects = screening.codes | leverage.wrong_cells.extreme(sample.X)
+    likely = screening.codes | screening.written.possible_slips()[:, :-1]
+    suspects = likely | leverage.wrong_cells.extreme(sample.X)
     chosen = None if every_column else start.chosen
     by_cell_model = cache(partial(_mistakes, central, screening, features, suspects, chosen, in_x))
     mistakes, by_cells = None, np.full(len(in_x), -np.inf)
-    if _may_hold_mistakes(central, screening, suspects, start.chosen, in_x < 0):
+    is_large = len(in_x) > SETTINGS.rows / 2  # beside such a fit, the cell model costs little
+    if _may_hold_mistakes(screening, suspects if is_large else likely, start.chosen, in_x < 0):
         mistakes, by_cells = by_cell_model()
     milder = with_long_tail(leverage, sample, central, start.pilot, (in_x > 0) & (by_cells < 0))
     if milder:
@@ -124,22 +126,14 @@ def _reversal(central: Settled, screening: Screening, start: Start) -> Reversal 
 
 
 def _may_hold_mistakes(
-    central: Settled,
-    screening: Screening,
-    suspects: np.ndarray,
-    chosen: np.ndarray,
-    kept: np.ndarray,
+    screening: Screening, cells: np.ndarray, chosen: np.ndarray, kept: np.ndarray
 ) -> bool:
-    """Whether the cell model is worth asking about these (rows, columns) `suspects`."""
-    X = screening.data.sample.X
-    suspects = suspects & (np.bincount(chosen, minlength=X.shape[1]) > 0) & kept[:, None]
-    missed = central.scores.inlier_log_odds < SETTINGS.missed_odds
+    """Whether the cell model is worth asking, for these (rows, columns) `cells` or any others."""
     return bool(
         screening.findings
-        or screening.isolation.cells(X[~kept]).any()  # milder mistakes often come with those
-        or (suspects & (screening.codes | missed[:, None])).any()
-        or _could_decide_a_slope(suspects, X, central)
-        or (len(X) > SETTINGS.rows / 2 and suspects.any())  # beside such a fit it costs little
+        or (cells[:, chosen].any(axis=1) & kept).any()
+        # Milder mistakes often come with the gross ones.
+        or screening.isolation.cells(screening.data.sample.X[~kept]).any()
     )
 
 
@@ -165,23 +159,6 @@ def _mistakes(
     # Errors are never most of the rows. Only a repair of single cells suits such a table.
     is_most = weighted_mean((odds > 0) | (in_x > 0), sample.counts * screening.untied) > 0.5
     return (None, np.full(len(odds), -np.inf)) if is_most else (rule, odds)
-
-
-def _could_decide_a_slope(cells: np.ndarray, X: np.ndarray, central: Settled) -> bool:
-    """Whether one of these `cells`, or a group apart, holds much of its column's sum of squares.
-
-    The cells of a long tail hold much together too, but most of them lie just beyond the others.
-    """
-    w, (alone, together) = central.block.counts, SETTINGS.deciding_shares
-    for j in np.flatnonzero(cells.any(axis=0)):
-        squares = w * central.trust @ X[:, j] ** 2
-        for x in (X[:, j], -X[:, j]):
-            own = cells[:, j] & (x > 0)
-            apart = own & (x > SETTINGS.apart * x[~own].max(initial=0))
-            is_group = w @ apart > w @ own / 2 and (w * apart) @ x**2 > together * squares
-            if is_group or x[own].max(initial=0) ** 2 > alone * squares:
-                return True
-    return False
 
 
 def _readmitted(central: Settled, start: Start, allowed: np.ndarray) -> Settled:

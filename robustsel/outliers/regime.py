@@ -82,8 +82,6 @@ class Regime:
     def _are_local_errors(self, rows: np.ndarray) -> bool:
         """Whether these rows miss grossly, even beside the many sound rows that lie among them."""
         (w, ((A, basis), _)), misses = self._models, self.misses.values
-        if quantile(self.sizes(rows), self.fit.block.counts[rows]) < SETTINGS.local_miss:
-            return False
         flags = np.bincount(rows, minlength=len(w))
         chances = flags - basis.fit(A, flags, w).held_out(A, flags, w)[0]
         # Across a large part of the table, such as a trial's arm, they may be the few who respond.

@@ -96,8 +96,7 @@ class Settings:
     regime_central: float = 0.6  # the least share of it that is central in x, or beyond the fit
     regime_evidence: tuple[float, float] = (0.08, 1.7)  # for each row: its price, and its most say
     random_part: tuple[float, float] = (4, 0.35)  # its rows, and their share, that x must predict
-    # Local errors are predictable too, but they are gross, and sound rows lie among them.
-    local_miss: float = 3.0  # the least that their typical miss is, in those sds
+    # Local errors are predictable too, but sound rows lie among them.
     local_place: float = 0.3  # the largest share of the rows in which x expects them
     local_share: float = 0.6  # the largest share of the rows there that they are
     local_ratios: tuple[float, float] = (12.0, 4.0)  # over the others' miss: two-sided, one-sided
@@ -145,11 +144,9 @@ class Settings:
     predicted_batch: float = PREDICTED  # the R-squared from which x explains a batch of responses
     code_values: int = 3  # more isolated values than this are a population, and no codes
     code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
-    missed_odds: float = 2.0  # the inlier log odds below which a row's extreme cells are suspect
-    # Of a column's sum of squares, from which one such cell is too; and the same for a group apart.
-    deciding_shares: tuple[float, float] = (0.3, 0.1)
-    apart: float = 1.5  # such a group's distance from the middle, over that of all other cells
-    far_code: float = 3.0  # in robust scales. A lone code that is nearer can hardly bend a fit
+    far_cell: float = 3.0  # in robust scales. A lone code or slip that is nearer hardly bends a fit
+    # A possible slip's least ratio to what its row implies, and its least score on a log scale.
+    slip: tuple[float, float] = (3.3, 6.0)
     extreme: float = 2.5  # in sds of the central rows' predictions
     cluster_score: float = 2.0  # from which a contrary row is off the central rows' fit
     cluster_share: float = 0.25  # of the extreme predictions, from which such rows are a cluster

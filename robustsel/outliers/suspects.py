@@ -1,4 +1,4 @@
-"""Quick looks for mistakes: a row of totals, a code, or a batch in another unit.
+"""Quick looks for mistakes: a row of totals, a code, a slip, or a batch in another unit.
 
 They decide whether the cell model is asked, since that takes a third as long as a small fit.
 """
@@ -105,7 +105,7 @@ class Written:
         counts = np.count_nonzero(scaled == ends[:, None], axis=1)
         has_others = counts.sum(axis=0) < len(scaled)  # neither of two values is a code
         recurs = (counts >= SETTINGS.sharing_rows) & has_others
-        is_far = (np.abs(ends) > SETTINGS.far_code) & has_others
+        is_far = (np.abs(ends) > SETTINGS.far_cell) & has_others
         is_code = may_be_code(written) & (is_far | recurs & (written != 0))
         are_few = (self.signs[0] > 0) & few_are_negative(*self.signs)
         if len(own := np.flatnonzero(self.judged & (is_code.any(axis=0) | are_few))):
@@ -116,22 +116,39 @@ class Written:
 
     def possible_batches(self) -> np.ndarray:
         """(columns + 1,), the positive columns in which a tight group is off by a large factor."""
-        (n, p), found = self.scaled.shape, np.zeros(len(self.judged), bool)
-        amounts = np.flatnonzero(self.judged & (self.signs[1] > _POSITIVE * n))
+        (amounts, logs, resid), found = self._amounts, np.zeros(len(self.judged), bool)
+        if not len(amounts):
+            return found
+        # The columns may be off together with the response, so that is tried by itself too.
+        alone = logs[:, amounts == len(found) - 1]
+        overlapping = ~np.isnan(splits(np.hstack([resid, alone]), overlapping=True))
+        found[amounts] = ~np.isnan(splits(logs)) | overlapping[: len(amounts)]
+        found[-1] |= overlapping[len(amounts) :].any()
+        return found
+
+    def possible_slips(self) -> np.ndarray:
+        """(rows, columns + 1), the far amounts that are many times what their rows imply."""
+        (amounts, _, resid), found = self._amounts, np.zeros(self.scaled.shape, bool, "F")
+        least_ratio, least_score = SETTINGS.slip
+        is_far = np.abs(self.scaled[:, amounts]) > SETTINGS.far_cell
+        is_off = is_far & (np.abs(resid) > np.log(least_ratio))
+        for k in np.flatnonzero(is_off.any(axis=0)):
+            gaps = resid[:, k] - np.median(resid[:, k])
+            scale = mad(gaps, np.ones(len(gaps)))
+            found[:, amounts[k]] = is_off[:, k] & (np.abs(gaps) > least_score * scale)
+        return found
+
+    @cached_property
+    def _amounts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The positive columns, their logarithms, and the residuals of those given their rows."""
+        amounts = np.flatnonzero(self.judged & (self.signs[1] > _POSITIVE * len(self.scaled)))
         # A column with a few values, such as a count of rooms, has a valley between any two.
         steps = np.count_nonzero(np.diff(np.sort(self.scaled[:, amounts], axis=0), axis=0), axis=0)
         amounts = amounts[steps >= SETTINGS.few_values]
-        if not len(amounts):
-            return found
         sizes, typical = self.values(amounts), self.units.take(amounts).written(np.zeros((1, 1)))
         logs = np.log(np.where(sizes > 0, sizes, np.abs(typical) + 1e-300))
-        found[amounts] = ~np.isnan(splits(logs))
-        if p <= MOST_CONTEXT + 1:
-            context = self.scaled.copy("F")
-            context[:, amounts] = logs
-            # The columns may be off together with the response, so that is tried by itself too.
-            alone = amounts[amounts == p - 1]
-            logs = np.hstack([given_the_others(context)[:, amounts], context[:, alone]])
-            amounts = np.append(amounts, alone)
-        found[amounts[~np.isnan(splits(logs, overlapping=True))]] = True
-        return found
+        if not len(amounts) or len(self.judged) > MOST_CONTEXT + 1:
+            return amounts, logs, logs - logs.mean(axis=0)
+        context = self.scaled.copy("F")
+        context[:, amounts] = logs
+        return amounts, logs, given_the_others(context)[:, amounts]

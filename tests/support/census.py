@@ -171,6 +171,19 @@ def displaced(data, seed, share=0):
     return data.assign(**numbers), wrong
 
 
+def slipped_cells(data, seed):
+    """Up to four cells of the strongest column with a slipped decimal point, and their rows."""
+    rng, numbers = np.random.default_rng([seed, 6]), _amounts(data)
+    links = numbers.drop(columns="y", errors="ignore").corrwith(data.y).abs()
+    wrong = rng.permutation(len(data)) < rng.integers(1, 5) * (
+        len(data) >= 40 and links.max() > 0.3
+    )
+    if wrong.any():
+        x = numbers[links.idxmax()]
+        numbers[x.name] = x.mask(wrong, x * rng.choice([0.1, 10]))
+    return data.assign(**numbers), wrong
+
+
 def detached(data, seed):
     """The same for 15% of that column."""
     return displaced(data, seed, 0.15)
