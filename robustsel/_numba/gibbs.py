@@ -130,7 +130,11 @@ def gibbs(
 
             # The rest of the Cholesky factor, under this level's ridge.
             ridge, volume, log_volume, gain = inflation[s] / widths[step], 1.0, 0.0, 0.0
-            for a in range(m):
+            is_quick = m == 1 and not entering  # one column is scored without its factor
+            if is_quick:
+                value = max(M[0, 0], 1e-14 * gram[first, first]) + ridge
+                volume, gain = value / ridge, M[0, 1] * M[0, 1] / value
+            for a in range(0 if is_quick else m):
                 at, root, pull = k + a, 1.0, M[a, m]
                 for b in range(a, m):
                     value = M[a, b]
