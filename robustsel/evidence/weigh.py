@@ -203,7 +203,7 @@ def _recoded(loss: WeightedLoss) -> Sample:
 
 
 def _first_fit(loss: WeightedLoss, sample: Sample, factor: np.ndarray) -> PathPoint:
-    penalty = Penalty("mcp", factor)
+    penalty = Penalty("mcp", factor).less_constants(loss.data.sample.varying)
     if sample.groups is not None:
         resid = loss.working(sample.predictor(0, None)).resid
         penalty = replace(penalty, cost=design_effects(loss.data)(resid))

@@ -166,6 +166,7 @@ class LinearModel(Model[Opt, LinearResult]):
         bounds = None if options.box is None else options.box * data.divisor
         kind, factor = options.penalty or "mcp", options.factor
         penalty = Penalty(kind, factor, options.l1_ratio, groups, bounds=bounds)
+        penalty = penalty.less_constants(sample.varying)
         return solver, adaptive(solver, penalty) if options.penalty == "adaptive" else penalty
 
     @classmethod

@@ -9,6 +9,7 @@ from .settings import SETTINGS
 
 NO_ERROR = 30.0  # how far the log density of errors falls where there are none
 _MOST_STEPS = 30  # of a grid, in a small gap between its values
+_ON_GRID = 0.02  # in steps. Single precision, or few digits, move a value that far off its grid
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,13 @@ class FewValues:
             not 2 <= shared.sum() <= SETTINGS.few_values
             or rows @ shared < SETTINGS.scale_share * w.sum()
         ):
-            # One heap lies on any grid, so its say is limited by the next commonest value's.
-            says = np.minimum(rows, SETTINGS.heap_peak * np.sort(rows)[-2:][0])
+            # Two heaps lie on many grids, so their say is limited by the next commonest value's.
+            says = np.minimum(rows, SETTINGS.heap_peak * np.sort(rows)[-3:][0])
             origin = values[rows.argmax()]
             return cls(_heaps(values, rows), _rounding_step(values, says, origin), origin)
         step = np.diff(values[shared]).min()
         steps = (values - values[shared][0]) / step
-        wanted = shared | (np.abs(steps - steps.round()) < 1e-6) & (np.abs(steps) < 1e6)
+        wanted = shared | (np.abs(steps - steps.round()) < 1e-4) & (np.abs(steps) < 1e6)
         values, rows, shared = values[wanted], rows[wanted], shared[wanted]
         middle = int(np.searchsorted(rows.cumsum(), rows.sum() / 2))
         low = _in_step(-values[::-1], shared[::-1], len(values) - 1 - middle)
@@ -47,13 +48,16 @@ class FewValues:
     def is_off_grid(self, y: np.ndarray) -> np.ndarray:
         if not self.step:
             return np.zeros(len(y), bool)
-        steps = (y - self.origin) / self.step
-        return np.asarray((np.abs(steps - steps.round()) > 1e-3) & ~self.holds(y))
+        return np.asarray(~(_are_whole((y - self.origin) / self.step) | self.holds(y)))
 
     def holds(self, y: np.ndarray) -> np.ndarray:
         near = 1e-6 * self.step + 1e-12 * np.abs(self.values).max(initial=0)
         first = self.values.searchsorted(y - near)
         return np.asarray(self.values.searchsorted(y + near, "right") > first)
+
+
+def _are_whole(steps: np.ndarray) -> np.ndarray:
+    return np.asarray((np.abs(steps - steps.round()) < _ON_GRID) & (np.abs(steps) < 1e9))
 
 
 def _heaps(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -72,17 +76,24 @@ def _rounding_step(values: np.ndarray, rows: np.ndarray, origin: float) -> float
     if len(values) < 4:
         return 0.0
     gaps = np.sort(np.diff(values))
-    alike = gaps.searchsorted(gaps * (1 + 1e-5), "right") - np.arange(len(gaps))
+    alike = gaps.searchsorted(gaps * (1 + 1e-3), "right") - np.arange(len(gaps))
     if alike.max() <= 2 and len(values) < 10:  # so few values lie on some grid by chance
         return 0.0
     # Where the values are sparse on their grid, even a common or a small gap is several steps.
-    tried = (gaps[[alike.argmax(), len(gaps) // 10], None] / np.arange(1, _MOST_STEPS)).ravel()
+    common = gaps[alike.argmax() :][: alike.max()].mean()
+    tried = np.outer([common, gaps[len(gaps) // 10]], 1 / np.arange(1, _MOST_STEPS)).ravel()
+    # A gap is inexact in single precision, and many steps would add that up.
+    tried = np.append(tried, 10 ** np.log10(tried[:: _MOST_STEPS // 2]).round())
     some = slice(None, None, len(values) // 100 + 1)
-    steps = (values[some] - origin) / tried[:, None]
-    on_grid = (np.abs(steps - steps.round()) < 1e-3) & (np.abs(steps) < 1e9)
+    on_grid = _are_whole((distances := values[some] - origin) / tried[:, None])
     shares = on_grid @ rows[some] / rows[some].sum()
     # Half of the values on a grid also lie on one that is twice as coarse.
-    return float(tried[shares > max(SETTINGS.scale_share, 0.8 * shares.max())].max(initial=0))
+    tried *= shares > max(SETTINGS.scale_share, 0.8 * shares.max())
+    if not (step := tried.max()):
+        return 0.0
+    # The whole span of the values on the grid gives its step more exactly than one gap does.
+    span = np.ptp(distances[on_grid[tried.argmax()]])
+    return float(span / round(span / step) if span > step / 2 else step)
 
 
 def _in_step(values: np.ndarray, shared: np.ndarray, start: int) -> int:

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from ..core.sample import Sample
 from ..solvers.standardize import StandardizedSample, standardize_sample
 from .learning_rows import subsample_rows
 from .view import Effect, SmallEffects, UsualValues, View, dense_block, with_effect
@@ -62,12 +63,12 @@ class Storage:
 
     def block(self, fit: HeldOutFit | None) -> DenseBlock:
         data, sample = self.data, self.data.sample
-        # Many rules count the columns, so a constant one is left out.
-        varying = np.flatnonzero(sample.varying)
-        columns = None if len(varying) == len(self.factor) else varying
+        # Many rules count the columns, or predict one from the others.
+        distinct = np.flatnonzero(sample.varying & ~_copies(sample, self.factor))
+        columns = None if len(distinct) == len(self.factor) else distinct
         if fit is None:
-            view, every = View.unscaled(len(varying), columns), np.arange(len(sample.y))
-            return DenseBlock(data.columns(varying), every, self.factor[varying], view)
+            view, every = View.unscaled(len(distinct), columns), np.arange(len(sample.y))
+            return DenseBlock(data.columns(distinct), every, self.factor[distinct], view)
         if fit.columns is None and fit.usual is None:
             fit = replace(fit, columns=columns)
         sample = with_effect(sample, fit.of_rows)
@@ -92,3 +93,28 @@ class Storage:
             for level in np.flatnonzero(counts * _BLOCK_ROWS < _ROWS_OF_A_LEVEL * len(codes)):
                 found.append(np.flatnonzero(codes + 1 == level)[:_ROWS_OF_A_LEVEL])
         return np.concatenate(found)
+
+
+def _copies(sample: Sample, factor: np.ndarray) -> np.ndarray:
+    """(columns,), the plain columns of a scaled sample that repeat another, or its negative."""
+    # Only columns with equal sums under some irregular weights need to be compared.
+    sums = np.abs(sample.matrix.transposed_times(np.arange(len(sample.y)) * 0.618034 % 1))
+    order, found = sums.argsort(), np.zeros(len(sums), bool)
+    is_new = np.diff(sums[order], prepend=-np.inf) > 1e-9 * sums[order]
+    runs = is_new.cumsum()
+    for run in np.unique(runs[~is_new]):
+        own = np.sort(order[runs == run])
+        is_plain = np.array([_is_plain(sample, j) for j in own])
+        # The one to keep is part of a larger term, or else is known to matter, or else is first.
+        first = own[np.lexsort([factor[own] > 0, is_plain])[0]]
+        x = sample.column(first)
+        for j in own[is_plain & (own != first)]:
+            found[j] = any(np.allclose(sign * sample.column(j), x, 1e-9, 1e-9) for sign in (1, -1))
+    return found
+
+
+def _is_plain(sample: Sample, column: int) -> bool:
+    """Whether it is a term by itself, and no curve or product rests on it."""
+    term = sample.term_of[column]
+    shown = {*sample.derived, *(source for source, _ in sample.derived.values())}
+    return np.count_nonzero(sample.term_of == term) == 1 and term not in shown

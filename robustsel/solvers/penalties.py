@@ -37,6 +37,10 @@ class Penalty:
         """How many columns a selection was made from."""
         return len(self.factor) + self.screened_out if self.l1_ratio else 1
 
+    def less_constants(self, varying: np.ndarray) -> "Penalty":
+        """A column that is not `varying` could never be chosen, so it is not one of the choices."""
+        return replace(self, screened_out=self.screened_out - int(np.count_nonzero(~varying)))
+
     def levels(self, lam: float) -> tuple[float, float]:
         """The strengths of the sparse part and of the ridge part."""
         return float(lam * self.l1_ratio), float(lam * (1 - self.l1_ratio))

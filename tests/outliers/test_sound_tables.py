@@ -274,3 +274,19 @@ def test_a_level_with_a_large_effect_is_no_leverage_cluster(seed):
     y = np.where(high, rng.normal(8, 2, 600), rng.normal(size=600))
     model = rs.fit("y ~ level", {"y": y, "level": level})._fit.outlier_model
     assert model.leverage.cluster is None
+
+
+@pytest.mark.parametrize("decimals", [2, 3, 4, 5])
+def test_a_rounded_sum_is_left_alone_in_single_precision(decimals):
+    shares = np.random.default_rng(decimals).dirichlet([4, 8, 8, 3, 2], 400).round(decimals)
+    for stored in (shares, shares.astype(np.float32)):
+        assert len(rs.AWLasso(stored[:, 0], stored[:, 1:]).fit().outliers) <= 4
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_step_of_a_converted_amount_is_found_from_seven_digits(seed):
+    whole = np.random.default_rng(seed).integers(1, 3_000, 400)
+    y = (whole * 111 / 62).astype(np.float32).astype(float)
+    found = FewValues.of(y, np.ones(400))
+    assert found.step == pytest.approx(111 / 62, rel=1e-6)
+    assert not found.is_off_grid(y).any()
