@@ -166,7 +166,9 @@ class Shape:
                 step /= 2
             else:
                 break
-            theta, loglik, system = trial, value, reached
+            gain, theta, loglik, system = value - loglik, trial, value, reached
+            if gain < least_gain:
+                break
         return Shape(theta, self.unit, self.limits, self.floor, traits), loglik, system
 
     def _promise(self, trait: str, system: np.ndarray) -> float:
@@ -180,7 +182,7 @@ class Shape:
     ) -> "Shape":
         """Return the likeliest noise near this one, with any traits `among` these that pay.
 
-        The search ends when a step promises less than `least_gain` in log likelihood.
+        The search ends when a step promises or gains less than `least_gain` in log likelihood.
         """
         system = np.empty((len(self.theta), len(self.theta) + 1))
         loglik = self._evaluated(self.theta, rows, system)[0]
