@@ -106,9 +106,7 @@ class LeverageCluster:
         """
         if not len(far_rows.far.columns):
             return None  # levels alone put no row far out, however extreme their effects are
-        if (remote := far_rows.remote_rows(sample.X) & informative).any():
-            # Where a whole level is far out, the central rows do not know its effect.
-            remote &= mostly_within(sample, central.allowed)
+        remote = far_rows.remote_rows(sample.X) & informative
         block, w = central.block, central.block.counts
         u = w * central.trust / (w @ central.trust + 1e-300)
         predicted, observed = on_link_scale(block, central.held)
@@ -116,6 +114,11 @@ class LeverageCluster:
         reach = SETTINGS.extreme * np.sqrt(u @ expected**2)
         rule = cls(central.pilot, central.noise, u @ predicted, u @ observed, reach)
         off = rule._log_odds(block, central.held, remote, remote) > 0
+        if not off.any():
+            return None
+        # Where a whole level is far out, the central rows do not know its effect.
+        remote &= mostly_within(sample, central.allowed)
+        off &= rule._suspects(block, central.held, remote, remote)[0]
         contrary = off & (expected * moved < 0)
 
         usual = weighted_mean(central.trust < 0.5, w * central.allowed + 1e-300)

@@ -217,6 +217,15 @@ def with_turning_effect(data, seed):
     return data.assign(dose=dose, y=data.y + effect)
 
 
+def gross_in_a_tail(data, seed):
+    """The same, with vast responses in three of that column's six furthest rows; and which."""
+    rng, data = np.random.default_rng(seed), with_turning_effect(data, seed)
+    wrong = data.index.isin(rng.choice(data.dose.nlargest(6).index, 3, replace=False))
+    wrong &= len(data) >= 60
+    vast = data.y.median() + data.y.std() * rng.choice([30, 100, 1000])
+    return data.assign(y=data.y.mask(wrong, vast)), wrong
+
+
 def drifted(data, seed):
     """A tenth of the rows moved 5 to 8 sds in the two strongest columns alone; and which."""
     rng, numbers = np.random.default_rng(seed), data.select_dtypes("number").astype(float)

@@ -356,7 +356,7 @@ def lagged_errors(seed):
     x = rng.normal(size=1_001)
     for t in range(1, 1_001):
         y[t] = 0.8 * y[t - 1] + 2 * x[t] + rng.normal()
-    y[wrong] += 12 * rng.choice([1, (-1) ** seed], len(wrong))
+    y[wrong] += 9 * rng.choice([1, (-1) ** seed], len(wrong))
     flagged = set(rs.AWLasso(y[1:], np.c_[y[:-1], x[1:]]).fit().outliers)
     return flagged >= set(wrong - 1) and len(flagged) <= 2 * len(wrong) + 2
 
