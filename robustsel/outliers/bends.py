@@ -12,6 +12,7 @@ from scipy.linalg import qr
 
 from ..core.scales import quantile, spread
 from ..solvers.standardize import StandardizedSample
+from .products import computed_columns
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,11 @@ class Bends:
     def of(cls, data: StandardizedSample) -> tuple["Bends | None", StandardizedSample]:
         """Also returns `data` with the centre and divisor of each number, for the recoded rows."""
         sample, term_of = data.sample, data.sample.term_of
-        if not sample.derived:
+        is_plain = np.bincount(term_of)[term_of] == 1
+        for term in (*sample.derived, *sample.codes):
+            is_plain[term_of == term] = False
+        computed = computed_columns(data, np.flatnonzero(is_plain))
+        if not (sample.derived or computed):
             return None, data
         leaders, replaced, lines = np.arange(width := len(term_of)), list[int](), list[np.ndarray]()
         for term, (leader, own_lines) in sample.derived.items():
@@ -43,6 +48,8 @@ class Bends:
                 leaders[own] = -1
             elif leader in term_of:
                 leaders[own] = leaders[term_of.searchsorted(leader)]
+        for column, source in computed.items():
+            leaders[leaders == column] = leaders[source]
         places, table = np.array(replaced, int), np.reshape(lines, (-1, width + 1))
         shifts, factors = table[:, -1], table[:, :-1]
         slopes = (factors * data.divisor).T

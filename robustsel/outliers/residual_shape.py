@@ -167,7 +167,7 @@ class Shape:
             else:
                 break
             gain, theta, loglik, system = value - loglik, trial, value, reached
-            if gain < least_gain:
+            if gain < least_gain / 2:
                 break
         return Shape(theta, self.unit, self.limits, self.floor, traits), loglik, system
 
@@ -182,7 +182,8 @@ class Shape:
     ) -> "Shape":
         """Return the likeliest noise near this one, with any traits `among` these that pay.
 
-        The search ends when a step promises or gains less than `least_gain` in log likelihood.
+        The search ends when a step promises less than `least_gain` in log likelihood, or gains less
+        than half of that.
         """
         system = np.empty((len(self.theta), len(self.theta) + 1))
         loglik = self._evaluated(self.theta, rows, system)[0]

@@ -60,6 +60,7 @@ RULES = {
     "idle_score": (0, BOTH),
     "level_share": (inf, FAMILIES),
     "cells.batches._GAP": (inf, SQUARES),
+    "outliers.products._MOST_COLUMNS": (0, SQUARES),
     "followed": (0, BOTH),
     "filled_valley": (inf, BOTH),
     "turn_score": (inf, BOTH),
@@ -372,6 +373,7 @@ GROUPS = {
             f"census {add.__name__}": [(with_sound_column, name, add, k) for k, name in NAMES[::3]]
             for add in (census.with_far_level, census.with_turning_effect, census.with_step)
         },
+        "products": [(with_sound_column, name, census.with_product, k) for k, name in NAMES],
         "small census": [(small, name, k) for k, name in NAMES],
         "shifted census": [(spoiled, name, census.shifted, k) for k, name in NAMES[::2]],
         "strayed census": [(spoiled, name, census.strayed, k) for k, name in NAMES],
@@ -435,7 +437,9 @@ GROUPS = {
             (table, name, kind, fold, "svr", 400)
             for name, kind, fold in product(real_tables.TABLES, KINDS, range(2))
         ],
-        "local errors": [(local_errors, *case) for case in product(("site", "end"), SEEDS)],
+        "local errors": [
+            (local_errors, *case) for case in product(("site", "end"), range(100, 132))
+        ],
         "steps": [(step, seed) for seed in SEEDS],
     },
 }

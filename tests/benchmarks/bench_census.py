@@ -21,6 +21,7 @@ from census import (
     subtotalled,
     twinned,
     with_far_level,
+    with_product,
     with_step,
     with_turning_effect,
 )
@@ -163,10 +164,32 @@ def bench_spoiled_rows():
 
 
 def bench_awkward_sound_columns():
-    for add, most in ((with_far_level, 0.06), (with_turning_effect, 0.12), (with_step, 0.12)):
+    limits = {with_far_level: 0.06, with_turning_effect: 0.12, with_step: 0.12, with_product: 0.04}
+    for add, most in limits.items():
         tables = [add(data, seed) for seed, data in enumerate(census(1))]
         share = np.mean([len(_fit(data).outliers) > len(data) / 10 for data in tables])
         yield share <= most, f"{add.__name__}: over 10% flagged in {share:.1%} (at most {most:.0%})"
+
+
+def _in_single_precision(data):
+    floats = data.select_dtypes(float)
+    return data.astype(dict.fromkeys(floats.columns[floats.abs().max() < 1e30], np.float32))
+
+
+def _with_a_copy(data):
+    return data.join(2.2 * data.drop(columns="y").select_dtypes("number").iloc[:, :1], rsuffix="_")
+
+
+def _reversed(data):
+    return data.iloc[::-1, ::-1]
+
+
+def bench_storage():
+    tables = census(1)
+    flagged = [set(_fit(data).outliers) for data in tables]
+    for store in (_in_single_precision, _with_a_copy, _reversed):
+        share = np.mean([set(_fit(store(d)).outliers) != own for d, own in zip(tables, flagged)])
+        yield share <= 0.01, f"{store.__name__}: other flags in {share:.1%} (at most 1%)"
 
 
 def bench_suspects():

@@ -217,6 +217,15 @@ def with_turning_effect(data, seed):
     return data.assign(dose=dose, y=data.y + effect)
 
 
+def with_product(data, seed):
+    """With the product of a measured column and a dummy that is 1 in most rows."""
+    rng, numbers = np.random.default_rng([seed, 7]), _measured(data)
+    if not numbers.size:
+        return data
+    dummy = rng.random(len(data)) < rng.uniform(0.5, 0.95)
+    return data.assign(dummy=dummy * 1, product=dummy * numbers[rng.choice(numbers.columns)])
+
+
 def gross_in_a_tail(data, seed):
     """The same, with vast responses in three of that column's six furthest rows; and which."""
     rng, data = np.random.default_rng(seed), with_turning_effect(data, seed)
