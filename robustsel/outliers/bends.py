@@ -2,7 +2,8 @@
 
 Mistakes are made in the number, and a derived column is no measurement. Most values of a spline's
 column may be near zero, so that ordinary rows would seem far out in it. The pilot is fitted to all
-columns, but only the numbers are searched for far rows and wrong cells.
+columns, but only the numbers are searched for far rows and wrong cells. In the same way, a
+measurement that does not apply to some level is shown with an ordinary value there.
 """
 
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from scipy.linalg import qr
 
 from ..core.scales import quantile, spread
 from ..solvers.standardize import StandardizedSample
+from .nested import nested_columns
 from .products import computed_columns
 
 
@@ -32,7 +34,9 @@ class Bends:
         for term in (*sample.derived, *sample.codes):
             is_plain[term_of == term] = False
         computed = computed_columns(data, np.flatnonzero(is_plain))
-        if not (sample.derived or computed):
+        is_plain[list(computed)] = False
+        nested = nested_columns(data, np.flatnonzero(is_plain))
+        if not (sample.derived or computed or nested):
             return None, data
         leaders, replaced, lines = np.arange(width := len(term_of)), list[int](), list[np.ndarray]()
         for term, (leader, own_lines) in sample.derived.items():
@@ -50,6 +54,12 @@ class Bends:
                 leaders[own] = leaders[term_of.searchsorted(leader)]
         for column, source in computed.items():
             leaders[leaders == column] = leaders[source]
+        for column, line in nested.items():
+            # The same line, for the columns in their own units.
+            factors = line[:-1] / data.divisor * data.divisor[column]
+            shift = data.centre[column] + data.divisor[column] * line[-1] - factors @ data.centre
+            replaced.append(column)
+            lines.append(np.append(factors, shift))
         places, table = np.array(replaced, int), np.reshape(lines, (-1, width + 1))
         shifts, factors = table[:, -1], table[:, :-1]
         slopes = (factors * data.divisor).T

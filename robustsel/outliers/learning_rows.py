@@ -44,13 +44,15 @@ class Recoding:
 
     def __call__(self, sample: Sample) -> Sample:
         sample = with_whole_levels(sample, self.divisor)
-        X = sample.X.copy("F") if self.contrasts else sample.X
+        X = sample.X
+        if self.bends or self.contrasts:
+            X = self.bends(X) if self.bends else X.copy("F")
         for term, contrast in self.contrasts.items():
             X.T[sample.term_of == term] = contrast.T.take(sample.codes[term], axis=1)
         doubt = None if sample.doubt is None else sample.doubt / self.divisor
         if self.bends and doubt is not None:
             doubt[:, self.bends.replaced] = doubt @ np.abs(self.bends.slopes)
-        return replace(sample, X=self.bends(X) if self.bends else X, doubt=doubt, blank=None)
+        return replace(sample, X=X, doubt=doubt, blank=None)
 
     def undone(self, sample: Sample, stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
         """Convert fits on the recoded columns back to the columns of `sample`."""

@@ -131,6 +131,7 @@ class Settings:
     isolation_gap: float = 2.0  # in ranges of the column's other values
     isolated_share: float = 0.15  # the most rows beyond such a gap
     level_score: float = 2.0  # the t-ratio of the responses that makes a value there a level
+    nested_gap: float = 0.5  # before a stand-in, over the way from the next value to the median
     # A detached group lies beyond a narrower gap, but its rows are ordinary in all other columns.
     detached_gap: float = 0.55  # in those ranges
     detached_share: float = 0.35  # the most rows in it

@@ -61,6 +61,7 @@ RULES = {
     "level_share": (inf, FAMILIES),
     "cells.batches._GAP": (inf, SQUARES),
     "outliers.products._MOST_COLUMNS": (0, SQUARES),
+    "nested_gap": (inf, SQUARES),
     "followed": (0, BOTH),
     "filled_valley": (inf, BOTH),
     "turn_score": (inf, BOTH),
@@ -374,6 +375,9 @@ GROUPS = {
             for add in (census.with_far_level, census.with_turning_effect, census.with_step)
         },
         "products": [(with_sound_column, name, census.with_product, k) for k, name in NAMES],
+        "nested": [
+            (with_sound_column, name, census.with_nested_column, k) for k, name in NAMES[::3]
+        ],
         "small census": [(small, name, k) for k, name in NAMES],
         "shifted census": [(spoiled, name, census.shifted, k) for k, name in NAMES[::2]],
         "strayed census": [(spoiled, name, census.strayed, k) for k, name in NAMES],

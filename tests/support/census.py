@@ -226,6 +226,15 @@ def with_product(data, seed):
     return data.assign(dummy=dummy * 1, product=dummy * numbers[rng.choice(numbers.columns)])
 
 
+def with_nested_column(data, seed):
+    """With a measurement that is zero at the one level of a factor to which it does not apply."""
+    rng = np.random.default_rng([seed, 8])
+    level = np.where(rng.random(len(data)) < rng.uniform(0.05, 0.2), "none", "some")
+    size = (level == "some") * rng.normal(50, 5, len(data)).round(1)
+    effect = (level == "some") * (size - 50) / 10 * data.y.std()
+    return data.assign(level=level, size=size, y=data.y + effect)
+
+
 def gross_in_a_tail(data, seed):
     """The same, with vast responses in three of that column's six furthest rows; and which."""
     rng, data = np.random.default_rng(seed), with_turning_effect(data, seed)
