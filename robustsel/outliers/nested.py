@@ -8,6 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..cells.codes import may_be_code
+from ..core.sample import Sample
+from ..solvers.quadratic import damped_solve
 from ..solvers.standardize import StandardizedSample
 from .levels import levels
 from .settings import SETTINGS
@@ -27,18 +29,28 @@ def nested_columns(data: StandardizedSample, among: np.ndarray) -> dict[int, np.
         if written and may_be_code(np.array(written)):
             continue
         rows = x == value
-        for level, columns in levels(sample):
-            inside, sizes = np.bincount(level, rows), np.bincount(level)
-            if ((inside > 0) & (inside < sizes)).any():
-                continue
-            firsts = np.unique(level, return_index=True)[1]
-            if len(np.unique(x)) <= len(firsts):
-                continue  # it describes the levels, so any code in it would fill some of them
-            A = np.column_stack([sample.X[np.ix_(firsts, columns)], np.ones(len(firsts))])
-            line = np.linalg.lstsq(A, rows[firsts] * (np.median(x[~rows]) - value))[0]
+        if not 0 < len(columns := _dummies_that_follow(sample, rows)) < len(x) / 4:
+            continue
+        A = np.column_stack([sample.X[:, columns], np.ones(len(x))])
+        wanted = np.column_stack([rows, x])
+        lines = damped_solve(A.T @ A, A.T @ wanted)
+        is_exact = np.abs(A @ lines - wanted).max(axis=0) < 1e-6
+        # If x only describes the levels, any code in it fills some of them.
+        if is_exact[0] and not is_exact[1]:
+            line = lines[:, 0] * (np.median(x[~rows]) - value)
             found[j] = np.bincount([j, *columns, len(data.divisor)], [1, *line])
-            break
     return found
+
+
+def _dummies_that_follow(sample: Sample, rows: np.ndarray) -> list[int]:
+    """The columns of each factor with a dummy that is constant within these `rows`, or outside.
+
+    A factor with many levels is left out, since a fit could hardly afford to select it.
+    """
+    X = sample.X
+    follows = np.any([(X[own] == X[own.argmax()]).all(axis=0) for own in (rows, ~rows)], axis=0)
+    factors = (own for _, own in levels(sample) if len(own) < SETTINGS.few_values)
+    return [column for own in factors if follows[own].any() for column in own]
 
 
 def _ends_beyond_a_gap(X: np.ndarray, among: np.ndarray) -> Iterator[tuple[int, float]]:

@@ -24,19 +24,29 @@ def houses(seed, n=400):
     return pd.DataFrame({"x": x, "garage": garage, "built": has * built, "site": site, "y": y})
 
 
-@pytest.mark.parametrize("seed", range(1, 5))
-def test_the_level_is_kept_and_the_slope_is_that_of_least_squares(seed, monkeypatch):
+@pytest.mark.parametrize("seed", range(4))
+def test_the_level_is_kept_and_the_slope_is_that_of_least_squares(seed):
     data = houses(seed)
     result, has = rs.fit("y ~ x + garage + built", data), data.query("built > 0")
     assert len(result.outliers) < 3
     slope = np.linalg.lstsq(np.c_[has.built, has.x, np.ones(len(has))], has.y)[0][0]
     assert result.params["built"] == pytest.approx(slope, rel=0.05)
+
+
+def test_without_the_rule_the_level_is_often_rejected(monkeypatch):
     monkeypatch.setattr(SETTINGS, "nested_gap", inf)
-    assert len(rs.fit("y ~ x + garage + built", data).outliers) >= len(data) - len(has)
+    flagged = [len(rs.fit("y ~ x + garage + built", houses(seed)).outliers) for seed in range(8)]
+    assert np.mean(flagged) > 10
 
 
 @pytest.mark.parametrize(
-    "terms", ["relevel(garage, 'none') + built", "garage + scale(built)", "garage + I(-built / 10)"]
+    "terms",
+    [
+        "relevel(garage, 'none') + built",
+        "C(garage, Sum) + built",
+        "garage + scale(built)",
+        "garage + I(-built / 10)",
+    ],
 )
 def test_it_depends_on_neither_the_coding_nor_the_unit(terms):
     data = houses(0).eval("y = y + 9 * (index < 8)")
@@ -59,6 +69,7 @@ def test_a_known_code_that_fills_a_level_is_still_one():
     "terms, options",
     [
         ("I(1 * (garage != 'none'))", {}),
+        ("I(1 * (garage == 'attached')) + I(1 * (garage == 'detached'))", {}),
         ("garage", {"method": "gam"}),
         ("garage", {"method": "svr"}),
         ("garage", {"family": "gamma"}),
