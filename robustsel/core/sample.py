@@ -92,6 +92,13 @@ class Sample:
         return [np.unique(codes, return_inverse=True)[1] for codes in ways]
 
     @property
+    def is_plain(self) -> np.ndarray:
+        """(columns,), those that are a term by themselves, and neither a factor nor derived."""
+        widths = np.bincount(self.term_of, minlength=max([*self.derived, *self.codes, 0]) + 1)
+        widths[[*self.derived, *self.codes]] = 0
+        return widths[self.term_of] == 1
+
+    @property
     def leading(self) -> int:
         """How many features a pilot has before the columns: any intercept, and any `effect`."""
         return self.intercept + (self.effect is not None)

@@ -30,9 +30,7 @@ class Bends:
     def of(cls, data: StandardizedSample) -> tuple["Bends | None", StandardizedSample]:
         """Also returns `data` with the centre and divisor of each number, for the recoded rows."""
         sample, term_of = data.sample, data.sample.term_of
-        is_plain = np.bincount(term_of)[term_of] == 1
-        for term in (*sample.derived, *sample.codes):
-            is_plain[term_of == term] = False
+        is_plain = sample.is_plain
         computed = computed_columns(data, np.flatnonzero(is_plain))
         is_plain[list(computed)] = False
         nested = nested_columns(data, np.flatnonzero(is_plain))

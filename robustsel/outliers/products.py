@@ -8,7 +8,7 @@ import numpy as np
 
 from ..solvers.standardize import StandardizedSample
 
-_PROBED_ROWS, _MOST_COLUMNS = 2_000, 300
+_PROBED_ROWS, _FEW_ROWS, _MOST_COLUMNS = 2_000, 30, 300
 _TOLERANCE = 1e-5  # relative, with room for single precision
 _POWERS = np.array([1, 2, 3])
 
@@ -25,23 +25,35 @@ def computed_columns(data: StandardizedSample, among: np.ndarray) -> dict[int, i
     with np.errstate(all="ignore"):
         ratios = np.log(sizes[rows[0]] / sizes[rows[1]])
         misfit = np.abs(_POWERS[:, None, None] * ratios - (own := ratios.diagonal()[:, None]))
-    agree = (misfit < 4 * _TOLERANCE) & (own > 4 * _TOLERANCE) & (among[:, None] != among)
+    agree = (misfit < 4 * _TOLERANCE) & (own > 4 * _TOLERANCE)
+    agree[0] &= among[:, None] != among
     found = {}
-    for k, j, source in np.argwhere(agree):
-        x, number = _written(data, X, among[[j, source]]).T
-        if _is_computed(x, number, _POWERS[k]):
-            found[int(among[j])] = int(among[source])
+    for j in np.flatnonzero(agree.any(axis=(0, 2))):
+        # Ratings and counts often agree by chance, which a few more rows will show.
+        k, sources = agree[:, j].nonzero()
+        few = probe[np.flatnonzero(probe[:, j])[:_FEW_ROWS]]
+        passed = _are_multiples(few[:, [j]], few[:, sources] ** _POWERS[k])
+        for power, source in zip(_POWERS[k[passed]], among[sources[passed]]):
+            x, number = _written(data, X, np.array([among[j], source])).T
+            if _is_computed(x, number, power):
+                found[int(among[j])] = int(source)
+                break
     return found
 
 
 def _is_computed(x: np.ndarray, source: np.ndarray, power: int) -> bool:
     """Whether `x` is one multiple of this power of the `source`, wherever it is not zero."""
     rows = x != 0
-    if not source[rows].all() or len(np.unique(np.abs(x[rows]))) < 3:
-        return False
-    factors = x[rows] / source[rows] ** power
     is_copy = power == 1 and not source[~rows].any()
-    return bool(np.ptp(factors) < 4 * _TOLERANCE * abs(factors[0]) and not is_copy)
+    if is_copy or not _are_multiples(x[rows], source[rows] ** power):
+        return False
+    return len(np.unique(np.abs(x[rows]))) >= 3
+
+
+def _are_multiples(x: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Whether each column of `others` is a multiple of `x`, which has no zeros."""
+    factors = others / x
+    return np.asarray(np.ptp(factors, axis=0) < 4 * _TOLERANCE * np.abs(factors[0]))
 
 
 def _written(data: StandardizedSample, X: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -64,13 +64,14 @@ class Storage:
     def block(self, fit: HeldOutFit | None) -> DenseBlock:
         data, sample = self.data, self.data.sample
         # Many rules count the columns, or predict one from the others.
-        distinct = np.flatnonzero(sample.varying & ~_copies(sample, self.factor))
+        wanted = np.flatnonzero(sample.varying) if not fit or fit.columns is None else fit.columns
+        distinct = _without_copies(sample, self.factor, wanted)
         columns = None if len(distinct) == len(self.factor) else distinct
         if fit is None:
             view, every = View.unscaled(len(distinct), columns), np.arange(len(sample.y))
             return DenseBlock(data.columns(distinct), every, self.factor[distinct], view)
-        if fit.columns is None and fit.usual is None:
-            fit = replace(fit, columns=columns)
+        if fit.usual is None:
+            fit = replace(fit, columns=distinct if fit.columns is not None else columns)
         sample = with_effect(sample, fit.of_rows)
         rows, repeats = subsample_rows(sample, self._scarce_rows(fit), _BLOCK_ROWS)
         part = dense_block(sample.take(rows).repeated(repeats), fit.columns, fit.dummies, fit.usual)
@@ -95,26 +96,21 @@ class Storage:
         return np.concatenate(found)
 
 
-def _copies(sample: Sample, factor: np.ndarray) -> np.ndarray:
-    """(columns,), the plain columns of a scaled sample that repeat another, or its negative."""
+def _without_copies(sample: Sample, factor: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """These `columns` of a scaled sample, less the plain ones that repeat another up to sign."""
     # Only columns with equal sums under some irregular weights need to be compared.
     sums = np.abs(sample.matrix.transposed_times(np.arange(len(sample.y)) * 0.618034 % 1))
-    order, found = sums.argsort(), np.zeros(len(sums), bool)
-    is_new = np.diff(sums[order], prepend=-np.inf) > 1e-9 * sums[order]
-    runs = is_new.cumsum()
-    for run in np.unique(runs[~is_new]):
-        own = np.sort(order[runs == run])
-        is_plain = np.array([_is_plain(sample, j) for j in own])
-        # The one to keep is part of a larger term, or else is known to matter, or else is first.
-        first = own[np.lexsort([factor[own] > 0, is_plain])[0]]
+    order = columns[sums[columns].argsort(kind="stable")]
+    is_new = sums[order[1:]] - sums[order[:-1]] > 1e-9 * sums[order[1:]]
+    if is_new.all():
+        return columns
+    sources = [source for source, _ in sample.derived.values() if source is not None]
+    may_go, copies = sample.is_plain & ~np.isin(sample.term_of, sources), []
+    for own in (own for own in np.split(order, np.flatnonzero(is_new) + 1) if len(own) > 1):
+        # The one to keep cannot go, or else is known to matter, or else is first.
+        first, *others = own[np.lexsort([own, factor[own] > 0, may_go[own]])]
         x = sample.column(first)
-        for j in own[is_plain & (own != first)]:
-            found[j] = any(np.allclose(sign * sample.column(j), x, 1e-9, 1e-9) for sign in (1, -1))
-    return found
-
-
-def _is_plain(sample: Sample, column: int) -> bool:
-    """Whether it is a term by itself, and no curve or product rests on it."""
-    term = sample.term_of[column]
-    shown = {*sample.derived, *(source for source, _ in sample.derived.values())}
-    return np.count_nonzero(sample.term_of == term) == 1 and term not in shown
+        for j in (j for j in others if may_go[j]):
+            if any(np.allclose(sign * sample.column(j), x, 1e-9, 1e-9) for sign in (1, -1)):
+                copies.append(j)
+    return columns[~np.isin(columns, copies)]

@@ -142,6 +142,8 @@ class Written:
     def _amounts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The positive columns, their logarithms, and the residuals of those given their rows."""
         amounts = np.flatnonzero(self.judged & (self.signs[1] > _POSITIVE * len(self.scaled)))
+        if not len(amounts):
+            return amounts, self.scaled[:, :0], self.scaled[:, :0]
         # A column with a few values, such as a count of rooms, has a valley between any two.
         steps = np.count_nonzero(np.diff(np.sort(self.scaled[:, amounts], axis=0), axis=0), axis=0)
         amounts = amounts[steps >= SETTINGS.few_values]

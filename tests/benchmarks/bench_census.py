@@ -166,7 +166,7 @@ def bench_spoiled_rows():
 
 def bench_awkward_sound_columns():
     limits = {with_far_level: 0.06, with_turning_effect: 0.12, with_step: 0.12}
-    limits |= {with_product: 0.04, with_nested_column: 0.08}
+    limits |= {with_product: 0.03, with_nested_column: 0.08}
     for add, most in limits.items():
         tables = [add(data, seed) for seed, data in enumerate(census(1))]
         share = np.mean([len(_fit(data).outliers) > len(data) / 10 for data in tables])

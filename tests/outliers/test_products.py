@@ -47,7 +47,8 @@ def test_a_column_that_breaks_the_relation_once_is_a_measurement():
 
 def test_the_zeros_of_a_product_are_no_errors(monkeypatch):
     def most_flagged():
-        return max(len(rs.fit("y ~ z + year * urban", panel(seed)).outliers) for seed in range(8))
+        fits = (rs.fit("y ~ z + year + year:urban", panel(seed)) for seed in range(8))
+        return max(len(fit.outliers) for fit in fits)
 
     assert most_flagged() < 4
     monkeypatch.setattr(products, "_MOST_COLUMNS", 0)

@@ -218,12 +218,13 @@ def with_turning_effect(data, seed):
 
 
 def with_product(data, seed):
-    """With the product of a measured column and a dummy that is 1 in most rows."""
+    """With the product of a measured column and a dummy, which only half of the tables hold."""
     rng, numbers = np.random.default_rng([seed, 7]), _measured(data)
     if not numbers.size:
         return data
     dummy = rng.random(len(data)) < rng.uniform(0.5, 0.95)
-    return data.assign(dummy=dummy * 1, product=dummy * numbers[rng.choice(numbers.columns)])
+    data = data.assign(product=dummy * numbers[rng.choice(numbers.columns)])
+    return data.assign(dummy=dummy * 1) if seed % 2 else data
 
 
 def with_nested_column(data, seed):
