@@ -131,6 +131,8 @@ def _may_hold_mistakes(
     """Whether the cell model is worth asking, for these (rows, columns) `cells` or any others."""
     return bool(
         screening.findings
+        # A code or a wrong sign may be the very reason why its column was not chosen.
+        or screening.codes[kept].any()
         or (cells[:, chosen].any(axis=1) & kept).any()
         # Milder mistakes often come with the gross ones.
         or screening.isolation.cells(screening.data.sample.X[~kept]).any()

@@ -145,9 +145,9 @@ class Settings:
     predicted_batch: float = PREDICTED  # the R-squared from which x explains a batch of responses
     code_values: int = 3  # more isolated values than this are a population, and no codes
     code_odds: tuple[float, float] = (-3.0, 6.0)  # the prior log odds of a wrong cell, at the ends
-    far_cell: float = 3.0  # in robust scales. A lone code or slip that is nearer hardly bends a fit
+    far_code: float = 3.0  # in robust scales. A lone code that is nearer can hardly bend a fit
     # A possible slip's least ratio to what its row implies, and its least score on a log scale.
-    slip: tuple[float, float] = (3.3, 6.0)
+    slip: tuple[float, float] = (1.4, 6.0)
     extreme: float = 2.5  # in sds of the central rows' predictions
     cluster_score: float = 2.0  # from which a contrary row is off the central rows' fit
     cluster_share: float = 0.25  # of the extreme predictions, from which such rows are a cluster

@@ -12,7 +12,7 @@ from ..cells.batches import given_the_others, splits
 from ..cells.causes import Habits, few_are_negative, possible_totals, totals
 from ..cells.codes import may_be_code, scale_codes
 from ..core.sample import RESPONSE, Sample
-from ..core.scales import mad
+from ..core.scales import MAD_TO_SD, mad, quantile
 from ..families import family_of
 from ..solvers.standardize import StandardizedSample
 from .bends import Bends
@@ -105,7 +105,7 @@ class Written:
         counts = np.count_nonzero(scaled == ends[:, None], axis=1)
         has_others = counts.sum(axis=0) < len(scaled)  # neither of two values is a code
         recurs = (counts >= SETTINGS.sharing_rows) & has_others
-        is_far = (np.abs(ends) > SETTINGS.far_cell) & has_others
+        is_far = (np.abs(ends) > SETTINGS.far_code) & has_others
         is_code = may_be_code(written) & (is_far | recurs & (written != 0))
         are_few = (self.signs[0] > 0) & few_are_negative(*self.signs)
         if len(own := np.flatnonzero(self.judged & (is_code.any(axis=0) | are_few))):
@@ -127,15 +127,16 @@ class Written:
         return found
 
     def possible_slips(self) -> np.ndarray:
-        """(rows, columns + 1), the far amounts that are many times what their rows imply."""
+        """(rows, columns + 1), the amounts that are off by a factor from what their rows imply.
+
+        A slipped decimal point, another unit and a swap with another column all look like that.
+        """
         (amounts, _, resid), found = self._amounts, np.zeros(self.scaled.shape, bool, "F")
-        least_ratio, least_score = SETTINGS.slip
-        is_far = np.abs(self.scaled[:, amounts]) > SETTINGS.far_cell
-        is_off = is_far & (np.abs(resid) > np.log(least_ratio))
-        for k in np.flatnonzero(is_off.any(axis=0)):
-            gaps = resid[:, k] - np.median(resid[:, k])
-            scale = mad(gaps, np.ones(len(gaps)))
-            found[:, amounts[k]] = is_off[:, k] & (np.abs(gaps) > least_score * scale)
+        if len(amounts):
+            least_ratio, least_score = SETTINGS.slip
+            sizes = np.abs(resid - quantile(resid, w := np.ones(len(resid))))
+            scales = MAD_TO_SD * quantile(sizes, w)
+            found[:, amounts] = sizes > np.maximum(least_score * scales, np.log(least_ratio))
         return found
 
     @cached_property

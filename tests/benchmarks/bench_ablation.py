@@ -392,7 +392,10 @@ GROUPS = {
             for spoil in (census.shifted, census.moved)
         },
         "displaced census": [(spoiled, name, census.displaced, k) for k, name in NAMES],
-        "slipped cells": [(spoiled, name, census.slipped_cells, k) for k, name in NAMES],
+        **{
+            spoil.__name__: [(spoiled, name, spoil, k) for k, name in NAMES]
+            for spoil in (census.slipped_cells, census.converted_cells, census.swapped_cells)
+        },
         "gross in a tail": [(spoiled, name, census.gross_in_a_tail, k) for k, name in NAMES],
         "tight heaps": [(tight_heap, seed) for seed in range(100, 140)],
         "detached census": [(spoiled, name, census.detached, k) for k, name in NAMES[::2]],

@@ -9,16 +9,20 @@ from census import (
     clustered,
     coded,
     converted,
+    converted_cells,
     detached,
     displaced,
     drifted,
     family_of,
     moved,
+    negated_cells,
     padded,
     rescaled,
     shifted,
+    slipped_cells,
     strayed,
     subtotalled,
+    swapped_cells,
     twinned,
     with_far_level,
     with_nested_column,
@@ -154,6 +158,7 @@ def bench_spoiled_rows():
     targets = {shifted: 0.93, clustered: 0.8, coded: 0.8, displaced: 0.5, detached: 0.75}
     targets |= {rescaled: 0.75, converted: 0.5, subtotalled: 0.9, twinned: 0.75}
     targets |= {moved: 0.8, drifted: 0.75}
+    targets |= {slipped_cells: 0.65, negated_cells: 0.8, converted_cells: 0.45, swapped_cells: 0.5}
     for spoil, least in targets.items():
         found = []
         for seed, data in enumerate(census(0, 2)):

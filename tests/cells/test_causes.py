@@ -296,7 +296,8 @@ def test_codes_beside_a_scale_are_known_in_new_rows_and_beyond_the_teaching_rows
 @pytest.mark.parametrize("seed", range(3))
 def test_many_swaps_are_flagged_though_their_effects_nearly_cancel(n, seed):
     data, _ = survey(n, seed)
-    data.loc[:39, ["height", "weight"]] = data.loc[:39, ["weight", "height"]].to_numpy()
+    data.loc[:39, ["height", "weight"]] = np.array(data.loc[:39, ["weight", "height"]])
+    assert data.height[:40].max() < data.weight[:40].min()
     assert data.index[:40].isin(rs.fit("y ~ .", data).outliers).mean() > 0.9
 
 
@@ -424,3 +425,21 @@ def test_two_populations_that_another_column_tells_apart_are_no_batch():
     data.loc[~data.adult, ["weight", "y"]] /= 10
     result = rs.fit("y ~ weight + adult", data)
     assert len(result.outliers) < 3 and len(result.cells) < 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_heights_in_inches_are_flagged(seed):
+    data, _ = survey(1_500, seed)
+    data.loc[:9, "height"] = (data.height[:10] / 2.54).round()
+    assert set(rs.fit("y ~ .", data).outliers) >= set(range(10))
+
+
+@pytest.mark.parametrize("seed", [3, 4])
+def test_wrong_signs_are_flagged_though_they_hide_their_column_from_the_start(seed):
+    rng = np.random.default_rng(seed)
+    Z = rng.normal(size=(120, 12))
+    data = pd.DataFrame(50 * np.exp(0.3 * Z)).add_prefix("x").round(1)
+    data["y"] = 0.4 * Z[:, 0] + Z[:, 1] + rng.normal(size=120)
+    data.loc[:4, "x0"] *= -1
+    result = rs.fit("y ~ .", data)
+    assert set(result.outliers) >= set(range(5)) and "x0" in result.selected

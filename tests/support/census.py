@@ -171,7 +171,7 @@ def displaced(data, seed, share=0):
     return data.assign(**numbers), wrong
 
 
-def slipped_cells(data, seed):
+def slipped_cells(data, seed, factors=(0.1, 10)):
     """Up to four cells of the strongest column with a slipped decimal point, and their rows."""
     rng, numbers = np.random.default_rng([seed, 6]), _amounts(data)
     links = numbers.drop(columns="y", errors="ignore").corrwith(data.y).abs()
@@ -180,8 +180,29 @@ def slipped_cells(data, seed):
     )
     if wrong.any():
         x = numbers[links.idxmax()]
-        numbers[x.name] = x.mask(wrong, x * rng.choice([0.1, 10]))
+        numbers[x.name] = x.mask(wrong, x * rng.choice(factors))
     return data.assign(**numbers), wrong
+
+
+def converted_cells(data, seed):
+    """The same, but mistaking pounds and kilograms, or inches and centimetres."""
+    return slipped_cells(data, seed, (2.2046, 1 / 2.2046, 2.54, 1 / 2.54))
+
+
+def negated_cells(data, seed):
+    """The same, but with the wrong sign."""
+    return slipped_cells(data, seed, (-1,))
+
+
+def swapped_cells(data, seed):
+    """In up to 4% of the rows, the two strongest columns' values change places; and which rows."""
+    rng, numbers = np.random.default_rng([seed, 9]), _measured(data)
+    links = numbers.corrwith(data.y).abs().nlargest(2)
+    count = np.ceil(rng.uniform(0, 0.04) * len(data))
+    if len(data) < 40 or len(links) < 2 or links.max() < 0.3:
+        return data, np.zeros(len(data), bool)
+    (a, b), wrong = (numbers[name] for name in links.index), rng.permutation(len(data)) < count
+    return data.assign(**{a.name: a.mask(wrong, b), b.name: b.mask(wrong, a)}), wrong
 
 
 def detached(data, seed):
