@@ -57,8 +57,11 @@ def list_cells(
     std_resid: np.ndarray,
     far: np.ndarray,
     off_band: OffBand,
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """The `cell_table`, and each row's suspect column or None. `far` rows are far out in x."""
+) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """The `cell_table`, each row's suspect column or None, and whether it is flagged for its x.
+
+    The `far` rows are those at a large distance in x.
+    """
     inputs, sample, family = all_inputs(spec, rows), rows.sample, family_of(spec)
     cells = inputs.repaired or inputs.cell_model()[1]
     eta = sample.plus_offset(fit.predict(sample.X))
@@ -84,7 +87,8 @@ def list_cells(
                 BadCells.of_no_cause(own, blamed[own], raw[own], expected, 0 * size, size)
             )
     suspects = np.array([*inputs.labels, None], object)[blamed]
-    return cell_table(rows.index, inputs.labels, cells), suspects
+    odd_in_x = evidence.odd_in_x(blamed, fit.outliers)
+    return cell_table(rows.index, inputs.labels, cells), suspects, odd_in_x
 
 
 def may_have_grave_cells(spec: DesignSpec, rows: Rows) -> bool:

@@ -22,7 +22,7 @@ from .diagnostics import RowReport, standing
 from .fit import Fit
 from .sparse import dense_part, widened
 from .state import ResultState
-from .suspects import OffBand, Suspects, kept_ranges, off_band, with_off_band
+from .suspects import OffBand, Suspects, kept_ranges, off_band
 
 
 def learn_ranges(spec: DesignSpec, rows: Rows, fit: Fit) -> Ranges:
@@ -91,11 +91,6 @@ def check_rows(
         scores[invalid] = np.inf
 
     std_resid[~known] = np.nan
-    leverage = np.sqrt(checker.metric.squared(sample.X))
-    far = (leverage > checker.metric.cutoff) | impossible.any(axis=1)
-    far = with_off_band(far, outside)
-    table = standing(frame.index, weights, std_resid, leverage, flagged, far, scores)
-
     labels = np.array([*checker.labels, None], object)
     cells = new.inputs.judged_by(checker.cells)
     rows, columns = np.nonzero(impossible)
@@ -107,4 +102,9 @@ def check_rows(
     if "response" in checker.roles:
         blamed[invalid] = checker.roles.index("response")
     suspect = np.where(blamed < 0, new.unseen, labels[blamed])
+
+    leverage = np.sqrt(checker.metric.squared(sample.X))
+    far = (leverage > checker.metric.cutoff) | impossible.any(axis=1)
+    far |= suspects.odd_in_x(blamed, flagged)
+    table = standing(frame.index, weights, std_resid, leverage, flagged, far, scores)
     return table.assign(suspect=pd.Series(suspect, dtype=object).array, flagged=flagged)

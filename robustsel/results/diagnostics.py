@@ -17,7 +17,7 @@ from ..report.summary import Table, chance, table
 from .cell_words import findings, sentences
 from .cells import GRAVE, list_cells, may_have_grave_cells
 from .fit import Fit
-from .suspects import OffBand, with_off_band
+from .suspects import OffBand
 
 _TOLD = 3  # findings about columns, in a summary
 
@@ -33,7 +33,7 @@ class RowReport:
 
     def standing(self) -> pd.DataFrame:
         fit, leverage = self.fit, np.sqrt(self.distances.squared)
-        far = with_off_band(self.distances.far, self.off_band)
+        far = self.distances.far | (fit.outliers.any() and self._cells[2])
         return standing(
             self.rows.index, fit.weights, self.std_resid, leverage, fit.outliers, far, fit.scores
         )
@@ -69,7 +69,7 @@ class RowReport:
         return self._cells[0]
 
     @cached_property
-    def _cells(self) -> tuple[pd.DataFrame, np.ndarray]:
+    def _cells(self) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         far = self.distances.far if self.fit.outliers.any() else self.fit.outliers
         return list_cells(
             self.spec, self.rows, self.fit, self.fitted, self.std_resid, far, self.off_band

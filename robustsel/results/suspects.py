@@ -44,9 +44,9 @@ class Suspects:
         extreme = self._outside(kept, np.flatnonzero(flagged & (found < 0)))
         found[extreme[0][::-1]] = extreme[1][::-1]
         missed = flagged & ((size > OUTLIER_CUTOFF) | (found < 0) & ~np.isnan(size))
-        is_number = np.array([*self.inputs.roles, ""]) == "number"
         for rows, names in self.off_band:  # their x is wrong, however far the fit misses them
-            found[rows[~is_number[found[rows]]]], missed[rows] = self._only_number(names), False
+            found[rows[~self._is_number(found[rows])]] = self._only_number(names)
+            missed[rows] = False
         if "response" in self.inputs.roles and not self.spec.classes:
             found[missed] = self.inputs.roles.index("response")
         found[missed & unclear] = -1
@@ -67,6 +67,17 @@ class Suspects:
             better = after < left[rows]
             found[rows[better]], left[rows[better]] = column, after[better]
         return found
+
+    def odd_in_x(self, blamed: np.ndarray, flagged: np.ndarray) -> np.ndarray:
+        """(rows,), those that are flagged for their x, which a distance does not always show.
+
+        One wrong value is lost among many columns, and a column that is mostly one value has no
+        part in the distance.
+        """
+        return with_off_band(flagged & self._is_number(blamed), self.off_band)
+
+    def _is_number(self, blamed: np.ndarray) -> np.ndarray:
+        return np.asarray(np.array([*self.inputs.roles, ""])[blamed] == "number")
 
     def _only_number(self, names: list[Label]) -> int:
         """The one numeric input behind the design columns of these `names`, or else -1."""

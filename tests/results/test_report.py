@@ -159,3 +159,16 @@ def test_probabilities_come_true_where_a_third_of_the_columns_matter():
         real += list(np.arange(24) < 8)
     doubtful = pd.DataFrame({"stated": stated, "real": real}).query("0.1 < stated < 0.7")
     assert len(doubtful) > 50 and abs(np.diff(doubtful.mean()).item()) < 0.15
+
+
+@pytest.mark.parametrize("method", ["awlasso", "gam"])
+def test_a_row_that_is_flagged_for_a_predictor_is_no_vertical_outlier(table, method):
+    # A column that is mostly one value has no part in the robust distance.
+    rooms = np.random.default_rng(0).choice([1, 2, 3, 4], len(table), p=[0.1, 0.7, 0.1, 0.1])
+    data = table.assign(rooms=rooms, y=table.y + 3 * rooms)
+    data.loc[:3, "rooms"] = 999
+    data.loc[4, "y"] += 40
+    result = rs.fit("y ~ .", data, method)
+    for rows in (result.diagnostics()[:5], result.check(data[:5])):
+        assert list(rows.suspect) == ["rooms"] * 4 + ["y"]
+        assert list(rows.kind) == ["bad leverage"] * 4 + ["vertical outlier"]
