@@ -97,9 +97,13 @@ class Storage:
 
 
 def _without_copies(sample: Sample, factor: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """These `columns` of a scaled sample, less the plain ones that repeat another up to sign."""
-    # Only columns with equal sums under some irregular weights need to be compared.
-    sums = np.abs(sample.matrix.transposed_times(np.arange(len(sample.y)) * 0.618034 % 1))
+    """These `columns` of a scaled sample, less the plain ones that repeat another up to sign.
+
+    Beside an intercept they may differ by a constant too, since sparse columns are not centred.
+    """
+    # Only columns with equal sums under some irregular contrast need to be compared.
+    contrast = np.arange(len(sample.y)) * 0.618034 % 1
+    sums = np.abs(sample.matrix.transposed_times(contrast - contrast.mean()))
     order = columns[sums[columns].argsort(kind="stable")]
     is_new = sums[order[1:]] - sums[order[:-1]] > 1e-9 * sums[order[1:]]
     if is_new.all():
@@ -111,6 +115,7 @@ def _without_copies(sample: Sample, factor: np.ndarray, columns: np.ndarray) -> 
         first, *others = own[np.lexsort([own, factor[own] > 0, may_go[own]])]
         x = sample.column(first)
         for j in (j for j in others if may_go[j]):
-            if any(np.allclose(sign * sample.column(j), x, 1e-9, 1e-9) for sign in (1, -1)):
-                copies.append(j)
+            for other in (sample.column(j), -sample.column(j)):
+                if np.allclose(other - sample.intercept * np.median(other - x), x, 1e-9, 1e-9):
+                    copies.append(j)
     return columns[~np.isin(columns, copies)]

@@ -83,3 +83,15 @@ def test_the_history_of_the_weights_uses_the_right_columns(table):
     table.loc[:3, "y"] += 40
     plain, padded = (rs.fit("y ~ .", own) for own in (table, with_constants(table)))
     assert_allclose(padded._weight_history(), plain._weight_history(), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "add", [census.with_nested_column, census.with_product, lambda data, _: with_copies(data)]
+)
+def test_sparse_columns_get_the_weights_of_dense_ones(add, seed):
+    data = add(census.moved(census.census(seed, 60)[seed], seed)[0], seed)
+    data = data.assign(male=data.index % 3 // 2, female=1 - data.index % 3 // 2)
+    numbers = data.drop(columns="y").select_dtypes("number")
+    sparse = data.astype(dict.fromkeys(numbers, pd.SparseDtype(float, 0)))
+    assert_allclose(rs.fit("y ~ .", sparse).weights, rs.fit("y ~ .", data).weights, atol=1e-6)
