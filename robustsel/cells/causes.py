@@ -23,6 +23,7 @@ _BOTH_WAYS = [
 FACTORS, FACTOR_CAUSES, FACTOR_WEIGHTS = map(np.array, zip((-1.0, SIGN, 1.0), *_BOTH_WAYS))
 
 FEW = 0.1  # the largest share of a column that can be wrong zeros, or have the wrong sign
+NEAR_ZERO = 1 / 15  # of its median. A column with a lower value runs down to zero
 _TOTAL_GAP = 1.3  # the least ratio of a total to the largest other value
 _ROUNDED_TOTAL = 1e-3  # the share by which it may miss the sum
 _ON_GRID = 0.8  # of a column's values, for it to count as rounded
@@ -82,7 +83,7 @@ class Habits:
         # Zeros are values of their own if they are many, or a few where others come near zero.
         nearly_zero, few = above[1] < above[2] / 2, FEW * counts
         most = np.where(nearly_zero, np.clip(10, 0.02 * counts, few), few)
-        most[above[0] < above[2] / 15] = 4  # a column that runs down to zero may pile up there
+        most[above[0] < NEAR_ZERO * above[2]] = 4  # such a column may pile up at zero
         # So they are if they begin a scale of common values, as in 0, 5, 10.
         second = np.where(plain > above[0], plain, np.inf).min(axis=0, initial=np.inf)
         most[(above[0] == above[1]) & (1.5 * above[0] < second) & (second < 3 * above[0])] = 0

@@ -6,11 +6,12 @@ gives the correction.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
 
-from .causes import CODE, FACTOR_CAUSES, FACTORS, OTHER, SWAP, UNIT, BadCells, Habits
+from .causes import CODE, FACTOR_CAUSES, FACTORS, NEAR_ZERO, OTHER, SWAP, UNIT, BadCells, Habits
 from .joint import JointNormal, row_blocks
 from .marginals import Marginals
 from .noise import log_anything, log_t, log_total, row_spread
@@ -163,6 +164,21 @@ class CellModel:
                 break
         return odd
 
+    @cached_property
+    def _zero_width(self) -> np.ndarray:
+        """(columns,), the lowest value of each column that runs down to zero, and otherwise 0.
+
+        In such a column, as of rainfall or debts, a sound zero stands for any value below that.
+        """
+        low, count = self.habits.low, len(self.sd)
+        median = self.marginals.values(np.zeros(count), np.arange(count))
+        return np.where((self.habits.floor <= 0) & (low < NEAR_ZERO * median), low.clip(0), 0)
+
+    def _is_code(self, values: np.ndarray, j: np.ndarray) -> np.ndarray:
+        """Whether each value is taken for a code, whatever the rest of its row is."""
+        may_be_sound = (values == 0) & (self._zero_width[j] > 0)
+        return np.asarray(self.habits.is_code(values, j) & ~may_be_sound)
+
     def _log_density(
         self, values: np.ndarray, j: np.ndarray, mean: np.ndarray, sd: np.ndarray
     ) -> np.ndarray:
@@ -174,7 +190,7 @@ class CellModel:
         impossible = values < habits.floor[j]
         if unlogged.any():
             # A zero that is only the next value below the others is as likely as the lowest.
-            impossible |= unlogged & ((values < 0) | habits.is_code(values, j))
+            impossible |= unlogged & ((values < 0) | self._is_code(values, j))
             values = np.where(unlogged, habits.low[j], values)
         z = self.marginals.scores(values, j)
         side, own_side = (j + len(self.sd) * (z > centre) for centre in (mean, 0))
@@ -214,10 +230,11 @@ class CellModel:
         anything = np.where(values > 0, either, np.minimum(anything, unlogged))
         # A code is one value, so its density is one over the width that a value stands for.
         # Even a zero that is the next value of its column is one, if its row is against it.
-        is_code = habits.is_code(values, j)
+        is_code = self._is_code(values, j)
         code = np.where(is_code & (values <= 0), 0, np.log(RARE_CODE))
-        code -= np.log(np.maximum(habits.step[j], unit / 1e3))
-        code[~(is_code | (values == 0) & (habits.low[j] > 0) & (gaps < 0))] = -np.inf
+        width = np.maximum(habits.step[j], unit / 1e3)
+        code -= np.log(np.maximum(width, self._zero_width[j] * (values == 0)))
+        code[~(is_code | (values == 0) & (habits.low[j] > 0) & (plain_gaps < 0))] = -np.inf
         wide = 3 * self.beside[0, :, j].mean(axis=1) * sd
         tail = log_t(gaps / wide, np.ones(1)) + np.log(2 / wide) + slope
         return OddCells(at, densities[:, 0], tail, np.column_stack([anything, code, by_factor]))

@@ -199,6 +199,17 @@ def bench_storage():
         yield share <= 0.01, f"{store.__name__}: other flags in {share:.1%} (at most 1%)"
 
 
+def bench_zeros():
+    untouched, planted = [], []
+    for seed, data in enumerate(census()):
+        untouched.append(len(_fit(data).cells.query("value == 0 and cause == 'code'")))
+        data, wrong = slipped_cells(data, seed, (0,))
+        if wrong.any():
+            planted.append(data.index[wrong].isin(_fit(data).cells.query("value == 0").row).mean())
+    yield _share("a zero is called a code", untouched, 0, 0.08)
+    yield np.mean(planted) >= 0.9, f"planted zeros listed: {np.mean(planted):.3f} (at least 0.9)"
+
+
 def bench_suspects():
     right = []
     for seed, sound in enumerate(census()):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.integrate import quad
-from scipy.stats import multivariate_t
+from scipy.stats import multivariate_t, norm
 
 import robustsel as rs
 from robustsel.cells.causes import totals
@@ -181,6 +181,17 @@ def test_zeros_at_the_end_of_a_column_that_runs_down_to_them_are_sound():
     share = (np.random.default_rng(0).lognormal(2, 1.5, 300) - 0.35).clip(0).round(3)
     assert 5 <= np.sum(share == 0) <= 10
     assert "code" not in set(rs.audit(people().assign(share=share)).cells.cause)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_lone_zero_in_such_a_column_is_a_code_only_if_its_row_is_against_it(seed):
+    rng = np.random.default_rng(seed)
+    size = np.sort(rng.normal(size=300))
+    debt = (-3_000 * norm.logsf(size + 0.2 * rng.normal(size=300))).round(2)  # exponential
+    data = pd.DataFrame({"size": size, "debt": debt})
+    for row, causes in ((0, []), (280, ["code"])):
+        cells = rs.audit(data.assign(debt=data.debt.mask(data.index == row, 0))).cells
+        assert cells.cause[cells.value == 0].tolist() == causes
 
 
 def test_no_correction_is_negative_in_a_column_of_amounts(r_data):
