@@ -132,7 +132,7 @@ def _may_hold_mistakes(
     return bool(
         screening.findings
         # A code or a wrong sign may be the very reason why its column was not chosen.
-        or screening.codes[kept].any()
+        or screening.written.without_zeros(screening.codes)[kept].any()
         or (cells[:, chosen].any(axis=1) & kept).any()
         # Milder mistakes often come with the gross ones.
         or screening.isolation.cells(screening.data.sample.X[~kept]).any()

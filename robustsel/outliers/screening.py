@@ -57,8 +57,8 @@ class Screening:
         batches, coded = written.possible_batches(), written.possible_codes()
         isolation = Isolation.of(numbers.X, scale_up, responses)
         if (isolated := isolation.cells(sample.X)).any():
-            # The rows with a code such as 999 may differ too, but zero is as often a level.
-            may_be_level = isolated & ~(coded & ~np.isclose(written.scaled, written.zero))[:, :-1]
+            # The rows with a code such as 999 may have responses of their own too.
+            may_be_level = isolated & ~written.without_zeros(coded[:, :-1])
             isolation = isolation.holding_levels(sample.X, may_be_level, own)
             isolated = isolation.cells(sample.X)
         # What many rows share may be a level, as -1 is in a factorial design. The cell model tells.

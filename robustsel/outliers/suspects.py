@@ -96,6 +96,10 @@ class Written:
     def values(self, columns: np.ndarray) -> np.ndarray:
         return self.units.take(columns).written(self.scaled[:, columns])
 
+    def without_zeros(self, cells: np.ndarray) -> np.ndarray:
+        """These (rows, columns) `cells` of x, less the zeros, which are as often a level."""
+        return cells & ~np.isclose(self.scaled, self.zero)[:, :-1] if cells.any() else cells
+
     def possible_codes(self) -> np.ndarray:
         """(rows, columns + 1), the likely codes, and any negative values among amounts."""
         scaled, found = self.scaled, np.zeros(self.scaled.shape, bool, "F")
