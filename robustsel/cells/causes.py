@@ -83,7 +83,7 @@ class Habits:
         # Zeros are values of their own if they are many, or a few where others come near zero.
         nearly_zero, few = above[1] < above[2] / 2, FEW * counts
         most = np.where(nearly_zero, np.clip(10, 0.02 * counts, few), few)
-        most[above[0] < NEAR_ZERO * above[2]] = 4  # such a column may pile up at zero
+        most[above[0] < NEAR_ZERO * above[2]] = 4  # a column that runs down to zero may pile up
         # So they are if they begin a scale of common values, as in 0, 5, 10.
         second = np.where(plain > above[0], plain, np.inf).min(axis=0, initial=np.inf)
         most[(above[0] == above[1]) & (1.5 * above[0] < second) & (second < 3 * above[0])] = 0
